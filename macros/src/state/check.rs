@@ -1,0 +1,63 @@
+//! The rules that span several attributes or fields.
+
+use std::collections::HashMap;
+
+use super::model::{Field, Reducer, State, StoredName};
+use crate::errors::Errors;
+
+pub fn state(state: &mut State, errors: &mut Errors) {
+    borrows_nothing(state, errors);
+    stored_names_differ(&state.fields, errors);
+    setter_names_differ(&mut state.fields, errors);
+    replay_has_no_with(&state.fields, errors);
+}
+
+fn borrows_nothing(state: &State, errors: &mut Errors) {
+    for parameter in state.generics.lifetimes() {
+        let lifetime = &parameter.lifetime;
+        let message = format!(
+            "a state outlives the call that made it, so it cannot borrow; \
+             remove `{lifetime}` and own the data, as in `String` for `&str`"
+        );
+        errors.push(syn::Error::new_spanned(lifetime, message));
+    }
+}
+
+fn stored_names_differ(fields: &[Field], errors: &mut Errors) {
+    let mut owners: HashMap<&str, (&Field, &StoredName)> = HashMap::new();
+    for field in fields {
+        for name in [&field.encoding.name].into_iter().chain(&field.encoding.aliases) {
+            let (owner, earlier) = *owners.entry(&name.text).or_insert((field, name));
+            if owner.ident != field.ident {
+                let to_change = if earlier.is_explicit && !name.is_explicit { earlier } else { name };
+                let (first, second, text) = (&owner.ident, &field.ident, &name.text);
+                errors.at(
+                    to_change.span,
+                    format!("`{first}` and `{second}` are both stored as {text:?}; give one of them another name"),
+                );
+            }
+        }
+    }
+}
+
+fn setter_names_differ(fields: &mut [Field], errors: &mut Errors) {
+    let spans: HashMap<_, _> = fields.iter().map(|field| (field.name(), field.ident.span())).collect();
+    for field in fields.iter_mut().filter(|field| field.reducer.is_some()) {
+        let name = field.name();
+        if let Some(&span) = spans.get(&format!("overwrite_{name}")) {
+            field.can_overwrite = false;
+            errors.at(span, format!("`overwrite_{name}` is the setter that overwrites `{name}`; rename this field"));
+        }
+    }
+}
+
+fn replay_has_no_with(fields: &[Field], errors: &mut Errors) {
+    for field in fields.iter().filter(|field| field.encoding.has_functions()) {
+        if let Some(Reducer::Custom(custom)) = &field.reducer
+            && let Some(span) = custom.replay
+        {
+            let name = &field.ident;
+            errors.at(span, format!("`{name}` is stored whole, through its `#[serde(with)]`; remove `replay`"));
+        }
+    }
+}

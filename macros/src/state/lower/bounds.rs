@@ -1,0 +1,94 @@
+//! The `where` clauses of generated impls.
+//!
+//! Only types that mention a generic parameter are bounded. The others are checked where they are used, which
+//! reports the mistake at the declaration.
+
+use std::collections::HashSet;
+
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, quote};
+use syn::{GenericParam, Ident};
+
+use super::Names;
+use crate::state::{
+    model::{BuiltIn, Field, Reducer, State},
+    tokens::{mentions, option_content},
+};
+
+/// The state's own predicates, then `more` without repetitions.
+pub fn where_clause(state: &State, more: impl IntoIterator<Item = TokenStream>) -> TokenStream {
+    let own = state.generics.where_clause.iter().flat_map(|clause| &clause.predicates);
+    let mut seen = HashSet::new();
+    let more = more.into_iter().filter(|predicate| seen.insert(predicate.to_string()));
+    quote!(where #(#own,)* #(#more,)*)
+}
+
+/// A predicate that switches its impl off when it is false, where rustc would otherwise reject the impl.
+pub fn only_if(ty: &dyn ToTokens, bound: &TokenStream) -> TokenStream {
+    quote!(for<'__any> #ty: #bound)
+}
+
+/// The field's type, and its reducer's if the user named one.
+pub fn user_types(field: &Field) -> impl Iterator<Item = &syn::Type> {
+    let update = match &field.reducer {
+        Some(Reducer::Custom(custom)) => custom.update.as_ref(),
+        _ => None,
+    };
+    [&field.ty].into_iter().chain(update)
+}
+
+pub fn is_generic(state: &State, ty: &syn::Type) -> bool {
+    let is_parameter = |ident: &Ident| {
+        state.generics.params.iter().any(|parameter| match parameter {
+            GenericParam::Lifetime(parameter) => parameter.lifetime.ident == *ident,
+            GenericParam::Type(parameter) => parameter.ident == *ident,
+            GenericParam::Const(parameter) => parameter.ident == *ident,
+        })
+    };
+    mentions(ty.to_token_stream(), &is_parameter)
+}
+
+/// When the struct is a `GraphState`.
+pub fn of_state(state: &State, names: &Names) -> Vec<TokenStream> {
+    let Names { private, state: own_type, .. } = names;
+    let shareable = quote!(::core::clone::Clone + ::core::marker::Send + ::core::marker::Sync + 'static);
+    let mut predicates = Vec::new();
+    if state.is_stand_in || !state.generics.params.is_empty() {
+        predicates.push(only_if(own_type, &quote!(::core::default::Default + #shareable)));
+    }
+    for field in &state.fields {
+        let encoding = &field.encoding;
+        for (at, ty) in user_types(field).enumerate().filter(|(_, ty)| is_generic(state, ty)) {
+            let is_update_type = at > 0;
+            predicates.push(quote!(#ty: #shareable));
+            if !encoding.is_transient && (is_update_type || encoding.serialize_with.is_none()) {
+                predicates.push(quote!(#ty: #private::serde::Serialize));
+            }
+            if !encoding.is_transient && (is_update_type || encoding.deserialize_with.is_none()) {
+                predicates.push(quote!(#ty: #private::serde::de::DeserializeOwned));
+            }
+        }
+        if let Some(built_in) = field.built_in().filter(|_| is_generic(state, &field.ty)) {
+            let (ty, fits) = (optional_extreme(field).unwrap_or(&field.ty), fitting_trait(built_in));
+            predicates.push(quote!(#ty: #private::reducers::#fits));
+        }
+    }
+    predicates
+}
+
+/// The `T` of an `Option<T>` under `min` or `max`.
+pub fn optional_extreme(field: &Field) -> Option<&syn::Type> {
+    option_content(&field.ty).filter(|_| matches!(field.built_in(), Some(BuiltIn::Min | BuiltIn::Max)))
+}
+
+fn fitting_trait(built_in: BuiltIn) -> Ident {
+    let name = match built_in {
+        BuiltIn::AddMessages => "MessageList",
+        BuiltIn::Add => "Number",
+        BuiltIn::Append => "List",
+        BuiltIn::Merge => "Map",
+        BuiltIn::Union => "Set",
+        BuiltIn::Min | BuiltIn::Max => "Ordered",
+    };
+    Ident::new(name, Span::call_site())
+}

@@ -1,0 +1,113 @@
+//! A state as the derive understands it.
+
+use proc_macro2::{Span, TokenStream};
+use syn::{ExprPath, Generics, Ident, Type, Visibility, ext::IdentExt};
+
+pub struct State {
+    pub vis: Visibility,
+    pub ident: Ident,
+    pub generics: Generics,
+    pub fields: Vec<Field>,
+    /// The function in the struct's `#[serde(default = "..")]`.
+    pub default: Option<ExprPath>,
+    /// The item is no struct with named fields, and was reported.
+    pub is_stand_in: bool,
+    /// The declaration, so that generated names can avoid the user's.
+    pub source: TokenStream,
+}
+
+pub struct Field {
+    pub vis: Visibility,
+    pub ident: Ident,
+    pub ty: Type,
+    pub reducer: Option<Reducer>,
+    pub encoding: Encoding,
+    /// False if another field has the name of this one's `overwrite_` setter.
+    pub can_overwrite: bool,
+}
+
+impl Field {
+    pub fn name(&self) -> String {
+        self.ident.unraw().to_string()
+    }
+
+    pub fn built_in(&self) -> Option<BuiltIn> {
+        match self.reducer {
+            Some(Reducer::BuiltIn(built_in, _)) => Some(built_in),
+            _ => None,
+        }
+    }
+}
+
+pub enum Reducer {
+    BuiltIn(BuiltIn, Span),
+    Custom(Box<Custom>),
+    /// The attribute was malformed, and was reported.
+    Rejected,
+}
+
+pub struct Custom {
+    pub function: ExprPath,
+    pub update: Option<Type>,
+    pub replay: Option<Span>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum BuiltIn {
+    AddMessages,
+    Add,
+    Append,
+    Merge,
+    Union,
+    Min,
+    Max,
+}
+
+impl BuiltIn {
+    pub const ALL: [Self; 7] =
+        [Self::AddMessages, Self::Add, Self::Append, Self::Merge, Self::Union, Self::Min, Self::Max];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::AddMessages => "add_messages",
+            Self::Add => "add",
+            Self::Append => "append",
+            Self::Merge => "merge",
+            Self::Union => "union",
+            Self::Min => "min",
+            Self::Max => "max",
+        }
+    }
+
+    pub fn named(ident: &Ident) -> Option<Self> {
+        Self::ALL.into_iter().find(|built_in| ident.unraw() == built_in.name())
+    }
+}
+
+/// What a field's serde attributes ask for.
+pub struct Encoding {
+    pub name: StoredName,
+    pub aliases: Vec<StoredName>,
+    pub default: Option<FieldDefault>,
+    pub is_transient: bool,
+    pub serialize_with: Option<ExprPath>,
+    pub deserialize_with: Option<ExprPath>,
+}
+
+impl Encoding {
+    pub fn has_functions(&self) -> bool {
+        !self.is_transient && (self.serialize_with.is_some() || self.deserialize_with.is_some())
+    }
+}
+
+pub struct StoredName {
+    pub text: String,
+    pub span: Span,
+    /// Spelt out in an attribute, rather than taken from the field.
+    pub is_explicit: bool,
+}
+
+pub enum FieldDefault {
+    OfType,
+    Function(ExprPath),
+}

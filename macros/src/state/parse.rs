@@ -1,0 +1,82 @@
+//! From the item's syntax to the model.
+
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote};
+use syn::{Data, DeriveInput, Fields, parse::Parse};
+
+use super::{
+    model::{Field, FieldDefault, Reducer, State},
+    reducer_attr,
+    serde_attr::{self, Container},
+    tokens::replace_self,
+};
+use crate::errors::Errors;
+
+pub fn state(input: DeriveInput, errors: &mut Errors) -> State {
+    let source = input.to_token_stream();
+    let DeriveInput { attrs, vis, ident, mut generics, data } = input;
+    for attr in attrs.iter().filter(|attr| attr.path().is_ident("reducer")) {
+        errors
+            .push(syn::Error::new_spanned(attr, "a reducer belongs to one field; move this attribute onto that field"));
+    }
+    let container = serde_attr::container(&attrs, errors);
+    let declared = named_fields(data, &ident).map_err(|error| errors.push(error)).ok();
+    let is_stand_in = declared.is_none();
+
+    let (_, arguments, _) = generics.split_for_impl();
+    let arguments = arguments.as_turbofish();
+    let own_type = quote!(#ident #arguments);
+    let mut fields: Vec<_> =
+        declared.into_iter().flatten().filter_map(|declared| field(declared, &container, errors)).collect();
+    fields.iter_mut().for_each(|field| spell_out_self_in(field, &own_type));
+    spell_out_self(generics.where_clause.as_mut(), &own_type);
+    State { vis, ident, generics, fields, default: container.default, is_stand_in, source }
+}
+
+fn named_fields(data: Data, name: &syn::Ident) -> syn::Result<Vec<syn::Field>> {
+    let wrap = |kind| {
+        format!(
+            "a graph's state is a struct with named fields, and `{name}` is {kind}; \
+             derive `GraphState` on a struct that has a field of type `{name}`"
+        )
+    };
+    match data {
+        Data::Struct(data) => match data.fields {
+            Fields::Named(fields) => Ok(fields.named.into_iter().collect()),
+            Fields::Unit => Ok(Vec::new()),
+            Fields::Unnamed(fields) => Err(syn::Error::new_spanned(
+                fields,
+                format!("nodes write to a state's fields by name, so name them: `struct {name} {{ name: Type }}`"),
+            )),
+        },
+        Data::Enum(data) => Err(syn::Error::new_spanned(data.enum_token, wrap("an enum"))),
+        Data::Union(data) => Err(syn::Error::new_spanned(data.union_token, wrap("a union"))),
+    }
+}
+
+fn field(declared: syn::Field, container: &Container, errors: &mut Errors) -> Option<Field> {
+    let ident = declared.ident?;
+    let reducer = reducer_attr::reducer(&declared.attrs, &ident, errors);
+    let encoding = serde_attr::encoding(&declared.attrs, &ident, container, errors);
+    Some(Field { vis: declared.vis, ident, ty: declared.ty, reducer, encoding, can_overwrite: true })
+}
+
+fn spell_out_self_in(field: &mut Field, own_type: &TokenStream) {
+    spell_out_self(Some(&mut field.ty), own_type);
+    spell_out_self(field.encoding.serialize_with.as_mut(), own_type);
+    spell_out_self(field.encoding.deserialize_with.as_mut(), own_type);
+    if let Some(FieldDefault::Function(function)) = &mut field.encoding.default {
+        spell_out_self(Some(function), own_type);
+    }
+    if let Some(Reducer::Custom(custom)) = &mut field.reducer {
+        spell_out_self(custom.update.as_mut(), own_type);
+    }
+}
+
+fn spell_out_self<T: Parse + ToTokens>(syntax: Option<&mut T>, own_type: &TokenStream) {
+    if let Some(syntax) = syntax
+        && let Ok(replaced) = syn::parse2(replace_self(syntax.to_token_stream(), own_type))
+    {
+        *syntax = replaced;
+    }
+}

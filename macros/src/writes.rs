@@ -1,0 +1,114 @@
+//! `writes!(State: field, ..)`: the type of an update that may write only those fields.
+
+use std::collections::BTreeMap;
+
+use proc_macro2::{TokenStream, TokenTree};
+use quote::{ToTokens, quote};
+use syn::{
+    Error, Ident, Token, Type,
+    ext::IdentExt,
+    parse::{Parse, ParseStream},
+};
+
+use crate::crate_path;
+
+pub fn expand(input: TokenStream) -> TokenStream {
+    match syn::parse2(input).and_then(|list: WriteList| lower(&list)) {
+        Ok(ty) => ty,
+        // We stand where a type goes, and a tuple is a type with room for several errors.
+        Err(errors) => {
+            let errors = errors.into_iter().map(Error::into_compile_error);
+            quote!((#(#errors,)*))
+        }
+    }
+}
+
+struct WriteList {
+    state: Type,
+    fields: Vec<Ident>,
+}
+
+impl Parse for WriteList {
+    fn parse(input: ParseStream<'_>) -> syn::Result<Self> {
+        let expected = |span, what| Error::new(span, format!("expected {what}, as in `writes!(Chat: topic, summary)`"));
+        let start = input.span();
+        let state = input.parse().map_err(|_| expected(start, "the state's type"))?;
+        let mut fields = Vec::new();
+        if !input.is_empty() {
+            input.parse::<Token![:]>().map_err(|error| expected(error.span(), "the state's type and then `:`"))?;
+        }
+        while !input.is_empty() {
+            fields.push(input.parse().map_err(|error| expected(error.span(), "the name of a field"))?);
+            if !input.is_empty() {
+                input.parse::<Token![,]>().map_err(|error| expected(error.span(), "`,` between fields"))?;
+            }
+        }
+        Ok(Self { state, fields })
+    }
+}
+
+fn lower(WriteList { state, fields }: &WriteList) -> syn::Result<TokenStream> {
+    let runtime = crate_path::runtime();
+    let private = quote!(#runtime::__private);
+    let members: Vec<_> = sorted(fields)?
+        .into_iter()
+        .map(|(name, field)| {
+            if may_be_generic(state.to_token_stream()) {
+                quote!(#private::Field<{ #private::hash_text(#name) }>)
+            } else {
+                quote!(#private::Field<{ <#state>::__PLAIN.#field }>)
+            }
+        })
+        .collect();
+    let set = balanced(&members);
+    Ok(quote!(<#state as #private::GraphState>::Only<#set>))
+}
+
+/// Sorting makes lists of the same fields the same type.
+fn sorted(fields: &[Ident]) -> syn::Result<BTreeMap<String, &Ident>> {
+    let mut sorted = BTreeMap::new();
+    let repeated = fields.iter().filter(|field| sorted.insert(field.unraw().to_string(), *field).is_some());
+    let errors = repeated.map(|field| Error::new(field.span(), format!("`{field}` is listed twice; remove one")));
+    let combined = errors.reduce(|mut all, error| {
+        all.combine(error);
+        all
+    });
+    combined.map_or(Ok(sorted), Err)
+}
+
+/// A const argument may not mention generic parameters, so such a state cannot be asked for its fields.
+fn may_be_generic(ty: TokenStream) -> bool {
+    ty.into_iter().any(|token| match token {
+        TokenTree::Punct(punct) => punct.as_char() == '<',
+        TokenTree::Ident(ident) => ident == "Self",
+        TokenTree::Group(group) => may_be_generic(group.stream()),
+        TokenTree::Literal(_) => false,
+    })
+}
+
+/// A tree of pairs, so that a long list stays within rustc's recursion limit.
+fn balanced(members: &[TokenStream]) -> TokenStream {
+    match members {
+        [] => quote!(()),
+        [only] => only.clone(),
+        _ => {
+            let (left, right) = members.split_at(members.len() / 2);
+            let (left, right) = (balanced(left), balanced(right));
+            quote!((#left, #right))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use quote::quote;
+
+    use super::expand;
+    use crate::mutate::assert_never_panics;
+
+    #[test]
+    fn mutated_lists_expand_or_fail_cleanly() {
+        let samples = [quote!(Chat: topic, r#type, summary,), quote!(jobs::Job<Vec<T>, 2>: a, b), quote!(Chat)];
+        assert_never_panics(&samples, 4000, expand, |output| syn::parse2::<syn::Type>(output).is_ok());
+    }
+}

@@ -1,0 +1,246 @@
+//! Chat messages, and the `add_messages` reducer that keeps a list of them.
+
+mod chunk;
+mod content;
+pub(crate) mod reducer;
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+pub use self::{
+    chunk::{Delta, MessageChunk},
+    content::{Block, Image, Reasoning, ToolCall, VendorData},
+    reducer::{HasMessages, IntoMessageOps, MessageOp, MessagesState, MessagesStateUpdate},
+};
+
+/// Who a message is from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Role {
+    /// Instructions for the model.
+    System,
+    /// The person.
+    User,
+    /// The model.
+    Assistant,
+    /// The result of a tool call.
+    Tool,
+}
+
+/// One message of a conversation: a role and ordered blocks of content.
+///
+/// ```
+/// use stategraph::message::{Image, Message};
+///
+/// let message = Message::user("What is this?").with_block(Image::url("https://example.com/cat.png"));
+/// assert_eq!(message.text(), "What is this?");
+/// assert_eq!(message.blocks().len(), 2);
+/// ```
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Message {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    id: Option<String>,
+    role: Role,
+    #[serde(default, with = "content::text_or_blocks")]
+    content: Vec<Block>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    name: Option<Box<str>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    tool_call_id: Option<Box<str>>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    is_error: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    usage: Option<Box<Usage>>,
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    metadata: Map<String, Value>,
+    #[serde(default, skip_serializing_if = "VendorData::is_empty")]
+    vendor: VendorData,
+}
+
+impl Message {
+    /// A message with no content yet.
+    pub fn new(role: Role) -> Self {
+        Self {
+            id: None,
+            role,
+            content: Vec::new(),
+            name: None,
+            tool_call_id: None,
+            is_error: false,
+            usage: None,
+            metadata: Map::new(),
+            vendor: VendorData::default(),
+        }
+    }
+
+    fn of_text(role: Role, text: String) -> Self {
+        Self { content: vec![Block::Text(text)], ..Self::new(role) }
+    }
+
+    /// Instructions for the model.
+    pub fn system(text: impl Into<String>) -> Self {
+        Self::of_text(Role::System, text.into())
+    }
+
+    /// What the person said.
+    pub fn user(text: impl Into<String>) -> Self {
+        Self::of_text(Role::User, text.into())
+    }
+
+    /// What the model said.
+    pub fn assistant(text: impl Into<String>) -> Self {
+        Self::of_text(Role::Assistant, text.into())
+    }
+
+    /// The result of the tool call with the id `call_id`.
+    pub fn tool(call_id: impl Into<String>, text: impl Into<String>) -> Self {
+        Self { tool_call_id: Some(call_id.into().into()), ..Self::of_text(Role::Tool, text.into()) }
+    }
+
+    /// The failure of the tool call with the id `call_id`.
+    pub fn tool_error(call_id: impl Into<String>, text: impl Into<String>) -> Self {
+        Self { is_error: true, ..Self::tool(call_id, text) }
+    }
+
+    /// Sets the id. `add_messages` replaces the message that has it, and gives one to a message without.
+    #[must_use]
+    pub fn with_id(mut self, id: impl Into<String>) -> Self {
+        self.id = Some(id.into());
+        self
+    }
+
+    /// Names the speaker or the tool.
+    #[must_use]
+    pub fn with_name(mut self, name: impl Into<String>) -> Self {
+        self.name = Some(name.into().into());
+        self
+    }
+
+    /// Adds text, an [`Image`], a [`ToolCall`] or [`Reasoning`] after the blocks so far.
+    #[must_use]
+    pub fn with_block(mut self, block: impl Into<Block>) -> Self {
+        self.content.push(block.into());
+        self
+    }
+
+    /// Replaces all the content.
+    #[must_use]
+    pub fn with_blocks(mut self, blocks: impl IntoIterator<Item = Block>) -> Self {
+        self.content = blocks.into_iter().collect();
+        self
+    }
+
+    /// Records what the message cost.
+    #[must_use]
+    pub fn with_usage(mut self, usage: Usage) -> Self {
+        self.usage = Some(Box::new(usage));
+        self
+    }
+
+    /// Attaches data of your own, which is stored and never sent to a model.
+    #[must_use]
+    pub fn with_metadata(mut self, key: impl Into<String>, value: impl Into<Value>) -> Self {
+        self.metadata.insert(key.into(), value.into());
+        self
+    }
+
+    /// Attaches data that `vendor` wants back unchanged.
+    #[must_use]
+    pub fn with_vendor(mut self, vendor: impl Into<String>, data: impl Into<Value>) -> Self {
+        self.vendor.insert(vendor, data);
+        self
+    }
+
+    /// The id. Every message in an `add_messages` field has one.
+    pub fn id(&self) -> Option<&str> {
+        self.id.as_deref()
+    }
+
+    /// Who the message is from.
+    pub fn role(&self) -> Role {
+        self.role
+    }
+
+    /// The speaker's or the tool's name.
+    pub fn name(&self) -> Option<&str> {
+        self.name.as_deref()
+    }
+
+    /// The content, in order.
+    pub fn blocks(&self) -> &[Block] {
+        &self.content
+    }
+
+    /// The text blocks, joined.
+    pub fn text(&self) -> Cow<'_, str> {
+        let mut texts = self.content.iter().filter_map(|block| match block {
+            Block::Text(text) => Some(text.as_str()),
+            _ => None,
+        });
+        let first = Cow::Borrowed(texts.next().unwrap_or_default());
+        texts.fold(first, |joined, text| joined + text)
+    }
+
+    /// The tools that the model asks for, in order.
+    pub fn tool_calls(&self) -> impl Iterator<Item = &ToolCall> {
+        self.content.iter().filter_map(|block| match block {
+            Block::ToolCall(call) => Some(call),
+            _ => None,
+        })
+    }
+
+    /// The call that a tool message answers.
+    pub fn tool_call_id(&self) -> Option<&str> {
+        self.tool_call_id.as_deref()
+    }
+
+    /// Whether a tool message reports a failure.
+    pub fn is_error(&self) -> bool {
+        self.is_error
+    }
+
+    /// What the message cost, if the model said.
+    pub fn usage(&self) -> Option<&Usage> {
+        self.usage.as_deref()
+    }
+
+    /// Your own data.
+    pub fn metadata(&self) -> &Map<String, Value> {
+        &self.metadata
+    }
+
+    /// The data that vendors want back unchanged.
+    pub fn vendor(&self) -> &VendorData {
+        &self.vendor
+    }
+}
+
+/// The tokens that a model call took.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Usage {
+    /// The whole input, cached tokens included.
+    pub input_tokens: u64,
+    /// The whole output, reasoning included.
+    pub output_tokens: u64,
+    /// The part of the input that the provider read from its cache.
+    pub cached_input_tokens: u64,
+    /// The part of the output that was reasoning.
+    pub reasoning_tokens: u64,
+}
+
+impl Usage {
+    /// Usage with nothing cached and no reasoning.
+    pub fn new(input_tokens: u64, output_tokens: u64) -> Self {
+        Self { input_tokens, output_tokens, ..Self::default() }
+    }
+
+    /// Input and output together.
+    pub fn total_tokens(&self) -> u64 {
+        self.input_tokens.saturating_add(self.output_tokens)
+    }
+}

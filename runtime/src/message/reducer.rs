@@ -1,0 +1,256 @@
+//! `add_messages`, and the states that use it.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    hash::BuildHasher,
+    marker::PhantomData,
+    mem,
+};
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use super::Message;
+use crate::{
+    GraphState,
+    error::BoxError,
+    id::random_text,
+    state::{
+        field::{Codec, Decoded, via},
+        reducers::{Reducer, ReducerError},
+        undo::Applying,
+        writes::{Ops, Writes},
+    },
+};
+
+/// A write to an `add_messages` field. A [`Message`] converts into a `Put`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum MessageOp {
+    /// Replaces the message with the same id in place, or else appends.
+    Put(Message),
+    /// Removes the message with this id. An unknown id fails the step.
+    Remove(String),
+    /// Removes every message so far.
+    RemoveAll,
+}
+
+impl MessageOp {
+    /// Removes the message with this id.
+    pub fn remove(id: impl Into<String>) -> Self {
+        Self::Remove(id.into())
+    }
+}
+
+impl From<Message> for MessageOp {
+    fn from(message: Message) -> Self {
+        Self::Put(message)
+    }
+}
+
+/// What the setter of an `add_messages` field takes: a [`Message`], a [`MessageOp`], or any list of either.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be written to a list of messages",
+    label = "expected a `Message`, a `MessageOp`, or a list of either",
+    note = "make a message with `Message::user(text)` or `Message::assistant(text)`"
+)]
+pub trait IntoMessageOps {
+    #[doc(hidden)]
+    fn into_ops(self) -> impl Iterator<Item = MessageOp>;
+}
+
+#[diagnostic::do_not_recommend]
+impl IntoMessageOps for Message {
+    fn into_ops(self) -> impl Iterator<Item = MessageOp> {
+        std::iter::once(self.into())
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl IntoMessageOps for MessageOp {
+    fn into_ops(self) -> impl Iterator<Item = MessageOp> {
+        std::iter::once(self)
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<I: IntoIterator<Item: Into<MessageOp>>> IntoMessageOps for I {
+    fn into_ops(self) -> impl Iterator<Item = MessageOp> {
+        self.into_iter().map(Into::into)
+    }
+}
+
+/// A state that holds a conversation. The derive implements it for a state with one `add_messages` field, or with
+/// several of which one is called `messages`.
+#[diagnostic::on_unimplemented(
+    message = "the state `{Self}` holds no conversation",
+    note = "give it the field `#[reducer(add_messages)] messages: Vec<Message>`"
+)]
+pub trait HasMessages: GraphState {
+    /// The conversation.
+    fn messages(&self) -> &[Message];
+
+    /// An update that writes to the conversation and nothing else.
+    fn update_messages(messages: impl IntoMessageOps) -> Self::Update;
+}
+
+/// A state that is a conversation and nothing else.
+#[derive(GraphState, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct MessagesState {
+    /// The conversation.
+    #[reducer(add_messages)]
+    pub messages: Vec<Message>,
+}
+
+#[diagnostic::on_unimplemented(
+    message = "the reducer `add_messages` does not fit a field of type `{Self}`",
+    label = "`add_messages` keeps a `Vec<Message>`",
+    note = "change the field's type to `Vec<Message>`, or use `append` for a list of something else"
+)]
+pub trait MessageList: Sized {
+    const REDUCER: Reducer<Self, MessageOp>;
+
+    fn as_messages(&self) -> &[Message];
+}
+
+#[diagnostic::do_not_recommend]
+impl MessageList for Vec<Message> {
+    const REDUCER: Reducer<Self, MessageOp> = Reducer::BuiltIn { apply, prepare: assign_ids };
+
+    fn as_messages(&self) -> &[Message] {
+        self
+    }
+}
+
+#[inline]
+pub fn add_messages<T: MessageList>() -> Reducer<T, MessageOp> {
+    T::REDUCER
+}
+
+fn assign_ids(writes: &mut Writes<Vec<Message>, MessageOp>) {
+    let put = writes.ops.as_mut_slice().iter_mut().filter_map(|op| match op {
+        MessageOp::Put(message) => Some(message),
+        _ => None,
+    });
+    for message in writes.overwrite.iter_mut().flatten().chain(put) {
+        message.id.get_or_insert_with(random_text);
+    }
+}
+
+fn apply(list: &mut Vec<Message>, ops: Ops<MessageOp>, cx: &mut Applying<'_, Vec<Message>>) -> Result<(), BoxError> {
+    let mut index = cx.take_memo::<Index>();
+    // Removed in one pass at the end, so that trimming many messages shifts the rest once.
+    let mut doomed = BTreeSet::new();
+    ops.try_each(|op| {
+        match op {
+            MessageOp::Put(message) => {
+                let known = message.id().and_then(|id| find(list, &mut index, id)).filter(|at| !doomed.contains(at));
+                if let Some(at) = known {
+                    let old = mem::replace(&mut list[at], message);
+                    cx.on_undo(move |list| list[at] = old);
+                } else {
+                    if let Some(index) = &mut index {
+                        index.insert(&message, list.len());
+                    }
+                    list.push(message);
+                    cx.on_undo(|list| drop(list.pop()));
+                }
+            }
+            MessageOp::Remove(id) => {
+                doomed.insert(find(list, &mut index, &id).ok_or(ReducerError::UnknownMessage(id))?);
+            }
+            MessageOp::RemoveAll => {
+                (index, doomed) = (None, BTreeSet::new());
+                cx.forget_memo();
+                cx.replace(list, Vec::new());
+            }
+        }
+        Ok::<(), ReducerError>(())
+    })?;
+    if !doomed.is_empty() {
+        remove(list, &doomed, cx);
+    } else if let Some(index) = index {
+        cx.keep_memo(index);
+    }
+    Ok(())
+}
+
+fn remove(list: &mut Vec<Message>, doomed: &BTreeSet<usize>, cx: &mut Applying<'_, Vec<Message>>) {
+    let mut places = 0..;
+    let removed = list.extract_if(.., |_| places.next().is_some_and(|at| doomed.contains(&at)));
+    let removed: Vec<_> = doomed.iter().copied().zip(removed).collect();
+    cx.forget_memo();
+    cx.on_undo(|list| {
+        let mut kept = mem::take(list).into_iter();
+        for (at, message) in removed {
+            list.extend(kept.by_ref().take(at - list.len()));
+            list.push(message);
+        }
+        list.extend(kept);
+    });
+}
+
+/// Up to this length, scanning a list is cheaper than indexing it.
+const SHORT_LIST: usize = 32;
+
+fn find(list: &[Message], index: &mut Option<Box<Index>>, id: &str) -> Option<usize> {
+    if index.is_none() && list.len() <= SHORT_LIST {
+        return list.iter().rposition(|message| message.id() == Some(id));
+    }
+    let index = index.get_or_insert_with(|| {
+        let mut index = Index(HashMap::with_capacity(list.len()));
+        list.iter().enumerate().for_each(|(at, message)| index.insert(message, at));
+        Box::new(index)
+    });
+    // Checked against the list, because an undone append leaves its entry behind.
+    let at = *index.0.get(&index.0.hasher().hash_one(id))?;
+    (list.get(at)?.id() == Some(id)).then_some(at)
+}
+
+/// The place of each message by the keyed hash of its id, so that a turn costs the same however long the chat is.
+struct Index(HashMap<u64, usize>);
+
+impl Index {
+    fn insert(&mut self, message: &Message, at: usize) {
+        if let Some(id) = message.id() {
+            self.0.insert(self.0.hasher().hash_one(id), at);
+        }
+    }
+}
+
+/// Sends each message of a write through the field's `#[serde(with)]`, as a list of one.
+pub struct MessageOpsVia<V>(PhantomData<V>);
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum WrappedOp<List, Id> {
+    Put(List),
+    Remove(Id),
+    RemoveAll,
+}
+
+#[diagnostic::do_not_recommend]
+impl<V: Codec<Vec<Message>>> Codec<MessageOp> for MessageOpsVia<V> {
+    fn serialize<S: Serializer>(op: &MessageOp, serializer: S) -> Result<S::Ok, S::Error> {
+        let list;
+        match op {
+            MessageOp::Put(message) => {
+                list = vec![message.clone()];
+                WrappedOp::Put(via::<_, V>(&list))
+            }
+            MessageOp::Remove(id) => WrappedOp::Remove(id),
+            MessageOp::RemoveAll => WrappedOp::RemoveAll,
+        }
+        .serialize(serializer)
+    }
+
+    fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<MessageOp, D::Error> {
+        match WrappedOp::<Decoded<_, V>, String>::deserialize(deserializer)? {
+            WrappedOp::Put(mut list) => {
+                list.0.pop().map(MessageOp::Put).ok_or_else(|| serde::de::Error::custom("`with` dropped the message"))
+            }
+            WrappedOp::Remove(id) => Ok(MessageOp::Remove(id)),
+            WrappedOp::RemoveAll => Ok(MessageOp::RemoveAll),
+        }
+    }
+}

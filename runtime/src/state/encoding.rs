@@ -1,0 +1,191 @@
+//! States and updates as maps from stored field names, written and read one field at a time.
+
+use std::fmt;
+
+use serde::{
+    Deserializer, Serialize, Serializer,
+    de::{self, DeserializeSeed, IgnoredAny, MapAccess},
+    ser::{self, SerializeMap},
+};
+
+use super::{
+    GraphState,
+    field::{Channel, Decoded, Lens, Visitor, via},
+    ops,
+    schema::{Schema, Storage},
+};
+use crate::{
+    codec::{self, Blob},
+    error::Error,
+};
+
+/// Encodes the values of the stored fields that `wanted` picks.
+pub(crate) fn encode_values<S: GraphState>(state: &S, wanted: &dyn Fn(usize) -> bool) -> Result<Blob, Error> {
+    struct Check<S>(S);
+
+    impl<'de, S: GraphState> DeserializeSeed<'de> for Check<S> {
+        type Value = ();
+
+        fn deserialize<D: Deserializer<'de>>(mut self, deserializer: D) -> Result<(), D::Error> {
+            deserialize_fields(Target::State(&mut self.0), deserializer)
+        }
+    }
+
+    codec::encode_for("the state", &Source::State(state, wanted), Check(S::default()))
+}
+
+/// Sets the fields that `blob` holds, and leaves the others.
+pub(crate) fn decode_values<S: GraphState>(state: &mut S, blob: &Blob) -> Result<(), Error> {
+    codec::decode_with("the state", blob, Target::State(state))
+}
+
+pub(super) enum Source<'a, S: GraphState> {
+    State(&'a S, &'a dyn Fn(usize) -> bool),
+    Update(&'a S::Update),
+}
+
+impl<S: GraphState> Serialize for Source<'_, S> {
+    fn serialize<Z: Serializer>(&self, serializer: Z) -> Result<Z::Ok, Z::Error> {
+        let source = match *self {
+            Self::State(state, wanted) => Self::State(state, wanted),
+            Self::Update(update) => Self::Update(update),
+        };
+        serialize_fields(source, serializer)
+    }
+}
+
+fn is_stored(schema: &Schema, field: usize) -> bool {
+    schema.fields[field].storage != Storage::Transient
+}
+
+pub(super) fn serialize_fields<S: GraphState, Z: Serializer>(
+    source: Source<'_, S>,
+    serializer: Z,
+) -> Result<Z::Ok, Z::Error> {
+    let mut len = 0;
+    match source {
+        Source::State(_, wanted) => {
+            len = (0..S::SCHEMA.fields.len()).filter(|&field| is_stored(S::SCHEMA, field) && wanted(field)).count();
+        }
+        Source::Update(update) => {
+            ops::written::<S>(update, &mut |field, _| len += usize::from(is_stored(S::SCHEMA, field)))
+        }
+    }
+    let mut writer = FieldWriter { source, map: serializer.serialize_map(Some(len))?, result: Ok(()) };
+    S::visit(&mut writer);
+    writer.result?;
+    writer.map.end()
+}
+
+struct FieldWriter<'a, S: GraphState, M: SerializeMap> {
+    source: Source<'a, S>,
+    map: M,
+    result: Result<(), M::Error>,
+}
+
+impl<S: GraphState, M: SerializeMap> Visitor<S> for FieldWriter<'_, S, M> {
+    fn field<K: Channel>(&mut self, lens: Lens<S, K::Value, K::Write>, _: K) {
+        if self.result.is_err() || !is_stored(S::SCHEMA, lens.index) {
+            return;
+        }
+        let field = &S::SCHEMA.fields[lens.index];
+        let written = match self.source {
+            Source::State(state, wanted) if wanted(lens.index) => {
+                self.map.serialize_entry(field.stored_name, &via::<_, K::ValueCodec>((lens.value)(state)))
+            }
+            Source::Update(update) if K::is_set((lens.write)(update)) => {
+                self.map.serialize_entry(field.stored_name, &via::<_, K::WriteCodec>((lens.write)(update)))
+            }
+            _ => return,
+        };
+        self.result = written.map_err(|cause| ser::Error::custom(format_args!("field `{}`: {cause}", field.name)));
+    }
+}
+
+pub(super) enum Target<'a, S: GraphState> {
+    State(&'a mut S),
+    Update(&'a mut S::Update),
+}
+
+pub(super) fn deserialize_fields<'de, S: GraphState, D: Deserializer<'de>>(
+    target: Target<'_, S>,
+    deserializer: D,
+) -> Result<(), D::Error> {
+    deserializer.deserialize_map(target)
+}
+
+impl<'de, S: GraphState> DeserializeSeed<'de> for Target<'_, S> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
+        deserialize_fields(self, deserializer)
+    }
+}
+
+impl<'de, S: GraphState> de::Visitor<'de> for Target<'_, S> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "a map of the fields of `{}`", S::SCHEMA.name)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut entries: A) -> Result<(), A::Error> {
+        while let Some(index) = entries.next_key_seed(FieldName(S::SCHEMA))? {
+            if !is_stored(S::SCHEMA, index) {
+                entries.next_value::<IgnoredAny>()?;
+                continue;
+            }
+            let mut reader = FieldReader { target: &mut self, entries: &mut entries, index, result: Ok(()) };
+            S::visit(&mut reader);
+            let name = S::SCHEMA.fields[index].name;
+            reader.result.map_err(|cause| de::Error::custom(format_args!("field `{name}`: {cause}")))?;
+        }
+        Ok(())
+    }
+}
+
+struct FieldReader<'a, 'b, 'de, S: GraphState, A: MapAccess<'de>> {
+    target: &'a mut Target<'b, S>,
+    entries: &'a mut A,
+    index: usize,
+    result: Result<(), A::Error>,
+}
+
+impl<'de, S: GraphState, A: MapAccess<'de>> Visitor<S> for FieldReader<'_, '_, 'de, S, A> {
+    fn field<K: Channel>(&mut self, lens: Lens<S, K::Value, K::Write>, _: K) {
+        if lens.index != self.index {
+            return;
+        }
+        self.result = match self.target {
+            Target::State(state) => {
+                self.entries.next_value::<Decoded<_, K::ValueCodec>>().map(|value| *(lens.value_mut)(state) = value.0)
+            }
+            Target::Update(update) => {
+                self.entries.next_value::<Decoded<_, K::WriteCodec>>().map(|write| *(lens.write_mut)(update) = write.0)
+            }
+        };
+    }
+}
+
+/// Reads a stored name as its field's index.
+struct FieldName(&'static Schema);
+
+impl<'de> DeserializeSeed<'de> for FieldName {
+    type Value = usize;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<usize, D::Error> {
+        deserializer.deserialize_str(self)
+    }
+}
+
+impl de::Visitor<'_> for FieldName {
+    type Value = usize;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the name of a field of `{}`", self.0.name)
+    }
+
+    fn visit_str<E: de::Error>(self, name: &str) -> Result<usize, E> {
+        self.0.find_stored(name).ok_or_else(|| E::custom(format_args!("`{}` has no field `{name}`", self.0.name)))
+    }
+}

@@ -1,0 +1,108 @@
+//! Typed state: fields, their reducers, and the updates that nodes return.
+
+pub(crate) mod encoding;
+pub(crate) mod field;
+pub(crate) mod items;
+pub(crate) mod ops;
+pub(crate) mod output;
+pub(crate) mod reducers;
+pub(crate) mod schema;
+pub(crate) mod serde_update;
+pub(crate) mod undo;
+pub(crate) mod write_set;
+pub(crate) mod writes;
+
+use serde::{Serialize, de::DeserializeOwned};
+
+use self::{
+    field::Visitor,
+    output::{NoRoute, NodeOutput},
+    schema::Schema,
+    undo::{Memos, UndoLog},
+};
+use crate::error::Error;
+
+/// The state of a graph. Derive it; see [the derive](macro@crate::GraphState) for the attributes.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a graph state",
+    label = "not a graph state",
+    note = "write `#[derive(GraphState, Clone, Default)]` on `{Self}`"
+)]
+pub trait GraphState: Clone + Default + Send + Sync + 'static {
+    /// What nodes return: the writes to some of the fields. The derive names it after the state, as in `ChatUpdate`.
+    type Update: NodeOutput<Self, Route = NoRoute> + Clone + Default + Serialize + DeserializeOwned + Sync + 'static;
+
+    /// The update that `writes!` narrows to the fields `W`.
+    #[doc(hidden)]
+    type Only<W>;
+
+    #[doc(hidden)]
+    const SCHEMA: &'static Schema;
+
+    /// Shows `visitor` each field in order. Everything that we do to a state is written once, as a visitor.
+    #[doc(hidden)]
+    fn visit<V: Visitor<Self>>(visitor: &mut V);
+
+    /// Sets the fields that have a `#[serde(default)]` to it.
+    #[doc(hidden)]
+    fn set_serde_defaults(&mut self) {}
+
+    /// An update that writes nothing yet.
+    fn update() -> Self::Update {
+        Self::Update::default()
+    }
+
+    /// One update that does `first` and then `second`.
+    fn combine(mut first: Self::Update, second: Self::Update) -> Self::Update {
+        ops::append::<Self>(&mut first, second);
+        first
+    }
+
+    /// An update that overwrites every field with this state's value.
+    fn into_update(self) -> Self::Update {
+        ops::overwriting(self)
+    }
+
+    /// Applies an update through the reducers, as a step would. Handy for testing a node.
+    ///
+    /// # Errors
+    /// If a reducer refuses a write. The state is then as it was.
+    fn apply(&mut self, mut update: Self::Update) -> Result<(), Error> {
+        let (mut memos, mut undo) = (Memos::default(), UndoLog::recording());
+        ops::prepare::<Self>(&mut update);
+        ops::apply(self, &mut memos, update, &mut undo).inspect_err(|_| undo.revert(self, &mut memos))
+    }
+}
+
+/// What a run without a thread starts from: an update, or a whole state.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an input for a graph over `{S}`",
+    label = "not an input for this graph",
+    note = "pass an update, as in `{S}::update()`, or a whole `{S}`"
+)]
+pub trait Input<S: GraphState, Kind> {
+    #[doc(hidden)]
+    fn into_input(self) -> S::Update;
+}
+
+/// Tells the implementations of [`Input`] apart.
+#[derive(Debug)]
+pub struct WholeState;
+
+/// Tells the implementations of [`Input`] apart.
+#[derive(Debug)]
+pub struct SomeWrites;
+
+#[diagnostic::do_not_recommend]
+impl<S: GraphState> Input<S, WholeState> for S {
+    fn into_input(self) -> S::Update {
+        self.into_update()
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<S: GraphState, U: NodeOutput<S, Route = NoRoute>> Input<S, SomeWrites> for U {
+    fn into_input(self) -> S::Update {
+        self.split().0
+    }
+}

@@ -1,0 +1,63 @@
+//! What the derive knows about a state's fields.
+
+use crate::id::{derive, hash_text};
+
+/// The fields of a state, in the order of their declaration.
+#[derive(Debug)]
+pub struct Schema {
+    pub(crate) name: &'static str,
+    pub(crate) fields: &'static [FieldSpec],
+    /// Changes with anything that changes what stored writes mean.
+    pub(crate) fingerprint: u32,
+    pub(crate) has_transient: bool,
+    pub(crate) has_whole: bool,
+}
+
+#[derive(Debug)]
+pub struct FieldSpec {
+    /// As in the struct.
+    pub name: &'static str,
+    pub stored_name: &'static str,
+    pub aliases: &'static [&'static str],
+    /// The built-in reducer's name, `custom`, or nothing for a plain field.
+    pub reducer: &'static str,
+    pub storage: Storage,
+}
+
+/// How a checkpoint holds a write to a field.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Storage {
+    /// As the write, which loading applies again.
+    Replayed,
+    /// As the value that the write led to.
+    Whole,
+    /// Not at all.
+    Transient,
+}
+
+impl Schema {
+    pub const fn new(name: &'static str, fields: &'static [FieldSpec]) -> Self {
+        let mut schema = Self { name, fields, fingerprint: 0, has_transient: false, has_whole: false };
+        let mut rest = fields;
+        while let [field, tail @ ..] = rest {
+            rest = tail;
+            match field.storage {
+                Storage::Transient => {
+                    schema.has_transient = true;
+                    continue;
+                }
+                Storage::Whole => schema.has_whole = true,
+                Storage::Replayed => {}
+            }
+            let hash = derive(derive(hash_text(field.stored_name), hash_text(field.reducer)), field.storage as u64);
+            // A sum, so that reordering fields is no change.
+            schema.fingerprint = schema.fingerprint.wrapping_add(hash as u32);
+        }
+        schema
+    }
+
+    /// The field that is or was stored under `name`.
+    pub(crate) fn find_stored(&self, name: &str) -> Option<usize> {
+        self.fields.iter().position(|field| field.stored_name == name || field.aliases.contains(&name))
+    }
+}

@@ -1,0 +1,84 @@
+//! Which plain fields a node may write, as a constant and as a type.
+
+/// The fields without a reducer that a node may write. It comes from the node's return type.
+#[derive(Clone, Copy, Debug)]
+pub struct WriteSet(Members);
+
+#[derive(Clone, Copy, Debug)]
+enum Members {
+    All,
+    /// The hash of a field's name.
+    Field(u64),
+    Union(&'static [WriteSet]),
+}
+
+impl WriteSet {
+    pub const ALL: Self = Self(Members::All);
+    pub const NONE: Self = Self::union(&[]);
+
+    pub const fn union(sets: &'static [Self]) -> Self {
+        Self(Members::Union(sets))
+    }
+
+    pub(crate) const fn is_declared(&self) -> bool {
+        // No field has this key, so only a set of all fields holds it.
+        !self.contains(0)
+    }
+
+    pub(crate) const fn contains(&self, key: u64) -> bool {
+        match self.0 {
+            Members::All => true,
+            Members::Field(own) => own == key,
+            Members::Union(mut sets) => {
+                while let [set, rest @ ..] = sets {
+                    if set.contains(key) {
+                        return true;
+                    }
+                    sets = rest;
+                }
+                false
+            }
+        }
+    }
+}
+
+/// Marks an update that may write any field.
+#[derive(Debug)]
+pub struct AnyField;
+
+/// A field in a `writes!` list, by the hash of its name.
+#[derive(Debug)]
+pub struct Field<const KEY: u64>;
+
+/// A type-level set of fields: [`AnyField`], `()`, one [`Field`], or a pair of sets.
+pub trait FieldSet {
+    const SET: WriteSet;
+}
+
+impl FieldSet for AnyField {
+    const SET: WriteSet = WriteSet::ALL;
+}
+
+impl FieldSet for () {
+    const SET: WriteSet = WriteSet::NONE;
+}
+
+impl<const KEY: u64> FieldSet for Field<KEY> {
+    const SET: WriteSet = WriteSet(Members::Field(KEY));
+}
+
+impl<L: FieldSet, R: FieldSet> FieldSet for (L, R) {
+    const SET: WriteSet = WriteSet::union(&[L::SET, R::SET]);
+}
+
+/// The set holds the field `KEY`, at the inferred place `At`.
+pub trait Holds<const KEY: u64, At> {}
+
+pub struct Here;
+pub struct Left<At>(At);
+pub struct Right<At>(At);
+
+impl<const KEY: u64> Holds<KEY, Here> for AnyField {}
+impl<const KEY: u64> Holds<KEY, Here> for Field<KEY> {}
+impl<const KEY: u64, L: Holds<KEY, At>, R, At> Holds<KEY, Left<At>> for (L, R) {}
+impl<const KEY: u64, L, R: Holds<KEY, At>, At> Holds<KEY, Right<At>> for (L, R) {}

@@ -1,0 +1,128 @@
+//! An update's writes to one reduced field.
+
+use std::{fmt, mem, slice};
+
+/// What an update does to a field that has a reducer: perhaps an overwrite, then operations in order.
+///
+/// `Op` is what the reducer takes: the field's own type, except for `add_messages` and reducers that name another.
+#[derive(Clone, PartialEq)]
+pub struct Writes<T, Op = T> {
+    pub(crate) overwrite: Option<T>,
+    pub(crate) ops: Ops<Op>,
+}
+
+impl<T, Op> Writes<T, Op> {
+    /// The value that replaces the field's before the operations apply.
+    pub fn overwrite(&self) -> Option<&T> {
+        self.overwrite.as_ref()
+    }
+
+    /// The operations, in the order in which they apply.
+    pub fn ops(&self) -> &[Op] {
+        self.ops.as_slice()
+    }
+
+    /// Whether the field is left alone.
+    pub fn is_empty(&self) -> bool {
+        self.overwrite.is_none() && self.ops().is_empty()
+    }
+
+    /// Adds an operation.
+    #[inline]
+    pub fn push(&mut self, op: Op) {
+        self.ops.push(op);
+    }
+
+    /// Replaces the field's value, and with it all that was written so far.
+    pub fn replace(&mut self, value: T) {
+        *self = Self { overwrite: Some(value), ops: Ops::None };
+    }
+}
+
+impl<T, Op> Default for Writes<T, Op> {
+    fn default() -> Self {
+        Self { overwrite: None, ops: Ops::None }
+    }
+}
+
+impl<T, Op> Extend<Op> for Writes<T, Op> {
+    fn extend<I: IntoIterator<Item = Op>>(&mut self, ops: I) {
+        ops.into_iter().for_each(|op| self.push(op));
+    }
+}
+
+impl<T: fmt::Debug, Op: fmt::Debug> fmt::Debug for Writes<T, Op> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut list = f.debug_list();
+        if let Some(value) = &self.overwrite {
+            list.entry(&format_args!("overwrite {value:?}"));
+        }
+        list.entries(self.ops()).finish()
+    }
+}
+
+/// A list that holds its first item inline, so that the usual update allocates nothing.
+#[derive(Clone, PartialEq)]
+pub enum Ops<Op> {
+    None,
+    One(Op),
+    Many(Vec<Op>),
+}
+
+impl<Op> Ops<Op> {
+    #[inline]
+    fn push(&mut self, op: Op) {
+        *self = match mem::replace(self, Self::None) {
+            Self::None => Self::One(op),
+            Self::One(first) => Self::Many(vec![first, op]),
+            Self::Many(mut ops) => {
+                ops.push(op);
+                Self::Many(ops)
+            }
+        };
+    }
+
+    fn as_slice(&self) -> &[Op] {
+        match self {
+            Self::None => &[],
+            Self::One(op) => slice::from_ref(op),
+            Self::Many(ops) => ops,
+        }
+    }
+
+    pub(crate) fn as_mut_slice(&mut self) -> &mut [Op] {
+        match self {
+            Self::None => &mut [],
+            Self::One(op) => slice::from_mut(op),
+            Self::Many(ops) => ops,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn try_each<E>(self, mut each: impl FnMut(Op) -> Result<(), E>) -> Result<(), E> {
+        match self {
+            Self::None => Ok(()),
+            Self::One(op) => each(op),
+            Self::Many(ops) => ops.into_iter().try_for_each(each),
+        }
+    }
+
+    pub(crate) fn each(self, mut each: impl FnMut(Op)) {
+        let Ok(()) = self.try_each::<std::convert::Infallible>(|op| {
+            each(op);
+            Ok(())
+        });
+    }
+}
+
+/// Generated code clones through these two, so that rustc blames the field's type rather than our wrapper.
+#[inline]
+#[allow(clippy::ref_option)]
+pub fn clone_write<T: Clone>(write: &Option<T>) -> Option<T> {
+    write.clone()
+}
+
+#[inline]
+pub fn clone_writes<T: Clone, Op: Clone>(writes: &Writes<T, Op>) -> Writes<T, Op> {
+    writes.clone()
+}
