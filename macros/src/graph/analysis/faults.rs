@@ -2,7 +2,7 @@
 
 use super::links::Links;
 use super::overlap::Overlap;
-use super::shape::{Join, Shape, Target};
+use super::shape::{Join, Shape};
 use super::uneven::uneven_branches;
 
 /// A mistake in the wiring. Every number is a node's index, except `join`.
@@ -69,8 +69,7 @@ fn traps(shape: &Shape, links: &Links, reachable: &[bool], cycles: &[Vec<usize>]
 }
 
 fn plain_cycles(shape: &Shape, reachable: &[bool]) -> Vec<Vec<usize>> {
-    let certain = |target: &Target| if matches!(target, Target::Each(_)) { None } else { target.node() };
-    let edges = Links::new(shape.nodes.iter().map(|node| node.exits.edges.iter().filter_map(certain).collect()));
+    let edges = Links::new(shape.nodes.iter().map(|node| node.exits.certain_nodes().collect()));
     // A join keeps a cycle turning only if that cycle feeds all its sources.
     let mut joins: Vec<&Join> = shape.joins.iter().collect();
     loop {

@@ -52,6 +52,13 @@ impl Exits {
         self.edges.iter().chain(self.branches.iter().flatten().flatten()).copied()
     }
 
+    /// The nodes that follow whatever the state is. A branching with one arm decides nothing.
+    pub(super) fn certain_nodes(&self) -> impl Iterator<Item = usize> {
+        let lone_arms = self.branches.iter().filter(|arms| arms.len() == 1).flatten().flatten();
+        let targets = self.edges.iter().chain(lone_arms);
+        targets.filter(|target| !matches!(target, Target::Each(_))).filter_map(|target| target.node())
+    }
+
     pub(super) fn is_unwired(&self) -> bool {
         self.edges.is_empty() && self.branches.is_empty()
     }

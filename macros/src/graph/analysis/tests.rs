@@ -156,6 +156,16 @@ fn endless_loops_are_reported_once() {
 }
 
 #[test]
+fn a_lone_arm_is_as_good_as_an_edge() {
+    for (target, expected) in [(Target::Send(0), vec![Fault::PlainCycle { nodes: vec![0] }]), (Target::Each(0), vec![])]
+    {
+        let mut shape = Sketch::new("START > w!; w > END").shape;
+        shape.nodes[0].exits.branches.push(vec![vec![target]]);
+        assert_eq!(faults(&shape), expected);
+    }
+}
+
+#[test]
 fn uneven_branches_name_the_late_node() {
     check_faults("START > a b; a > m; b > b2; b2 > m; m > END", &["uneven: m b2"]);
     check_faults("START > m b; b > m; m > END", &["uneven: m b"]);
