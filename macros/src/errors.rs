@@ -3,6 +3,7 @@
 use std::fmt::Display;
 
 use proc_macro2::{Span, TokenStream};
+use quote::quote;
 
 #[derive(Default)]
 pub struct Errors(Vec<syn::Error>);
@@ -20,9 +21,11 @@ impl Errors {
         self.0.is_empty()
     }
 
-    /// One `compile_error!` item for each error.
+    /// The errors as items. Each is in a block of its own, because rustc reports no unresolved names in a module
+    /// where a macro failed.
     pub fn into_tokens(self) -> TokenStream {
-        self.0.into_iter().map(syn::Error::into_compile_error).collect()
+        let errors = self.0.into_iter().map(syn::Error::into_compile_error);
+        quote!(#(const _: () = { #errors };)*)
     }
 }
 

@@ -10,13 +10,96 @@ mod writes;
 
 use proc_macro::TokenStream;
 
-/// Makes a struct the state of a graph.
+/// Makes a struct the state of a graph, and defines the update type that its nodes return.
+///
+/// ```
+/// use stategraph::prelude::*;
+///
+/// #[derive(GraphState, Clone, Default)]
+/// struct Chat {
+///     #[reducer(add_messages)]
+///     messages: Vec<Message>,
+///     #[reducer(add)]
+///     turns: u32,
+///     topic: String,
+/// }
+///
+/// let update: ChatUpdate = Chat::update().messages(Message::user("Hi")).turns(1).topic("billing");
+///
+/// let mut chat = Chat::default();
+/// chat.apply(update)?;
+/// assert_eq!((chat.messages.len(), chat.turns), (1, 1));
+/// # Ok::<(), stategraph::Error>(())
+/// ```
+///
+/// The struct has named fields and is `Clone + Default + Send + Sync`. Each stored field is `Serialize` and
+/// `Deserialize`; the struct need not be.
+///
+/// For `Chat` the derive defines `ChatUpdate` with a setter for each field, `Chat::update()`, and
+/// `Chat::update_only()` for [`writes!`]. A state with an `add_messages` field also implements `HasMessages`.
+///
+/// # Reducers
+///
+/// A field without a reducer takes the last value written. A reducer folds each write into the field, so that tasks
+/// which run side by side can all write to it. The setter `overwrite_<field>` goes around it.
+///
+/// | `#[reducer(..)]` | Field | A write |
+/// |---|---|---|
+/// | `add_messages` | `Vec<Message>` | appends, replaces or removes by id |
+/// | `add` | integer, float, `Duration` | is added; overflow is an error |
+/// | `append` | `Vec`, `VecDeque`, `String` | is appended |
+/// | `merge` | `HashMap`, `BTreeMap`, `serde_json::Map` | inserts its entries |
+/// | `union` | `HashSet`, `BTreeSet` | inserts its items |
+/// | `min`, `max` | any `PartialOrd`, or an `Option` of one | is kept if it is less, or greater |
+/// | `path::to::function` | any `T` | goes to `fn(&mut T, T)`, which may return `Result<(), E>` |
+///
+/// Your own function takes two options. `update = Type` changes its second argument. `replay` stores the writes
+/// instead of the whole value after each, and runs the function again on loading, so it must be deterministic.
+///
+/// # Serde attributes
+///
+/// | Attribute | Effect |
+/// |---|---|
+/// | `rename`, `rename_all` | the name under which a field is stored |
+/// | `alias` | a name under which it used to be stored |
+/// | `default`, `default = "path"` | its value while nothing is stored for it |
+/// | `skip`, `skip_serializing`, `skip_deserializing` | never stored, and reset on every call |
+/// | `with`, `serialize_with`, `deserialize_with` | encodes the field, and every write of the field's type |
+/// | `flatten` | a compile error |
+///
+/// The others affect only serde's own derives.
 #[proc_macro_derive(GraphState, attributes(reducer, serde))]
 pub fn derive_graph_state(input: TokenStream) -> TokenStream {
     state::expand(input.into()).into()
 }
 
-/// The type of an update that may write only the listed fields.
+/// The type of an update that may write only the listed fields, besides those that have a reducer.
+///
+/// Two nodes that can share a step must not both write a field without a reducer. A node that returns the plain
+/// update type may write any; with `writes!` it says which, and `graph!` can see that the two do not collide.
+/// Build the value from `update_only()`.
+///
+/// ```
+/// use stategraph::prelude::*;
+///
+/// #[derive(GraphState, Clone, Default)]
+/// struct Chat {
+///     topic: String,
+///     summary: String,
+///     #[reducer(add)]
+///     turns: u32,
+/// }
+///
+/// fn classify(_: &Chat) -> writes!(Chat: topic) {
+///     Chat::update_only().topic("billing").turns(1) // `.summary(..)` would not compile
+/// }
+///
+/// fn count(_: &Chat) -> writes!(Chat) {
+///     Chat::update_only().turns(1)
+/// }
+/// ```
+///
+/// The order of the fields does not matter.
 #[proc_macro]
 pub fn writes(input: TokenStream) -> TokenStream {
     writes::expand(input.into()).into()

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use proc_macro2::{TokenStream, TokenTree};
-use quote::{ToTokens, quote};
+use quote::{ToTokens, format_ident, quote};
 use syn::{
     Error, Ident, Token, Type,
     ext::IdentExt,
@@ -15,10 +15,10 @@ use crate::crate_path;
 pub fn expand(input: TokenStream) -> TokenStream {
     match syn::parse2(input).and_then(|list: WriteList| lower(&list)) {
         Ok(ty) => ty,
-        // We stand where a type goes, and a tuple is a type with room for several errors.
+        // An array whose length is an error is a type that rustc makes no further complaints about.
         Err(errors) => {
             let errors = errors.into_iter().map(Error::into_compile_error);
-            quote!((#(#errors,)*))
+            quote!((#([(); #errors],)*))
         }
     }
 }
@@ -50,17 +50,17 @@ impl Parse for WriteList {
 fn lower(WriteList { state, fields }: &WriteList) -> syn::Result<TokenStream> {
     let runtime = crate_path::runtime();
     let private = quote!(#runtime::__private);
-    let members: Vec<_> = sorted(fields)?
+    let keys: Vec<_> = sorted(fields)?
         .into_iter()
         .map(|(name, field)| {
             if may_be_generic(state.to_token_stream()) {
-                quote!(#private::Field<{ #private::hash_text(#name) }>)
+                quote!({ #private::hash_text(#name) })
             } else {
-                quote!(#private::Field<{ <#state>::__PLAIN.#field }>)
+                quote!({ <#state as #private::GraphState>::PLAIN_KEYS.#field })
             }
         })
         .collect();
-    let set = balanced(&members);
+    let set = balanced(&keys, &private);
     Ok(quote!(<#state as #private::GraphState>::Only<#set>))
 }
 
@@ -87,13 +87,16 @@ fn may_be_generic(ty: TokenStream) -> bool {
 }
 
 /// A tree of pairs, so that a long list stays within rustc's recursion limit.
-fn balanced(members: &[TokenStream]) -> TokenStream {
-    match members {
-        [] => quote!(()),
-        [only] => only.clone(),
-        _ => {
-            let (left, right) = members.split_at(members.len() / 2);
-            let (left, right) = (balanced(left), balanced(right));
+fn balanced(keys: &[TokenStream], private: &TokenStream) -> TokenStream {
+    match keys.len() {
+        0 => quote!(()),
+        count @ 1..=8 => {
+            let alias = format_ident!("Fields{count}");
+            quote!(#private::field_lists::#alias<#(#keys),*>)
+        }
+        count => {
+            let (left, right) = keys.split_at(count / 2);
+            let (left, right) = (balanced(left, private), balanced(right, private));
             quote!((#left, #right))
         }
     }

@@ -3,6 +3,8 @@
 use proc_macro2::{Span, TokenStream};
 use syn::{ExprPath, Generics, Ident, Type, Visibility, ext::IdentExt};
 
+use crate::errors::closest;
+
 pub struct State {
     pub vis: Visibility,
     pub ident: Ident,
@@ -14,6 +16,12 @@ pub struct State {
     pub is_stand_in: bool,
     /// The declaration, so that generated names can avoid the user's.
     pub source: TokenStream,
+}
+
+impl State {
+    pub fn plain_fields(&self) -> impl Iterator<Item = &Field> {
+        self.fields.iter().filter(|field| field.reducer.is_none())
+    }
 }
 
 pub struct Field {
@@ -50,6 +58,13 @@ pub struct Custom {
     pub function: ExprPath,
     pub update: Option<Type>,
     pub replay: Option<Span>,
+}
+
+impl Custom {
+    pub fn resembles_built_in(&self) -> bool {
+        let is_near = |ident: &Ident| closest(&ident.to_string(), BuiltIn::ALL.map(BuiltIn::name)).is_some();
+        self.update.is_none() && self.function.path.get_ident().is_some_and(is_near)
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -55,7 +55,8 @@ fn named_fields(data: Data, name: &syn::Ident) -> syn::Result<Vec<syn::Field>> {
 }
 
 fn field(declared: syn::Field, container: &Container, errors: &mut Errors) -> Option<Field> {
-    let ident = declared.ident?;
+    // rustc has already rejected a field named `_`.
+    let ident = declared.ident.filter(|ident| ident != "_")?;
     let reducer = reducer_attr::reducer(&declared.attrs, &ident, errors);
     let encoding = serde_attr::encoding(&declared.attrs, &ident, container, errors);
     Some(Field { vis: declared.vis, ident, ty: declared.ty, reducer, encoding, can_overwrite: true })

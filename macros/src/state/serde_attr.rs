@@ -1,7 +1,9 @@
 //! The serde attributes that decide how a state is stored. The others are left to serde's own derives.
 
-use proc_macro2::TokenTree;
-use syn::{Attribute, Error, ExprPath, Ident, LitStr, Token, ext::IdentExt, meta::ParseNestedMeta, token};
+use proc_macro2::{Group, TokenTree};
+use syn::{
+    Attribute, Error, ExprPath, Ident, LitStr, Token, ext::IdentExt, meta::ParseNestedMeta, parse::Parser, token,
+};
 
 use super::model::{Encoding, FieldDefault, StoredName};
 use crate::errors::{Errors, closest};
@@ -165,7 +167,9 @@ impl<T: Clone> Directions<T> {
             self.deserialize.clone_from(&self.serialize);
             return Ok(());
         }
-        meta.parse_nested_meta(|direction| {
+        // Parsed apart, so that a mistake inside leaves no tokens behind to be reported again.
+        let content = meta.input.parse::<Group>()?.stream();
+        let directions = syn::meta::parser(|direction| {
             if direction.path.is_ident("serialize") {
                 self.serialize = Some(convert(text(&direction, "serialize")?)?);
             } else if direction.path.is_ident("deserialize") {
@@ -174,7 +178,8 @@ impl<T: Clone> Directions<T> {
                 return Err(direction.error("expected `serialize` or `deserialize`"));
             }
             Ok(())
-        })
+        });
+        directions.parse2(content)
     }
 }
 

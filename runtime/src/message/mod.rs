@@ -154,7 +154,7 @@ impl Message {
         self
     }
 
-    /// The id. Every message in an `add_messages` field has one.
+    /// The id. Every message that was written to an `add_messages` field has one.
     pub fn id(&self) -> Option<&str> {
         self.id.as_deref()
     }

@@ -13,7 +13,7 @@ pub use crate::{
         reducers::{Reducer, reduce_with},
         schema::{FieldSpec, Schema, Storage},
         serde_update::{deserialize_update, serialize_update},
-        write_set::{AnyField, Field, FieldSet, Holds, WriteSet},
+        write_set::{AnyField, Field, FieldName, FieldSet, FromUpdateOnly, MayWrite, WriteSet},
         writes::{Writes, clone_write, clone_writes},
     },
 };
@@ -28,5 +28,40 @@ pub mod reducers {
     };
 }
 
+/// Short names for trees of fields. Spelt out, three fields in a `Result` would set off `clippy::type_complexity`.
+pub mod field_lists {
+    pub type Fields1<const A: u64> = super::Field<A>;
+
+    macro_rules! lists {
+        ($($name:ident = $left:ident<$($l:ident),*> + $right:ident<$($r:ident),*>;)*) => {$(
+            pub type $name<$(const $l: u64,)* $(const $r: u64),*> = ($left<$($l),*>, $right<$($r),*>);
+        )*};
+    }
+
+    lists! {
+        Fields2 = Fields1<A> + Fields1<B>;
+        Fields3 = Fields1<A> + Fields2<B, C>;
+        Fields4 = Fields2<A, B> + Fields2<C, D>;
+        Fields5 = Fields2<A, B> + Fields3<C, D, E>;
+        Fields6 = Fields3<A, B, C> + Fields3<D, E, F>;
+        Fields7 = Fields3<A, B, C> + Fields4<D, E, F, G>;
+        Fields8 = Fields4<A, B, C, D> + Fields4<E, F, G, H>;
+    }
+}
+
 /// `T`, written so that generated code can give it another span.
 pub type Same<T> = T;
+
+/// Gives a type a second name. A bound on that name is blamed on the method call, not on its receiver.
+pub trait Is<T> {}
+
+impl<T> Is<T> for T {}
+
+/// `T`, unless the array's length fails to compile, in which case rustc accepts any value.
+pub trait Provided<T> {
+    type Compiles;
+}
+
+impl<T> Provided<T> for [(); 0] {
+    type Compiles = T;
+}

@@ -160,9 +160,10 @@ impl<'de, S: GraphState, A: MapAccess<'de>> Visitor<S> for FieldReader<'_, '_, '
             Target::State(state) => {
                 self.entries.next_value::<Decoded<_, K::ValueCodec>>().map(|value| *(lens.value_mut)(state) = value.0)
             }
-            Target::Update(update) => {
-                self.entries.next_value::<Decoded<_, K::WriteCodec>>().map(|write| *(lens.write_mut)(update) = write.0)
-            }
+            Target::Update(update) => self
+                .entries
+                .next_value::<Decoded<_, K::WriteCodec>>()
+                .map(|write| K::append((lens.write_mut)(update), write.0)),
         };
     }
 }

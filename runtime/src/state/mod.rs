@@ -36,6 +36,13 @@ pub trait GraphState: Clone + Default + Send + Sync + 'static {
     #[doc(hidden)]
     type Only<W>;
 
+    /// A struct with the key of each plain field, through which rustc checks the names in a `writes!` list.
+    #[doc(hidden)]
+    type PlainKeys;
+
+    #[doc(hidden)]
+    const PLAIN_KEYS: Self::PlainKeys;
+
     #[doc(hidden)]
     const SCHEMA: &'static Schema;
 

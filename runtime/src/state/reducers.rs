@@ -284,31 +284,31 @@ fn keep_best<T: 'static>(
     note = "a reducer changes the field in place and returns nothing or a `Result<(), E>`",
     note = "if it takes another type than the field's, say which: `#[reducer(function, update = Type)]`"
 )]
-pub trait ReducerFn<T, Op, Kind> {
-    fn reduce(self, value: &mut T, op: Op) -> Result<(), BoxError>;
+pub trait ReducerFn<'a, T, Op, Signature> {
+    fn reduce(self, value: &'a mut T, op: Op) -> Result<(), BoxError>;
 }
 
 // The argument types are matched by a trait of ours, or rustc would word a mismatch itself.
 #[diagnostic::do_not_recommend]
-impl<F, T, Op, A, B, R> ReducerFn<T, Op, (A, B, R)> for F
+impl<'a, F, T, Op, A, B, R> ReducerFn<'a, T, Op, fn(A, B) -> R> for F
 where
-    F: FnOnce(&mut A, B) -> R,
-    (A, B): ReducerArgs<T, Op, A, B>,
+    F: FnOnce(A, B) -> R,
+    (A, B): ReducerArgs<'a, T, Op, A, B>,
     R: ReducerResult,
 {
     #[inline]
-    fn reduce(self, value: &mut T, op: Op) -> Result<(), BoxError> {
+    fn reduce(self, value: &'a mut T, op: Op) -> Result<(), BoxError> {
         let (value, op) = <(A, B)>::pass(value, op);
         self(value, op).into_result()
     }
 }
 
-pub trait ReducerArgs<T, Op, A, B> {
-    fn pass(value: &mut T, op: Op) -> (&mut A, B);
+pub trait ReducerArgs<'a, T, Op, A, B> {
+    fn pass(value: &'a mut T, op: Op) -> (A, B);
 }
 
-impl<T, Op> ReducerArgs<T, Op, T, Op> for (T, Op) {
-    fn pass(value: &mut T, op: Op) -> (&mut T, Op) {
+impl<'a, T, Op> ReducerArgs<'a, T, Op, &'a mut T, Op> for (&'a mut T, Op) {
+    fn pass(value: &'a mut T, op: Op) -> Self {
         (value, op)
     }
 }
@@ -330,6 +330,9 @@ impl<E: Into<BoxError>> ReducerResult for Result<(), E> {
 }
 
 #[inline]
-pub fn reduce_with<T, Op, Kind>(function: impl ReducerFn<T, Op, Kind>, value: &mut T, op: Op) -> Result<(), BoxError> {
+pub fn reduce_with<'a, T, Op, Signature, F>(function: F, value: &'a mut T, op: Op) -> Result<(), BoxError>
+where
+    F: ReducerFn<'a, T, Op, Signature>,
+{
     function.reduce(value, op)
 }

@@ -2,10 +2,10 @@
 
 /// The fields without a reducer that a node may write. It comes from the node's return type.
 #[derive(Clone, Copy, Debug)]
-pub struct WriteSet(Members);
+pub struct WriteSet(pub(crate) Members);
 
 #[derive(Clone, Copy, Debug)]
-enum Members {
+pub(crate) enum Members {
     All,
     /// The hash of a field's name.
     Field(u64),
@@ -50,6 +50,10 @@ pub struct AnyField;
 #[derive(Debug)]
 pub struct Field<const KEY: u64>;
 
+/// Wraps a `writes!` list. A node that starts from `update()` instead sees this name in rustc's error.
+#[derive(Debug)]
+pub struct FromUpdateOnly<Set>(Set);
+
 /// A type-level set of fields: [`AnyField`], `()`, one [`Field`], or a pair of sets.
 pub trait FieldSet {
     const SET: WriteSet;
@@ -71,14 +75,34 @@ impl<L: FieldSet, R: FieldSet> FieldSet for (L, R) {
     const SET: WriteSet = WriteSet::union(&[L::SET, R::SET]);
 }
 
-/// The set holds the field `KEY`, at the inferred place `At`.
-pub trait Holds<const KEY: u64, At> {}
+impl<Set: FieldSet> FieldSet for FromUpdateOnly<Set> {
+    const SET: WriteSet = Set::SET;
+}
+
+/// A type that the derive names after a plain field, for error messages.
+pub trait FieldName {
+    type Field;
+}
+
+#[diagnostic::on_unimplemented(
+    message = "this update may not write `{Name}`",
+    label = "not in the node's `writes!` list",
+    note = "add the field to the `writes!(..)` in the return type, or remove this write"
+)]
+pub trait MayWrite<Name, At> {}
+
+#[diagnostic::do_not_recommend]
+impl<Set: Holds<Name::Field, At>, Name: FieldName, At> MayWrite<Name, At> for Set {}
+
+/// The set holds the field `F`, at the inferred place `At`.
+pub trait Holds<F, At> {}
 
 pub struct Here;
 pub struct Left<At>(At);
 pub struct Right<At>(At);
 
-impl<const KEY: u64> Holds<KEY, Here> for AnyField {}
-impl<const KEY: u64> Holds<KEY, Here> for Field<KEY> {}
-impl<const KEY: u64, L: Holds<KEY, At>, R, At> Holds<KEY, Left<At>> for (L, R) {}
-impl<const KEY: u64, L, R: Holds<KEY, At>, At> Holds<KEY, Right<At>> for (L, R) {}
+impl<F> Holds<F, Here> for AnyField {}
+impl<const KEY: u64> Holds<Self, Here> for Field<KEY> {}
+impl<F, Set: Holds<F, At>, At> Holds<F, At> for FromUpdateOnly<Set> {}
+impl<F, L: Holds<F, At>, R, At> Holds<F, Left<At>> for (L, R) {}
+impl<F, L, R: Holds<F, At>, At> Holds<F, Right<At>> for (L, R) {}

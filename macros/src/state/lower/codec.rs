@@ -73,7 +73,6 @@ pub fn definitions(state: &State, names: &Names) -> TokenStream {
         quote! {
             struct #codec<State>(::core::marker::PhantomData<State>);
 
-            #[diagnostic::do_not_recommend]
             impl #generics #private::Codec<#ty> for #codec<#own_type> #clause {
                 fn serialize<__S: #private::serde::Serializer>(#value: &#ty, #serializer: __S) -> ::core::result::Result<__S::Ok, __S::Error> {
                     #serialize

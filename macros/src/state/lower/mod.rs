@@ -2,6 +2,7 @@
 
 mod bounds;
 mod codec;
+mod reducer;
 mod setters;
 mod state_impl;
 mod update;
@@ -24,7 +25,6 @@ pub fn state(state: &State) -> TokenStream {
         update::runtime_impls(state, &names),
         setters::constructors(state, &names),
         setters::setters(state, &names),
-        setters::plain_field_keys(state, &names),
         codec::definitions(state, &names),
         state_impl::graph_state(state, &names),
         state_impl::has_messages(state, &names),
@@ -56,7 +56,11 @@ struct Names {
     update_generics: Generics,
     /// The state's generic arguments, each followed by a comma.
     arguments: TokenStream,
-    source: TokenStream,
+    /// Parameters of the setters, which callers never spell out.
+    listed: Ident,
+    inferred: Ident,
+    /// The module of the types that stand for fields.
+    markers: Ident,
 }
 
 impl Names {
@@ -81,7 +85,9 @@ impl Names {
             set,
             update_generics,
             arguments: quote!(#(#arguments,)*),
-            source: state.source.clone(),
+            listed: unused_name("Listed", &state.source),
+            markers: unused_name("field", &state.source),
+            inferred: unused_name("Inferred", &state.source),
         }
     }
 
@@ -113,10 +119,6 @@ impl Names {
             Some(_) => quote!(#private::Writes<#ty, #op>),
             None => quote!(::core::option::Option<#ty>),
         }
-    }
-
-    fn unused(&self, wanted: &str) -> Ident {
-        unused_name(wanted, &self.source)
     }
 }
 

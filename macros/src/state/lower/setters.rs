@@ -4,7 +4,7 @@ use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote};
 use syn::{Ident, Type};
 
-use super::{Names, bounds::optional_extreme, local};
+use super::{Names, bounds::optional_extreme, local, reducer};
 use crate::state::{
     model::{BuiltIn, Field, Reducer, State},
     tokens::is_string,
@@ -35,61 +35,39 @@ pub fn constructors(state: &State, names: &Names) -> TokenStream {
 pub fn setters(state: &State, names: &Names) -> TokenStream {
     let (generics, _, clause) = names.update_generics.split_for_impl();
     let update = names.update_of(&names.set);
-    let inferred = names.unused("Inferred");
-    let permissions = plain_fields(state).map(|field| permission(field, names));
+
+    let markers = markers(state, names);
     let setters = state.fields.iter().map(|field| match &field.reducer {
-        None => plain_setter(field, names, &inferred),
+        None => plain_setter(field, names),
         Some(reducer) => {
             let overwrite = field.can_overwrite.then(|| overwrite_setter(field));
-            let setter = reduced_setter(field, reducer, names, &inferred);
+            let setter = reduced_setter(state, field, reducer, names);
             quote!(#setter #overwrite)
         }
     });
     quote! {
-        #(#permissions)*
+        #markers
         impl #generics #update #clause { #(#setters)* }
     }
 }
 
-/// `Chat::__PLAIN.topic`, through which rustc checks the names in a `writes!` list.
-pub fn plain_field_keys(state: &State, names: &Names) -> TokenStream {
-    let Names { private, state: own_type, state_name, .. } = names;
-    let (generics, _, clause) = state.generics.split_for_impl();
-    let keys = format_ident!("{state_name}FieldsWithoutReducer");
-    let (idents, texts): (Vec<_>, Vec<_>) = plain_fields(state).map(|field| (&field.ident, field.name())).unzip();
+fn marker(field: &Field) -> Ident {
+    let mut marker = field.ident.clone();
+    marker.set_span(Span::call_site());
+    marker
+}
+
+/// A type named after each plain field, so that the error for a write outside `writes!` can name it. A trait with
+/// its own message would not do, because `#[diagnostic]` does not resolve under `no_implicit_prelude`.
+fn markers(state: &State, names: &Names) -> TokenStream {
+    let Names { private, markers: module, .. } = names;
+    let (markers, texts): (Vec<_>, Vec<_>) = state.plain_fields().map(|field| (marker(field), field.name())).unzip();
     quote! {
-        #[doc(hidden)]
-        pub struct #keys { #(pub #idents: ::core::primitive::u64,)* }
+        mod #module { #(pub enum #markers {})* }
 
-        impl #generics #own_type #clause {
-            #[doc(hidden)]
-            pub const __PLAIN: #keys = #keys { #(#idents: #private::hash_text(#texts),)* };
-        }
-    }
-}
-
-fn plain_fields(state: &State) -> impl Iterator<Item = &Field> {
-    state.fields.iter().filter(|field| field.reducer.is_none())
-}
-
-fn permission_name(field: &Field) -> Ident {
-    format_ident!("may_write_{}", field.ident, span = Span::call_site())
-}
-
-/// A trait for each field, because only so can the error name the field.
-fn permission(field: &Field, names: &Names) -> TokenStream {
-    let (private, permission, name) = (&names.private, permission_name(field), field.name());
-    let (ident, state_name) = (&field.ident, &names.state_name);
-    let message = format!("this update may not write `{ident}`");
-    let label = format!("`{ident}` is not in the node's `writes!` list");
-    let note = format!("add it to the return type, as in `writes!({state_name}: {ident})`, or remove this write");
-    quote! {
-        #[doc(hidden)]
-        #[diagnostic::on_unimplemented(message = #message, label = #label, note = #note)]
-        pub trait #permission<At> {}
-
-        #[diagnostic::do_not_recommend]
-        impl<Set: #private::Holds<{ #private::hash_text(#name) }, At>, At> #permission<At> for Set {}
+        #(impl #private::FieldName for #module::#markers {
+            type Field = #private::Field<{ #private::hash_text(#texts) }>;
+        })*
     }
 }
 
@@ -103,24 +81,29 @@ fn accepting(ty: &Type) -> (TokenStream, TokenStream) {
     }
 }
 
-fn plain_setter(field: &Field, names: &Names, inferred: &Ident) -> TokenStream {
+fn plain_setter(field: &Field, names: &Names) -> TokenStream {
+    let Names { private, set, listed, inferred, markers, .. } = names;
     let Field { vis, ident, ty, .. } = field;
-    let (set, permission, value) = (&names.set, permission_name(field), local("value"));
+    let (marker, value) = (marker(field), local("value"));
     let (parameter, converted) = accepting(ty);
     let doc = format!("Sets `{}`.", field.name());
     quote! {
         #[doc = #doc]
         #[inline]
-        #vis fn #ident<#inferred>(mut self, #value: #parameter) -> Self where #set: #permission<#inferred> {
+        #vis fn #ident<#listed, #inferred>(mut self, #value: #parameter) -> Self
+        where
+            #set: #private::Is<#listed>,
+            #listed: #private::MayWrite<#markers::#marker, #inferred>,
+        {
             self.#ident = ::core::option::Option::Some(#converted);
             self
         }
     }
 }
 
-fn reduced_setter(field: &Field, reducer: &Reducer, names: &Names, inferred: &Ident) -> TokenStream {
+fn reduced_setter(state: &State, field: &Field, reducer: &Reducer, names: &Names) -> TokenStream {
     let Field { vis, ident, ty, .. } = field;
-    let (private, value) = (&names.private, local("value"));
+    let (private, inferred, value) = (&names.private, &names.inferred, local("value"));
     let pushing = |op: &Type| {
         let (parameter, converted) = accepting(op);
         (None, parameter, quote!(self.#ident.push(#converted)))
@@ -141,6 +124,14 @@ fn reduced_setter(field: &Field, reducer: &Reducer, names: &Names, inferred: &Id
             (None, parameter, quote!(self.#ident.push(::core::option::Option::Some(#converted))))
         }
         (Reducer::BuiltIn(..), None) => pushing(ty),
+        // If it is a misspelling, the calls that were written for the built-in should not fail too.
+        (Reducer::Custom(custom), _)
+            if custom.resembles_built_in() && state.generics.params.is_empty() && !is_string(ty) =>
+        {
+            let reducer = reducer::custom(field, custom, names);
+            let parameter = quote!(<[(); { let _ = #reducer; 0 }] as #private::Provided<#ty>>::Compiles);
+            (None, parameter, quote!(self.#ident.push(#value)))
+        }
         (Reducer::Custom(custom), _) => pushing(custom.update.as_ref().unwrap_or(ty)),
         (Reducer::Rejected, _) => (None, quote!(impl ::core::marker::Sized), quote!(let _ = (&mut self, #value))),
     };

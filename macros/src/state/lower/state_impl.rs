@@ -1,34 +1,39 @@
 //! `impl GraphState` and `impl HasMessages`.
 
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use syn::Ident;
 
 use super::{
     Names,
-    bounds::{self, only_if, optional_extreme, where_clause},
-    codec, local,
+    bounds::{self, only_if, where_clause},
+    codec, local, reducer,
 };
-use crate::state::{
-    model::{BuiltIn, Custom, Field, FieldDefault, Reducer, State},
-    tokens::covering,
-};
+use crate::state::model::{BuiltIn, Field, FieldDefault, Reducer, State};
 
 pub fn graph_state(state: &State, names: &Names) -> TokenStream {
     let Names { private, state: own_type, state_name, set, .. } = names;
     let (generics, _, _) = state.generics.split_for_impl();
     let clause = where_clause(state, bounds::of_state(state, names));
-    let (full_update, update) = (names.full_update(), names.update_of(set));
+    let (full_update, update) = (names.full_update(), names.update_of(&quote!(#private::FromUpdateOnly<#set>)));
     let specs = state.fields.iter().map(|field| spec(field, names));
     let visitor = local("__visitor");
     let visits = state.fields.iter().enumerate().map(|(index, field)| visit(index, field, &visitor, names));
     let defaults = serde_defaults(state);
+    // The name is the advice in rustc's "no field `x` on type .." for a mistake in a `writes!` list.
+    let keys = format_ident!("{state_name}FieldsWithoutReducer");
+    let (plain, texts): (Vec<_>, Vec<_>) = state.plain_fields().map(|field| (&field.ident, field.name())).unzip();
     quote! {
+        #[doc(hidden)]
+        pub struct #keys { #(pub #plain: ::core::primitive::u64,)* }
+
         #[automatically_derived]
-        #[diagnostic::do_not_recommend]
         impl #generics #private::GraphState for #own_type #clause {
             type Update = #full_update;
             type Only<#set> = #update;
+            type PlainKeys = #keys;
+
+            const PLAIN_KEYS: #keys = #keys { #(#plain: #private::hash_text(#texts),)* };
 
             const SCHEMA: &'static #private::Schema = &#private::Schema::new(#state_name, &[#(#specs),*]);
 
@@ -84,35 +89,10 @@ fn visit(index: usize, field: &Field, visitor: &Ident, names: &Names) -> TokenSt
     let reducer = match &field.reducer {
         None => return quote!(#private::plain::<Self, #ty, #value_codec>(#visitor, #lens);),
         Some(Reducer::Rejected) => return TokenStream::new(),
-        Some(Reducer::BuiltIn(built_in, span)) => built_in_reducer(field, *built_in, *span, names),
-        Some(Reducer::Custom(custom)) => custom_reducer(field, custom, names),
+        Some(Reducer::BuiltIn(built_in, span)) => reducer::built_in(field, *built_in, *span, names),
+        Some(Reducer::Custom(custom)) => reducer::custom(field, custom, names),
     };
     quote!(#private::reduced::<Self, #ty, #op, #value_codec, #op_codec>(#visitor, #lens, #reducer);)
-}
-
-fn built_in_reducer(field: &Field, built_in: BuiltIn, span: Span, names: &Names) -> TokenStream {
-    let (private, name) = (&names.private, built_in.name());
-    let (function, ty) = match optional_extreme(field) {
-        Some(content) => (format_ident!("{name}_optional"), content),
-        None => (format_ident!("{name}"), &field.ty),
-    };
-    // The detour through an alias moves the underline from the type to the reducer's name.
-    let ty = covering(quote!(#private::Same<#ty>), &Ident::new(name, span));
-    quote!(#private::reducers::#function::<#ty>())
-}
-
-fn custom_reducer(field: &Field, custom: &Custom, names: &Names) -> TokenStream {
-    let (private, ty, op, function) = (&names.private, &field.ty, names.op(field), &custom.function);
-    // We cannot tell a misspelt built-in from the user's function, but rustc can, and it suggests what is in scope.
-    let suggestions = function.path.get_ident().map(|_| {
-        let built_ins = BuiltIn::ALL.map(|built_in| Ident::new(built_in.name(), Span::call_site()));
-        quote!(#(fn #built_ins() {})*)
-    });
-    quote! {
-        #private::Reducer::Custom(|__value, __op| {
-            #private::reduce_with::<#ty, #op, _>({ #suggestions #function }, __value, __op)
-        })
-    }
 }
 
 fn serde_defaults(state: &State) -> TokenStream {
@@ -141,7 +121,6 @@ pub fn has_messages(state: &State, names: &Names) -> TokenStream {
     let full_update = names.full_update();
     quote! {
         #[automatically_derived]
-        #[diagnostic::do_not_recommend]
         impl #generics #private::HasMessages for #own_type #clause {
             fn messages(&self) -> &[#private::Message] {
                 #private::reducers::MessageList::as_messages(&self.#ident)

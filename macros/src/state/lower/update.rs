@@ -110,12 +110,13 @@ pub fn runtime_impls(state: &State, names: &Names) -> TokenStream {
     let (update, full_update) = (names.update_of(set), names.full_update());
     let idents: Vec<_> = state.fields.iter().map(|field| &field.ident).collect();
     let bounds = bounds::of_state(state, names);
-    let if_set = where_clause(state, bounds.iter().cloned().chain([quote!(#set: #private::FieldSet)]));
+    // Assumed rather than proved, or a state that lacks `Default` would be reported here as well.
+    let is_state = only_if(own_type, &quote!(#private::GraphState<Update = #full_update>));
+    let if_set = where_clause(state, bounds.iter().cloned().chain([is_state, quote!(#set: #private::FieldSet)]));
     let clause = where_clause(state, bounds);
     let parameters = state.generics.params.iter().map(without_default);
     quote! {
         #[automatically_derived]
-        #[diagnostic::do_not_recommend]
         impl #update_generics #private::NodeOutput<#own_type> for #update #if_set {
             type Route = #private::NoRoute;
             const WRITES: #private::WriteSet = <#set as #private::FieldSet>::SET;

@@ -1,0 +1,37 @@
+//! The expression that makes a field's `Reducer`.
+
+use proc_macro2::{Span, TokenStream};
+use quote::{format_ident, quote};
+use syn::Ident;
+
+use super::{Names, bounds::optional_extreme};
+use crate::state::{
+    model::{BuiltIn, Custom, Field},
+    tokens::covering,
+};
+
+pub fn built_in(field: &Field, built_in: BuiltIn, span: Span, names: &Names) -> TokenStream {
+    let (private, name) = (&names.private, built_in.name());
+    let (function, ty) = match optional_extreme(field) {
+        Some(content) => (format_ident!("{name}_optional"), content),
+        None => (format_ident!("{name}"), &field.ty),
+    };
+    // The detour through an alias moves the underline from the type to the reducer's name.
+    let ty = covering(quote!(#private::Same<#ty>), &Ident::new(name, span));
+    quote!(#private::reducers::#function::<#ty>())
+}
+
+pub fn custom(field: &Field, custom: &Custom, names: &Names) -> TokenStream {
+    let (private, ty, op, function) = (&names.private, &field.ty, names.op(field), &custom.function);
+    // We cannot tell a misspelt built-in from the user's function, but rustc can, and it suggests what is in scope.
+    let suggestions = function.path.get_ident().map(|_| {
+        let built_ins = BuiltIn::ALL.map(|built_in| Ident::new(built_in.name(), Span::call_site()));
+        quote!(#(fn #built_ins() {})*)
+    });
+    // rustc blames this placeholder for a function that does not fit.
+    let function_type = covering(quote!(_), function);
+    quote!({
+        #suggestions
+        #private::Reducer::Custom(|__value, __op| #private::reduce_with::<#ty, #op, _, #function_type>(#function, __value, __op))
+    })
+}
