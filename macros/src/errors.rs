@@ -17,10 +17,6 @@ impl Errors {
         self.push(syn::Error::new(span, message));
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
     /// The errors as items. Each is in a block of its own, because rustc reports no unresolved names in a module
     /// where a macro failed.
     pub fn into_tokens(self) -> TokenStream {

@@ -107,6 +107,7 @@ pub struct MessagesState {
     label = "`add_messages` keeps a `Vec<Message>`",
     note = "change the field's type to `Vec<Message>`, or use `append` for a list of something else"
 )]
+#[doc(hidden)]
 pub trait MessageList: Sized {
     const REDUCER: Reducer<Self, MessageOp>;
 
@@ -123,6 +124,7 @@ impl MessageList for Vec<Message> {
 }
 
 #[inline]
+#[doc(hidden)]
 pub fn add_messages<T: MessageList>() -> Reducer<T, MessageOp> {
     T::REDUCER
 }

@@ -1,19 +1,16 @@
-//! What `#[derive(GraphState)]` and `writes!` expand to.
-
-pub use serde;
+//! What `#[derive(GraphState)]` and `writes!` expand to, besides what they share with `graph!`.
 
 pub use crate::{
     id::hash_text,
     message::{HasMessages, IntoMessageOps, Message, MessageOp, reducer::MessageOpsVia},
     state::{
-        GraphState,
         field::{Codec, Lens, Skipped, Stored, Visitor, plain, reduced},
         items::IntoItems,
-        output::{NoRoute, NodeOutput},
+        output::NodeOutput,
         reducers::{Reducer, reduce_with},
         schema::{FieldSpec, Schema, Storage},
         serde_update::{deserialize_update, serialize_update},
-        write_set::{AnyField, Field, FieldName, FieldSet, FromUpdateOnly, MayWrite, WriteSet},
+        write_set::{AnyField, Field, FieldName, FieldSet, FromUpdateOnly, MayWrite},
         writes::{Writes, clone_write, clone_writes},
     },
 };

@@ -1,14 +1,19 @@
 //! Typed state: fields, their reducers, and the updates that nodes return.
 
 pub(crate) mod encoding;
+#[allow(missing_docs, reason = "only generated code names its items")]
 pub(crate) mod field;
 pub(crate) mod items;
 pub(crate) mod ops;
 pub(crate) mod output;
+#[allow(missing_docs, reason = "only generated code names its items")]
 pub(crate) mod reducers;
+#[allow(missing_docs, reason = "only generated code names its items")]
 pub(crate) mod schema;
+#[allow(missing_docs, reason = "only generated code names its items")]
 pub(crate) mod serde_update;
 pub(crate) mod undo;
+#[allow(missing_docs, reason = "only generated code names its items")]
 pub(crate) mod write_set;
 pub(crate) mod writes;
 

@@ -1,0 +1,28 @@
+//! Resolves a declaration's names, and checks its wiring.
+
+mod edges;
+mod names;
+mod rules;
+
+use super::{syntax::Declaration, wiring::Graph};
+use crate::errors::Errors;
+
+pub fn wire(declaration: Declaration, errors: &mut Errors) -> Graph {
+    let Declaration { header, nodes, statements, mut gaps } = declaration;
+    let nodes = names::nodes(nodes, &mut gaps, errors);
+    let mut graph = Graph { header, nodes, start: Default::default(), joins: Vec::new(), complete: true };
+    edges::connect(&mut graph, statements, &mut gaps, errors);
+    graph.complete = !gaps.edges && !gaps.nodes;
+    for node in &mut graph.nodes {
+        node.doubtful |= gaps.words.contains(&node.name);
+    }
+
+    rules::workers_are_only_sent_to(&mut graph, errors);
+    rules::workers_are_not_deferred(&graph, errors);
+    rules::only_subgraphs_convert(&graph, errors);
+    rules::routes_stand_alone(&graph, errors);
+    if rules::has_entry(&graph, errors) {
+        rules::paths_are_sound(&graph, errors);
+    }
+    graph
+}

@@ -1,0 +1,70 @@
+//! The names of nodes, and those of the items that are made from them.
+
+use std::collections::HashMap;
+
+use syn::Ident;
+
+use crate::{
+    errors::Errors,
+    graph::{
+        syntax::{Body, Gaps, NodeEntry, spelling},
+        wiring::{Exits, Node},
+    },
+};
+
+/// The nodes in byte order of name, without those whose name is refused.
+pub fn nodes(entries: Vec<NodeEntry>, gaps: &mut Gaps, errors: &mut Errors) -> Vec<Node> {
+    let mut nodes = Vec::new();
+    // The node that each variant and each constant belongs to.
+    let mut owners = HashMap::new();
+    for entry in entries {
+        let (name, span) = (spelling(&entry.name), entry.name.span());
+        match items(&entry, &name, &mut owners) {
+            Ok((variant, slot)) => {
+                let (position, exits) = (nodes.len(), Exits::default());
+                nodes.push(Node { entry, name, variant, slot, position, worker: false, doubtful: false, exits });
+            }
+            Err(message) => {
+                errors.at(span, message);
+                gaps.words.insert(name);
+            }
+        }
+    }
+    nodes.sort_by(|a, b| a.name.cmp(&b.name));
+    nodes
+}
+
+/// The node's variant and, for a value, its constant.
+fn items(entry: &NodeEntry, name: &str, owners: &mut HashMap<String, String>) -> Result<(Ident, Option<Ident>), String> {
+    if matches!(name, "START" | "END") {
+        return Err(format!(
+            "`{name}` is a reserved name\nhelp: every graph has `START` and `END`; remove this, or rename the node"
+        ));
+    }
+    let mut claim = |kind: &str, item: String| {
+        let Some(mut ident) = syn::parse_str::<Ident>(&item).ok().filter(|_| (kind, &*item) != ("constant", "MERMAID"))
+        else {
+            return Err(format!("`{name}` is a reserved name: its {kind} cannot be `{item}`\nhelp: rename the node"));
+        };
+        ident.set_span(entry.name.span());
+        match owners.insert(format!("{kind} {item}"), name.to_owned()) {
+            None => Ok(ident),
+            Some(owner) if owner == name => Err(format!(
+                "the node `{name}` is declared twice\nhelp: remove one; to run a function as two nodes, name the second, \
+                 as in `{name}_again = {name}`"
+            )),
+            Some(owner) => Err(format!("`{owner}` and `{name}` would share the {kind} `{item}`\nhelp: rename one")),
+        }
+    };
+    let variant = claim("variant", camel_case(name))?;
+    let slot = matches!(entry.body, Body::Value(_)).then(|| claim("constant", name.to_uppercase())).transpose()?;
+    Ok((variant, slot))
+}
+
+fn camel_case(name: &str) -> String {
+    let capitalized = |word: &str| {
+        let mut letters = word.chars();
+        letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect::<String>()
+    };
+    name.split('_').map(capitalized).collect()
+}

@@ -1,0 +1,179 @@
+//! The rules that span several statements, one function each.
+
+use proc_macro2::Span;
+use syn::spanned::Spanned;
+
+use crate::{
+    errors::Errors,
+    graph::{
+        analysis::{self, Fault},
+        lint::Lint,
+        syntax::Body,
+        wiring::{Graph, Node, Place},
+    },
+};
+
+pub fn workers_are_only_sent_to(graph: &mut Graph, errors: &mut Errors) {
+    let mut arrivals: Vec<(usize, Span)> = graph.joins.iter().map(|join| (join.target, join.span)).collect();
+    for exits in graph.nodes.iter().map(|node| &node.exits).chain([&graph.start]) {
+        arrivals.extend(exits.edges.iter().filter_map(|edge| Some((edge.to?, edge.span))));
+        arrivals.extend(exits.targets().filter_map(|target| match target.place {
+            Place::Node(node) => Some((node, target.span)),
+            _ => None,
+        }));
+    }
+    arrivals.retain(|&(node, _)| graph.nodes[node].worker && !graph.nodes[node].doubtful);
+    for (node, span) in arrivals {
+        let Node { name, doubtful, .. } = &mut graph.nodes[node];
+        let message = format!(
+            "`{name}` is sent payloads elsewhere, but this edge brings none\n\
+             help: send one here too, as in `{name}(payload)`, or lead this edge to another node"
+        );
+        errors.at(span, message);
+        *doubtful = true;
+        graph.complete = false;
+    }
+}
+
+pub fn workers_are_not_deferred(graph: &Graph, errors: &mut Errors) {
+    for Node { entry, name, worker, .. } in &graph.nodes {
+        if let (Some(span), true) = (entry.options.defer, worker) {
+            let message =
+                format!("`{name}` is sent payloads, so it cannot be deferred\nhelp: put `#[defer]` on the node that sends them");
+            errors.at(span, message);
+        }
+    }
+}
+
+pub fn only_subgraphs_convert(graph: &Graph, errors: &mut Errors) {
+    for Node { entry, name, .. } in &graph.nodes {
+        let conversion = entry.options.input.as_ref().or(entry.options.output.as_ref());
+        if let (Some(conversion), Body::Function(_)) = (conversion, &entry.body) {
+            let message = format!(
+                "`#[input]` and `#[output]` convert the state of a subgraph, but `{name}` is a function\n\
+                 help: remove them, or declare a subgraph, as in `{name}: MyGraph`"
+            );
+            errors.at(conversion.span(), message);
+        }
+    }
+}
+
+pub fn routes_stand_alone(graph: &Graph, errors: &mut Errors) {
+    for (index, Node { name, exits, doubtful, .. }) in graph.declared() {
+        if exits.returned().is_none() || *doubtful || graph.allows(Lint::RouteAndEdges, &[index]) {
+            continue;
+        }
+        let edge = exits.edges.iter().find(|edge| edge.to.is_some()).map(|edge| edge.span);
+        let join = || graph.joins.iter().find(|join| join.sources.contains(&index)).map(|join| join.span);
+        let send = || exits.branchings.iter().find(|branching| branching.is_certain()).map(|branching| branching.span);
+        if let Some(span) = edge.or_else(join).or_else(send) {
+            let message = format!(
+                "`{name}` returns its route, but this edge fires too, whichever route it returns\n\
+                 help: move the edge into the arms of `{name} -> match {{ .. }}` that should take it\n{}",
+                allow_note("if both should fire", Lint::RouteAndEdges, name)
+            );
+            errors.at(span, message);
+        }
+    }
+}
+
+pub fn has_entry(graph: &Graph, errors: &mut Errors) -> bool {
+    let has_entry = !graph.start.edges.is_empty() || !graph.start.branchings.is_empty();
+    if !has_entry && graph.complete {
+        let first = graph.declared().first().map_or("END", |(_, node)| node.name.as_str());
+        let name = &graph.header.name;
+        errors.at(name.span(), format!("`{name}` has no entry\nhelp: say where a run begins, as in `START -> {first};`"));
+    }
+    has_entry
+}
+
+pub fn paths_are_sound(graph: &Graph, errors: &mut Errors) {
+    if graph.complete {
+        for (span, message) in analysis::faults(&graph.shape()).iter().filter_map(|fault| explain(graph, fault)) {
+            errors.at(span, message);
+        }
+    }
+}
+
+/// `None` if the fault is allowed.
+fn explain(graph: &Graph, fault: &Fault) -> Option<(Span, String)> {
+    let name = |node: usize| &graph.nodes[node].name;
+    let declaration = |node: usize| graph.nodes[node].entry.name.span();
+    let first_declared = |nodes: &[usize]| nodes.iter().copied().min_by_key(|&node| graph.nodes[node].position);
+    let denied = |lint, nodes: &[usize]| (!graph.allows(lint, nodes)).then_some(lint);
+    Some(match *fault {
+        Fault::Unreachable { node } => {
+            let name = name(node);
+            let help = format!("help: lead an edge to it, as in `START -> {name};`, or remove it");
+            (declaration(node), format!("no path from `START` reaches `{name}`\n{help}"))
+        }
+        Fault::NoWayOut { node } => {
+            let name = name(node);
+            let help = format!("help: say what follows it; if nothing does, write `{name} -> END;`");
+            (declaration(node), format!("no edge leaves `{name}`\n{help}"))
+        }
+        Fault::NoPathToEnd { ref nodes } => {
+            let (lint, first) = (denied(Lint::EndlessLoop, nodes)?, first_declared(nodes)?);
+            let message = format!(
+                "no path leads from {} to `END`\nhelp: give the loop a way out, such as an arm `=> END`\n{}",
+                listed(graph, nodes),
+                allow_note("if only a pause or the step limit should stop it", lint, name(first))
+            );
+            (declaration(first), message)
+        }
+        Fault::PlainCycle { ref nodes } => {
+            let (lint, first) = (denied(Lint::EndlessLoop, nodes)?, first_declared(nodes)?);
+            let closing = nodes.iter().flat_map(|&node| &graph.nodes[node].exits.edges).find(|edge| edge.to == Some(first));
+            let message = format!(
+                "the loop through {} never stops, because its edges always fire\n\
+                 help: make one of them conditional, as in `-> if done {{ END }} else {{ {} }}`\n{}",
+                listed(graph, nodes),
+                name(first),
+                allow_note("if only a pause or the step limit should stop it", lint, name(first))
+            );
+            (closing.map_or(declaration(first), |edge| edge.span), message)
+        }
+        Fault::UnevenBranches { meeting, late } => {
+            let lint = denied(Lint::UnevenBranches, &[meeting])?;
+            let exits = &graph.nodes[late].exits;
+            let edge = exits.edges.iter().find(|edge| edge.to == Some(meeting)).map(|edge| edge.span);
+            let arm = exits.targets().find(|target| matches!(target.place, Place::Node(node) if node == meeting));
+            let span = edge.or(arm.map(|target| target.span)).unwrap_or(declaration(meeting));
+            let (meeting, late) = (name(meeting), name(late));
+            let message = format!(
+                "`{meeting}` would run twice, because the branch through `{late}` reaches it later than another\n\
+                 help: wait for both with a join, as in `[{late}, other] -> {meeting};`, or mark `{meeting}` `#[defer]`\n{}",
+                allow_note("if it should run once for each branch", lint, meeting)
+            );
+            (span, message)
+        }
+        Fault::UnfillableJoin { join, sources: (one, other) } => {
+            let join = &graph.joins[join];
+            let lint = denied(Lint::UnfillableJoin, &[join.target, one, other])?;
+            let (one, other, target) = (name(one), name(other), name(join.target));
+            let message = format!(
+                "this join never fires, because `{one}` and `{other}` never both arrive at it\n\
+                 help: to go on after either, write `{one} -> {target}; {other} -> {target};`\n{}",
+                allow_note("if an update from outside fills it", lint, target)
+            );
+            (join.span, message)
+        }
+    })
+}
+
+fn allow_note(condition: &str, lint: Lint, node: &str) -> String {
+    format!("note: {condition}, put `#[allow({})]` on `{node}`", lint.name())
+}
+
+/// The names of `nodes` in the order of their declaration, shortened if they are many.
+fn listed(graph: &Graph, nodes: &[usize]) -> String {
+    const SHOWN: usize = 5;
+    let mut nodes: Vec<_> = nodes.iter().map(|&node| &graph.nodes[node]).collect();
+    nodes.sort_by_key(|node| node.position);
+    let mut names: Vec<_> = nodes.iter().take(SHOWN).map(|node| format!("`{}`", node.name)).collect();
+    names.extend((nodes.len() > SHOWN).then(|| format!("{} more", nodes.len() - SHOWN)));
+    match names.split_last() {
+        Some((last, others)) if !others.is_empty() => format!("{} and {last}", others.join(", ")),
+        _ => names.concat(),
+    }
+}

@@ -1,0 +1,35 @@
+//! The checks that `#[allow(..)]` can turn off.
+
+use syn::Path;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Lint {
+    ParallelWrites,
+    EndlessLoop,
+    UnevenBranches,
+    UnfillableJoin,
+    RouteAndEdges,
+}
+
+impl Lint {
+    pub const ALL: [Self; 5] =
+        [Self::ParallelWrites, Self::EndlessLoop, Self::UnevenBranches, Self::UnfillableJoin, Self::RouteAndEdges];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::ParallelWrites => "parallel_writes",
+            Self::EndlessLoop => "endless_loop",
+            Self::UnevenBranches => "uneven_branches",
+            Self::UnfillableJoin => "unfillable_join",
+            Self::RouteAndEdges => "route_and_edges",
+        }
+    }
+}
+
+/// What the `#[allow(..)]`s of a graph or a node name.
+#[derive(Default)]
+pub struct Allowed {
+    pub lints: Vec<Lint>,
+    /// Passed on to rustc.
+    pub others: Vec<Path>,
+}

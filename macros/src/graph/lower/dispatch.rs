@@ -1,0 +1,169 @@
+//! `Graph::run`: a `match` on the node's index.
+
+use proc_macro2::{Span, TokenStream};
+use quote::{format_ident, quote, quote_spanned};
+use syn::{ExprPath, Index, Type};
+
+use super::{
+    items, routing,
+    vocabulary::{Vocabulary, allow, is_converted, local, local_at, span_of, span_of_type},
+};
+use crate::graph::{syntax::Body, wiring::Node};
+
+/// rustc's work on an `async` body grows with the square of its size, so a large graph gets several.
+const NODES_PER_BODY: usize = 16;
+
+/// The method, and the inherent methods that it calls.
+pub fn run(words: &Vocabulary) -> (TokenStream, TokenStream) {
+    let Vocabulary { graph, private, state, context, .. } = words;
+    let job = local("job");
+    let method = |name: &syn::Ident, index: TokenStream, arms: &[TokenStream]| {
+        quote! {
+            fn #name<'__job>(&'__job self, #job: #private::Job<'__job, #state, #context>) -> impl ::core::future::Future<
+                Output = ::core::result::Result<<#state as #private::GraphState>::Update, #private::NodeError>,
+            > + ::core::marker::Send + '__job {
+                async move {
+                    match #index {
+                        #(#arms)*
+                        _ => #private::no_such_node(#job.node),
+                    }
+                }
+            }
+        }
+    };
+    let values = items::values(graph);
+    let arms = graph.nodes.iter().enumerate().filter(|(_, node)| !node.doubtful).map(|(index, node)| {
+        let field = values.iter().position(|(value, _)| value.position == node.position).unwrap_or_default();
+        let (allowed, body) = (allow(&node.entry.options.allowed), arm(words, node, field));
+        quote!(#allowed #index => { #body })
+    });
+    let (arms, run): (Vec<_>, _) = (arms.collect(), format_ident!("run"));
+    if arms.len() <= NODES_PER_BODY {
+        return (method(&run, quote!(#job.node), &arms), TokenStream::new());
+    }
+    let (mut calls, mut helpers) = (Vec::new(), TokenStream::new());
+    for (number, arms) in arms.chunks(NODES_PER_BODY).enumerate() {
+        let name = format_ident!("__run_{number}");
+        calls.push(quote!(#number => self.#name(#job).await,));
+        helpers.extend(method(&name, quote!(#job.node), arms));
+    }
+    (method(&run, quote!(#job.node / #NODES_PER_BODY), &calls), helpers)
+}
+
+/// `field` is the place of a value node among the values.
+fn arm(words: &Vocabulary, node: &Node, field: usize) -> TokenStream {
+    let (job, update, field) = (local("job"), local("update"), Index::from(field));
+    let value = quote!(&self.__shared.values().#field);
+    let mut result = match &node.entry.body {
+        Body::Function(function) => {
+            let updater = words.updater(&words.with_arguments_of(node, function), function);
+            call(&updater, span_of(function), &quote!(#job.state), &words.payload(node))
+        }
+        Body::Value(ty) if is_converted(node) => subgraph(words, node, ty, &value),
+        Body::Value(ty) => {
+            let (resolved, node, ctx) = (words.value("value", ty), local("node"), local("ctx"));
+            quote!({
+                let #node = #resolved;
+                let #ctx = #node.lend(#job.ctx);
+                #node.run(#value, #job.state, &#ctx).await?
+            })
+        }
+    };
+    if let Some(handler) = &node.entry.options.on_error {
+        result = with_handler(words, &result, handler);
+    }
+    let span = node.exits.returned().map_or(node.entry.name.span(), |branching| branching.span);
+    let (route, private) = (local_at("route", span), words.private_at(span));
+    let follow = match node.exits.returned() {
+        Some(branching) => {
+            let scrutinee = quote_spanned!(span=> #private::returned_route(#route));
+            let (targets, arms) = (local("targets"), routing::matching(words, &scrutinee, branching));
+            quote!(let #targets = #job.targets; #arms)
+        }
+        None => quote_spanned!(span=> #private::without_match(#route);),
+    };
+    quote! {
+        let (#update, #route) = #result;
+        #follow
+        ::core::result::Result::Ok(#update)
+    }
+}
+
+/// Runs an `Updater` to its pair of update and route.
+fn call(updater: &TokenStream, span: Span, state: &TokenStream, value: &TokenStream) -> TokenStream {
+    let (job, finish) = (local("job"), local("finish"));
+    let [function, argument, borrowed, ctx] = ["function", "value", "state", "ctx"].map(|name| local_at(name, span));
+    let future = quote_spanned!(span=> #function.run(#borrowed, #argument, &#ctx));
+    quote!({
+        let #function = #updater;
+        let (#borrowed, #argument) = (&**#state, #value);
+        let (#ctx, #finish) = (#function.lend(#job.ctx), #function.finish);
+        #finish(#future.await)?
+    })
+}
+
+fn with_handler(words: &Vocabulary, result: &TokenStream, handler: &ExprPath) -> TokenStream {
+    let (job, error, update, span) = (local("job"), local("error"), local("update"), span_of(handler));
+    let (route, private) = (local_at("route", span), words.private_at(span));
+    let updater = words.updater(&words.function("handler", handler), handler);
+    let handled = call(&updater, span, &quote!(#job.state), &quote!(#error));
+    let same_route = quote_spanned!(span=> #private::in_place_of_node(#route));
+    quote! {
+        match #job.error {
+            ::core::option::Option::None => #result,
+            ::core::option::Option::Some(#error) => {
+                let (#update, #route) = #handled;
+                (#update, #same_route)
+            }
+        }
+    }
+}
+
+fn subgraph(words: &Vocabulary, node: &Node, ty: &Type, value: &TokenStream) -> TokenStream {
+    let [job, start, visited] = ["job", "start", "visited"].map(local);
+    let (private, options, resolved) = (&words.private, &node.entry.options, words.value("subgraph", ty));
+    let converted = |updater: TokenStream, function: &ExprPath, state: TokenStream, value: TokenStream| {
+        let span = span_of(function);
+        let (result, private) = (local_at("result", span), words.private_at(span));
+        let (call, checked) = (call(&updater, span, &state, &value), quote_spanned!(span=> #private::converted(#result)));
+        quote!({ let #result = #call; #checked })
+    };
+    let unconverted = |value: TokenStream| {
+        let span = span_of_type(ty);
+        let (crossing, private) = (local_at("crossing", span), words.private_at(span));
+        let checked = quote_spanned!(span=> #private::unconverted(#resolved.state(), Self::__SCOPE.state(), #crossing));
+        quote!({ let #crossing = #value; #checked })
+    };
+    let starting = match &options.input {
+        Some(input) => {
+            let (span, function) = (span_of(input), words.with_arguments_of(node, input));
+            let at_input = words.private_at(span);
+            let updater = quote_spanned!(span=> #at_input::returns_update(#resolved.state(), #function));
+            let update = converted(updater, input, quote!(#job.state), words.payload(node));
+            quote!(#private::Start::Input(#update))
+        }
+        None if node.worker => {
+            let payload = words.payload(node);
+            quote!(#private::Start::Input(#payload))
+        }
+        None => unconverted(quote!(#private::Start::Shared(::core::clone::Clone::clone(#job.state)))),
+    };
+    let update = match &options.output {
+        Some(output) => {
+            converted(output_updater(words, ty, output), output, quote!(&#visited.state), quote!(#visited.writes))
+        }
+        None => unconverted(quote!(#visited.writes)),
+    };
+    quote!({
+        let #start = #starting;
+        let #visited = #resolved.visit(#value, #start, #job.ctx).await?;
+        (#update, (#resolved.route)(#visited.exit)?)
+    })
+}
+
+pub fn output_updater(words: &Vocabulary, ty: &Type, output: &ExprPath) -> TokenStream {
+    let subgraph = words.value("subgraph", ty);
+    let (span, bound) = (span_of(output), local_at("subgraph", span_of(output)));
+    let updater = words.updater(&quote_spanned!(span=> #bound.output(#output)), output);
+    quote!({ let #bound = #subgraph; #updater })
+}

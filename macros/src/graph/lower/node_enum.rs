@@ -1,0 +1,77 @@
+//! The enum of a graph's nodes.
+
+use proc_macro2::TokenStream;
+use quote::quote;
+
+use super::vocabulary::Vocabulary;
+use crate::graph::syntax::spelling;
+
+pub fn definition(words: &Vocabulary) -> TokenStream {
+    let Vocabulary { graph, node_enum, .. } = words;
+    let (visibility, conditions) = (&graph.header.visibility, words.conditions());
+    let doc = format!(" The nodes of [`{}`].", spelling(&graph.header.name));
+    let variants = graph.nodes.iter().map(|node| {
+        let (docs, variant, fallback) = (&node.entry.options.docs, &node.variant, format!(" The node `{}`.", node.name));
+        if docs.is_empty() { quote!(#[doc = #fallback] #variant) } else { quote!(#(#docs)* #variant) }
+    });
+    quote! {
+        #conditions
+        #[doc = #doc]
+        #[derive(
+            ::core::clone::Clone, ::core::marker::Copy, ::core::fmt::Debug, ::core::hash::Hash,
+            ::core::cmp::PartialEq, ::core::cmp::Eq, ::core::cmp::PartialOrd, ::core::cmp::Ord,
+        )]
+        #[allow(non_camel_case_types, clippy::enum_variant_names, clippy::upper_case_acronyms)]
+        #visibility enum #node_enum {
+            #(#variants,)*
+        }
+    }
+}
+
+pub fn impls(words: &Vocabulary) -> TokenStream {
+    let Vocabulary { graph, private, node_enum, .. } = words;
+    let variants = graph.nodes.iter().map(|node| &node.variant);
+    let names = graph.nodes.iter().map(|node| &node.name);
+    quote! {
+        const __NAMES: &[&::core::primitive::str] = &[#(#names),*];
+
+        #[automatically_derived]
+        impl #private::NodeName for #node_enum {
+            const ALL: &'static [Self] = &[#(Self::#variants),*];
+
+            fn name(self) -> &'static ::core::primitive::str {
+                __NAMES[#private::NodeName::index(self)]
+            }
+
+            fn index(self) -> ::core::primitive::usize {
+                self as ::core::primitive::usize
+            }
+        }
+
+        #[automatically_derived]
+        impl ::core::fmt::Display for #node_enum {
+            fn fmt(&self, __formatter: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+                __formatter.pad(#private::NodeName::name(*self))
+            }
+        }
+
+        #[automatically_derived]
+        impl #private::serde::Serialize for #node_enum {
+            fn serialize<__S: #private::serde::Serializer>(
+                &self,
+                __serializer: __S,
+            ) -> ::core::result::Result<__S::Ok, __S::Error> {
+                __serializer.serialize_str(#private::NodeName::name(*self))
+            }
+        }
+
+        #[automatically_derived]
+        impl<'de> #private::serde::Deserialize<'de> for #node_enum {
+            fn deserialize<__D: #private::serde::Deserializer<'de>>(
+                __deserializer: __D,
+            ) -> ::core::result::Result<Self, __D::Error> {
+                #private::deserialize_node(__deserializer, __NAMES)
+            }
+        }
+    }
+}

@@ -1,0 +1,168 @@
+//! The names and expressions that all parts of the generated code share.
+//!
+//! Whatever rustc may refuse carries the span of the user's token, and is spelt the same wherever it is needed,
+//! because rustc reports identical errors once.
+
+use proc_macro2::{Group, Span, TokenStream, TokenTree};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
+use syn::{ExprPath, GenericParam, Generics, Ident, Type, Visibility, parse_quote, spanned::Spanned};
+
+use crate::{
+    crate_path,
+    graph::{
+        lint::Allowed,
+        syntax::Body,
+        wiring::{Graph, Node},
+    },
+};
+
+pub struct Vocabulary<'a> {
+    pub graph: &'a Graph,
+    /// The path of the runtime's `__private`.
+    pub private: TokenStream,
+    pub state: TokenStream,
+    pub context: TokenStream,
+    pub node_enum: Ident,
+    /// The header's, with the bounds that every graph needs.
+    pub generics: Generics,
+    /// The type that a public graph takes as a last, defaulted parameter. An `impl` is only as public as its type,
+    /// so this lets the state be private.
+    pub over: Option<TokenStream>,
+    pub self_type: TokenStream,
+}
+
+impl<'a> Vocabulary<'a> {
+    pub fn new(graph: &'a Graph) -> Self {
+        let (header, runtime) = (&graph.header, crate_path::runtime());
+        let (name, state) = (&header.name, header.state.to_token_stream());
+        let context = header.context.as_ref().map_or(quote!(()), ToTokens::to_token_stream);
+
+        let mut generics = header.generics.clone();
+        for parameter in header.generics.type_params().map(|parameter| &parameter.ident) {
+            let predicates = &mut generics.make_where_clause().predicates;
+            predicates.push(parse_quote!(#parameter: ::core::marker::Send + ::core::marker::Sync + 'static));
+            if *parameter == state.to_string() {
+                predicates.push(parse_quote!(#parameter: #runtime::__private::GraphState));
+            }
+        }
+
+        let is_parameter = |ty: &Type| header.generics.type_params().any(|p| p.ident == ty.to_token_stream().to_string());
+        let named: Vec<_> = [&header.state].into_iter().chain(&header.context).chain(&header.exit).collect();
+        let may_leak = !matches!(header.visibility, Visibility::Inherited) && !named.iter().all(|ty| is_parameter(ty));
+        let over = may_leak.then(|| quote!((#(#named,)*)));
+        let arguments = generics.params.iter().map(|parameter| match parameter {
+            GenericParam::Type(parameter) => parameter.ident.to_token_stream(),
+            GenericParam::Const(parameter) => parameter.ident.to_token_stream(),
+            GenericParam::Lifetime(parameter) => parameter.lifetime.to_token_stream(),
+        });
+        let self_type = quote!(#name<#(#arguments,)* #over>);
+        let node_enum = format_ident!("{}Node", name, span = name.span());
+        Self { graph, private: quote!(#runtime::__private), state, context, node_enum, generics, over, self_type }
+    }
+
+    /// The graph's `#[cfg]`s, which hold for all of its items.
+    pub fn conditions(&self) -> TokenStream {
+        let conditions = self.graph.header.attributes.iter().filter(|attribute| attribute.path().is_ident("cfg"));
+        quote!(#(#conditions)*)
+    }
+
+    pub fn private_at(&self, span: Span) -> TokenStream {
+        respan(self.private.clone(), span)
+    }
+
+    /// `function` resolved as a `node`, `worker`, `router` or `handler`.
+    pub fn function(&self, role: &str, function: &ExprPath) -> TokenStream {
+        let span = span_of(function);
+        let role = Ident::new(role, span);
+        quote_spanned!(span=> Self::__SCOPE.#role(#function))
+    }
+
+    /// `function` resolved with the arguments of `node`.
+    pub fn with_arguments_of(&self, node: &Node, function: &ExprPath) -> TokenStream {
+        self.function(if node.worker { "worker" } else { "node" }, function)
+    }
+
+    /// A `resolved` function whose result is an update of the graph's state.
+    pub fn updater(&self, resolved: &TokenStream, function: &ExprPath) -> TokenStream {
+        let span = span_of(function);
+        let private = self.private_at(span);
+        quote_spanned!(span=> #private::returns_update(Self::__SCOPE.state(), #resolved))
+    }
+
+    /// A value node, resolved as a `value` or as a `subgraph`.
+    pub fn value(&self, role: &str, ty: &Type) -> TokenStream {
+        let span = span_of_type(ty);
+        let role = Ident::new(role, span);
+        quote_spanned!(span=> Self::__SCOPE.#role(::core::marker::PhantomData::<#ty>))
+    }
+
+    /// What knows the type of a worker's payload.
+    pub fn worker(&self, node: &Node) -> TokenStream {
+        match (&node.entry.body, &node.entry.options.input) {
+            (Body::Function(function), _) | (Body::Value(_), Some(function)) => {
+                let (span, resolved) = (span_of(function), self.function("worker", function));
+                let private = self.private_at(span);
+                quote_spanned!(span=> #private::takes_payload(&#resolved))
+            }
+            (Body::Value(ty), None) => {
+                let subgraph = self.value("subgraph", ty);
+                quote_spanned!(span_of_type(ty)=> #subgraph.takes_update())
+            }
+        }
+    }
+
+    /// The value that is passed beside the state: the job's payload, or nothing.
+    pub fn payload(&self, node: &Node) -> TokenStream {
+        let (private, job) = (&self.private, local("job"));
+        if node.worker {
+            let worker = self.worker(node);
+            quote!(#worker.take(#job.payload)?)
+        } else {
+            quote!(#private::Absent)
+        }
+    }
+}
+
+/// Whether a value node must be a graph, and is run with conversions.
+pub fn is_converted(node: &Node) -> bool {
+    node.worker || node.entry.options.input.is_some() || node.entry.options.output.is_some()
+}
+
+/// A variable that the user's patterns and expressions can neither see nor shadow.
+pub fn local(name: &str) -> Ident {
+    format_ident!("__{name}", span = Span::mixed_site())
+}
+
+/// A variable whose errors are shown on the user's token.
+pub fn local_at(name: &str, span: Span) -> Ident {
+    format_ident!("__{name}", span = span)
+}
+
+pub fn span_of(function: &ExprPath) -> Span {
+    function.path.segments.last().map_or_else(|| function.span(), |segment| segment.ident.span())
+}
+
+pub fn span_of_type(ty: &Type) -> Span {
+    match ty {
+        Type::Path(path) => path.path.segments.last().map_or_else(|| ty.span(), |segment| segment.ident.span()),
+        Type::Group(group) => span_of_type(&group.elem),
+        _ => ty.span(),
+    }
+}
+
+/// The lints that are rustc's to allow.
+pub fn allow(allowed: &Allowed) -> TokenStream {
+    let lints = &allowed.others;
+    quote!(#(#[allow(#lints)])*)
+}
+
+fn respan(tokens: TokenStream, span: Span) -> TokenStream {
+    let respan_one = |mut token: TokenTree| {
+        if let TokenTree::Group(group) = &token {
+            token = Group::new(group.delimiter(), respan(group.stream(), span)).into();
+        }
+        token.set_span(span);
+        token
+    };
+    tokens.into_iter().map(respan_one).collect()
+}

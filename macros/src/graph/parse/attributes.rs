@@ -1,0 +1,115 @@
+//! The attributes of a graph and of its nodes.
+
+use std::collections::HashSet;
+
+use quote::ToTokens;
+use syn::{
+    Attribute, Error, ExprPath, Ident, LitStr, Meta, Path, Result, Token, parse::ParseStream, spanned::Spanned,
+};
+
+use super::{recovery::expect, settings};
+use crate::{
+    errors::{Errors, closest},
+    graph::{
+        lint::{Allowed, Lint},
+        syntax::Options,
+    },
+};
+
+const OF_NODES: [&str; 7] = ["defer", "retry", "timeout", "cache", "on_error", "input", "output"];
+
+/// Takes the `#[allow]`s out, and returns the attributes that are for the graph's struct.
+pub fn of_graph(attributes: Vec<Attribute>, allowed: &mut Allowed, errors: &mut Errors) -> Vec<Attribute> {
+    let mut others = Vec::new();
+    for attribute in attributes {
+        match name_of(&attribute).as_str() {
+            "allow" => allow(&attribute, allowed, errors),
+            name if OF_NODES.contains(&name) => {
+                let message = format!("`#[{name}]` belongs on a node\nhelp: move it into `nodes {{ .. }}`");
+                errors.at(attribute.path().span(), message);
+            }
+            _ => others.push(attribute),
+        }
+    }
+    others
+}
+
+pub fn of_node(attributes: Vec<Attribute>, errors: &mut Errors) -> Options {
+    let (mut options, mut seen) = (Options::default(), HashSet::new());
+    for attribute in attributes {
+        let name = name_of(&attribute);
+        match name.as_str() {
+            "doc" => options.docs.push(attribute),
+            "allow" => allow(&attribute, &mut options.allowed, errors),
+            _ if !seen.insert(name.clone()) => {
+                errors.at(attribute.path().span(), format!("this node already has `#[{name}]`\nhelp: keep one"));
+            }
+            _ => option(&name, &attribute, &mut options, errors).unwrap_or_else(|error| errors.push(error)),
+        }
+    }
+    options
+}
+
+fn name_of(attribute: &Attribute) -> String {
+    attribute.path().to_token_stream().to_string().replace(' ', "")
+}
+
+fn option(name: &str, attribute: &Attribute, options: &mut Options, errors: &mut Errors) -> Result<()> {
+    let span = attribute.path().span();
+    match name {
+        "defer" if matches!(attribute.meta, Meta::Path(_)) => options.defer = Some(span),
+        "defer" => return Err(Error::new(span, "`#[defer]` takes no arguments")),
+        "retry" => options.retry = Some(settings::retry(attribute, errors)?),
+        "timeout" => options.timeout = Some(settings::timeout(attribute)?),
+        "cache" => options.cache = Some(settings::cache(attribute, &mut options.cache_key, errors)?),
+        "on_error" => options.on_error = Some(function(name, attribute)?),
+        "input" => options.input = Some(function(name, attribute)?),
+        "output" => options.output = Some(function(name, attribute)?),
+        "cfg" | "cfg_attr" => {
+            let message = format!("a node cannot have `#[{name}]`\nhelp: put it on the whole `graph!`, or on the function");
+            return Err(Error::new(span, message));
+        }
+        _ => {
+            let help = match closest(name, OF_NODES.into_iter().chain(["allow"])) {
+                Some(meant) => format!("did you mean `#[{meant}]`?"),
+                None => format!("a node may have `{}` and `allow`", OF_NODES.join("`, `")),
+            };
+            return Err(Error::new(span, format!("unknown node attribute `#[{name}]`\nhelp: {help}")));
+        }
+    }
+    Ok(())
+}
+
+fn function(name: &str, attribute: &Attribute) -> Result<ExprPath> {
+    let message = format!("`#[{name}]` takes the path of one function\nhelp: write `#[{name}(my_function)]`");
+    attribute.parse_args().map_err(|_| Error::new(attribute.path().span(), message))
+}
+
+fn allow(attribute: &Attribute, allowed: &mut Allowed, errors: &mut Errors) {
+    let parsed = attribute.parse_args_with(|input: ParseStream| {
+        while !input.is_empty() {
+            let path: Path = expect(input, "expected the name of a lint")?;
+            if path.is_ident("reason") && input.parse::<Option<Token![=]>>()?.is_some() {
+                input.parse::<LitStr>()?;
+            } else {
+                match path.get_ident().and_then(|name| own_lint(name, errors)) {
+                    Some(lint) => allowed.lints.push(lint),
+                    None => allowed.others.push(path),
+                }
+            }
+            if !input.is_empty() {
+                input.parse::<Token![,]>()?;
+            }
+        }
+        Ok(())
+    });
+    parsed.unwrap_or_else(|error| errors.push(error));
+}
+
+fn own_lint(name: &Ident, errors: &mut Errors) -> Option<Lint> {
+    let meant = closest(&name.to_string(), Lint::ALL.map(Lint::name))?;
+    if name != meant {
+        errors.at(name.span(), format!("unknown lint `{name}`\nhelp: did you mean `{meant}`?"));
+    }
+    Lint::ALL.into_iter().find(|lint| lint.name() == meant)
+}

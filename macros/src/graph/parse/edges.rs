@@ -1,0 +1,209 @@
+//! `a -> [b, c] -> match router { .. };`
+
+use proc_macro2::{Span, TokenStream};
+use quote::ToTokens;
+use syn::{
+    Error, Expr, ExprPath, Ident, Pat, Result, Token,
+    parse::ParseStream,
+    token::{Brace, Bracket, Paren},
+};
+
+use super::recovery::{expect, here};
+use crate::{
+    errors::Errors,
+    graph::syntax::{Arm, Branching, Chooser, Condition, Mention, Payload, Statement, Stop},
+};
+
+syn::custom_keyword!(each);
+
+const SOURCE: &str = "expected an edge\nhelp: an edge begins with a node, `START` or a list, as in `a -> b;`";
+const TARGET: &str = "expected a target\nhelp: a target is a node, `END`, `worker(payload)` or a list such as `[a, b]`";
+
+pub fn statement(input: ParseStream, errors: &mut Errors) -> Result<Statement> {
+    if input.peek(Token![#]) {
+        return Err(here(input, "an edge takes no attributes or doc comments\nhelp: put it on a node or on the graph"));
+    }
+    let mut statement = Statement { stops: vec![stop(input, SOURCE)?], branching: None };
+    while statement.branching.is_none() && arrow(input, errors)? {
+        if input.peek(Token![match]) {
+            statement.branching = Some(match_arms(input, errors)?);
+        } else if input.peek(Token![if]) {
+            statement.branching = Some(if_arms(input)?);
+        } else {
+            statement.stops.push(stop(input, TARGET)?);
+        }
+    }
+    if statement.branching.is_some() {
+        if input.peek(Token![->]) {
+            let message = "a chain ends at its `match` or `if`\nhelp: go on from each target in a statement of its own";
+            return Err(here(input, message));
+        }
+        input.parse::<Option<Token![;]>>()?;
+    } else if statement.stops.len() == 1 {
+        return Err(here(input, "expected `->`\nhelp: an edge is written `a -> b;`"));
+    } else if !input.is_empty() && input.parse::<Option<Token![;]>>()?.is_none() {
+        input.parse::<Option<Token![,]>>().and_then(|comma| end_without_semicolon(input, comma, &statement, errors))?;
+    }
+    Ok(statement)
+}
+
+/// The statement stands if the next one plainly begins here.
+fn end_without_semicolon(
+    input: ParseStream,
+    comma: Option<Token![,]>,
+    statement: &Statement,
+    errors: &mut Errors,
+) -> Result<()> {
+    let next_begins = input.is_empty() || (input.peek(Ident) || input.peek(Bracket)) && input.peek2(Token![->]);
+    match (comma, statement.stops.last()) {
+        (Some(comma), _) if next_begins => errors.at(comma.span, "an edge ends with `;`\nhelp: replace this `,`"),
+        (Some(comma), _) => return Err(Error::new(comma.span, "several targets go in brackets\nhelp: write `a -> [b, c];`")),
+        (None, Some(last)) if next_begins => errors.at(last.span, "expected `;` after this edge"),
+        (None, _) => return Err(here(input, "expected `->` or `;`")),
+    }
+    Ok(())
+}
+
+fn arrow(input: ParseStream, errors: &mut Errors) -> Result<bool> {
+    if let Some(fat) = input.parse::<Option<Token![=>]>>()? {
+        errors.push(Error::new_spanned(fat, "an edge is written with `->`\nhelp: `=>` is only for the arms of a `match`"));
+        return Ok(true);
+    }
+    Ok(input.parse::<Option<Token![->]>>()?.is_some())
+}
+
+fn stop(input: ParseStream, expected: &str) -> Result<Stop> {
+    if !input.peek(Bracket) {
+        let mention = mention(input, expected)?;
+        return Ok(Stop { span: mention.name.span(), mentions: vec![mention] });
+    }
+    let content;
+    let span = syn::bracketed!(content in input).span.join();
+    let mut mentions = Vec::new();
+    while !content.is_empty() {
+        mentions.push(mention(&content, "expected a node\nhelp: a list is flat, as in `[a, b, c]`")?);
+        if !content.is_empty() {
+            expect::<Token![,]>(&content, "expected `,` or `]`\nhelp: a list holds only names, as in `[a, b]`")?;
+        }
+    }
+    Ok(Stop { span, mentions })
+}
+
+fn mention(input: ParseStream, expected: &str) -> Result<Mention> {
+    let name: Ident = expect(input, expected)?;
+    if !input.peek(Paren) {
+        return Ok(Mention { name, payload: None });
+    }
+    let content;
+    let span = syn::parenthesized!(content in input).span.join();
+    if content.is_empty() {
+        let message = format!("the payload is missing\nhelp: write `{name}(payload)`, or just `{name}`");
+        return Err(Error::new(span, message));
+    }
+    // `each` may also be the name of a binding.
+    let is_each = content.peek(each) && !content.peek2(Token![.]) && {
+        let rest = content.fork();
+        rest.parse::<each>().is_ok() && !rest.is_empty()
+    };
+    let payload = if is_each {
+        content.parse::<each>()?;
+        Payload::Each(content.parse()?)
+    } else {
+        Payload::One(content.parse()?)
+    };
+    if !content.is_empty() {
+        let message = format!("a payload is one value\nhelp: send a tuple or a struct, or many as `{name}(each items)`");
+        return Err(here(&content, message));
+    }
+    Ok(Mention { name, payload: Some(payload) })
+}
+
+/// A router or a test, which braces follow.
+fn function(input: ParseStream, keyword: &str) -> Result<ExprPath> {
+    let help = format!("help: write `{keyword} my_function {{ .. }}`; the function is given the state");
+    let function = expect(input, format!("expected the name of a function\n{help}"))?;
+    if !input.peek(Brace) {
+        return Err(here(input, format!("expected `{{`: `{keyword}` takes a function's name, not an expression\n{help}")));
+    }
+    Ok(function)
+}
+
+fn match_arms(input: ParseStream, errors: &mut Errors) -> Result<Branching<Mention>> {
+    let span = input.parse::<Token![match]>()?.span;
+    let chooser = if input.peek(Brace) { Chooser::ReturnedRoute } else { Chooser::Router(function(input, "match")?) };
+    let content;
+    syn::braced!(content in input);
+    let mut arms = Vec::new();
+    while !content.is_empty() {
+        let condition = Condition::Pattern(pattern(&content)?);
+        match content.parse::<Option<Token![->]>>()? {
+            Some(thin) => errors.push(Error::new_spanned(thin, "an arm is written with `=>`\nhelp: `Pattern => target,`")),
+            None => drop(expect::<Token![=>]>(&content, "expected `=>`\nhelp: an arm is `Pattern => target,`")?),
+        }
+        let in_braces = content.peek(Brace);
+        let targets = if in_braces { block(&content)? } else { targets(&content)? };
+        arms.push(Arm { condition, targets });
+        if content.parse::<Option<Token![,]>>()?.is_none() && !content.is_empty() && !in_braces {
+            return Err(here(&content, "expected `,` after this arm's target"));
+        }
+    }
+    if arms.is_empty() {
+        return Err(Error::new(span, "this `match` has no arms\nhelp: give it one for each route, as in `Route::A => a,`"));
+    }
+    Ok(Branching { span, chooser, arms })
+}
+
+fn pattern(input: ParseStream) -> Result<TokenStream> {
+    let start = input.span();
+    let pattern = Pat::parse_multi_with_leading_vert(input);
+    let mut tokens =
+        pattern.map_err(|_| Error::new(start, "expected a pattern\nhelp: an arm is `Pattern => target,`"))?.into_token_stream();
+    if let Some(keyword) = input.parse::<Option<Token![if]>>()? {
+        keyword.to_tokens(&mut tokens);
+        input.parse::<Expr>()?.to_tokens(&mut tokens);
+    }
+    Ok(tokens)
+}
+
+fn if_arms(input: ParseStream) -> Result<Branching<Mention>> {
+    let (span, mut arms) = (input.span(), Vec::new());
+    while let Some(keyword) = input.parse::<Option<Token![if]>>()? {
+        let negated = input.parse::<Option<Token![!]>>()?.is_some();
+        let condition = Condition::Test { negated, function: function(input, "if")? };
+        arms.push(Arm { condition, targets: block(input)? });
+        if input.parse::<Option<Token![else]>>()?.is_none() {
+            return Err(missing_else(keyword.span));
+        }
+    }
+    if !input.peek(Brace) {
+        return Err(here(input, "expected `{` or `if` after `else`\nhelp: write `else { target }`"));
+    }
+    arms.push(Arm { condition: Condition::Otherwise, targets: block(input)? });
+    Ok(Branching { span, chooser: Chooser::Tests, arms })
+}
+
+fn missing_else(span: Span) -> Error {
+    Error::new(span, "this `if` has no `else`\nhelp: say where the run goes otherwise, as in `else { END }`")
+}
+
+fn block(input: ParseStream) -> Result<Vec<Mention>> {
+    let content;
+    syn::braced!(content in input);
+    let targets = targets(&content)?;
+    if !content.is_empty() {
+        return Err(here(&content, "expected `}` after the target\nhelp: several targets go in brackets, as in `[a, b]`"));
+    }
+    Ok(targets)
+}
+
+/// What one arm leads to.
+fn targets(input: ParseStream) -> Result<Vec<Mention>> {
+    if input.peek(Token![if]) || input.peek(Token![match]) {
+        return Err(here(input, "branches do not nest\nhelp: use `else if`, a guard, or one router that decides both"));
+    }
+    let stop = stop(input, TARGET)?;
+    if input.peek(Token![->]) {
+        return Err(here(input, "an arm names its target, not a chain\nhelp: go on from the target in a statement of its own"));
+    }
+    Ok(stop.mentions)
+}

@@ -1,0 +1,96 @@
+//! `[attributes] [visibility] [impl<..>] Name<State[, Context]> [-> Exit] [where ..]`
+
+use proc_macro2::{Punct, Spacing, Span, TokenStream, TokenTree};
+use syn::{
+    Attribute, Error, GenericParam, Generics, Ident, Result, Token, Type, Visibility,
+    parse::{ParseStream, Parser},
+};
+
+use super::{
+    attributes,
+    recovery::{attempt, expect, here},
+};
+use crate::{
+    errors::Errors,
+    graph::{lint::Allowed, syntax::Header},
+};
+
+const EXAMPLE: &str = "help: a graph is declared as `Name<State> { nodes { a, b } START -> a -> b -> END; }`";
+
+/// `body` is the span of the brace that follows `tokens`.
+pub fn header(mut tokens: TokenStream, body: Option<Span>, errors: &mut Errors) -> Option<Header> {
+    // An error at the end of the input would underline the whole macro, so a token stands for the end.
+    let mut end = Punct::new(';', Spacing::Alone);
+    end.set_span(body.or_else(|| tokens.clone().into_iter().last().map(|last| last.span())).unwrap_or(end.span()));
+    tokens.extend([TokenTree::Punct(end)]);
+
+    let parser = |input: ParseStream| {
+        let mut header = up_to_name(input, errors)?;
+        if let Err(error) = attempt(input, |input| after_name(input, &mut header, body.is_some())) {
+            // rustc says no more about a type that is an error, and it reports identical errors once.
+            header.state = Type::Verbatim(error.to_compile_error());
+            header.context = Some(header.state.clone());
+            header.exit = Some(header.state.clone());
+            errors.push(error);
+        }
+        input.parse::<TokenStream>()?;
+        Ok(header)
+    };
+    parser.parse2(tokens).map_err(|error| errors.push(error)).ok()
+}
+
+fn up_to_name(input: ParseStream, errors: &mut Errors) -> Result<Header> {
+    let mut allowed = Allowed::default();
+    let attributes = attributes::of_graph(input.call(Attribute::parse_outer)?, &mut allowed, errors);
+    let visibility: Visibility = input.parse()?;
+    if let Some(keyword) = input.parse::<Option<Token![struct]>>()? {
+        errors.at(keyword.span, "a graph's header has no `struct`\nhelp: remove it, as in `pub Name<State> { .. }`");
+    }
+    let mut generics = Generics::default();
+    if input.parse::<Option<Token![impl]>>()?.is_some() {
+        generics = input.parse()?;
+    }
+    if let Some(GenericParam::Lifetime(borrow)) = generics.params.first() {
+        let message = "a graph cannot have a lifetime parameter, because its runs outlive the call that starts them\n\
+                       help: own the data, or share it with an `Arc`";
+        errors.at(borrow.lifetime.ident.span(), message);
+    }
+    let name: Ident = expect(input, format!("expected the graph's name\n{EXAMPLE}"))?;
+    let state = Type::Verbatim(TokenStream::new());
+    Ok(Header { attributes, allowed, visibility, name, generics, state, context: None, exit: None })
+}
+
+fn after_name(input: ParseStream, header: &mut Header, has_body: bool) -> Result<()> {
+    let name = header.name.clone();
+    let forms = format!("help: write `{name}<State>` or `{name}<State, Context>`");
+    if input.parse::<Option<Token![<]>>()?.is_none() {
+        return Err(Error::new(name.span(), format!("`{name}` does not name its state\n{forms}")));
+    }
+    header.state = expect(input, format!("expected the type of the graph's state\n{forms}"))?;
+    if input.peek(Token![:]) {
+        let message = format!("bounds go before the graph's name\nhelp: write `impl<S: Bound> {name}<S>`");
+        return Err(here(input, message));
+    }
+    if input.parse::<Option<Token![,]>>()?.is_some() && !input.peek(Token![>]) {
+        let context = expect(input, format!("expected the type of the graph's context\n{forms}"))?;
+        header.context = Some(context).filter(|context| !is_unit(context));
+        input.parse::<Option<Token![,]>>()?;
+    }
+    expect::<Token![>]>(input, format!("expected `>`\n{forms}"))?;
+    if input.parse::<Option<Token![->]>>()?.is_some() {
+        header.exit = Some(expect(input, "expected the type of the values that `END(..)` takes")?);
+    }
+    header.generics.where_clause = input.parse()?;
+    if !has_body || input.parse::<Option<Token![;]>>()?.is_none() {
+        return Err(here(input, format!("expected the graph's body in braces\n{EXAMPLE}")));
+    }
+    Ok(())
+}
+
+fn is_unit(ty: &Type) -> bool {
+    match ty {
+        Type::Tuple(tuple) => tuple.elems.is_empty(),
+        Type::Group(group) => is_unit(&group.elem),
+        _ => false,
+    }
+}

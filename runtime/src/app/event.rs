@@ -1,0 +1,223 @@
+//! What a stream carries.
+
+use std::{any::Any, fmt, marker::PhantomData, sync::Arc};
+
+use super::{CheckpointId, Pause, Values};
+use crate::{
+    checkpoint::record::{Source, StoredJoin},
+    ctx::question::PendingQuestion,
+    event::{CustomEvent, MessageEvent, NodePath, Origin, sink::GraphEvent},
+    executor::happening::{Happening, TaskPhase},
+    graph::{Graph, NodeName, slot::Slot},
+    state::GraphState,
+};
+
+/// One event of a run of `G`. [`StreamMode`](crate::StreamMode) chooses which ones arrive.
+#[derive(Clone)]
+#[non_exhaustive]
+pub enum Event<G: Graph> {
+    /// The whole state.
+    Values(Values<G::State>),
+    /// What a task wrote.
+    Update(UpdateEvent<G>),
+    /// A piece of a message, from any depth.
+    Message(MessageEvent),
+    /// A value that a node emitted, from any depth.
+    Custom(CustomEvent),
+    /// A task began or ended.
+    Task(TaskEvent<G>),
+    /// The thread gained a checkpoint.
+    Checkpoint(CheckpointEvent),
+    /// Something happened inside a subgraph.
+    Subgraph(SubgraphEvent<G>),
+    /// The run is ending with a join that only some of its sources reached.
+    UnfilledJoin(UnfilledJoin),
+    /// New input or a replay made these questions void.
+    QuestionsDropped(Vec<PendingQuestion>),
+    /// The run paused. Nothing follows.
+    Paused(Pause<G>),
+    /// The run finished with this state. Nothing follows.
+    Done(Values<G::State>),
+}
+
+impl<G: Graph> Event<G> {
+    /// `event` is from `G` itself if `above` has `depth` entries, and otherwise from deeper down.
+    pub(super) fn new(above: Arc<[Origin]>, depth: usize, event: Arc<dyn GraphEvent>) -> Option<Self> {
+        if above.len() > depth {
+            return Some(Self::Subgraph(SubgraphEvent { above, depth, event, graph: PhantomData }));
+        }
+        let happening = (event as Arc<dyn Any + Send + Sync>).downcast::<Happening<G::State>>().ok()?;
+        let name = |node: usize| G::Node::ALL.get(node).copied();
+        Some(match Arc::unwrap_or_clone(happening) {
+            Happening::Values(state) => Self::Values(Values::new(state)),
+            Happening::Update { node, origin, update, earlier } => {
+                Self::Update(UpdateEvent { node: name(node)?, origin, update, earlier })
+            }
+            Happening::Task { node, origin, phase } => Self::Task(TaskEvent { node: name(node)?, origin, phase }),
+            Happening::Checkpoint { id, step, source } => Self::Checkpoint(CheckpointEvent { id, step, source }),
+            Happening::UnfilledJoin(join) => Self::UnfilledJoin(UnfilledJoin(join)),
+            Happening::QuestionsDropped(questions) => Self::QuestionsDropped(questions),
+        })
+    }
+}
+
+impl<G: Graph<State: fmt::Debug + GraphState<Update: fmt::Debug>>> fmt::Debug for Event<G> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Values(values) => f.debug_tuple("Values").field(values).finish(),
+            Self::Update(event) => event.fmt(f),
+            Self::Message(event) => event.fmt(f),
+            Self::Custom(event) => event.fmt(f),
+            Self::Task(event) => event.fmt(f),
+            Self::Checkpoint(event) => event.fmt(f),
+            Self::Subgraph(event) => event.fmt(f),
+            Self::UnfilledJoin(event) => event.fmt(f),
+            Self::QuestionsDropped(questions) => f.debug_tuple("QuestionsDropped").field(questions).finish(),
+            Self::Paused(pause) => pause.fmt(f),
+            Self::Done(values) => f.debug_tuple("Done").field(values).finish(),
+        }
+    }
+}
+
+/// What one task wrote.
+#[derive(Clone)]
+pub struct UpdateEvent<G: Graph> {
+    node: G::Node,
+    origin: Origin,
+    update: <G::State as GraphState>::Update,
+    earlier: bool,
+}
+
+impl<G: Graph> UpdateEvent<G> {
+    /// The task's node.
+    pub fn node(&self) -> G::Node {
+        self.node
+    }
+
+    /// The task and its step.
+    pub fn origin(&self) -> &Origin {
+        &self.origin
+    }
+
+    /// The writes.
+    pub fn update(&self) -> &<G::State as GraphState>::Update {
+        &self.update
+    }
+
+    /// Whether the task finished in an earlier call, and is reported again because its step is being resumed.
+    pub fn is_repeat(&self) -> bool {
+        self.earlier
+    }
+}
+
+impl<G: Graph<State: GraphState<Update: fmt::Debug>>> fmt::Debug for UpdateEvent<G> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("UpdateEvent").field("node", &self.node).field("update", &self.update).finish_non_exhaustive()
+    }
+}
+
+/// A task began or ended.
+#[derive(Clone, Debug)]
+pub struct TaskEvent<G: Graph> {
+    node: G::Node,
+    origin: Origin,
+    phase: TaskPhase,
+}
+
+impl<G: Graph> TaskEvent<G> {
+    /// The task's node.
+    pub fn node(&self) -> G::Node {
+        self.node
+    }
+
+    /// The task and its step.
+    pub fn origin(&self) -> &Origin {
+        &self.origin
+    }
+
+    /// What became of it.
+    pub fn phase(&self) -> &TaskPhase {
+        &self.phase
+    }
+}
+
+/// The thread gained a checkpoint, which [`Thread::state_at`](crate::Thread::state_at) reads.
+#[derive(Clone, Copy, Debug)]
+pub struct CheckpointEvent {
+    id: u64,
+    step: i64,
+    source: Source,
+}
+
+impl CheckpointEvent {
+    /// Its id.
+    pub fn id(&self) -> CheckpointId {
+        CheckpointId(self.id)
+    }
+
+    /// Its step.
+    pub fn step(&self) -> i64 {
+        self.step
+    }
+
+    /// What made it.
+    pub fn source(&self) -> Source {
+        self.source
+    }
+}
+
+/// An event from inside a subgraph of `G`, at any depth.
+#[derive(Clone)]
+pub struct SubgraphEvent<G> {
+    above: Arc<[Origin]>,
+    /// How many of `above` lead to `G`.
+    depth: usize,
+    event: Arc<dyn GraphEvent>,
+    graph: PhantomData<fn() -> G>,
+}
+
+impl<G: Graph> SubgraphEvent<G> {
+    /// The subgraph nodes from the root graph to the graph that it happened in.
+    pub fn path(&self) -> &NodePath {
+        self.above[self.above.len() - 1].path()
+    }
+
+    /// The task of `G` that it happened under.
+    pub fn origin(&self) -> &Origin {
+        &self.above[self.depth]
+    }
+
+    /// The event as one of the subgraph `slot`, if it happened there. One from further down is again an
+    /// [`Event::Subgraph`].
+    pub fn of<Child: Graph>(&self, slot: Slot<G, Child>) -> Option<Event<Child>> {
+        let is_slot = self.origin().path().nodes().next_back() == Some(slot.name);
+        is_slot.then(|| Event::new(self.above.clone(), self.depth + 1, self.event.clone()))?
+    }
+}
+
+impl<G: Graph> fmt::Debug for SubgraphEvent<G> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SubgraphEvent").field("path", self.path()).finish_non_exhaustive()
+    }
+}
+
+/// A join that was still waiting when its graph ended.
+#[derive(Clone, Debug)]
+pub struct UnfilledJoin(StoredJoin);
+
+impl UnfilledJoin {
+    /// The node that did not run.
+    pub fn target(&self) -> &str {
+        &self.0.target
+    }
+
+    /// The sources that reached the join.
+    pub fn arrived(&self) -> impl Iterator<Item = &str> {
+        self.0.arrived.iter().map(|node| &**node)
+    }
+
+    /// The sources that did not.
+    pub fn missing(&self) -> impl Iterator<Item = &str> {
+        self.0.missing.iter().map(|node| &**node)
+    }
+}

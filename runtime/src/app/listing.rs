@@ -1,0 +1,150 @@
+//! Queries for a thread's checkpoints and for an app's threads.
+
+use std::{fmt, sync::Arc, time::SystemTime};
+
+use super::{CheckpointId, Snapshot, thread::Place};
+use crate::{
+    checkpoint::{Checkpointer, Head, List, Status, ThreadId, record::Source},
+    error::Error,
+    executor::BoxFuture,
+    graph::Graph,
+    state::GraphState,
+    thread::{history::Filter, view::View},
+};
+
+/// A thread's checkpoints, from [`Thread::history`](crate::Thread::history). Await it for the snapshots, newest first.
+///
+/// Each snapshot has its own copy of the state, so read a long thread in pages with [`limit`](Self::limit) and
+/// [`before`](Self::before).
+#[must_use = "a query does nothing until it is awaited"]
+pub struct History<G: Graph> {
+    place: Place<G::State, G::Context>,
+    filter: Filter,
+}
+
+impl<G: Graph> History<G> {
+    pub(super) fn new(place: Place<G::State, G::Context>) -> Self {
+        Self { place, filter: Filter::default() }
+    }
+
+    /// At most so many.
+    pub fn limit(mut self, checkpoints: usize) -> Self {
+        self.filter.limit = Some(checkpoints);
+        self
+    }
+
+    /// Only those made before this one. Pass the last of a page to get the next.
+    pub fn before(mut self, checkpoint: CheckpointId) -> Self {
+        self.filter.before = Some(checkpoint.0);
+        self
+    }
+
+    /// Only those from this source.
+    pub fn source(mut self, source: Source) -> Self {
+        self.filter.source = Some(source);
+        self
+    }
+
+    /// Only those whose call had this [`metadata`](crate::ThreadRun::metadata). Several of these must all hold.
+    pub fn metadata(mut self, key: impl Into<String>, value: impl Into<serde_json::Value>) -> Self {
+        self.filter.metadata.insert(key.into(), value.into());
+        self
+    }
+}
+
+impl<G: Graph> IntoFuture for History<G> {
+    type Output = Result<Vec<Snapshot<G>>, Error>;
+    type IntoFuture = BoxFuture<'static, Self::Output>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        let views = views(&self.place, self.filter);
+        Box::pin(async { views.await?.into_iter().map(Snapshot::past).collect() })
+    }
+}
+
+fn views<S: GraphState, C: 'static>(
+    place: &Place<S, C>,
+    filter: Filter,
+) -> BoxFuture<'static, Result<Vec<View<S>>, Error>> {
+    place.run(|core, id| async move { core.threads.history(&id, &filter).await })
+}
+
+impl<G: Graph> fmt::Debug for History<G> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("History").field(&self.filter).finish()
+    }
+}
+
+/// The threads in a checkpointer, from [`App::threads`](crate::App::threads). Await it for them, in byte order of id.
+#[must_use = "a query does nothing until it is awaited"]
+pub struct ThreadList {
+    store: Arc<dyn Checkpointer>,
+    list: List,
+    after: Option<String>,
+}
+
+impl ThreadList {
+    pub(super) fn new(store: Arc<dyn Checkpointer>) -> Self {
+        Self { store, list: List::default(), after: None }
+    }
+
+    /// Only those with this status. [`Status::Waiting`] finds all that wait for an answer.
+    pub fn status(mut self, status: Status) -> Self {
+        self.list.status = Some(status);
+        self
+    }
+
+    /// At most so many.
+    pub fn limit(mut self, threads: usize) -> Self {
+        self.list.limit = Some(threads);
+        self
+    }
+
+    /// Only those whose id comes after this one. Pass the last of a page to get the next.
+    pub fn after(mut self, id: impl Into<String>) -> Self {
+        self.after = Some(id.into()).filter(|id| !id.is_empty());
+        self
+    }
+}
+
+impl IntoFuture for ThreadList {
+    type Output = Result<Vec<ThreadInfo>, Error>;
+    type IntoFuture = BoxFuture<'static, Self::Output>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        Box::pin(async move {
+            let list = List { after: self.after.as_deref().map(ThreadId::new).transpose()?, ..self.list };
+            Ok(self.store.list(&list).await?.into_iter().map(|(id, head)| ThreadInfo { id, head }).collect())
+        })
+    }
+}
+
+impl fmt::Debug for ThreadList {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ThreadList").field("list", &self.list).field("after", &self.after).finish_non_exhaustive()
+    }
+}
+
+/// One entry of a [`ThreadList`].
+#[derive(Clone, Debug)]
+pub struct ThreadInfo {
+    id: ThreadId,
+    head: Head,
+}
+
+impl ThreadInfo {
+    /// The thread's id.
+    pub fn id(&self) -> &str {
+        self.id.as_str()
+    }
+
+    /// Where it stands.
+    pub fn status(&self) -> Status {
+        self.head.status
+    }
+
+    /// When it was last written, by the store's clock.
+    pub fn updated_at(&self) -> SystemTime {
+        self.head.updated_at
+    }
+}

@@ -1,0 +1,172 @@
+//! How a call ends.
+
+use std::{fmt, ops::Deref, sync::Arc};
+
+use serde::{Serialize, Serializer};
+
+use super::Snapshot;
+use crate::{
+    ctx::{question::PendingQuestion, scope::PauseReason},
+    error::{Error, ErrorKind},
+    executor::Stop,
+    graph::{Graph, NodeName},
+    state::{GraphState, Input, WholeState},
+    thread::call::Ending,
+};
+
+/// A state that a run produced. It dereferences to the state, and shares it with the run instead of copying it.
+pub struct Values<S> {
+    state: Arc<S>,
+    dropped: Vec<PendingQuestion>,
+}
+
+impl<S> Values<S> {
+    pub(crate) fn new(state: Arc<S>) -> Self {
+        Self { state, dropped: Vec::new() }
+    }
+
+    /// The state itself, which is cloned only if something else still holds it.
+    pub fn into_owned(self) -> S
+    where
+        S: Clone,
+    {
+        Arc::unwrap_or_clone(self.state)
+    }
+}
+
+impl<S> Deref for Values<S> {
+    type Target = S;
+
+    fn deref(&self) -> &S {
+        &self.state
+    }
+}
+
+impl<S> Clone for Values<S> {
+    fn clone(&self) -> Self {
+        Self { state: self.state.clone(), dropped: self.dropped.clone() }
+    }
+}
+
+impl<S: fmt::Debug> fmt::Debug for Values<S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.state.fmt(f)
+    }
+}
+
+impl<S: PartialEq> PartialEq for Values<S> {
+    fn eq(&self, other: &Self) -> bool {
+        self.state == other.state
+    }
+}
+
+impl<S: Serialize> Serialize for Values<S> {
+    fn serialize<Z: Serializer>(&self, serializer: Z) -> Result<Z::Ok, Z::Error> {
+        S::serialize(self, serializer)
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<S: GraphState> Input<S, WholeState> for Values<S> {
+    fn into_input(self) -> S::Update {
+        self.into_owned().into_update()
+    }
+}
+
+/// How a call on a thread ended. `T` is the state, or what [`select`](crate::ThreadRun::select) took from it.
+#[must_use = "the run may have paused; call `done()` or match on the outcome"]
+#[derive(Clone, Debug)]
+pub enum Outcome<G: Graph, T = <G as Graph>::State> {
+    /// Nothing is left to run.
+    Done(Values<T>),
+    /// The thread waits to be resumed.
+    Paused(Pause<G>),
+}
+
+impl<G: Graph> Outcome<G> {
+    pub(super) fn new(thread: Arc<str>, ending: Ending<G::State>) -> Result<Self, Error> {
+        let Ending { stop, view, dropped } = ending;
+        Ok(match stop {
+            Stop::Done => Self::Done(Values { state: view.values, dropped }),
+            Stop::Paused(reason) => Self::Paused(Pause { thread, reason, snapshot: Snapshot::current(view)?, dropped }),
+        })
+    }
+
+    pub(super) fn select<T>(self, fields: impl FnOnce(&G::State) -> T) -> Outcome<G, T> {
+        match self {
+            Self::Done(values) => Outcome::Done(Values { state: Arc::new(fields(&values)), dropped: values.dropped }),
+            Self::Paused(pause) => Outcome::Paused(pause),
+        }
+    }
+}
+
+impl<G: Graph, T> Outcome<G, T> {
+    /// The final state.
+    ///
+    /// # Errors
+    /// [`ErrorKind::Paused`] if the run paused instead.
+    pub fn done(self) -> Result<Values<T>, Error> {
+        match self {
+            Self::Done(values) => Ok(values),
+            Self::Paused(pause) => Err(pause.to_error()),
+        }
+    }
+
+    /// The pause, unless the run finished.
+    pub fn paused(self) -> Option<Pause<G>> {
+        match self {
+            Self::Done(_) => None,
+            Self::Paused(pause) => Some(pause),
+        }
+    }
+
+    /// The questions that were pending when this call's new input or replay arrived. They can no longer be answered.
+    pub fn dropped_questions(&self) -> &[PendingQuestion] {
+        match self {
+            Self::Done(values) => &values.dropped,
+            Self::Paused(pause) => &pause.dropped,
+        }
+    }
+}
+
+/// A paused run. It dereferences to the thread's [`Snapshot`], which has the values, the due nodes and the questions.
+#[derive(Clone)]
+pub struct Pause<G: Graph> {
+    thread: Arc<str>,
+    reason: PauseReason,
+    snapshot: Snapshot<G>,
+    dropped: Vec<PendingQuestion>,
+}
+
+impl<G: Graph> Pause<G> {
+    /// Why it paused. If tasks paused for several reasons, a question comes first.
+    pub fn reason(&self) -> PauseReason {
+        self.reason
+    }
+
+    fn to_error(&self) -> Error {
+        let cure = if self.reason == PauseReason::Question { "`answer` its questions" } else { "`resume` the thread" };
+        let next: Vec<_> = self.next().iter().take(5).map(|node| node.name()).collect();
+        let message = format!(
+            "the run paused at `{}` instead of finishing; match on the `Outcome`, and {cure}",
+            next.join("`, `")
+        );
+        Error::new(ErrorKind::Paused, message).on_thread(&self.thread)
+    }
+}
+
+impl<G: Graph> Deref for Pause<G> {
+    type Target = Snapshot<G>;
+
+    fn deref(&self) -> &Snapshot<G> {
+        &self.snapshot
+    }
+}
+
+impl<G: Graph> fmt::Debug for Pause<G> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut pause = f.debug_struct("Pause");
+        pause.field("reason", &self.reason).field("next", &self.next()).field("questions", &self.questions());
+        pause.finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,240 @@
+//! A thread at one checkpoint.
+
+use std::{
+    any::Any,
+    fmt,
+    num::ParseIntError,
+    str::FromStr,
+    sync::Arc,
+    time::{Duration, SystemTime, UNIX_EPOCH},
+};
+
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::{Map, Value};
+
+use crate::{
+    checkpoint::record::Source,
+    codec::{self, Blob},
+    ctx::question::{Asked, PendingQuestion, Question},
+    error::{Error, ErrorKind},
+    event::TaskId,
+    executor::batch::decode_update,
+    graph::{Graph, NodeName, slot::Slot, unknown_node},
+    state::GraphState,
+    thread::{history::metadata, view::View},
+};
+
+/// Names a checkpoint within its thread. Later ones are greater.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct CheckpointId(pub(super) u64);
+
+impl fmt::Display for CheckpointId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+impl FromStr for CheckpointId {
+    type Err = ParseIntError;
+
+    fn from_str(text: &str) -> Result<Self, ParseIntError> {
+        text.parse().map(Self)
+    }
+}
+
+/// A thread, or a subgraph inside it, between two steps: its values, and what is due.
+#[derive(Clone)]
+pub struct Snapshot<G: Graph>(Arc<Inner<G::State, G::Node>>);
+
+struct Inner<S: GraphState, N> {
+    view: View<S>,
+    next: Vec<N>,
+    tasks: Vec<TaskSnapshot<N, S>>,
+    questions: Vec<PendingQuestion>,
+}
+
+/// One task of a [`Snapshot`]'s step, of the node `N` in a graph over `S`.
+pub struct TaskSnapshot<N, S: GraphState> {
+    id: TaskId,
+    node: N,
+    payload: Option<Blob>,
+    update: Option<S::Update>,
+    error: Option<String>,
+}
+
+impl<G: Graph> Snapshot<G> {
+    /// A due node that the graph lacks is an error, or the thread would look finished.
+    pub(super) fn current(view: View<G::State>) -> Result<Self, Error> {
+        match view.checkpoint.next.tasks.iter().find(|task| G::Node::from_name(&task.node).is_none()) {
+            Some(task) => Err(unknown_node(&task.node)),
+            None => Self::past(view),
+        }
+    }
+
+    /// Leaves out the tasks of nodes that the graph no longer has.
+    pub(super) fn past(view: View<G::State>) -> Result<Self, Error> {
+        let mut tasks = Vec::new();
+        for (index, task) in view.checkpoint.next.tasks.iter().enumerate() {
+            let (Some(node), notes) = (G::Node::from_name(&task.node), view.notes.0.get(&index)) else { continue };
+            let result = notes.and_then(|notes| notes.result.as_ref());
+            tasks.push(TaskSnapshot {
+                id: TaskId::derive(view.checkpoint.run, view.checkpoint.step.saturating_add(1), index),
+                node,
+                payload: task.payload.clone(),
+                update: result.map(|result| decode_update::<G::State>(&result.update)).transpose()?,
+                error: notes.and_then(|notes| notes.failure.clone()),
+            });
+        }
+        let next = tasks.iter().filter(|task| task.update.is_none()).map(|task| task.node).collect();
+        let questions = view.notes.open_questions().iter().map(|open| PendingQuestion::new(open.question)).collect();
+        Ok(Self(Arc::new(Inner { view, next, tasks, questions })))
+    }
+
+    /// The state, with the [`pending_writes`](Self::pending_writes) applied.
+    pub fn values(&self) -> &G::State {
+        &self.0.view.values
+    }
+
+    /// The nodes that a resume runs, a worker once for each of its tasks. A deferred node that still waits is not here.
+    pub fn next(&self) -> &[G::Node] {
+        &self.0.next
+    }
+
+    /// All tasks of the next step, the finished ones too.
+    pub fn tasks(&self) -> &[TaskSnapshot<G::Node, G::State>] {
+        &self.0.tasks
+    }
+
+    /// What the finished tasks of the next step wrote, in the order in which it applies.
+    pub fn pending_writes(&self) -> impl Iterator<Item = (G::Node, &<G::State as GraphState>::Update)> {
+        self.tasks().iter().filter_map(|task| Some((task.node, task.update.as_ref()?)))
+    }
+
+    /// The questions that wait for an answer, at any depth.
+    pub fn questions(&self) -> &[PendingQuestion] {
+        &self.0.questions
+    }
+
+    /// The one pending question of the type `Q`.
+    ///
+    /// # Errors
+    /// If there is none, or there are several; choose among those from [`questions`](Self::questions).
+    pub fn question<Q: Question>(&self) -> Result<Asked<Q>, Error> {
+        only_question(self.questions(), Q::NAME)?.parse()
+    }
+
+    /// The inside of the subgraph `slot`, once for each of its tasks that has begun and not finished.
+    ///
+    /// # Errors
+    /// If what is stored does not fit the subgraph.
+    pub fn subgraphs<Child: Graph>(&self, slot: Slot<G, Child>) -> Result<Vec<Snapshot<Child>>, Error> {
+        let view = &self.0.view;
+        let shared = (view.before.clone() as Arc<dyn Any + Send + Sync>).downcast::<Child::State>().ok();
+        let is_slot = |index: usize| view.checkpoint.next.tasks.get(index).is_some_and(|task| task.node == slot.name);
+        let running = view.notes.0.iter().filter(|(index, notes)| is_slot(**index) && notes.result.is_none());
+        let visits = running.filter_map(|(_, notes)| View::of_visit(notes.visits.get("")?, shared.clone()).transpose());
+        visits.map(|view| Snapshot::current(view?)).collect()
+    }
+
+    /// The checkpoint. An empty thread and the inside of a subgraph have an id that names none.
+    pub fn id(&self) -> CheckpointId {
+        CheckpointId(self.0.view.id)
+    }
+
+    /// The checkpoint that this one follows or branches from.
+    pub fn parent(&self) -> Option<CheckpointId> {
+        Some(self.0.view.checkpoint.parent).filter(|&parent| parent > 0).map(CheckpointId)
+    }
+
+    /// Whether the thread has no checkpoint, so that all else here is a default.
+    pub fn is_empty(&self) -> bool {
+        self.0.view.id == 0 && self.0.view.checkpoint.path.is_empty()
+    }
+
+    /// Whether `START` is due with new input, which is not in the values yet.
+    pub fn is_before_input(&self) -> bool {
+        self.0.view.checkpoint.next.input
+    }
+
+    /// One more than its parent's. A thread's first input is step -1.
+    pub fn step(&self) -> i64 {
+        self.0.view.checkpoint.step
+    }
+
+    /// What made the checkpoint.
+    pub fn source(&self) -> Source {
+        self.0.view.checkpoint.source
+    }
+
+    /// When it was made, by the runner's clock.
+    pub fn created_at(&self) -> SystemTime {
+        UNIX_EPOCH.checked_add(Duration::from_millis(self.0.view.checkpoint.created_ms)).unwrap_or(UNIX_EPOCH)
+    }
+
+    /// What the call that made it was given with [`metadata`](crate::ThreadRun::metadata).
+    pub fn metadata(&self) -> Map<String, Value> {
+        metadata(&self.0.view.checkpoint)
+    }
+}
+
+fn only_question<'a>(questions: &'a [PendingQuestion], name: &str) -> Result<&'a PendingQuestion, Error> {
+    match questions.iter().filter(|question| question.name() == name).collect::<Vec<_>>()[..] {
+        [question] => Ok(question),
+        [] => Err(Error::new(
+            ErrorKind::UnknownQuestion,
+            format!("no `{name}` question is pending; see `questions()` for those that are"),
+        )),
+        ref several => {
+            let message = format!("{} `{name}` questions are pending; choose among `questions()`", several.len());
+            Err(Error::new(ErrorKind::AmbiguousQuestion, message))
+        }
+    }
+}
+
+impl<G: Graph<State: fmt::Debug>> fmt::Debug for Snapshot<G> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut snapshot = f.debug_struct("Snapshot");
+        snapshot.field("id", &self.id().0).field("step", &self.step()).field("source", &self.source());
+        snapshot.field("values", self.values()).field("next", &self.next()).field("questions", &self.questions());
+        snapshot.finish_non_exhaustive()
+    }
+}
+
+impl<N: Copy, S: GraphState> TaskSnapshot<N, S> {
+    /// The id that the task also sees in its `Ctx`.
+    pub fn id(&self) -> TaskId {
+        self.id
+    }
+
+    /// Its node.
+    pub fn node(&self) -> N {
+        self.node
+    }
+
+    /// What a worker was sent.
+    ///
+    /// # Errors
+    /// If that is not a `P`.
+    pub fn payload<P: DeserializeOwned>(&self) -> Result<Option<P>, Error> {
+        self.payload.as_ref().map(|payload| codec::decode("a payload", payload)).transpose()
+    }
+
+    /// What it wrote, if it has finished.
+    pub fn update(&self) -> Option<&S::Update> {
+        self.update.as_ref()
+    }
+
+    /// The text of its last failure.
+    pub fn error(&self) -> Option<&str> {
+        self.error.as_deref()
+    }
+}
+
+impl<N: fmt::Debug, S: GraphState> fmt::Debug for TaskSnapshot<N, S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut task = f.debug_struct("TaskSnapshot");
+        task.field("id", &self.id).field("node", &self.node).field("finished", &self.update.is_some());
+        task.field("error", &self.error).finish_non_exhaustive()
+    }
+}

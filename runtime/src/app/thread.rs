@@ -1,0 +1,164 @@
+//! One conversation of an app.
+
+use std::{fmt, sync::Arc};
+
+use super::{App, CheckpointId, Core, History, NoContext, Snapshot, ThreadRun, ThreadUpdate};
+use crate::{
+    checkpoint::{Status, ThreadId},
+    ctx::question::Answer,
+    error::Error,
+    executor::BoxFuture,
+    graph::Graph,
+    state::GraphState,
+    thread::{Action, view::View},
+};
+
+/// A thread of an [`App`]: a state that is remembered between calls, with its whole history. The handle is cheap,
+/// and holds nothing of the thread itself.
+pub struct Thread<G: Graph, X = NoContext> {
+    pub(super) place: Place<G::State, G::Context>,
+    pub(super) context: X,
+}
+
+/// An app and a thread id that may yet turn out to be invalid.
+pub(super) struct Place<S: GraphState, C> {
+    pub(super) core: Arc<Core<S, C>>,
+    id: Arc<str>,
+}
+
+impl<S: GraphState, C> Clone for Place<S, C> {
+    fn clone(&self) -> Self {
+        Self { core: self.core.clone(), id: self.id.clone() }
+    }
+}
+
+impl<S: GraphState, C: 'static> Place<S, C> {
+    /// Checks the id, runs `work`, and names the thread in its error.
+    pub(super) fn run<T, F>(
+        &self,
+        work: impl FnOnce(Arc<Core<S, C>>, ThreadId) -> F,
+    ) -> BoxFuture<'static, Result<T, Error>>
+    where
+        F: Future<Output = Result<T, Error>> + Send + 'static,
+    {
+        let (id, work) = (self.id.clone(), ThreadId::new(&self.id).map(|id| work(self.core.clone(), id)));
+        Box::pin(async move { work?.await.map_err(|error| error.on_thread(&id)) })
+    }
+
+    pub(super) fn named(&self) -> impl FnOnce(Error) -> Error + use<S, C> {
+        let id = self.id.clone();
+        move |error| error.on_thread(&id)
+    }
+
+    fn view(&self, at: Option<CheckpointId>) -> BoxFuture<'static, Result<View<S>, Error>> {
+        self.run(|core, id| async move { core.threads.view(&id, at.map(|at| at.0)).await })
+    }
+}
+
+impl<G: Graph, X: Clone> Thread<G, X> {
+    pub(super) fn new(app: App<G, X>, id: &str) -> Self {
+        Self { place: Place { core: app.core, id: id.into() }, context: app.context }
+    }
+
+    /// The id.
+    pub fn id(&self) -> &str {
+        &self.place.id
+    }
+
+    /// Applies `input` to the thread's state and runs from `START`.
+    ///
+    /// On a paused or failed thread this is a new run too. It keeps what finished tasks wrote, and drops the rest of
+    /// the begun step; see [`Outcome::dropped_questions`](crate::Outcome::dropped_questions) and
+    /// [`ThreadRun::refuse_if_paused`].
+    pub fn invoke(&self, input: <G::State as GraphState>::Update) -> ThreadRun<G, X> {
+        ThreadRun::new(self, Action::Input { input, refuse_if_paused: false })
+    }
+
+    /// Goes on from a pause, a failure or a crash. Finished tasks do not run again. On a finished thread it does nothing.
+    pub fn resume(&self) -> ThreadRun<G, X> {
+        self.answer([])
+    }
+
+    /// Stores one [`Answer`] or several, and resumes. If any of them is refused, nothing changes.
+    pub fn answer(&self, answers: impl IntoIterator<Item = Answer>) -> ThreadRun<G, X> {
+        ThreadRun::new(self, Action::Resume(answers.into_iter().collect()))
+    }
+
+    /// Runs again from an earlier checkpoint, as a new branch that becomes the thread's state. All the tasks that
+    /// were due there run afresh, and ask their questions again.
+    pub fn replay(&self, checkpoint: CheckpointId) -> ThreadRun<G, X> {
+        ThreadRun::new(self, Action::Replay(checkpoint.0))
+    }
+
+    /// Writes to the state as if a node had, and runs nothing. What follows that node replaces the tasks that were due.
+    pub fn update(&self, update: <G::State as GraphState>::Update) -> ThreadUpdate<G, X> {
+        ThreadUpdate::new(self, update)
+    }
+
+    /// The thread as it stands, with the writes of finished tasks applied. An unknown thread has the default state.
+    ///
+    /// # Errors
+    /// If the thread cannot be read, or waits at a node that the graph no longer has.
+    pub async fn state(&self) -> Result<Snapshot<G>, Error> {
+        Snapshot::current(self.place.view(None).await?).map_err(self.place.named())
+    }
+
+    /// The thread as it stood at a checkpoint, before the step after it began.
+    ///
+    /// # Errors
+    /// If the thread has no such checkpoint or cannot be read.
+    pub async fn state_at(&self, checkpoint: CheckpointId) -> Result<Snapshot<G>, Error> {
+        Snapshot::past(self.place.view(Some(checkpoint)).await?)
+    }
+
+    /// The checkpoints of all branches, newest first.
+    pub fn history(&self) -> History<G> {
+        History::new(self.place.clone())
+    }
+
+    /// Where the thread stands, or `None` if it does not exist. This does not load it.
+    ///
+    /// # Errors
+    /// If the store fails.
+    pub async fn status(&self) -> Result<Option<Status>, Error> {
+        self.place.run(|core, id| async move { Ok(core.threads.store.head(&id).await?.map(|head| head.status)) }).await
+    }
+
+    /// Starts the new thread `id` with the values and due tasks of one of this thread's checkpoints. To branch
+    /// within the thread, use [`replay`](Self::replay) or [`ThreadUpdate::at`].
+    ///
+    /// # Errors
+    /// If this thread has no such checkpoint, or the other exists.
+    pub async fn fork(&self, checkpoint: CheckpointId, id: impl AsRef<str>) -> Result<Self, Error> {
+        let target = ThreadId::new(id.as_ref())?;
+        let fork = Self {
+            place: Place { core: self.place.core.clone(), id: id.as_ref().into() },
+            context: self.context.clone(),
+        };
+        self.place
+            .run(|core, id| async move { core.threads.fork(&id, checkpoint.0, target).await })
+            .await
+            .map(|()| fork)
+    }
+
+    /// Removes the thread with all its history, and says whether it existed. A call that is running on it can store
+    /// nothing more.
+    ///
+    /// # Errors
+    /// If the store fails.
+    pub async fn delete(&self) -> Result<bool, Error> {
+        self.place.run(|core, id| async move { core.threads.delete(&id).await }).await
+    }
+}
+
+impl<G: Graph, X: Clone> Clone for Thread<G, X> {
+    fn clone(&self) -> Self {
+        Self { place: self.place.clone(), context: self.context.clone() }
+    }
+}
+
+impl<G: Graph, X> fmt::Debug for Thread<G, X> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Thread").field(&self.place.id).finish()
+    }
+}

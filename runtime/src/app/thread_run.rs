@@ -1,0 +1,146 @@
+//! A call on a thread.
+
+use std::{fmt, sync::Arc};
+
+use super::{Event, EventStream, HasContext, NoContext, Outcome, Supplies, Thread, run::run_options, thread::Place};
+use crate::{
+    ctx::call::{Durability, Settings},
+    error::Error,
+    event::{StreamMode, sink::Sink},
+    executor::BoxFuture,
+    graph::{Graph, slot::IntoBreakpoints},
+    state::GraphState,
+    thread::{
+        Action,
+        call::{Ending, Request, WhenBusy},
+    },
+};
+
+/// A run on a [`Thread`]. Set its options, then await it for the [`Outcome`] or [`stream`](Self::stream) it.
+/// Dropping its future stops its tasks and leaves the thread resumable.
+#[must_use = "a run does nothing until it is awaited or streamed"]
+pub struct ThreadRun<G: Graph, X = NoContext> {
+    place: Place<G::State, G::Context>,
+    action: Action<G::State>,
+    settings: Settings,
+    when_busy: WhenBusy,
+    context: X,
+}
+
+impl<G: Graph, X> ThreadRun<G, X> {
+    pub(super) fn new(thread: &Thread<G, X>, action: Action<G::State>) -> Self
+    where
+        X: Clone,
+    {
+        let Thread { place, context } = thread.clone();
+        Self { settings: place.core.settings.clone(), when_busy: place.core.when_busy, place, action, context }
+    }
+
+    /// Supplies the context for this call.
+    pub fn context(self, context: G::Context) -> ThreadRun<G, HasContext<G::Context>> {
+        let Self { place, action, settings, when_busy, .. } = self;
+        ThreadRun { place, action, settings, when_busy, context: HasContext::new(context) }
+    }
+
+    run_options!();
+
+    /// Chooses when checkpoints reach the store.
+    pub fn durability(mut self, durability: Durability) -> Self {
+        self.settings.durability = durability;
+        self
+    }
+
+    /// Also pauses before any step in which one of `nodes` is due. A resume never pauses before its first step.
+    pub fn interrupt_before<Kind>(mut self, nodes: impl IntoBreakpoints<G, Kind>) -> Self {
+        self.settings.interrupt_before.extend(nodes.into_breakpoints().paths);
+        self
+    }
+
+    /// Also pauses after any step in which one of `nodes` ran, unless nothing is left to run.
+    pub fn interrupt_after<Kind>(mut self, nodes: impl IntoBreakpoints<G, Kind>) -> Self {
+        self.settings.interrupt_after.extend(nodes.into_breakpoints().paths);
+        self
+    }
+
+    /// Drops the breakpoints set so far, those of the app included.
+    pub fn without_breakpoints(mut self) -> Self {
+        self.settings.interrupt_before.clear();
+        self.settings.interrupt_after.clear();
+        self
+    }
+
+    /// Chooses what to do if another call is running on the thread.
+    pub fn when_busy(mut self, when_busy: WhenBusy) -> Self {
+        self.when_busy = when_busy;
+        self
+    }
+
+    /// Has new input fail with [`ErrorKind::ThreadPaused`](crate::ErrorKind::ThreadPaused) if the thread has steps
+    /// left, rather than drop them and their questions.
+    pub fn refuse_if_paused(mut self) -> Self {
+        if let Action::Input { refuse_if_paused, .. } = &mut self.action {
+            *refuse_if_paused = true;
+        }
+        self
+    }
+
+    /// Runs, and if the run finishes returns only what `fields` takes from the final state.
+    pub fn select<T, F>(self, fields: F) -> impl Future<Output = Result<Outcome<G, T>, Error>> + use<G, X, T, F>
+    where
+        X: Supplies<G::Context>,
+        F: FnOnce(&G::State) -> T,
+    {
+        let run = self.start(None);
+        async { run.await.map(|outcome| outcome.select(fields)) }
+    }
+
+    /// Runs as the stream is read. It ends with [`Event::Done`], [`Event::Paused`] or an error.
+    pub fn stream(self, modes: StreamMode) -> EventStream<G>
+    where
+        X: Supplies<G::Context>,
+    {
+        EventStream::new(modes, |sink| {
+            let run = self.start(Some(sink));
+            Box::pin(async {
+                Ok(match run.await? {
+                    Outcome::Done(values) => Event::Done(values),
+                    Outcome::Paused(pause) => Event::Paused(pause),
+                })
+            })
+        })
+    }
+
+    fn start(self, sink: Option<Sink>) -> BoxFuture<'static, Result<Outcome<G>, Error>>
+    where
+        X: Supplies<G::Context>,
+    {
+        let request = Request { sink, ..self.place.core.request(self.context.supply(), self.settings, self.when_busy) };
+        let run = start(&self.place, self.action, request);
+        Box::pin(async { run.await.and_then(|(thread, ending)| Outcome::new(thread, ending)) })
+    }
+}
+
+type Ended<S> = (Arc<str>, Ending<S>);
+
+fn start<S: GraphState, C: Send + Sync + 'static>(
+    place: &Place<S, C>,
+    action: Action<S>,
+    request: Request<S, C>,
+) -> BoxFuture<'static, Result<Ended<S>, Error>> {
+    place.run(|core, id| async move { Ok((id.as_str().into(), core.threads.run(&id, action, request).await?)) })
+}
+
+impl<G: Graph, X: Supplies<G::Context>> IntoFuture for ThreadRun<G, X> {
+    type Output = Result<Outcome<G>, Error>;
+    type IntoFuture = BoxFuture<'static, Self::Output>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        self.start(None)
+    }
+}
+
+impl<G: Graph, X> fmt::Debug for ThreadRun<G, X> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ThreadRun").field("graph", &self.place.core.program.topology().name).finish_non_exhaustive()
+    }
+}

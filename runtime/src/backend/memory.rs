@@ -1,0 +1,112 @@
+//! Threads in this process's memory.
+
+use std::{
+    collections::BTreeMap,
+    fmt,
+    ops::Bound,
+    sync::{Arc, Mutex},
+    time::{Duration, SystemTime},
+};
+
+use async_trait::async_trait;
+use tokio::time::Instant;
+
+use crate::{
+    checkpoint::{Checkpointer, Commit, Committed, Head, List, Read, Record, Status, ThreadId},
+    error::Error,
+    guard::lock,
+};
+
+/// Keeps threads until the process ends. Clones share them.
+///
+/// It stores the same bytes as a database, and each call decodes its thread from them, so tests meet the failures
+/// of production. For long threads, [`App::with_hot_threads`](crate::App::with_hot_threads) saves that decoding.
+#[derive(Clone, Default)]
+pub struct Memory(Arc<Mutex<BTreeMap<ThreadId, Stored>>>);
+
+struct Stored {
+    head: Head,
+    lease_ends: Instant,
+    records: Vec<Box<[u8]>>,
+}
+
+impl Stored {
+    fn head(&self) -> Head {
+        Head { status: self.head.status.given_lease(self.lease_ends <= Instant::now()), ..self.head }
+    }
+}
+
+impl Memory {
+    /// A store with no threads.
+    pub fn new() -> Self {
+        Self::default()
+    }
+}
+
+impl fmt::Debug for Memory {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Memory").field("threads", &lock(&self.0).len()).finish()
+    }
+}
+
+#[async_trait]
+impl Checkpointer for Memory {
+    async fn head(&self, thread: &ThreadId) -> Result<Option<Head>, Error> {
+        Ok(lock(&self.0).get(thread).map(Stored::head))
+    }
+
+    async fn read(&self, read: &Read) -> Result<Vec<Record>, Error> {
+        let threads = lock(&self.0);
+        let Some(stored) =
+            threads.get(read.thread()).filter(|stored| stored.head.version.incarnation == read.incarnation())
+        else {
+            return Ok(Vec::new());
+        };
+        let (first, last) = read.sequences().into_inner();
+        let sequences = first.max(1)..=last.min(stored.records.len() as u64);
+        Ok(sequences.map(|sequence| Record::new(sequence, stored.records[sequence as usize - 1].to_vec())).collect())
+    }
+
+    async fn commit(&self, commit: &Commit) -> Result<Committed, Error> {
+        let mut threads = lock(&self.0);
+        let stored = threads.get_mut(commit.thread());
+        if let Some(outcome) = commit.outcome_without_writing(stored.as_ref().map(|stored| stored.head.version)) {
+            return Ok(outcome);
+        }
+        let head = Head::new(commit.version(), commit.base(), commit.status(), SystemTime::now());
+        let lease_ends = Instant::now() + commit.lease();
+        let records = commit.records().map(|(_, bytes)| bytes.into());
+        match stored {
+            Some(stored) => {
+                (stored.head, stored.lease_ends) = (head, lease_ends);
+                stored.records.extend(records);
+            }
+            None => {
+                _ = threads.insert(commit.thread().clone(), Stored { head, lease_ends, records: records.collect() })
+            }
+        }
+        Ok(Committed::Stored)
+    }
+
+    async fn renew(&self, thread: &ThreadId, epoch: u64, lease: Duration) -> Result<bool, Error> {
+        let mut threads = lock(&self.0);
+        let held = |stored: &&mut Stored| stored.head.version.epoch == epoch && stored.head.status == Status::Running;
+        Ok(threads.get_mut(thread).filter(held).map(|stored| stored.lease_ends = Instant::now() + lease).is_some())
+    }
+
+    async fn list(&self, list: &List) -> Result<Vec<(ThreadId, Head)>, Error> {
+        let threads = lock(&self.0);
+        let after = list.after().map_or(Bound::Unbounded, Bound::Excluded);
+        let heads = threads.range((after, Bound::Unbounded)).map(|(id, stored)| (id.clone(), stored.head()));
+        let wanted = heads.filter(|(_, head)| list.status().is_none_or(|status| head.status == status));
+        Ok(wanted.take(list.limit().unwrap_or(usize::MAX)).collect())
+    }
+
+    async fn delete(&self, thread: &ThreadId) -> Result<bool, Error> {
+        Ok(lock(&self.0).remove(thread).is_some())
+    }
+
+    fn keeps_threads_hot(&self) -> bool {
+        false
+    }
+}

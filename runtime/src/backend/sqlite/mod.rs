@@ -1,0 +1,118 @@
+//! Threads in a SQLite file.
+
+mod schema;
+mod threads;
+mod worker;
+
+use std::{
+    fmt,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
+
+use async_trait::async_trait;
+
+use self::worker::Worker;
+use crate::{
+    checkpoint::{Checkpointer, Commit, Committed, Head, List, Read, Record, ThreadId},
+    error::Error,
+};
+
+/// Keeps threads in a SQLite file, which several processes may share. Clones share one connection.
+///
+/// The connection has a thread of its own, so the async runtime never waits for the disk. Commits that arrive
+/// together share one transaction. Dropping the last clone waits for the file to close.
+#[derive(Clone)]
+pub struct Sqlite {
+    worker: Arc<Worker>,
+    path: Arc<Path>,
+}
+
+/// How to open a [`Sqlite`] file.
+#[derive(Clone, Debug)]
+pub struct SqliteOptions {
+    busy_timeout: Duration,
+    full_sync: bool,
+}
+
+impl Sqlite {
+    /// Opens the file with the default options. It creates the file, its folder and our tables where they are missing.
+    ///
+    /// # Errors
+    /// If the file cannot be opened, is no SQLite database, or was written by a later release. It is then untouched.
+    pub async fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
+        Self::options().open(path).await
+    }
+
+    /// The default options, to change and then [`open`](SqliteOptions::open).
+    pub fn options() -> SqliteOptions {
+        SqliteOptions { busy_timeout: Duration::from_secs(10), full_sync: true }
+    }
+}
+
+impl SqliteOptions {
+    /// How long to wait for another connection's write. The default is 10 seconds.
+    #[must_use]
+    pub fn busy_timeout(mut self, timeout: Duration) -> Self {
+        self.busy_timeout = timeout;
+        self
+    }
+
+    /// Whether each commit waits for the disk, as it does by default. Without that a crash of the process still
+    /// loses nothing, but a power cut can lose the latest commits.
+    #[must_use]
+    pub fn full_sync(mut self, full_sync: bool) -> Self {
+        self.full_sync = full_sync;
+        self
+    }
+
+    /// Opens the file.
+    ///
+    /// # Errors
+    /// As for [`Sqlite::open`].
+    pub async fn open(self, path: impl AsRef<Path>) -> Result<Sqlite, Error> {
+        let path: PathBuf = path.as_ref().into();
+        let worker = Worker::start(path.clone(), self).await?;
+        Ok(Sqlite { worker: Arc::new(worker), path: path.into() })
+    }
+}
+
+impl fmt::Debug for Sqlite {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Sqlite").field(&self.path).finish()
+    }
+}
+
+#[async_trait]
+impl Checkpointer for Sqlite {
+    async fn head(&self, thread: &ThreadId) -> Result<Option<Head>, Error> {
+        let thread = thread.clone();
+        self.worker.read(move |db| threads::head(db, &thread)).await
+    }
+
+    async fn read(&self, read: &Read) -> Result<Vec<Record>, Error> {
+        let read = read.clone();
+        self.worker.read(move |db| threads::read(db, &read)).await
+    }
+
+    async fn commit(&self, commit: &Commit) -> Result<Committed, Error> {
+        let commit = commit.clone();
+        self.worker.write(move |db| threads::commit(db, &commit)).await
+    }
+
+    async fn renew(&self, thread: &ThreadId, epoch: u64, lease: Duration) -> Result<bool, Error> {
+        let thread = thread.clone();
+        self.worker.write(move |db| threads::renew(db, &thread, epoch, lease)).await
+    }
+
+    async fn list(&self, list: &List) -> Result<Vec<(ThreadId, Head)>, Error> {
+        let list = list.clone();
+        self.worker.read(move |db| threads::list(db, &list)).await
+    }
+
+    async fn delete(&self, thread: &ThreadId) -> Result<bool, Error> {
+        let thread = thread.clone();
+        self.worker.write(move |db| threads::delete(db, &thread)).await
+    }
+}

@@ -1,0 +1,44 @@
+//! What the struct and the node enum of every graph have in common.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Deserializer, de::Error};
+
+use crate::graph::{NodeName, cache::NodeCache};
+
+/// A graph's value nodes and cached results, which its clones share.
+pub struct Shared<Values>(Arc<(Values, NodeCache)>);
+
+impl<Values> Shared<Values> {
+    pub fn new(values: Values) -> Self {
+        Self(Arc::new((values, NodeCache::default())))
+    }
+
+    #[inline]
+    pub fn values(&self) -> &Values {
+        &self.0.0
+    }
+
+    pub fn cache(&self) -> &NodeCache {
+        &self.0.1
+    }
+}
+
+impl<Values> Clone for Shared<Values> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+pub fn deserialize_node<'de, N: NodeName, D: Deserializer<'de>>(
+    deserializer: D,
+    names: &'static [&'static str],
+) -> Result<N, D::Error> {
+    let name = String::deserialize(deserializer)?;
+    N::from_name(&name).ok_or_else(|| D::Error::unknown_variant(&name, names))
+}
+
+/// The last arm of a dispatch. Indexes come from the graph's own tables.
+pub fn no_such_node<T>(node: usize) -> T {
+    unreachable!("the graph has no node number {node}")
+}

@@ -1,0 +1,63 @@
+//! The type of a worker's payload, which ties the places that send it to the function that takes it.
+
+use super::function::Function;
+use crate::{
+    error::NodeError,
+    graph::targets::{Payload, PayloadValue, Targets},
+    limits::MAX_TASKS_PER_STEP,
+};
+
+/// A worker that takes a `P`.
+pub struct Worker<P> {
+    get: fn(&Payload) -> Result<P, NodeError>,
+    send: fn(&mut Targets, usize, P),
+}
+
+pub fn takes_payload<F, S, C, D, P, R>(_: &Function<'_, F, S, C, D, P, R>) -> Worker<P>
+where
+    P: PayloadValue,
+{
+    Worker::new()
+}
+
+#[diagnostic::on_unimplemented(
+    message = "this sends each `{Self}` to a worker that takes `{P}`",
+    label = "its items must be `{P}`",
+    note = "convert the items, as with `.into_iter().map(..)` or `.iter().cloned()`, or change the worker's argument"
+)]
+pub trait SentAs<P> {
+    fn into_payload(self) -> P;
+}
+
+#[diagnostic::do_not_recommend]
+impl<P> SentAs<P> for P {
+    fn into_payload(self) -> P {
+        self
+    }
+}
+
+impl<P> Worker<P> {
+    pub(super) const fn new() -> Self
+    where
+        P: PayloadValue,
+    {
+        Self { get: Payload::get, send: |targets, worker, payload| targets.send(worker, payload) }
+    }
+
+    pub fn take(&self, payload: Option<&Payload>) -> Result<P, NodeError> {
+        (self.get)(payload.ok_or("this worker's task has no payload")?)
+    }
+
+    pub fn send(&self, payload: P, targets: &mut Targets, worker: usize) {
+        (self.send)(targets, worker, payload);
+    }
+
+    pub fn send_each<Item>(&self, payloads: impl Iterator<Item = Item>, targets: &mut Targets, worker: usize)
+    where
+        Item: SentAs<P>,
+    {
+        // One more than the limit is enough to be refused, and stops an endless iterator.
+        let room = (MAX_TASKS_PER_STEP + 1).saturating_sub(targets.tasks.len());
+        payloads.take(room).for_each(|payload| self.send(payload.into_payload(), targets, worker));
+    }
+}

@@ -1,0 +1,174 @@
+//! Nodes declared as `name: Type`: a [`Node`], or a graph.
+
+use std::{marker::PhantomData, pin::Pin, sync::Arc};
+
+use super::{
+    arguments::{Absent, OutputFunction},
+    context::{Lend, Lent, Supplies},
+    function::{Function, Scope},
+    payload::Worker,
+    route::FromExit,
+};
+use crate::{
+    ctx::Ctx,
+    error::NodeError,
+    executor::subgraph::{Start, Visited, visit},
+    graph::{Graph, node::Node, targets::Payload},
+    state::{GraphState, output::NodeOutput, write_set::WriteSet},
+};
+
+pub struct AsNode;
+pub struct AsGraph;
+
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is neither a `Node<{S}>` nor a graph",
+    label = "cannot be a node of a graph over `{S}`",
+    note = "implement `Node<{S}>` for `{Self}`; or, for a function, write `name = function` with `=`"
+)]
+pub trait NodeOrGraph<S, D, Kind> {
+    type State;
+    const WRITES: WriteSet;
+}
+
+#[diagnostic::do_not_recommend]
+impl<S: GraphState, D, T: Node<S, D>> NodeOrGraph<S, D, AsNode> for T {
+    type State = S;
+    const WRITES: WriteSet = <T::Output as NodeOutput<S>>::WRITES;
+}
+
+#[diagnostic::do_not_recommend]
+impl<S, D, G: Graph<Context = D>> NodeOrGraph<S, D, AsGraph> for G {
+    type State = G::State;
+    const WRITES: WriteSet = G::WRITES;
+}
+
+#[diagnostic::on_unimplemented(
+    message = "this subgraph is over `{Self}`, but its parent is over `{S}`",
+    label = "its state does not convert",
+    note = "give this node both `#[input(f)]`, where `f` takes `&{S}` and returns an update of `{Self}`, and \
+            `#[output(g)]`, where `g` takes `&{Self}` and returns an update of `{S}`"
+)]
+pub trait SameState<S, T> {
+    /// `T` again. It stays unknown if the states differ, which keeps later checks quiet.
+    type Checked;
+
+    fn checked(value: T) -> Self::Checked;
+}
+
+#[diagnostic::do_not_recommend]
+impl<S, T> SameState<S, T> for S {
+    type Checked = T;
+
+    fn checked(value: T) -> T {
+        value
+    }
+}
+
+/// How a kind of value runs.
+pub trait Runs<T, S, D> {
+    type Output;
+
+    fn run(value: &T, state: &Arc<S>, ctx: &Ctx<D>) -> impl Future<Output = Result<Self::Output, NodeError>> + Send;
+}
+
+impl<S: GraphState, D: Send + Sync + 'static, T: Node<S, D>> Runs<T, S, D> for AsNode {
+    type Output = (S::Update, <T::Output as NodeOutput<S>>::Route);
+
+    async fn run(node: &T, state: &Arc<S>, ctx: &Ctx<D>) -> Result<Self::Output, NodeError> {
+        node.run(state, ctx).await.map(NodeOutput::split)
+    }
+}
+
+impl<G: Graph<Route: FromExit>> Runs<G, G::State, G::Context> for AsGraph {
+    type Output = (<G::State as GraphState>::Update, G::Route);
+
+    async fn run(graph: &G, state: &Arc<G::State>, ctx: &Ctx<G::Context>) -> Result<Self::Output, NodeError> {
+        let visited = visit(graph, Start::Shared(state.clone()), ctx.clone()).await?;
+        Ok((visited.writes, G::Route::from_exit(visited.exit)?))
+    }
+}
+
+/// A `T` that runs on its graph's own state.
+pub struct Value<T, S, C, D, Kind> {
+    lend: Lend<C, D>,
+    pub writes: WriteSet,
+    types: PhantomData<fn(T, S, Kind)>,
+}
+
+impl<T, S, C, D, Kind> Value<T, S, C, D, Kind> {
+    #[inline]
+    pub fn lend<'c>(&self, ctx: &'c Ctx<C>) -> Lent<'c, D> {
+        (self.lend)(ctx)
+    }
+
+    #[inline]
+    pub fn run<Out>(self, value: &T, state: &Arc<S>, ctx: &Ctx<D>) -> impl Future<Output = Result<Out, NodeError>> + Send
+    where
+        Kind: Runs<T, S, D, Output = Out>,
+    {
+        Kind::run(value, state, ctx)
+    }
+}
+
+type Visit<S> = Pin<Box<dyn Future<Output = Result<Visited<S>, NodeError>> + Send>>;
+
+/// The graph `G` over `Child`, as a node that is sent payloads or has an `#[input]` or an `#[output]`.
+pub struct Subgraph<G, Child: GraphState, C, D, Route> {
+    visit: fn(&G, Start<Child>, &Ctx<D>) -> Visit<Child>,
+    lend: Lend<C, D>,
+    pub route: fn(Option<Payload>) -> Result<Route, NodeError>,
+    pub writes: WriteSet,
+}
+
+impl<G, Child: GraphState, C, D, Route> Subgraph<G, Child, C, D, Route> {
+    pub const fn state(&self) -> PhantomData<Child> {
+        PhantomData
+    }
+
+    /// Without an `#[input]`, a worker is sent its own input.
+    pub fn takes_update(&self) -> Worker<Child::Update> {
+        Worker::new()
+    }
+
+    pub fn visit(&self, graph: &G, start: Start<Child>, ctx: &Ctx<C>) -> Visit<Child> {
+        (self.visit)(graph, start, &(self.lend)(ctx))
+    }
+
+    pub const fn output<'a, F, R, N>(&self, function: F) -> Function<'a, F, Child, C, C, Child::Update, R>
+    where
+        F: OutputFunction<&'a Child, Child::Update, Absent, R, N>,
+    {
+        Function { function, call: |f, state, writes, _| f.call(state, writes, Absent), lend: |ctx| Lent::Same(ctx) }
+    }
+}
+
+/// Passes on a value that crosses between a subgraph and its parent unconverted.
+pub fn unconverted<Child, S, T, Checked>(_: PhantomData<Child>, _: PhantomData<S>, value: T) -> Checked
+where
+    Child: SameState<S, T, Checked = Checked>,
+{
+    Child::checked(value)
+}
+
+impl<S, C, Header> Scope<S, C, Header> {
+    #[inline]
+    pub const fn value<T, D, Own, Kind, Checked, How>(&self, _: PhantomData<T>) -> Value<T, S, C, D, Checked>
+    where
+        T: NodeOrGraph<S, D, Kind, State = Own>,
+        Own: SameState<S, Kind, Checked = Checked>,
+        C: Supplies<D, Header, How>,
+    {
+        Value { lend: C::lend, writes: T::WRITES, types: PhantomData }
+    }
+
+    pub const fn subgraph<G, Child, D, Route, How>(&self, _: PhantomData<G>) -> Subgraph<G, Child, C, D, Route>
+    where
+        G: Graph<State = Child, Context = D, Route = Route>,
+        C: Supplies<D, Header, How>,
+        Child: GraphState,
+        Route: FromExit,
+    {
+        let visit = |graph: &G, start, ctx: &Ctx<D>| visit(graph, start, ctx.clone());
+        Subgraph { visit, lend: C::lend, route: Route::from_exit, writes: G::WRITES }
+    }
+}

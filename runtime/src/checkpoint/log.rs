@@ -1,0 +1,258 @@
+//! One call's end of a thread's log: it queues records, commits them in order, and keeps the claim.
+
+use std::{
+    mem,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use tokio::{
+    runtime::Handle,
+    sync::{Mutex as AsyncMutex, Notify},
+    task::JoinHandle,
+    time::{Instant, timeout_at},
+};
+
+use super::{Checkpointer, Commit, Committed, Head, Status, ThreadId, Version};
+use crate::{
+    error::{Error, ErrorKind},
+    guard::lock,
+    id::random,
+};
+
+/// Records that a run with `Durability::Async` gets ahead of the store.
+const MAX_BACKLOG: usize = 256;
+
+pub(crate) struct Log {
+    store: Arc<dyn Checkpointer>,
+    thread: ThreadId,
+    lease: Duration,
+    incarnation: u64,
+    epoch: u64,
+    queue: Mutex<Queue>,
+    /// Held across a commit, which keeps commits in order.
+    committer: AsyncMutex<Committer>,
+    wake_keeper: Arc<Notify>,
+}
+
+#[derive(Default)]
+struct Queue {
+    records: Vec<Vec<u8>>,
+    /// The number of the last record that has left the queue.
+    sent: u64,
+    base: u64,
+    /// The size of all records that this call has added.
+    bytes: u64,
+    /// The records follow a checkpoint that is yet to be put before them.
+    held: bool,
+    /// Nothing is committed after a failure, so the log has no gaps.
+    failure: Option<Error>,
+}
+
+struct Committer {
+    at: Option<Version>,
+    /// Kept until it is known to be stored. If its sender was dropped, the next one repeats it, which is harmless.
+    in_flight: Option<Commit>,
+    /// A task that was slow to stop must not claim the thread again.
+    is_released: bool,
+}
+
+impl Log {
+    pub(crate) fn new(
+        store: Arc<dyn Checkpointer>,
+        thread: ThreadId,
+        head: Option<Head>,
+        lease: Duration,
+    ) -> Arc<Self> {
+        let at = head.map(|head| head.version);
+        let queue =
+            Queue { sent: at.map_or(0, |at| at.sequence), base: head.map_or(0, |head| head.base), ..Queue::default() };
+        Arc::new(Self {
+            store,
+            thread,
+            lease,
+            incarnation: at.map_or_else(|| random() >> 1, |at| at.incarnation),
+            epoch: random() >> 1,
+            queue: Mutex::new(queue),
+            committer: AsyncMutex::new(Committer { at, in_flight: None, is_released: false }),
+            wake_keeper: Arc::default(),
+        })
+    }
+
+    pub(crate) fn thread(&self) -> &ThreadId {
+        &self.thread
+    }
+
+    pub(crate) fn bytes_added(&self) -> u64 {
+        lock(&self.queue).bytes
+    }
+
+    pub(crate) fn append(&self, record: Vec<u8>) {
+        let mut queue = lock(&self.queue);
+        queue.bytes += record.len() as u64;
+        queue.records.push(record);
+    }
+
+    /// Adds a checkpoint of the root graph, in the place kept for it if there is one, and returns its number.
+    /// `base` is 0 for a snapshot.
+    pub(crate) fn append_checkpoint(&self, record: Vec<u8>, base: u64) -> u64 {
+        let mut queue = lock(&self.queue);
+        let place = if mem::take(&mut queue.held) { 0 } else { queue.records.len() };
+        let sequence = queue.sent + place as u64 + 1;
+        queue.bytes += record.len() as u64;
+        queue.base = if base == 0 { sequence } else { base };
+        queue.records.insert(place, record);
+        sequence
+    }
+
+    /// Drops what is queued and keeps the first place for a checkpoint that comes at the end of the call.
+    pub(crate) fn hold(&self) {
+        let mut queue = lock(&self.queue);
+        queue.bytes -= queue.records.drain(..).map(|record| record.len() as u64).sum::<u64>();
+        queue.held = true;
+    }
+
+    pub(crate) fn check(&self) -> Result<(), Error> {
+        lock(&self.queue).failure.clone().map_or(Ok(()), Err)
+    }
+
+    /// Commits what is queued. The first commit is the claim, and fails with `TakenOver` if another call was faster.
+    pub(crate) async fn flush(&self) -> Result<(), Error> {
+        self.commit(Status::Running).await.map(drop)
+    }
+
+    /// Has the keeper commit what is queued, unless the store has fallen far behind.
+    pub(crate) async fn flush_soon(&self) -> Result<(), Error> {
+        if lock(&self.queue).records.len() >= MAX_BACKLOG {
+            return self.flush().await;
+        }
+        self.wake_keeper.notify_one();
+        self.check()
+    }
+
+    /// Commits what is queued and gives the thread up. After a failure it still tries the latter.
+    pub(crate) async fn release(&self, status: Status) -> Result<Version, Error> {
+        let released = self.commit(status).await;
+        if released.as_ref().is_err_and(|error| error.kind() != ErrorKind::TakenOver) {
+            // If this fails too, the lease runs out.
+            _ = self.release_without_records().await;
+        }
+        released
+    }
+
+    async fn release_without_records(&self) -> Result<(), Error> {
+        let ours = |head: &Head| {
+            head.version.epoch == self.epoch && matches!(head.status, Status::Running | Status::Abandoned)
+        };
+        if let Some(head) = self.store.head(&self.thread).await?.filter(ours) {
+            _ = self.store.commit(&self.new_commit(Some(head.version), head.base, Status::Failed, Vec::new())).await?;
+        }
+        Ok(())
+    }
+
+    async fn commit(&self, status: Status) -> Result<Version, Error> {
+        let mut committer = self.committer.lock().await;
+        self.check()?;
+        self.send(&mut committer).await?;
+        if let Some(version) = committer.at.filter(|_| committer.is_released) {
+            return Ok(version);
+        }
+        let (records, base) = {
+            let mut queue = lock(&self.queue);
+            let records = if queue.held { Vec::new() } else { mem::take(&mut queue.records) };
+            queue.sent += records.len() as u64;
+            (records, queue.base)
+        };
+        let commit = self.new_commit(committer.at, base, status, records);
+        let version = commit.version;
+        if committer.at != Some(version) || status != Status::Running {
+            (committer.in_flight, committer.is_released) = (Some(commit), status != Status::Running);
+            self.send(&mut committer).await?;
+        }
+        Ok(version)
+    }
+
+    fn new_commit(&self, expected: Option<Version>, base: u64, status: Status, records: Vec<Vec<u8>>) -> Commit {
+        let sequence = expected.map_or(0, |at| at.sequence) + records.len() as u64;
+        let version = Version { incarnation: self.incarnation, epoch: self.epoch, sequence };
+        Commit { thread: self.thread.clone(), expected, version, base, status, lease: self.lease, records }
+    }
+
+    async fn send(&self, committer: &mut Committer) -> Result<(), Error> {
+        let Some(commit) = &committer.in_flight else { return Ok(()) };
+        match self.store.commit(commit).await {
+            Ok(Committed::Stored) => {
+                committer.at = Some(commit.version);
+                committer.in_flight = None;
+                Ok(())
+            }
+            Ok(Committed::Conflict) => Err(self.fail(taken_over())),
+            Err(error) => Err(self.fail(error)),
+        }
+    }
+
+    fn fail(&self, error: Error) -> Error {
+        lock(&self.queue).failure.get_or_insert(error).clone()
+    }
+
+    /// A renewal that errs may be followed by one that works, and commits are fenced either way.
+    async fn renew(&self) {
+        let is_claimed = self.committer.lock().await.at.is_some_and(|at| at.epoch == self.epoch);
+        if is_claimed && let Ok(false) = self.store.renew(&self.thread, self.epoch, self.lease).await {
+            self.fail(taken_over());
+        }
+    }
+}
+
+fn taken_over() -> Error {
+    let message =
+        "another call took the thread over or deleted it, so this one stopped; read the thread to see where it stands";
+    Error::new(ErrorKind::TakenOver, message)
+}
+
+/// Looks after a claim: renews its lease, commits for `flush_soon`, and releases it if the call is dropped.
+pub(crate) struct Keeper<Turn: Send + 'static> {
+    runtime: Handle,
+    task: JoinHandle<()>,
+    /// The turn is given up only once the thread is free again.
+    claim: Option<(Arc<Log>, Turn)>,
+}
+
+impl<Turn: Send + 'static> Keeper<Turn> {
+    pub(crate) fn spawn(log: &Arc<Log>, turn: Turn) -> Self {
+        // Weak, so that the store can close as soon as its app is dropped.
+        let (kept, wake, interval) = (Arc::downgrade(log), log.wake_keeper.clone(), log.lease / 3);
+        let task = tokio::spawn(async move {
+            let mut renew_at = Instant::now() + interval;
+            loop {
+                _ = timeout_at(renew_at, wake.notified()).await;
+                let Some(log) = kept.upgrade() else { return };
+                if Instant::now() >= renew_at {
+                    renew_at = Instant::now() + interval;
+                    log.renew().await;
+                } else {
+                    // A failure is kept for the run to find.
+                    _ = log.flush().await;
+                }
+            }
+        });
+        Self { runtime: Handle::current(), task, claim: Some((log.clone(), turn)) }
+    }
+
+    /// For a claim that was released or never won.
+    pub(crate) fn dismiss(mut self) {
+        self.claim = None;
+    }
+}
+
+impl<Turn: Send + 'static> Drop for Keeper<Turn> {
+    fn drop(&mut self) {
+        self.task.abort();
+        if let Some((log, turn)) = self.claim.take() {
+            self.runtime.spawn(async move {
+                _ = log.release(Status::Paused).await;
+                drop(turn);
+            });
+        }
+    }
+}

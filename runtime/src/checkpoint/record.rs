@@ -1,0 +1,271 @@
+//! The stored format. Every type and every field order here is a promise to later releases.
+//!
+//! A record is a format byte, a kind byte, the CRC-32 of all its other bytes, and then its fields as a MessagePack
+//! array. Users' values are nested in it as binary, in the encoding of [`crate::codec`].
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+
+use super::Record;
+use crate::{
+    codec::Blob,
+    error::{Error, ErrorKind},
+    limits::{MAX_NESTING, MAX_RECORD_BYTES},
+};
+
+const FORMAT: u8 = 1;
+const CHECKPOINT: u8 = b'c';
+const NOTE: u8 = b'n';
+const HEADER_BYTES: usize = 6;
+
+pub(crate) type Name = Cow<'static, str>;
+
+/// One level down: into the graph that a task of the current step runs.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Hop {
+    pub(crate) task: usize,
+    /// Empty for a declared subgraph; otherwise it tells apart the graphs that one node calls.
+    pub(crate) visit: String,
+}
+
+/// What made a checkpoint.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Source {
+    /// New input arrived. The checkpoint has the values from before it.
+    #[default]
+    Input,
+    /// The input was applied, or a step ran.
+    Loop,
+    /// [`Thread::update`](crate::Thread::update).
+    Update,
+    /// An earlier checkpoint was copied, for a replay or into a new thread.
+    Fork,
+}
+
+/// The state between two steps, and what is due.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Checkpoint {
+    /// Empty for the root graph.
+    pub(crate) path: Vec<Hop>,
+    /// The record of the checkpoint before, or 0. A subgraph's checkpoints simply follow each other.
+    pub(crate) parent: u64,
+    /// The record of the snapshot that the writes build on, or 0 if that is this one.
+    pub(crate) base: u64,
+    /// New with each input, update and fork. Task ids derive from it.
+    pub(crate) run: u64,
+    pub(crate) step: i64,
+    pub(crate) source: Source,
+    pub(crate) created_ms: u64,
+    /// The fingerprint of the state's schema.
+    pub(crate) schema: u32,
+    /// Applied batch by batch, each as a step.
+    pub(crate) writes: Vec<Vec<Write>>,
+    /// The new values of the written fields that are not replayed.
+    pub(crate) whole: Option<Blob>,
+    pub(crate) snapshot: Option<Snapshot>,
+    pub(crate) next: Next,
+    /// The node that ran last, unless several did.
+    pub(crate) ran: Option<Name>,
+    /// The call's metadata, as a JSON object.
+    pub(crate) metadata: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Write {
+    pub(crate) node: Name,
+    pub(crate) update: Blob,
+}
+
+/// All stored fields, with the checkpoint's writes already in them.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Snapshot {
+    pub(crate) fields: Vec<StoredField>,
+    pub(crate) values: Blob,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct StoredField {
+    pub(crate) name: Name,
+    pub(crate) reducer: Name,
+    pub(crate) replayed: bool,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Next {
+    /// The input is due. It is the first write of the next record, which is in the same commit.
+    pub(crate) input: bool,
+    pub(crate) tasks: Vec<StoredTask>,
+    pub(crate) joins: Vec<StoredJoin>,
+    /// Deferred nodes that were triggered.
+    pub(crate) waiting: Vec<Name>,
+    pub(crate) exit: Option<Blob>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct StoredTask {
+    pub(crate) node: Name,
+    pub(crate) payload: Option<Blob>,
+}
+
+/// A join that some of its sources have reached.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct StoredJoin {
+    pub(crate) target: Name,
+    pub(crate) arrived: Vec<Name>,
+    pub(crate) missing: Vec<Name>,
+}
+
+/// Something that happened in the step after the latest checkpoint at `path`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Note {
+    pub(crate) path: Vec<Hop>,
+    pub(crate) fact: Fact,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Fact {
+    Finished {
+        task: usize,
+        result: TaskResult,
+    },
+    Failed {
+        task: usize,
+        message: String,
+    },
+    Asked {
+        task: usize,
+        question: StoredQuestion,
+    },
+    Answered {
+        task: usize,
+        id: String,
+        answer: Blob,
+    },
+    Once {
+        task: usize,
+        key: String,
+        value: Blob,
+    },
+    /// The step's writes did not apply, so its tasks count as unfinished again.
+    Refused,
+    /// The step starts over as a new run.
+    Restarted {
+        run: u64,
+    },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct TaskResult {
+    pub(crate) schema: u32,
+    pub(crate) update: Blob,
+    /// The targets of the route that the node returned. Routers are pure, so they just run again.
+    pub(crate) targets: Vec<StoredTask>,
+    pub(crate) exits: Vec<Blob>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct StoredQuestion {
+    pub(crate) id: String,
+    /// Which of its task's questions this is.
+    pub(crate) key: String,
+    pub(crate) name: Name,
+    /// The nodes from the root graph down to the one that asks.
+    pub(crate) nodes: Vec<Name>,
+    pub(crate) value: Blob,
+}
+
+pub(crate) enum Entry {
+    Checkpoint(Box<Checkpoint>),
+    Note(Box<Note>),
+}
+
+impl Checkpoint {
+    pub(crate) fn encode(&self) -> Result<Vec<u8>, Error> {
+        frame(CHECKPOINT, self)
+    }
+
+    /// Without what only loading needs.
+    pub(crate) fn into_header(self) -> Self {
+        Self { writes: Vec::new(), whole: None, snapshot: None, ..self }
+    }
+
+    pub(crate) fn header(&self) -> Self {
+        let (path, next, ran, metadata) =
+            (self.path.clone(), self.next.clone(), self.ran.clone(), self.metadata.clone());
+        Self { path, next, ran, metadata, writes: Vec::new(), whole: None, snapshot: None, ..*self }
+    }
+}
+
+impl Note {
+    pub(crate) fn encode(&self) -> Result<Vec<u8>, Error> {
+        frame(NOTE, self)
+    }
+}
+
+fn frame(kind: u8, body: &impl Serialize) -> Result<Vec<u8>, Error> {
+    let mut bytes = Vec::with_capacity(128);
+    bytes.extend([FORMAT, kind, 0, 0, 0, 0]);
+    rmp_serde::encode::write(&mut bytes, body)
+        .map_err(|cause| Error::new(ErrorKind::Encode, "cannot encode a record").caused_by(cause))?;
+    if bytes.len() > MAX_RECORD_BYTES {
+        let message = format!(
+            "the record has {} bytes and the limit is {MAX_RECORD_BYTES}; keep large data outside the state",
+            bytes.len()
+        );
+        return Err(Error::new(ErrorKind::Encode, message));
+    }
+    let checksum = checksum(&bytes);
+    bytes[2..HEADER_BYTES].copy_from_slice(&checksum);
+    Ok(bytes)
+}
+
+fn checksum(record: &[u8]) -> [u8; 4] {
+    let mut crc = crc32fast::Hasher::new();
+    crc.update(&record[..2]);
+    crc.update(&record[HEADER_BYTES..]);
+    crc.finalize().to_le_bytes()
+}
+
+impl Entry {
+    pub(crate) fn decode(record: &Record) -> Result<Self, Error> {
+        let (sequence, bytes) = (record.sequence, &record.bytes);
+        // Later formats keep this header, so that damage is not mistaken for one of them.
+        if bytes.len() < HEADER_BYTES || bytes[2..HEADER_BYTES] != checksum(bytes) {
+            return Err(damaged(sequence, "fails its checksum"));
+        }
+        if bytes[0] > FORMAT {
+            let message = format!(
+                "record {sequence} has format {}, and this release reads up to {FORMAT}; upgrade stategraph",
+                bytes[0]
+            );
+            return Err(Error::new(ErrorKind::NewerFormat, message));
+        }
+        let entry = match bytes[1] {
+            CHECKPOINT => rmp_serde::from_slice(&bytes[HEADER_BYTES..]).map(Self::Checkpoint),
+            NOTE => rmp_serde::from_slice(&bytes[HEADER_BYTES..]).map(Self::Note),
+            _ => return Err(damaged(sequence, "is of no known kind")),
+        };
+        match entry.map_err(|cause| damaged(sequence, "cannot be decoded").caused_by(cause))? {
+            entry if entry.path().len() > MAX_NESTING => Err(damaged(sequence, "is nested too deeply")),
+            entry => Ok(entry),
+        }
+    }
+
+    fn path(&self) -> &[Hop] {
+        match self {
+            Self::Checkpoint(checkpoint) => &checkpoint.path,
+            Self::Note(note) => &note.path,
+        }
+    }
+}
+
+pub(crate) fn damaged(sequence: u64, how: &str) -> Error {
+    Error::new(
+        ErrorKind::Decode,
+        format!("record {sequence} {how}; restore the database from a backup, or delete the thread"),
+    )
+}

@@ -1,0 +1,56 @@
+//! Stopping a run from outside.
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering},
+};
+
+use tokio::sync::Notify;
+
+/// Stops the runs that were given it with [`Run::control`](crate::Run::control). Clones share the signal, which
+/// cannot be taken back.
+#[derive(Clone, Debug, Default)]
+pub struct Control(Arc<Signals>);
+
+#[derive(Debug, Default)]
+struct Signals {
+    stopping: AtomicBool,
+    cancelled: AtomicBool,
+    on_cancel: Notify,
+}
+
+impl Control {
+    /// A control that has signalled nothing.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Lets the current step finish, and then pauses the run with [`PauseReason::Stopped`](crate::PauseReason::Stopped).
+    pub fn stop(&self) {
+        self.0.stopping.store(true, Ordering::Release);
+    }
+
+    /// Drops the running tasks at their next `.await`, and fails the call with
+    /// [`ErrorKind::Cancelled`](crate::ErrorKind::Cancelled). Finished tasks are kept, and the thread can be resumed.
+    pub fn cancel(&self) {
+        self.0.cancelled.store(true, Ordering::Release);
+        self.0.on_cancel.notify_waiters();
+    }
+
+    /// Whether [`stop`](Self::stop) was called.
+    pub fn is_stopped(&self) -> bool {
+        self.0.stopping.load(Ordering::Acquire)
+    }
+
+    /// Whether [`cancel`](Self::cancel) was called.
+    pub fn is_cancelled(&self) -> bool {
+        self.0.cancelled.load(Ordering::Acquire)
+    }
+
+    pub(crate) async fn cancelled(&self) {
+        let signal = self.0.on_cancel.notified();
+        if !self.is_cancelled() {
+            signal.await;
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! The calls whose results outlast a pause, a retry or a crash: `interrupt` and `once`.
+
+use serde::{Serialize, de::DeserializeOwned};
+
+use super::{Ctx, question::Question, scope::PauseReason};
+use crate::{
+    checkpoint::record::{Fact, StoredQuestion},
+    codec::{self, Blob},
+    error::{Error, NodeError},
+    id::{derive, hash_text},
+};
+
+const QUESTION: &str = "?";
+
+impl<C> Ctx<C> {
+    /// Asks a question, pausing the run until it is answered.
+    ///
+    /// The first time, this records the question and returns an error to pass on with `?`. Once the thread has the
+    /// answer the node runs again **from its top**, and this call returns the answer. Put effects after it, or in
+    /// [`once`](Self::once). A node's questions are matched to their answers in the order of the calls.
+    ///
+    /// # Errors
+    /// While there is no answer. The node then pauses even if it drops the error.
+    pub fn interrupt<Q: Question>(&self, question: Q) -> Result<Q::Answer, NodeError> {
+        match self.ask(&question).map_err(NodeError::typed)? {
+            Some(answer) => Ok(answer),
+            None => {
+                self.task.pause(PauseReason::Question);
+                Err(NodeError::paused())
+            }
+        }
+    }
+
+    fn ask<Q: Question>(&self, question: &Q) -> Result<Option<Q::Answer>, Error> {
+        let key = self.task.next_key(QUESTION);
+        let known = self.task.with_notes(|notes| {
+            let known = notes.questions.iter().find(|(asked, _)| asked.key == key && asked.name == Q::NAME);
+            known.map(|(_, answer)| answer.clone())
+        })?;
+        match known {
+            Some(answer) => answer.map(|answer| codec::decode("an answer", &answer)).transpose(),
+            None => self.record_question(key, Q::NAME, codec::encode("a question", question)?).map(|_| None),
+        }
+    }
+
+    fn record_question(&self, key: String, name: &'static str, value: Blob) -> Result<String, Error> {
+        let id = format!("{:016x}", derive(derive(self.task.id().0, hash_text(&key)), hash_text(name)));
+        let nodes = self.task.origin().path.0.to_vec();
+        let question = StoredQuestion { id: id.clone(), key, name: name.into(), nodes, value };
+        self.task.note(Fact::Asked { task: self.task.index, question }).map(|()| id)
+    }
+
+    /// For a unit test with [`Ctx::new`]: has the node's next unanswered question, a `Q`, return `answer`.
+    ///
+    /// # Errors
+    /// If the answer cannot be stored.
+    pub fn with_answer<Q: Question>(self, answer: Q::Answer) -> Result<Self, Error> {
+        let (task, answer) = (self.task.index, codec::encode("an answer", &answer)?);
+        let number = self.task.with_notes(|notes| notes.questions.len())? + 1;
+        let id =
+            self.record_question(format!("{}{QUESTION}#{number}", self.task.branch()), Q::NAME, Blob::default())?;
+        self.task.note(Fact::Answered { task, id, answer }).map(|()| self)
+    }
+
+    /// Runs `effect` and stores its result, so that when this task is retried or resumed the result is returned
+    /// and the effect is not repeated. Calls with the same `name` are told apart by their order.
+    ///
+    /// A crash between the effect and its record repeats it. To close that gap, give the outside service an
+    /// [`idempotency_key`](Self::idempotency_key).
+    ///
+    /// # Errors
+    /// If `effect` fails, which is not stored, or if its result cannot be stored.
+    pub fn once<T>(
+        &self,
+        name: &str,
+        effect: impl Future<Output = Result<T, NodeError>>,
+    ) -> impl Future<Output = Result<T, NodeError>>
+    where
+        T: Serialize + DeserializeOwned,
+    {
+        // Counted now and not when first polled, so that the order is the one in the source.
+        let (task, key) = (&self.task, self.task.next_key(&format!("!{name}")));
+        async move {
+            const WHAT: &str = "the result of `once`";
+            if let Some(stored) = task.with_notes(|notes| notes.once.get(&key).cloned()).map_err(NodeError::typed)? {
+                return codec::decode(WHAT, &stored).map_err(NodeError::typed);
+            }
+            let result = effect.await?;
+            let value = codec::encode(WHAT, &result).map_err(NodeError::typed)?;
+            task.note(Fact::Once { task: task.index, key, value }).map_err(NodeError::typed)?;
+            task.call().save().await.map_err(NodeError::typed)?;
+            Ok(result)
+        }
+    }
+}

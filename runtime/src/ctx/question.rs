@@ -1,0 +1,221 @@
+//! Typed questions, as nodes ask them and as callers see and answer them.
+
+use std::{fmt, ops::Deref, sync::Arc};
+
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::Value;
+
+use crate::{
+    checkpoint::record::StoredQuestion,
+    codec::{self, Blob},
+    error::{Error, ErrorKind},
+    event::NodePath,
+    guard::catch,
+};
+
+/// Something that a node asks with [`Ctx::interrupt`](crate::Ctx::interrupt). It names the type of its answer, so a
+/// wrong answer does not compile.
+///
+/// ```
+/// use stategraph::prelude::*;
+///
+/// #[derive(serde::Serialize, serde::Deserialize)]
+/// struct HowMuch { at_most: u32 }
+///
+/// impl Question for HowMuch {
+///     const NAME: &str = "how_much";
+///     type Answer = u32;
+///
+///     fn validate(&self, answer: &u32) -> Result<(), String> {
+///         if *answer <= self.at_most { Ok(()) } else { Err(format!("at most {}", self.at_most)) }
+///     }
+/// }
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a question",
+    note = "implement `Question` for a type of your own, and name the type of its answer there"
+)]
+pub trait Question: Serialize + DeserializeOwned + Send + Sync + 'static {
+    /// Tells this kind of question from the graph's others. It is stored, so keep it when you rename the type.
+    const NAME: &'static str;
+
+    /// What the node gets back.
+    type Answer: Serialize + DeserializeOwned + Send + Sync + 'static;
+
+    /// Checks an answer before it is stored.
+    ///
+    /// # Errors
+    /// The reason to refuse it. The question then stays open.
+    fn validate(&self, _answer: &Self::Answer) -> Result<(), String> {
+        Ok(())
+    }
+}
+
+/// A question of any type that waits for its answer.
+#[derive(Clone)]
+pub struct PendingQuestion {
+    stored: StoredQuestion,
+    path: NodePath,
+}
+
+impl PendingQuestion {
+    pub(crate) fn new(stored: &StoredQuestion) -> Self {
+        Self { stored: stored.clone(), path: NodePath(stored.nodes.as_slice().into()) }
+    }
+
+    /// What an answer names. Each asking has its own.
+    pub fn id(&self) -> &str {
+        &self.stored.id
+    }
+
+    /// The [`Question::NAME`] of its type.
+    pub fn name(&self) -> &str {
+        &self.stored.name
+    }
+
+    /// The node that asks, through any subgraphs.
+    pub fn path(&self) -> &NodePath {
+        &self.path
+    }
+
+    /// The question as JSON, to show without knowing its type.
+    ///
+    /// # Errors
+    /// If the stored question is damaged.
+    pub fn to_json(&self) -> Result<Value, Error> {
+        codec::to_json("a question", &self.stored.value)
+    }
+
+    /// The question as a `Q`.
+    ///
+    /// # Errors
+    /// [`ErrorKind::UnknownQuestion`] if it is of another type.
+    pub fn parse<Q: Question>(&self) -> Result<Asked<Q>, Error> {
+        if self.name() != Q::NAME {
+            let message = format!("the pending question is a `{}`, not a `{}`", self.name(), Q::NAME);
+            return Err(Error::new(ErrorKind::UnknownQuestion, message));
+        }
+        Ok(Asked { id: self.id().to_owned(), question: codec::decode("a question", &self.stored.value)? })
+    }
+}
+
+impl fmt::Debug for PendingQuestion {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut question = f.debug_struct("PendingQuestion");
+        question.field("id", &self.id()).field("name", &self.name()).field("path", self.path());
+        question.field("value", &format_args!("{}", self.to_json().unwrap_or_default())).finish()
+    }
+}
+
+/// A pending question of the type `Q`, to which it dereferences.
+#[derive(Clone, Debug)]
+pub struct Asked<Q> {
+    id: String,
+    question: Q,
+}
+
+impl<Q: Question> Asked<Q> {
+    /// What an answer names.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// The answer to this very question, for [`Thread::answer`](crate::Thread::answer).
+    pub fn answer(&self, answer: Q::Answer) -> Answer {
+        Answer::new::<Q>(&self.id, answer)
+    }
+}
+
+impl<Q> Deref for Asked<Q> {
+    type Target = Q;
+
+    fn deref(&self) -> &Q {
+        &self.question
+    }
+}
+
+/// An answer and the id of its question, for [`Thread::answer`](crate::Thread::answer).
+#[derive(Clone)]
+#[must_use = "an answer does nothing until it is given to `Thread::answer`"]
+pub struct Answer {
+    pub(crate) id: String,
+    value: AnswerValue,
+}
+
+type Checked = Result<Blob, Error>;
+
+#[derive(Clone)]
+enum AnswerValue {
+    Typed(Arc<dyn Fn(&PendingQuestion) -> Checked + Send + Sync>),
+    Json(Value),
+}
+
+impl Answer {
+    /// Answers the `Q` with the id `question`.
+    pub fn new<Q: Question>(question: impl Into<String>, answer: Q::Answer) -> Self {
+        Self { id: question.into(), value: AnswerValue::Typed(Arc::new(move |asked| accept::<Q>(asked, &answer))) }
+    }
+
+    /// Answers the question with the id `question`, whatever its type, with JSON from outside. The app checks it
+    /// against that type, which it must know from [`App::with_question`](crate::App::with_question).
+    pub fn json(question: impl Into<String>, answer: Value) -> Self {
+        Self { id: question.into(), value: AnswerValue::Json(answer) }
+    }
+
+    /// The answer as it is stored, if `asked` accepts it.
+    pub(crate) fn check(&self, asked: &PendingQuestion, known: &QuestionTypes) -> Checked {
+        match &self.value {
+            AnswerValue::Typed(accept) => accept(asked),
+            AnswerValue::Json(json) => match known.0.iter().find(|(name, _)| *name == asked.name()) {
+                Some((_, accept_json)) => accept_json(asked, json),
+                None => Err(invalid(asked, "the app cannot check JSON for it; add its type with `App::with_question`")),
+            },
+        }
+    }
+}
+
+/// One answer is a list of one.
+impl IntoIterator for Answer {
+    type Item = Self;
+    type IntoIter = std::iter::Once<Self>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        std::iter::once(self)
+    }
+}
+
+impl fmt::Debug for Answer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Answer").field("question", &self.id).finish_non_exhaustive()
+    }
+}
+
+type AcceptJson = fn(&PendingQuestion, &Value) -> Checked;
+
+/// The question types whose answers an app can take as JSON.
+#[derive(Clone, Default)]
+pub(crate) struct QuestionTypes(Vec<(&'static str, AcceptJson)>);
+
+impl QuestionTypes {
+    pub(crate) fn add<Q: Question>(&mut self) {
+        self.0.push((Q::NAME, |asked, json| {
+            let answer = serde::Deserialize::deserialize(json).map_err(|cause| invalid(asked, cause))?;
+            accept::<Q>(asked, &answer)
+        }));
+    }
+}
+
+fn accept<Q: Question>(asked: &PendingQuestion, answer: &Q::Answer) -> Checked {
+    if asked.name() != Q::NAME {
+        return Err(invalid(asked, format_args!("this is an answer to a `{}`", Q::NAME)));
+    }
+    let question = asked.parse::<Q>()?;
+    catch("`Question::validate`", || question.validate(answer))?.map_err(|reason| invalid(asked, reason))?;
+    codec::encode("an answer", answer)
+}
+
+fn invalid(asked: &PendingQuestion, reason: impl fmt::Display) -> Error {
+    let message =
+        format!("the answer was refused, and the `{}` question {} stays open: {reason}", asked.name(), asked.id());
+    Error::new(ErrorKind::InvalidAnswer, message)
+}

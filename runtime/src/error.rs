@@ -1,0 +1,232 @@
+//! The error that calls return.
+
+use std::{error::Error as StdError, fmt, sync::Arc};
+
+pub(crate) type BoxError = Box<dyn StdError + Send + Sync>;
+
+/// Why a call failed. It names the thread and the node where there is one, and keeps the cause as its
+/// [`source`](StdError::source).
+#[derive(Clone)]
+pub struct Error(Box<Inner>);
+
+#[derive(Clone)]
+struct Inner {
+    kind: ErrorKind,
+    message: String,
+    thread: Option<String>,
+    node: Option<String>,
+    source: Option<Arc<dyn StdError + Send + Sync>>,
+}
+
+/// The kinds of [`Error`], for code that reacts to one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// A node returned an error, which is the source.
+    Node,
+    /// A node, or a router or reducer that it set off, panicked.
+    Panic,
+    /// A node outlasted its `#[timeout]`.
+    Timeout,
+    /// The run used up its steps.
+    RecursionLimit,
+    /// One step was given more tasks than the limit.
+    FanOutLimit,
+    /// Graphs ran inside each other more deeply than the limit.
+    NestingLimit,
+    /// Two tasks of one step wrote something that takes one write.
+    Conflict,
+    /// A reducer refused a write. The source is a [`ReducerError`](crate::ReducerError) or your reducer's error.
+    Reducer,
+    /// The run paused where a finished one was needed.
+    Paused,
+    /// The run was cancelled through its [`Control`](crate::Control).
+    Cancelled,
+    /// The thread id is empty or too long.
+    InvalidThreadId,
+    /// The thread has no checkpoint.
+    UnknownThread,
+    /// The thread has no such checkpoint.
+    UnknownCheckpoint,
+    /// The thread to fork into already exists.
+    ThreadExists,
+    /// Another call is running on the thread.
+    Busy,
+    /// Another call took the thread over, or it was deleted, while this one ran.
+    TakenOver,
+    /// New input was refused because the thread is paused.
+    ThreadPaused,
+    /// No such question is pending.
+    UnknownQuestion,
+    /// Several questions are pending where exactly one was expected.
+    AmbiguousQuestion,
+    /// The answer does not fit its question, which stays open.
+    InvalidAnswer,
+    /// An update named no node, and several ran last.
+    AmbiguousUpdate,
+    /// A value cannot be stored.
+    Encode,
+    /// Stored data is damaged or does not fit its type.
+    Decode,
+    /// Stored data was written by a later release.
+    NewerFormat,
+    /// The thread was stored with a field, reducer or node that the graph no longer has.
+    GraphChanged,
+    /// The database failed. Its error is the source.
+    Storage,
+}
+
+impl Error {
+    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self(Box::new(Inner { kind, message: message.into(), thread: None, node: None, source: None }))
+    }
+
+    /// An error of kind [`ErrorKind::Storage`], for a [`Checkpointer`](crate::checkpoint::Checkpointer) to return.
+    pub fn storage(message: impl Into<String>, source: impl Into<Box<dyn StdError + Send + Sync>>) -> Self {
+        Self::new(ErrorKind::Storage, message).caused_by(source)
+    }
+
+    pub(crate) fn caused_by(mut self, source: impl Into<BoxError>) -> Self {
+        self.0.source = Some(Arc::from(source.into()));
+        self
+    }
+
+    /// Puts `node` in front of the path, so an error that leaves a subgraph names the whole way to it.
+    pub(crate) fn in_node(mut self, node: &str) -> Self {
+        self.0.node = Some(match self.0.node {
+            Some(inner) => format!("{node}/{inner}"),
+            None => node.to_owned(),
+        });
+        self
+    }
+
+    pub(crate) fn on_thread(mut self, thread: &str) -> Self {
+        self.0.thread.get_or_insert_with(|| thread.to_owned());
+        self
+    }
+
+    /// What went wrong.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// The thread that the call ran on.
+    pub fn thread(&self) -> Option<&str> {
+        self.0.thread.as_deref()
+    }
+
+    /// The node at fault. One inside a subgraph reads `outer/inner`.
+    pub fn node(&self) -> Option<&str> {
+        self.0.node.as_deref()
+    }
+
+    /// The cause, if it is an `E`.
+    pub fn downcast_ref<E: StdError + 'static>(&self) -> Option<&E> {
+        self.0.source.as_ref()?.downcast_ref()
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.node(), self.thread()) {
+            (Some(node), Some(thread)) => write!(f, "node `{node}` on thread {thread:?}: ")?,
+            (Some(node), None) => write!(f, "node `{node}`: ")?,
+            (None, Some(thread)) => write!(f, "thread {thread:?}: ")?,
+            (None, None) => {}
+        }
+        f.write_str(&self.0.message)?;
+        match &self.0.source {
+            Some(source) if self.0.message.is_empty() => write!(f, "{source}"),
+            Some(source) => write!(f, ": {source}"),
+            None => Ok(()),
+        }
+    }
+}
+
+/// Reads as a sentence, because `main` and `unwrap` print errors this way.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{self} [{:?}]", self.kind())
+    }
+}
+
+impl StdError for Error {
+    fn source(&self) -> Option<&(dyn StdError + 'static)> {
+        Some(self.0.source.as_deref()?)
+    }
+}
+
+/// What a node fails with. `?` turns any error into one, and `"text".into()` makes one from a message.
+pub struct NodeError(pub(crate) Failure);
+
+pub(crate) enum Failure {
+    /// The node's own error.
+    Own(BoxError),
+    /// An error of ours that keeps its kind on the way out: a timeout, a panic, a subgraph's failure.
+    Typed(Error),
+    /// The node is unwinding to a pause. The pause itself is recorded in its `Ctx`.
+    Paused,
+}
+
+impl NodeError {
+    pub(crate) fn typed(error: Error) -> Self {
+        Self(Failure::Typed(error))
+    }
+
+    pub(crate) fn paused() -> Self {
+        Self(Failure::Paused)
+    }
+
+    /// The kind of the [`Error`] that the call fails with if nothing handles this.
+    pub fn kind(&self) -> ErrorKind {
+        match &self.0 {
+            Failure::Own(_) => ErrorKind::Node,
+            Failure::Typed(error) => error.kind(),
+            Failure::Paused => ErrorKind::Paused,
+        }
+    }
+
+    /// The error that was absorbed, here or inside a subgraph, if it is an `E`.
+    pub fn downcast_ref<E: StdError + 'static>(&self) -> Option<&E> {
+        match &self.0 {
+            Failure::Own(error) => error.downcast_ref(),
+            Failure::Typed(error) => error.downcast_ref(),
+            Failure::Paused => None,
+        }
+    }
+
+    pub(crate) fn into_error(self) -> Error {
+        match self.0 {
+            Failure::Own(source) => Error::new(ErrorKind::Node, "").caused_by(source),
+            Failure::Typed(error) => error,
+            Failure::Paused => Error::new(ErrorKind::Paused, self.to_string()),
+        }
+    }
+}
+
+impl<E: Into<Box<dyn StdError + Send + Sync>>> From<E> for NodeError {
+    fn from(error: E) -> Self {
+        match error.into().downcast::<Error>() {
+            // Wrapped at every level, this error would bury its one line of advice.
+            Ok(error) if error.kind() == ErrorKind::NestingLimit => Self::typed(*error),
+            Ok(error) => Self(Failure::Own(error)),
+            Err(other) => Self(Failure::Own(other)),
+        }
+    }
+}
+
+impl fmt::Display for NodeError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0 {
+            Failure::Own(error) => fmt::Display::fmt(error, f),
+            Failure::Typed(error) => fmt::Display::fmt(error, f),
+            Failure::Paused => f.write_str("the node waits for an answer"),
+        }
+    }
+}
+
+impl fmt::Debug for NodeError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{self} [{:?}]", self.kind())
+    }
+}

@@ -1,0 +1,102 @@
+//! Events from inside a node. They find the run's stream by themselves, so code that a node calls needs no `Ctx`.
+
+mod mode;
+mod origin;
+pub(crate) mod sink;
+
+use std::{any::Any, fmt, sync::Arc};
+
+use serde::Serialize;
+
+use self::sink::{Body, Emitter};
+pub use self::{
+    mode::StreamMode,
+    origin::{NodePath, Origin, TaskId},
+};
+use crate::message::MessageChunk;
+
+/// Sends `value` to the readers of [`StreamMode::CUSTOM`], waiting if they are behind. Outside a streamed run it
+/// does nothing. In a task that the node spawned, use [`Ctx::emit`](crate::Ctx::emit).
+pub async fn emit(value: impl Serialize + Send + Sync + 'static) {
+    if let Some(emitter) = Emitter::current() {
+        emitter.emit_custom(value).await;
+    }
+}
+
+/// Sends a piece of a message to the readers of [`StreamMode::MESSAGES`], waiting if they are behind. Outside a
+/// streamed run it does nothing.
+pub async fn emit_message(chunk: MessageChunk) {
+    if let Some(emitter) = Emitter::current().filter(|emitter| emitter.sink.wants(StreamMode::MESSAGES)) {
+        emitter.sink.send(Body::Message(MessageEvent { origin: emitter.origin, chunk })).await;
+    }
+}
+
+impl Emitter {
+    pub(crate) async fn emit_custom(self, value: impl Serialize + Send + Sync + 'static) {
+        if self.sink.wants(StreamMode::CUSTOM) {
+            self.sink.send(Body::Custom(CustomEvent { origin: self.origin, value: Arc::new(value) })).await;
+        }
+    }
+}
+
+/// A piece of a message, from a node at any depth.
+#[derive(Clone, Debug)]
+pub struct MessageEvent {
+    pub(crate) origin: Origin,
+    pub(crate) chunk: MessageChunk,
+}
+
+impl MessageEvent {
+    /// The task that it came from.
+    pub fn origin(&self) -> &Origin {
+        &self.origin
+    }
+
+    /// The piece.
+    pub fn chunk(&self) -> &MessageChunk {
+        &self.chunk
+    }
+}
+
+/// A value that a node at any depth emitted.
+#[derive(Clone)]
+pub struct CustomEvent {
+    origin: Origin,
+    value: Arc<dyn CustomValue>,
+}
+
+trait CustomValue: Any + Send + Sync {
+    fn to_json(&self) -> serde_json::Result<serde_json::Value>;
+}
+
+impl<T: Serialize + Send + Sync + 'static> CustomValue for T {
+    fn to_json(&self) -> serde_json::Result<serde_json::Value> {
+        serde_json::to_value(self)
+    }
+}
+
+impl CustomEvent {
+    /// The task that it came from.
+    pub fn origin(&self) -> &Origin {
+        &self.origin
+    }
+
+    /// The value, if it is a `T`.
+    pub fn get<T: Any>(&self) -> Option<&T> {
+        (&*self.value as &dyn Any).downcast_ref()
+    }
+
+    /// The value as JSON, for passing it on.
+    ///
+    /// # Errors
+    /// If JSON cannot hold it.
+    pub fn to_json(&self) -> serde_json::Result<serde_json::Value> {
+        self.value.to_json()
+    }
+}
+
+impl fmt::Debug for CustomEvent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("CustomEvent").field("origin", &self.origin).field("value", &self.to_json().ok()).finish()
+    }
+}

@@ -1,0 +1,38 @@
+//! The kinds of event that a stream can carry.
+
+use std::ops::BitOr;
+
+/// Which events a stream carries; combine them with `|`. How the run ended, unfilled joins and dropped questions
+/// are always reported.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct StreamMode(u32);
+
+impl StreamMode {
+    /// The whole state: at the start, and after each step.
+    pub const VALUES: Self = Self(1);
+    /// What each task wrote.
+    pub const UPDATES: Self = Self(1 << 1);
+    /// Messages piece by piece as models write them, and whole if a node wrote them at once. From any depth.
+    pub const MESSAGES: Self = Self(1 << 2);
+    /// The values that nodes [`emit`](super::emit). From any depth.
+    pub const CUSTOM: Self = Self(1 << 3);
+    /// The start and the end of each task.
+    pub const TASKS: Self = Self(1 << 4);
+    /// Each checkpoint that the thread gains.
+    pub const CHECKPOINTS: Self = Self(1 << 5);
+    /// The chosen values, updates and tasks from inside subgraphs too.
+    pub const SUBGRAPHS: Self = Self(1 << 6);
+
+    /// Whether all of `modes` are chosen.
+    pub fn contains(self, modes: Self) -> bool {
+        self.0 & modes.0 == modes.0
+    }
+}
+
+impl BitOr for StreamMode {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+}

@@ -1,0 +1,93 @@
+//! The rules by which the updates of one step meet.
+
+use crate::{
+    checkpoint::{
+        notes::Notes,
+        record::{Name, Next, TaskResult, Write},
+    },
+    codec::{self, Blob},
+    error::{Error, ErrorKind},
+    state::{
+        GraphState,
+        ops::{self, Tracked},
+        undo::UndoLog,
+    },
+};
+
+/// Updates with the names of their nodes, in the order in which they apply.
+pub(crate) type Batch<S> = Vec<(Name, <S as GraphState>::Update)>;
+
+pub(crate) fn encode_update<S: GraphState>(update: &S::Update) -> Result<Blob, Error> {
+    codec::encode("the update", update)
+}
+
+pub(crate) fn decode_update<S: GraphState>(update: &Blob) -> Result<S::Update, Error> {
+    codec::decode("an update", update)
+}
+
+pub(crate) fn decode_batch<S: GraphState>(writes: &[Write]) -> Result<Batch<S>, Error> {
+    writes.iter().map(|write| Ok((write.node.clone(), decode_update::<S>(&write.update)?))).collect()
+}
+
+/// The tasks of a begun step that have finished, with their places.
+pub(crate) fn finished<'a>(next: &'a Next, notes: &'a Notes) -> impl Iterator<Item = (&'a Name, &'a TaskResult)> {
+    notes.0.iter().filter_map(|(&index, notes)| Some((&next.tasks.get(index)?.node, notes.result.as_ref()?)))
+}
+
+/// Refuses two exclusive writes to a field, and drops the other writes to a field that one task overwrites.
+pub(crate) fn reconcile<S: GraphState>(batch: &mut Batch<S>) -> Result<(), Error> {
+    if batch.len() < 2 {
+        return Ok(());
+    }
+    let (mut owners, mut clash) = (vec![None; S::SCHEMA.fields.len()], None);
+    for (index, (_, update)) in batch.iter().enumerate() {
+        ops::written::<S>(update, &mut |field, exclusive| {
+            if exclusive && let Some(first) = owners[field].replace(index) {
+                clash.get_or_insert((field, first));
+            }
+        });
+        if let Some((field, first)) = clash {
+            return Err(conflict::<S>(field, &batch[first].0, &batch[index].0));
+        }
+    }
+    if owners.iter().any(Option::is_some) {
+        for (index, (_, update)) in batch.iter_mut().enumerate() {
+            ops::discard::<S>(update, &|field| owners[field].is_some_and(|owner| owner != index));
+        }
+    }
+    Ok(())
+}
+
+fn conflict<S: GraphState>(field: usize, first: &str, second: &str) -> Error {
+    let field = &S::SCHEMA.fields[field];
+    let (verb, cure) = match field.reducer {
+        "" => ("wrote", "give the field a reducer, or let only one of them write it"),
+        _ => ("overwrote", "let only one of them overwrite it"),
+    };
+    let message = format!("`{first}` and `{second}` both {verb} `{}` in one step; {cure}", field.name);
+    Error::new(ErrorKind::Conflict, message).in_node(second)
+}
+
+/// Applies a step's updates, and adds them as they took effect to `collected`.
+pub(crate) fn apply<S: GraphState>(
+    state: &mut Tracked<S>,
+    mut batch: Batch<S>,
+    undo: &mut UndoLog<S>,
+    mut collected: Option<&mut S::Update>,
+) -> Result<(), Error> {
+    reconcile::<S>(&mut batch)?;
+    batch.into_iter().try_for_each(|(node, update)| {
+        if let Some(collected) = &mut collected {
+            ops::append::<S>(collected, update.clone());
+        }
+        state.apply(update, undo).map_err(|error| error.in_node(&node))
+    })
+}
+
+/// Applies what the finished tasks of a begun step wrote. If that step is bound to be refused, nothing changes.
+pub(crate) fn apply_finished<S: GraphState>(state: &mut Tracked<S>, next: &Next, notes: &Notes) -> Result<bool, Error> {
+    let batch = finished(next, notes).map(|(node, result)| Ok((node.clone(), decode_update::<S>(&result.update)?)));
+    let mut undo = UndoLog::recording();
+    let applied = apply(state, batch.collect::<Result<_, Error>>()?, &mut undo, None);
+    Ok(applied.inspect_err(|_| state.revert(&mut undo)).is_ok())
+}

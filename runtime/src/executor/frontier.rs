@@ -1,0 +1,173 @@
+//! What is due, and what waits: the part of a checkpoint that is not the state.
+
+use crate::{
+    checkpoint::record::{Name, Next, StoredJoin, StoredTask},
+    error::{Error, ErrorKind},
+    graph::{
+        targets::{Payload, Targets, Task},
+        topology::{START, Topology},
+        unknown_node,
+    },
+    limits::MAX_TASKS_PER_STEP,
+};
+
+#[derive(Clone, Default)]
+pub(crate) struct Frontier {
+    /// Once settled: ordinary nodes by name, then sent tasks in the order of sending.
+    pub(crate) tasks: Vec<Task>,
+    /// `(join, source)`, for each source that a join has seen since it last fired.
+    arrivals: Vec<(usize, usize)>,
+    /// Deferred nodes that were triggered.
+    waiting: Vec<usize>,
+    pub(crate) exit: Option<Payload>,
+}
+
+impl Frontier {
+    /// Starts the frontier that follows `current`, reusing this one's memory.
+    #[inline]
+    pub(crate) fn succeed(&mut self, current: &Self) {
+        self.tasks.clear();
+        self.arrivals.clone_from(&current.arrivals);
+        self.waiting.clone_from(&current.waiting);
+        self.exit.clone_from(&current.exit);
+    }
+
+    /// Adds what follows a finished task of `node`, emptying `targets`.
+    #[inline]
+    pub(crate) fn follow(&mut self, topology: &Topology, node: usize, targets: &mut Targets) -> Result<(), Error> {
+        let exits = topology.exits(node);
+        self.tasks.extend(exits.edges.iter().map(|&node| Task { node, payload: None }));
+        self.arrivals.extend(exits.joins.iter().map(|&join| (join, node)));
+        self.tasks.append(&mut targets.tasks);
+        while let Some(exit) = targets.exits.pop() {
+            if self.exit.replace(exit).is_some() {
+                let message =
+                    "a second `END(value)` was reached, and a graph has one exit value; let only one branch give it";
+                return Err(Error::new(ErrorKind::Conflict, message));
+            }
+        }
+        // Repeats of a node merge later, so only a list that is too long without them is refused.
+        if self.tasks.len() > MAX_TASKS_PER_STEP {
+            self.merge_repeats();
+            if self.tasks.len() > MAX_TASKS_PER_STEP {
+                let message = format!("one step would have over {MAX_TASKS_PER_STEP} tasks; send the items in batches");
+                return Err(Error::new(ErrorKind::FanOutLimit, message));
+            }
+        }
+        Ok(())
+    }
+
+    /// Fires full joins, holds deferred nodes back or lets them go, and puts the tasks in order.
+    #[inline]
+    pub(crate) fn settle(&mut self, topology: &Topology) {
+        if !self.arrivals.is_empty() {
+            self.arrivals.sort_unstable();
+            self.arrivals.dedup();
+            self.fire_joins(topology, false);
+        }
+        let is_deferred = |task: &Task| topology.nodes[task.node].deferred;
+        if self.tasks.iter().any(is_deferred) {
+            self.waiting.extend(self.tasks.extract_if(.., |task| is_deferred(task)).map(|task| task.node));
+            self.waiting.sort_unstable();
+            self.waiting.dedup();
+        }
+        if self.tasks.is_empty() {
+            self.tasks.extend(self.waiting.drain(..).map(|node| Task { node, payload: None }));
+            self.fire_joins(topology, true);
+        }
+        if self.tasks.len() > 1 {
+            self.merge_repeats();
+        }
+    }
+
+    /// A full join into a deferred node stays full until that node is let go, and so absorbs further arrivals.
+    fn fire_joins(&mut self, topology: &Topology, into_deferred: bool) {
+        let mut fired = Vec::new();
+        for arrived in self.arrivals.chunk_by(|a, b| a.0 == b.0) {
+            let join = &topology.joins[arrived[0].0];
+            if arrived.len() == join.sources.len() && topology.nodes[join.target].deferred == into_deferred {
+                fired.push(arrived[0].0);
+                self.tasks.push(Task { node: join.target, payload: None });
+            }
+        }
+        self.arrivals.retain(|(join, _)| fired.binary_search(join).is_err());
+    }
+
+    fn merge_repeats(&mut self) {
+        self.tasks.sort_by_key(|task| if task.payload.is_some() { usize::MAX } else { task.node });
+        self.tasks.dedup_by(|a, b| a.node == b.node && a.payload.is_none());
+    }
+
+    pub(crate) fn open_joins(&self, topology: &Topology) -> Vec<StoredJoin> {
+        let joins = self.arrivals.chunk_by(|a, b| a.0 == b.0).map(|arrived| {
+            let join = &topology.joins[arrived[0].0];
+            let sources = |has_arrived| {
+                let sources = join
+                    .sources
+                    .iter()
+                    .filter(|&&node| arrived.binary_search(&(arrived[0].0, node)).is_ok() == has_arrived);
+                sources.map(|&node| topology.name_of(node).into()).collect()
+            };
+            StoredJoin { target: topology.name_of(join.target).into(), arrived: sources(true), missing: sources(false) }
+        });
+        joins.collect()
+    }
+
+    pub(crate) fn store(&self, topology: &Topology) -> Result<Next, Error> {
+        Ok(Next {
+            input: false,
+            tasks: store_tasks(&self.tasks, topology)?,
+            joins: self.open_joins(topology),
+            waiting: self.waiting.iter().map(|&node| topology.name_of(node).into()).collect(),
+            exit: self.exit.as_ref().map(Payload::encode).transpose()?,
+        })
+    }
+
+    pub(crate) fn restore(next: &Next, topology: &Topology) -> Result<Self, Error> {
+        let mut arrivals = Vec::new();
+        for stored in &next.joins {
+            let (target, arrived) = (find(&stored.target, topology)?, find_all(&stored.arrived, topology)?);
+            let mut sources = [arrived.clone(), find_all(&stored.missing, topology)?].concat();
+            sources.sort_unstable();
+            let join = topology.joins.iter().position(|join| join.target == target && join.sources == sources);
+            let join = join.ok_or_else(|| unknown_node(&stored.target))?;
+            arrivals.extend(arrived.into_iter().map(|source| (join, source)));
+        }
+        arrivals.sort_unstable();
+        let waiting = next.waiting.iter().map(|node| StoredTask { node: node.clone(), payload: None });
+        let waiting =
+            restore_tasks(&waiting.collect::<Vec<_>>(), topology)?.into_iter().map(|task| task.node).collect();
+        Ok(Self {
+            tasks: restore_tasks(&next.tasks, topology)?,
+            arrivals,
+            waiting,
+            exit: next.exit.clone().map(Payload::stored),
+        })
+    }
+}
+
+fn find(name: &str, topology: &Topology) -> Result<usize, Error> {
+    topology.find(name).filter(|&node| node != START).ok_or_else(|| unknown_node(name))
+}
+
+fn find_all(names: &[Name], topology: &Topology) -> Result<Vec<usize>, Error> {
+    names.iter().map(|name| find(name, topology)).collect()
+}
+
+pub(crate) fn store_tasks(tasks: &[Task], topology: &Topology) -> Result<Vec<StoredTask>, Error> {
+    let store = |task: &Task| {
+        let payload = task.payload.as_ref().map(Payload::encode).transpose()?;
+        Ok(StoredTask { node: topology.name_of(task.node).into(), payload })
+    };
+    tasks.iter().map(store).collect()
+}
+
+pub(crate) fn restore_tasks(tasks: &[StoredTask], topology: &Topology) -> Result<Vec<Task>, Error> {
+    let restore = |task: &StoredTask| match find(&task.node, topology)? {
+        node if topology.nodes[node].worker == task.payload.is_some() => {
+            Ok(Task { node, payload: task.payload.clone().map(Payload::stored) })
+        }
+        _ => Err(unknown_node(&task.node)),
+    };
+    tasks.iter().map(restore).collect()
+}

@@ -1,0 +1,107 @@
+//! The loop that runs a graph, step by step. It serves invoke, stream, resume, replay and subgraphs alike.
+
+pub(crate) mod batch;
+pub(crate) mod frontier;
+pub(crate) mod happening;
+pub(crate) mod machine;
+pub(crate) mod nesting;
+mod parallel;
+pub(crate) mod recorder;
+mod step;
+pub(crate) mod subgraph;
+pub(crate) mod task;
+
+use std::pin::{Pin, pin};
+
+use self::machine::Machine;
+use crate::{
+    codec::Blob,
+    ctx::{Ctx, scope::PauseReason},
+    error::{Error, NodeError},
+    graph::{Graph, Job, cache::NodeCache, policy::Policy, targets::Targets, topology::Topology},
+    guard::catch_node,
+    state::GraphState,
+};
+
+pub(crate) type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
+
+/// How a run ended, if not by an error.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Stop {
+    Done,
+    Paused(PauseReason),
+}
+
+/// This is all that is compiled once per graph. It is generic so that a lone task runs with no box and no spawn.
+async fn drive<G: Graph>(graph: &G, machine: &mut Machine<G::State, G::Context>) -> Result<Stop, Error> {
+    loop {
+        if machine.has_events() {
+            machine.publish().await?;
+        }
+        if let Some(stop) = machine.reason_to_stop()? {
+            return Ok(stop);
+        }
+        // After the decision to go on, so that a call's last checkpoint shares a commit with its release.
+        if machine.is_stored() {
+            machine.save().await?;
+        }
+        // Nodes that never wait must not starve the runtime.
+        tokio::task::coop::consume_budget().await;
+        let pause = if machine.has_lone_task() {
+            let result = catch_node(pin!(graph.run(machine.lone_job()))).await;
+            machine.finish_lone_task(result)?
+        } else {
+            machine.run_tasks().await?
+        };
+        if let Some(reason) = pause {
+            return Ok(Stop::Paused(reason));
+        }
+    }
+}
+
+/// A graph with its own type erased, so that everything around the loop is compiled once per state and context.
+pub(crate) trait Program<S: GraphState, C>: Send + Sync {
+    fn drive<'a>(&'a self, machine: &'a mut Machine<S, C>) -> BoxFuture<'a, Result<Stop, Error>>;
+    fn run<'a>(&'a self, job: Job<'a, S, C>) -> BoxFuture<'a, Result<S::Update, NodeError>>;
+    fn route(&self, node: usize, state: &S, ctx: &Ctx<C>, targets: &mut Targets);
+    fn topology(&self) -> &'static Topology;
+    fn policy(&self, node: usize) -> Policy;
+    fn cache_key(&self, job: Job<'_, S, C>) -> Option<Result<Blob, NodeError>>;
+    fn cache(&self) -> &NodeCache;
+}
+
+/// Keeps the methods of [`Program`] from shadowing those of [`Graph`].
+pub(crate) struct Erased<G>(pub(crate) G);
+
+impl<G: Graph> Program<G::State, G::Context> for Erased<G> {
+    fn drive<'a>(&'a self, machine: &'a mut Machine<G::State, G::Context>) -> BoxFuture<'a, Result<Stop, Error>> {
+        Box::pin(drive(&self.0, machine))
+    }
+
+    fn run<'a>(
+        &'a self,
+        job: Job<'a, G::State, G::Context>,
+    ) -> BoxFuture<'a, Result<<G::State as GraphState>::Update, NodeError>> {
+        Box::pin(self.0.run(job))
+    }
+
+    fn route(&self, node: usize, state: &G::State, ctx: &Ctx<G::Context>, targets: &mut Targets) {
+        self.0.route(node, state, ctx, targets);
+    }
+
+    fn topology(&self) -> &'static Topology {
+        self.0.topology()
+    }
+
+    fn policy(&self, node: usize) -> Policy {
+        self.0.policy(node)
+    }
+
+    fn cache_key(&self, job: Job<'_, G::State, G::Context>) -> Option<Result<Blob, NodeError>> {
+        self.0.cache_key(job)
+    }
+
+    fn cache(&self) -> &NodeCache {
+        self.0.cache()
+    }
+}

@@ -1,0 +1,188 @@
+//! A step in general: any number of tasks, some perhaps finished by an earlier call, watched or not.
+
+use std::mem;
+
+use tokio::task::{JoinError, JoinSet};
+
+use super::{
+    BoxFuture,
+    batch::encode_update,
+    frontier::store_tasks,
+    happening::{Happening, TaskPhase},
+    machine::Machine,
+    nesting,
+    task::{Ended, Finished, TaskRun},
+};
+use crate::{
+    checkpoint::record::{Fact, TaskResult},
+    ctx::scope::{PauseReason, TaskRef},
+    error::{Error, ErrorKind},
+    event::{StreamMode, sink::Emitter},
+    graph::targets::Payload,
+    state::GraphState,
+};
+
+/// How the tasks of a step have ended so far.
+struct Tally<S: GraphState> {
+    /// By place in the frontier.
+    finished: Vec<Option<Finished<S>>>,
+    /// The places of those that are not stored yet.
+    unstored: Vec<usize>,
+    pause: Option<PauseReason>,
+    /// The first in the order of the frontier, so that timing does not choose it.
+    failure: Option<(usize, Error)>,
+}
+
+impl<S: GraphState, C: Send + Sync + 'static> Machine<S, C> {
+    pub(super) fn run_tasks(&mut self) -> BoxFuture<'_, Result<Option<PauseReason>, Error>> {
+        Box::pin(async {
+            let mut tally =
+                Tally { finished: self.finished_earlier()?, unstored: Vec::new(), pause: None, failure: None };
+            let due: Vec<usize> = (0..tally.finished.len()).filter(|&index| tally.finished[index].is_none()).collect();
+            if self.call().sink.is_some() {
+                tally
+                    .finished
+                    .iter()
+                    .enumerate()
+                    .for_each(|(index, task)| self.report_update(index, task.as_ref(), true));
+                due.iter().for_each(|&index| self.report_task(index, || TaskPhase::Started));
+                self.deliver().await;
+            }
+            if let [index] = due[..] {
+                let ended = self.prepare_task(index).await;
+                self.tally(&mut tally, index, ended);
+            } else {
+                self.spawn_all(due, &mut tally).await?;
+            }
+            if tally.failure.is_some() || tally.pause.is_some() {
+                self.store_finished(&mut tally);
+                self.call().check()?;
+                return tally.failure.map_or(Ok(tally.pause), |(_, error)| Err(error));
+            }
+            let finished = tally.finished.into_iter().flatten().collect();
+            self.finish_step(|machine, undo| machine.stage(finished, undo)).map(|()| None)
+        })
+    }
+
+    /// The results that an earlier call stored for this step, by place in the frontier.
+    pub(crate) fn finished_earlier(&self) -> Result<Vec<Option<Finished<S>>>, Error> {
+        let mut finished: Vec<_> = self.frontier.tasks.iter().map(|_| None).collect();
+        if self.is_resumed {
+            let results: Vec<_> = self.scope().with_notes(|notes| {
+                notes.0.iter().filter_map(|(&index, task)| Some((index, task.result.clone()?))).collect()
+            })?;
+            for (index, result) in results {
+                if let Some(task) = self.frontier.tasks.get(index) {
+                    finished[index] = Some(Finished::restore(task.node, &result, self.topology)?);
+                }
+            }
+        }
+        Ok(finished)
+    }
+
+    async fn spawn_all(&mut self, due: Vec<usize>, tally: &mut Tally<S>) -> Result<(), Error> {
+        let (mut left, mut due) = (due.len(), due.into_iter());
+        // Dropping the set aborts its tasks.
+        let mut running = JoinSet::new();
+        loop {
+            let room = self.call().settings.max_concurrency - running.len();
+            for index in due.by_ref().take(room) {
+                let task = nesting::level(self.prepare_task(index));
+                running.spawn(async move { (index, task.await) });
+            }
+            let mut joined = running.join_next().await;
+            while let Some(result) = joined {
+                let (index, ended) = result.map_err(lost)?;
+                self.tally(tally, index, ended);
+                left -= 1;
+                joined = running.try_join_next();
+            }
+            // The last ones need no record of their own if the checkpoint follows.
+            if left == 0 {
+                return Ok(());
+            }
+            self.store_finished(tally);
+            self.call().save().await?;
+            self.deliver().await;
+            self.call().check()?;
+        }
+    }
+
+    fn task_ref(&self, index: usize) -> TaskRef {
+        TaskRef { index, node: self.topology.name_of(self.frontier.tasks[index].node), ..self.ctx.task.clone() }
+    }
+
+    fn prepare_task(&self, index: usize) -> impl Future<Output = Ended<S>> + use<S, C> {
+        let ctx = self.ctx.for_task(self.task_ref(index));
+        // A graph that a node calls without a stream of its own still feeds that node's.
+        let emitter = ctx.task.emitter().or_else(Emitter::current);
+        let (program, state, task) =
+            (self.program.clone(), self.state.value.clone(), self.frontier.tasks[index].clone());
+        Emitter::scope(emitter, TaskRun { program, state, task, ctx }.run())
+    }
+
+    fn tally(&mut self, tally: &mut Tally<S>, index: usize, ended: Ended<S>) {
+        match ended {
+            Ended::Finished(task) => {
+                self.report_update(index, Some(&task), false);
+                self.report_task(index, || TaskPhase::Finished);
+                tally.finished[index] = Some(task);
+                tally.unstored.push(index);
+            }
+            Ended::Paused(reason) => {
+                self.report_task(index, || TaskPhase::Paused);
+                tally.pause = Some(tally.pause.map_or(reason, |other| other.min(reason)));
+            }
+            Ended::Failed(error) => {
+                let error = self.fail_task(index, error);
+                self.report_task(index, || TaskPhase::Failed(error.clone()));
+                if tally.failure.as_ref().is_none_or(|(first, _)| index < *first) {
+                    tally.failure = Some((index, error));
+                }
+            }
+        }
+    }
+
+    /// A result that cannot be stored makes its task a failed one.
+    fn store_finished(&mut self, tally: &mut Tally<S>) {
+        for index in mem::take(&mut tally.unstored) {
+            if let Some(task) = tally.finished[index].as_mut().filter(|_| self.scope().is_recorded)
+                && let Err(error) = self.store_result(index, task)
+            {
+                self.tally(tally, index, Ended::Failed(error));
+            }
+        }
+    }
+
+    fn store_result(&self, index: usize, task: &mut Finished<S>) -> Result<(), Error> {
+        let result = TaskResult {
+            schema: S::SCHEMA.fingerprint,
+            update: task.encoded.insert(encode_update::<S>(&task.update)?).clone(),
+            targets: store_tasks(&task.targets.tasks, self.topology)?,
+            exits: task.targets.exits.iter().map(Payload::encode).collect::<Result<_, _>>()?,
+        };
+        self.scope().note(Fact::Finished { task: index, result })
+    }
+
+    fn report_update(&mut self, index: usize, task: Option<&Finished<S>>, earlier: bool) {
+        // Whole messages are found in updates, at any depth.
+        let wants_messages = self.call().sink.as_ref().is_some_and(|sink| sink.wants(StreamMode::MESSAGES));
+        if let Some(task) = task.filter(|_| wants_messages || self.is_watched(StreamMode::UPDATES)) {
+            let origin = self.task_ref(index).origin();
+            self.report(Happening::Update { node: task.node, origin, update: task.update.clone(), earlier });
+        }
+    }
+
+    fn report_task(&mut self, index: usize, phase: impl FnOnce() -> TaskPhase) {
+        if self.is_watched(StreamMode::TASKS) {
+            let (node, origin) = (self.frontier.tasks[index].node, self.task_ref(index).origin());
+            self.report(Happening::Task { node, origin, phase: phase() });
+        }
+    }
+}
+
+/// Panics in nodes are caught inside their tasks, so this is a panic in a destructor, or the runtime shutting down.
+fn lost(error: JoinError) -> Error {
+    let kind = if error.is_panic() { ErrorKind::Panic } else { ErrorKind::Cancelled };
+    Error::new(kind, "a task was lost").caused_by(error)
+}

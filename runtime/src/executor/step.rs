@@ -1,0 +1,297 @@
+//! How finished tasks become the next checkpoint: apply, route, settle, record.
+
+use std::mem;
+
+use super::{
+    batch::{self, Batch, encode_update},
+    frontier::Frontier,
+    happening::Happening,
+    machine::Machine,
+    recorder::now_ms,
+    task::Finished,
+};
+use crate::{
+    checkpoint::record::{Checkpoint, Fact, Source, Write},
+    codec::Blob,
+    ctx::{call::Durability, scope::PauseReason},
+    error::{Error, NodeError},
+    event::StreamMode,
+    graph::{Job, targets::Targets, topology::START},
+    guard::catch,
+    state::{GraphState, ops, schema::Storage, undo::UndoLog},
+};
+
+impl<S: GraphState, C: Send + Sync + 'static> Machine<S, C> {
+    /// Whether the step is one task with nothing around it, as most are.
+    #[inline]
+    pub(super) fn has_lone_task(&self) -> bool {
+        matches!(&self.frontier.tasks[..], [task] if !self.topology.nodes[task.node].has_policy)
+            && self.call().sink.is_none()
+    }
+
+    #[inline]
+    pub(super) fn lone_job(&mut self) -> Job<'_, S, C> {
+        let task = &self.frontier.tasks[0];
+        self.ctx.task.node = self.topology.nodes[task.node].name;
+        let (state, payload) = (&self.state.value, task.payload.as_ref());
+        Job { node: task.node, state, payload, error: None, ctx: &self.ctx, targets: &mut self.targets }
+    }
+
+    #[inline]
+    pub(super) fn finish_lone_task(
+        &mut self,
+        result: Result<S::Update, NodeError>,
+    ) -> Result<Option<PauseReason>, Error> {
+        match (self.ctx.task.end_attempt(), result) {
+            (Some(reason), _) => Ok(Some(reason)),
+            (None, Err(error)) => Err(self.fail_task(0, error.into_error())),
+            (None, Ok(mut update)) => {
+                ops::prepare::<S>(&mut update);
+                let node = self.frontier.tasks[0].node;
+                self.finish_step(|machine, undo| machine.stage_one(node, update, None, undo)).map(|()| None)
+            }
+        }
+    }
+
+    /// Notes why the task at `index` failed, and names it in the error.
+    #[cold]
+    pub(super) fn fail_task(&self, index: usize, error: Error) -> Error {
+        let error = error.in_node(self.topology.name_of(self.frontier.tasks[index].node));
+        // The note only informs, so the task's own error matters more than a failure to store it.
+        _ = self.scope().note(Fact::Failed { task: index, message: error.to_string() });
+        error
+    }
+
+    /// Ends a step whose tasks have all finished. If it is refused, nothing of it is stored.
+    #[inline]
+    pub(super) fn finish_step(
+        &mut self,
+        stage: impl FnOnce(&mut Self, &mut UndoLog<S>) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        // Only `Exit` still needs the state after a refusal; the other modes have stored it already.
+        let mut undo = UndoLog::new(self.holds_checkpoints());
+        let did_run = |node: &usize| self.frontier.tasks.iter().any(|task| task.node == *node);
+        self.broke_after = self.breaks_after.iter().any(did_run);
+        self.staged.frontier.succeed(&self.frontier);
+        if let Err(error) = stage(self, &mut undo).and_then(|()| self.seal(Source::Loop)) {
+            self.state.revert(&mut undo);
+            if self.scope().is_recorded {
+                _ = self.scope().note(Fact::Refused);
+            }
+            return Err(error);
+        }
+        self.is_resumed = false;
+        self.steps_run += 1;
+        self.ctx.task.remaining = self.ctx.task.remaining.saturating_sub(1);
+        self.report_values();
+        Ok(())
+    }
+
+    /// Applies new input and routes from `START`. The state must not be used if this fails.
+    pub(crate) fn enter(&mut self, mut input: S::Update, source: Source) -> Result<(), Error> {
+        ops::prepare::<S>(&mut input);
+        self.staged.frontier = Frontier::default();
+        self.stage_one(START, input, None, &mut UndoLog::new(false))?;
+        self.seal(source)
+    }
+
+    /// Records that input has arrived. Of a begun step only the writes of `kept` go on.
+    pub(crate) fn announce_input(&mut self, kept: Vec<Finished<S>>) -> Result<(), Error> {
+        if !kept.is_empty() {
+            let batch =
+                self.stage_writes(kept)?.into_iter().map(|task| (self.topology.name_of(task.node).into(), task.update));
+            batch::apply(&mut self.state, batch.collect(), &mut UndoLog::new(false), None)?;
+        }
+        self.staged.frontier = Frontier::default();
+        self.record(Source::Input, true)
+    }
+
+    /// Acts as a step in which `node` wrote `update`, after the finished tasks `kept`.
+    pub(crate) fn update_as(
+        &mut self,
+        node: usize,
+        mut update: S::Update,
+        kept: Vec<Finished<S>>,
+    ) -> Result<(), Error> {
+        let undo = &mut UndoLog::new(false);
+        ops::prepare::<S>(&mut update);
+        self.staged.frontier.succeed(&self.frontier);
+        if !kept.is_empty() {
+            self.stage(kept, undo)?;
+        }
+        self.stage_one(node, update, None, undo)?;
+        self.seal(Source::Update)
+    }
+
+    /// Records the current checkpoint again, as the start of a new branch.
+    pub(crate) fn fork(&mut self, awaits_input: bool) -> Result<(), Error> {
+        self.staged.frontier = self.frontier.clone();
+        self.staged.ran = self.recorder.as_ref().and_then(|recorder| recorder.latest.ran.clone());
+        self.record(Source::Fork, awaits_input)
+    }
+
+    /// Stages a task that is alone in its step, with its returned targets in `self.targets`.
+    #[inline]
+    fn stage_one(
+        &mut self,
+        node: usize,
+        update: S::Update,
+        encoded: Option<Blob>,
+        undo: &mut UndoLog<S>,
+    ) -> Result<(), Error> {
+        let (name, mut targets) = (self.topology.name_of(node), mem::take(&mut self.targets));
+        let staged = (|| {
+            if self.scope().is_recorded {
+                let write = self.to_write(node, &update, encoded)?;
+                self.staged.writes.push(vec![write]);
+                self.staged.ran = Some(name.into());
+            }
+            if let Some(collected) = self.collected.as_mut().filter(|_| node != START) {
+                ops::append::<S>(collected, update.clone());
+            }
+            self.state.apply(update, undo)?;
+            self.route(node, &mut targets)?;
+            self.staged.frontier.follow(self.topology, node, &mut targets)
+        })();
+        self.targets = targets;
+        staged.map_err(|error| if node == START { error } else { error.in_node(name) })
+    }
+
+    /// Stages the tasks of one step, given in the order of the frontier.
+    pub(super) fn stage(&mut self, mut tasks: Vec<Finished<S>>, undo: &mut UndoLog<S>) -> Result<(), Error> {
+        if tasks.len() == 1
+            && let Some(task) = tasks.pop()
+        {
+            self.targets = task.targets;
+            return self.stage_one(task.node, task.update, task.encoded, undo);
+        }
+        let mut batch = Batch::<S>::with_capacity(tasks.len());
+        for mut task in self.stage_writes(tasks)? {
+            let name = self.topology.name_of(task.node);
+            self.route_apart(&mut task)
+                .and_then(|()| self.staged.frontier.follow(self.topology, task.node, &mut task.targets))
+                .map_err(|error| error.in_node(name))?;
+            batch.push((name.into(), task.update));
+        }
+        self.staged.ran =
+            batch.first().map(|first| first.0.clone()).filter(|first| batch.iter().all(|task| task.0 == *first));
+        batch::apply(&mut self.state, batch, undo, self.collected.as_mut())
+    }
+
+    fn stage_writes(&mut self, mut tasks: Vec<Finished<S>>) -> Result<Vec<Finished<S>>, Error> {
+        if self.scope().is_recorded {
+            let writes = tasks.iter_mut().map(|task| {
+                let write = self.to_write(task.node, &task.update, task.encoded.take());
+                write.map_err(|error| error.in_node(self.topology.name_of(task.node)))
+            });
+            let writes = writes.collect::<Result<_, _>>()?;
+            self.staged.writes.push(writes);
+        }
+        Ok(tasks)
+    }
+
+    fn to_write(&mut self, node: usize, update: &S::Update, encoded: Option<Blob>) -> Result<Write, Error> {
+        if let Some(recorder) = self.recorder.as_mut().filter(|_| S::SCHEMA.has_whole) {
+            ops::written::<S>(update, &mut |field, _| {
+                if S::SCHEMA.fields[field].storage == Storage::Whole && !recorder.rewritten.contains(&field) {
+                    recorder.rewritten.push(field);
+                }
+            });
+        }
+        let update = encoded.map_or_else(|| encode_update::<S>(update), Ok)?;
+        Ok(Write { node: self.topology.name_of(node).into(), update })
+    }
+
+    /// A router sees its own task's update and no sibling's: apply, route, undo.
+    fn route_apart(&mut self, task: &mut Finished<S>) -> Result<(), Error> {
+        if !self.topology.exits(task.node).has_router {
+            return Ok(());
+        }
+        let mut undo = UndoLog::recording();
+        let routed =
+            self.state.apply(task.update.clone(), &mut undo).and_then(|()| self.route(task.node, &mut task.targets));
+        self.state.revert(&mut undo);
+        routed
+    }
+
+    #[inline]
+    fn route(&mut self, node: usize, targets: &mut Targets) -> Result<(), Error> {
+        if !self.topology.exits(node).has_router {
+            return Ok(());
+        }
+        self.ctx.task.node = self.topology.name_of(node);
+        let what = if node == START { "the entry router" } else { "its router" };
+        catch(what, || self.program.route(node, &self.state.value, &self.ctx, targets))
+    }
+
+    #[inline]
+    fn seal(&mut self, source: Source) -> Result<(), Error> {
+        self.staged.frontier.settle(self.topology);
+        self.record(source, false)
+    }
+
+    /// Makes the staged checkpoint the current one.
+    #[inline]
+    fn record(&mut self, source: Source, awaits_input: bool) -> Result<(), Error> {
+        if self.scope().is_recorded {
+            self.write_checkpoint(source, awaits_input)?;
+        }
+        mem::swap(&mut self.frontier, &mut self.staged.frontier);
+        self.ctx.task.step += 1;
+        self.scope().begin_step(self.ctx.task.step);
+        Ok(())
+    }
+
+    #[inline]
+    fn holds_checkpoints(&self) -> bool {
+        self.recorder.is_some() && self.call().settings.durability == Durability::Exit
+    }
+
+    fn write_checkpoint(&mut self, source: Source, awaits_input: bool) -> Result<(), Error> {
+        let (holds, scope, step) = (self.holds_checkpoints(), &self.ctx.task.scope, self.ctx.task.step);
+        let metadata = &scope.call.settings.metadata;
+        let mut checkpoint = Checkpoint {
+            path: scope.path.clone(),
+            run: scope.id,
+            step,
+            source,
+            created_ms: now_ms(),
+            schema: S::SCHEMA.fingerprint,
+            writes: mem::take(&mut self.staged.writes),
+            next: self.staged.frontier.store(self.topology)?,
+            ran: self.staged.ran.take(),
+            metadata: (scope.is_root() && !metadata.is_empty())
+                .then(|| serde_json::Value::from(metadata.clone()).to_string()),
+            ..Checkpoint::default()
+        };
+        checkpoint.next.input = awaits_input;
+        let Some(recorder) = &mut self.recorder else {
+            return scope.add_checkpoint(checkpoint);
+        };
+        if holds {
+            scope.end_step_with(|| recorder.hold::<S>(checkpoint));
+            return Ok(());
+        }
+        let record = recorder.encode(&mut checkpoint, &*self.state.value)?;
+        let id = scope.end_step_with(|| recorder.append(checkpoint, record));
+        self.report_checkpoint(id, step, source);
+        Ok(())
+    }
+
+    /// Queues the checkpoint that `Durability::Exit` has kept back.
+    pub(crate) fn release_held(&mut self) -> Result<(), Error> {
+        if let Some(recorder) = &mut self.recorder
+            && let Some(id) = recorder.release_held(&*self.state.value)?
+        {
+            let (step, source) = (recorder.latest.step, recorder.latest.source);
+            self.report_checkpoint(id, step, source);
+        }
+        Ok(())
+    }
+
+    fn report_checkpoint(&mut self, id: u64, step: i64, source: Source) {
+        if self.is_watched(StreamMode::CHECKPOINTS) {
+            self.report(Happening::Checkpoint { id, step, source });
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! A graph that runs as one task of another, in the same call and the same log.
+
+use std::sync::Arc;
+
+use super::{
+    BoxFuture, Erased, Program, Stop,
+    batch::{self, decode_batch},
+    frontier::Frontier,
+    machine::Machine,
+};
+use crate::{
+    checkpoint::record::{Checkpoint, Source},
+    ctx::{
+        Ctx,
+        scope::{Scope, TaskRef},
+    },
+    error::{Error, NodeError},
+    graph::{Graph, targets::Payload},
+    state::{GraphState, ops::Tracked, undo::UndoLog},
+};
+
+/// What a subgraph starts from.
+pub enum Start<S: GraphState> {
+    /// Its parent's state, which is copied at the first write and never stored again.
+    Shared(Arc<S>),
+    /// The default state and this input.
+    Input(S::Update),
+}
+
+pub struct Visited<S: GraphState> {
+    pub state: Arc<S>,
+    /// What its nodes wrote, without its input.
+    pub writes: S::Update,
+    pub exit: Option<Payload>,
+}
+
+/// Runs the subgraph of the task that `ctx` belongs to, or resumes it where that task's notes say.
+pub(crate) fn visit<G: Graph>(
+    graph: &G,
+    start: Start<G::State>,
+    ctx: Ctx<G::Context>,
+) -> BoxFuture<'static, Result<Visited<G::State>, NodeError>> {
+    visit_program(Arc::new(Erased(graph.clone())), start, ctx, String::new())
+}
+
+/// `key` tells apart the graphs that one task runs.
+pub(crate) fn visit_program<S: GraphState, C: Send + Sync + 'static>(
+    program: Arc<dyn Program<S, C>>,
+    start: Start<S>,
+    owner: Ctx<C>,
+    key: String,
+) -> BoxFuture<'static, Result<Visited<S>, NodeError>> {
+    Box::pin(async move {
+        let mut machine = open(program, start, &owner, key).map_err(NodeError::typed)?;
+        let stop = machine.run().await;
+        let published = if machine.has_events() { machine.publish().await } else { Ok(()) };
+        match stop.and_then(|stop| published.map(|()| stop)).map_err(NodeError::typed)? {
+            Stop::Paused(reason) => {
+                owner.task.pause(reason);
+                Err(NodeError::paused())
+            }
+            Stop::Done => {
+                let (writes, exit) = (machine.collected.take().unwrap_or_default(), machine.frontier.exit.take());
+                Ok(Visited { state: machine.state.value.clone(), writes, exit })
+            }
+        }
+    })
+}
+
+/// Boxed, because a deep nest of subgraphs has one of these on the stack at each level.
+fn open<S: GraphState, C: Send + Sync + 'static>(
+    program: Arc<dyn Program<S, C>>,
+    start: Start<S>,
+    owner: &Ctx<C>,
+    key: String,
+) -> Result<Box<Machine<S, C>>, Error> {
+    let earlier = owner.task.with_notes(|notes| notes.visits.get(&key).map(|visit| visit.checkpoints.clone()))?;
+    let earlier = earlier.unwrap_or_default();
+    let (state, input, source) = match start {
+        Start::Shared(state) => (state, S::update(), Source::Loop),
+        Start::Input(input) => (Arc::default(), input, Source::Input),
+    };
+    let step = earlier.last().map_or(0, |latest| latest.step.saturating_add(1));
+    let ctx = owner.for_task(TaskRef::first(Scope::inside(&owner.task, key), step));
+    let mut machine = Box::new(Machine::new(program, Tracked::new(state), ctx));
+    let mut collected = S::update();
+    if let Some(latest) = earlier.last() {
+        replay(&mut machine.state, &earlier, Some(&mut collected))?;
+        machine.frontier = Frontier::restore(&latest.next, machine.topology)?;
+        machine.is_resumed = true;
+    } else {
+        machine.enter(input, source)?;
+    }
+    machine.collected = Some(collected);
+    Ok(machine)
+}
+
+/// Brings `state` from the start of a visit to the last of its `checkpoints`.
+pub(crate) fn replay<S: GraphState>(
+    state: &mut Tracked<S>,
+    checkpoints: &[Checkpoint],
+    mut collected: Option<&mut S::Update>,
+) -> Result<(), Error> {
+    for (number, checkpoint) in checkpoints.iter().enumerate() {
+        for writes in &checkpoint.writes {
+            // The first checkpoint holds the input, which is no write of the subgraph's.
+            let collected = collected.as_deref_mut().filter(|_| number > 0);
+            batch::apply(state, decode_batch::<S>(writes)?, &mut UndoLog::new(false), collected)?;
+        }
+    }
+    Ok(())
+}

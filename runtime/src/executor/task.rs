@@ -1,0 +1,172 @@
+//! One task from start to end, with its node's cache, timeout, retries and error handler around it.
+
+use std::{sync::Arc, time::Duration};
+
+use super::{Program, batch::decode_update, frontier::restore_tasks};
+use crate::{
+    checkpoint::record::TaskResult,
+    codec::Blob,
+    ctx::{Ctx, scope::PauseReason},
+    error::{Error, ErrorKind, NodeError},
+    graph::{
+        Job,
+        policy::Policy,
+        targets::{Payload, Targets, Task},
+        topology::Topology,
+    },
+    guard::{catch, catch_node},
+    state::{GraphState, encoding::encode_values, ops},
+};
+
+pub(crate) struct Finished<S: GraphState> {
+    pub(crate) node: usize,
+    pub(crate) update: S::Update,
+    /// Of the route that the node returned.
+    pub(crate) targets: Targets,
+    /// The update, if it has been encoded already.
+    pub(crate) encoded: Option<Blob>,
+}
+
+impl<S: GraphState> Finished<S> {
+    pub(crate) fn restore(node: usize, result: &TaskResult, topology: &Topology) -> Result<Self, Error> {
+        let exits = result.exits.iter().cloned().map(Payload::stored).collect();
+        let targets = Targets { tasks: restore_tasks(&result.targets, topology)?, exits };
+        // Bytes from before a change of schema may use names that are now aliases.
+        let encoded = (result.schema == S::SCHEMA.fingerprint).then(|| result.update.clone());
+        Ok(Self { node, update: decode_update::<S>(&result.update)?, targets, encoded })
+    }
+}
+
+pub(super) enum Ended<S: GraphState> {
+    Finished(Finished<S>),
+    Paused(PauseReason),
+    Failed(Error),
+}
+
+type Output<S> = (<S as GraphState>::Update, Targets);
+
+enum Halt {
+    Paused(PauseReason),
+    Failed(NodeError),
+}
+
+impl From<Error> for Halt {
+    fn from(error: Error) -> Self {
+        Self::Failed(NodeError::typed(error))
+    }
+}
+
+/// Owns all that it needs, so that it can be spawned.
+pub(super) struct TaskRun<S: GraphState, C> {
+    pub(super) program: Arc<dyn Program<S, C>>,
+    pub(super) state: Arc<S>,
+    pub(super) task: Task,
+    pub(super) ctx: Ctx<C>,
+}
+
+impl<S: GraphState, C: Send + Sync + 'static> TaskRun<S, C> {
+    pub(super) async fn run(mut self) -> Ended<S> {
+        let node = self.task.node;
+        let output = if self.program.topology().nodes[node].has_policy {
+            Box::pin(self.run_with_policy()).await
+        } else {
+            self.attempt(None).await
+        };
+        match output {
+            Ok((mut update, targets)) => {
+                ops::prepare::<S>(&mut update);
+                Ended::Finished(Finished { node, update, targets, encoded: None })
+            }
+            Err(Halt::Paused(reason)) => Ended::Paused(reason),
+            Err(Halt::Failed(error)) => Ended::Failed(error.into_error()),
+        }
+    }
+
+    fn job<'a>(&'a self, error: Option<NodeError>, targets: &'a mut Targets) -> Job<'a, S, C> {
+        Job {
+            node: self.task.node,
+            state: &self.state,
+            payload: self.task.payload.as_ref(),
+            error,
+            ctx: &self.ctx,
+            targets,
+        }
+    }
+
+    /// Runs the node once, or its handler if there is an `error`.
+    async fn attempt(&self, error: Option<NodeError>) -> Result<Output<S>, Halt> {
+        let mut targets = Targets::default();
+        let result = catch_node(self.program.run(self.job(error, &mut targets)).as_mut()).await;
+        match self.ctx.task.end_attempt() {
+            Some(reason) => Err(Halt::Paused(reason)),
+            None => result.map(|update| (update, targets)).map_err(Halt::Failed),
+        }
+    }
+
+    async fn attempt_within(&self, limit: Option<Duration>) -> Result<Output<S>, Halt> {
+        let Some(limit) = limit else { return self.attempt(None).await };
+        tokio::time::timeout(limit, self.attempt(None)).await.unwrap_or_else(|_| {
+            let message =
+                format!("it took longer than its timeout of {limit:?}; raise its `#[timeout]`, or add a `#[retry]`");
+            Err(self
+                .ctx
+                .task
+                .end_attempt()
+                .map_or_else(|| Error::new(ErrorKind::Timeout, message).into(), Halt::Paused))
+        })
+    }
+
+    async fn run_with_policy(&mut self) -> Result<Output<S>, Halt> {
+        let node = self.task.node;
+        let policy = catch("one of its attributes", || self.program.policy(node))?;
+        let cached = policy.cache.as_ref().map(|caching| self.cache_key().map(|key| (caching, key))).transpose()?;
+        if let Some((caching, key)) = &cached
+            && let Some(hit) = self.program.cache().get(node, key, caching)
+            && let Some(output) = hit.downcast_ref::<Output<S>>()
+        {
+            return Ok(output.clone());
+        }
+        match self.retry(&policy).await {
+            Ok(output) => {
+                // A result that rests on somebody's answer must not stand in for asking the next time.
+                if let Some((caching, key)) = cached
+                    && !self.ctx.task.with_notes(|notes| notes.has_asked())?
+                {
+                    self.program.cache().put(node, key, Arc::new(output.clone()), caching);
+                }
+                Ok(output)
+            }
+            Err(Halt::Failed(error)) if policy.has_handler && self.ctx.task.call().check().is_ok() => {
+                // Its questions and journalled steps are its own, not the node's.
+                self.ctx = self.ctx.branch("on_error");
+                self.attempt(Some(error)).await
+            }
+            Err(halt) => Err(halt),
+        }
+    }
+
+    async fn retry(&mut self, policy: &Policy) -> Result<Output<S>, Halt> {
+        self.ctx.task.is_retried = policy.retry.is_some();
+        loop {
+            let failures = self.ctx.task.attempt;
+            let (result, retry) = (self.attempt_within(policy.timeout).await, &policy.retry);
+            let (Err(Halt::Failed(error)), Some(retry)) = (&result, retry) else { return result };
+            if failures >= retry.attempts || !catch("its `when`", || (retry.when)(error))? {
+                return result;
+            }
+            self.ctx.task.call().check()?;
+            tokio::time::sleep(retry.delay(failures)).await;
+            self.ctx.task.attempt += 1;
+        }
+    }
+
+    /// By default all that the node is given: the state, and a worker's payload.
+    fn cache_key(&self) -> Result<Blob, Halt> {
+        if let Some(key) = catch("its cache key", || self.program.cache_key(self.job(None, &mut Targets::default())))? {
+            return key.map_err(Halt::Failed);
+        }
+        let mut key = self.task.payload.as_ref().map(Payload::encode).transpose()?.unwrap_or_default();
+        key.0.append(&mut encode_values(&*self.state, &|_| true)?.0);
+        Ok(key)
+    }
+}

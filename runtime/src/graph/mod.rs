@@ -1,0 +1,120 @@
+//! What `graph!` lowers to: tables of edges, and dispatch by a node's index.
+
+pub(crate) mod cache;
+pub(crate) mod node;
+#[allow(missing_docs, reason = "only generated code names its items")]
+pub(crate) mod policy;
+pub(crate) mod slot;
+#[allow(missing_docs, reason = "only generated code names its items")]
+pub(crate) mod targets;
+#[allow(missing_docs, reason = "only generated code names its items")]
+pub(crate) mod topology;
+
+use std::{fmt::Debug, hash::Hash, sync::Arc};
+
+use self::{
+    cache::NodeCache,
+    policy::Policy,
+    targets::{Payload, Targets},
+    topology::Topology,
+};
+use crate::{
+    codec::Blob,
+    ctx::Ctx,
+    error::{Error, NodeError},
+    state::{GraphState, write_set::WriteSet},
+};
+
+/// A graph declared with [`graph!`](crate::graph!), which is the only way to implement this.
+/// [`Runnable`](crate::Runnable) has the methods that run it.
+pub trait Graph: Clone + Debug + Send + Sync + 'static {
+    /// The state that its nodes share.
+    type State: GraphState;
+
+    /// What each call supplies beside the state, or `()`.
+    type Context: Send + Sync + 'static;
+
+    /// The enum of its nodes, named after the graph as in `SupportNode`.
+    type Node: NodeName;
+
+    /// What it gives its parent's `match` as a subgraph: `NoRoute`, or `Returned<Option<Exit>>`.
+    #[doc(hidden)]
+    type Route;
+
+    /// The union of its nodes' write sets.
+    #[doc(hidden)]
+    const WRITES: WriteSet;
+
+    #[doc(hidden)]
+    fn topology(&self) -> &'static Topology;
+
+    /// Runs one node. One that returns its route adds that route's targets to the job's.
+    #[doc(hidden)]
+    fn run<'a>(
+        &'a self,
+        job: Job<'a, Self::State, Self::Context>,
+    ) -> impl Future<Output = Result<<Self::State as GraphState>::Update, NodeError>> + Send + 'a;
+
+    /// Runs the routers of `node`, which may be `START`, in the order of their declaration.
+    #[doc(hidden)]
+    fn route(&self, node: usize, state: &Self::State, ctx: &Ctx<Self::Context>, targets: &mut Targets);
+
+    /// Asked only of nodes whose table entry says that they have one.
+    #[doc(hidden)]
+    fn policy(&self, _node: usize) -> Policy {
+        Policy::default()
+    }
+
+    /// The result of the node's own key function, if its `#[cache]` names one.
+    #[doc(hidden)]
+    fn cache_key(&self, _job: Job<'_, Self::State, Self::Context>) -> Option<Result<Blob, NodeError>> {
+        None
+    }
+
+    #[doc(hidden)]
+    fn cache(&self) -> &NodeCache;
+}
+
+/// The enum of a graph's nodes. Its variants are in the order in which parallel writes apply: by name.
+pub trait NodeName: Copy + Debug + Eq + Hash + Send + Sync + 'static {
+    /// Every node of the graph.
+    const ALL: &'static [Self];
+
+    /// The name in the declaration, which is also the one that is stored.
+    fn name(self) -> &'static str;
+
+    /// The node called `name`.
+    fn from_name(name: &str) -> Option<Self> {
+        Self::ALL.binary_search_by_key(&name, |node| node.name()).ok().map(|index| Self::ALL[index])
+    }
+
+    #[doc(hidden)]
+    fn index(self) -> usize;
+}
+
+/// One execution of one node.
+#[doc(hidden)]
+pub struct Job<'a, S, C> {
+    pub node: usize,
+    pub state: &'a Arc<S>,
+    /// Present exactly when the node is a worker.
+    pub payload: Option<&'a Payload>,
+    /// If present, the node's `#[on_error]` handler runs on it instead of the node.
+    pub error: Option<NodeError>,
+    pub ctx: &'a Ctx<C>,
+    pub targets: &'a mut Targets,
+}
+
+/// Encodes what a `#[cache(key = ..)]` function returned.
+pub fn encode_key(key: &impl serde::Serialize) -> Result<Blob, NodeError> {
+    crate::codec::encode_unchecked("the cache key", key).map_err(NodeError::typed)
+}
+
+/// For a stored or user-given node name that the graph lacks.
+pub(crate) fn unknown_node(name: &str) -> Error {
+    let message = format!(
+        "the thread waits at the node `{name}`, which the graph no longer has in that form; \
+         finish the thread with the graph that stored it"
+    );
+    Error::new(crate::error::ErrorKind::GraphChanged, message)
+}

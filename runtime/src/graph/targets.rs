@@ -1,0 +1,104 @@
+//! Where a router or a returned route leads, with the payloads that go along.
+
+use std::{any::Any, sync::Arc};
+
+use serde::{Serialize, de::DeserializeOwned};
+
+use crate::{
+    codec::{self, Blob},
+    error::{Error, NodeError},
+    limits::MAX_TASKS_PER_STEP,
+};
+
+/// What a payload's type must be, so that its task can be retried and resumed.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be a payload",
+    label = "a payload is stored with the thread until its task has run",
+    note = "a payload is an owned value that implements `Clone`, `Serialize` and `Deserialize`"
+)]
+pub trait PayloadValue: Clone + Serialize + DeserializeOwned + Send + Sync + 'static {}
+
+#[diagnostic::do_not_recommend]
+impl<T: Clone + Serialize + DeserializeOwned + Send + Sync + 'static> PayloadValue for T {}
+
+trait Erased: Any + Send + Sync {
+    fn encode(&self) -> Result<Blob, Error>;
+}
+
+impl<T: PayloadValue> Erased for T {
+    fn encode(&self) -> Result<Blob, Error> {
+        codec::encode("a payload", self)
+    }
+}
+
+/// A worker's input or a graph's exit value. Only the code that takes it knows its type.
+#[derive(Clone)]
+pub struct Payload(Held);
+
+#[derive(Clone)]
+enum Held {
+    Live(Arc<dyn Erased>),
+    Stored(Arc<Blob>),
+}
+
+impl Payload {
+    pub fn new(value: impl PayloadValue) -> Self {
+        Self(Held::Live(Arc::new(value)))
+    }
+
+    pub(crate) fn stored(blob: Blob) -> Self {
+        Self(Held::Stored(Arc::new(blob)))
+    }
+
+    pub fn get<T: PayloadValue>(&self) -> Result<T, NodeError> {
+        if let Held::Live(value) = &self.0
+            && let Some(value) = (&**value as &dyn Any).downcast_ref::<T>()
+        {
+            return Ok(value.clone());
+        }
+        self.encode().and_then(|blob| codec::decode("a payload", &blob)).map_err(NodeError::typed)
+    }
+
+    pub(crate) fn encode(&self) -> Result<Blob, Error> {
+        match &self.0 {
+            Held::Live(value) => value.encode(),
+            Held::Stored(blob) => Ok(Blob::clone(blob)),
+        }
+    }
+}
+
+/// A node that is due, with its payload if it is a worker.
+#[derive(Clone)]
+pub(crate) struct Task {
+    pub(crate) node: usize,
+    pub(crate) payload: Option<Payload>,
+}
+
+/// The targets that one task chose. Plain `END` needs no entry.
+#[derive(Clone, Default)]
+pub struct Targets {
+    pub(crate) tasks: Vec<Task>,
+    pub(crate) exits: Vec<Payload>,
+}
+
+impl Targets {
+    #[inline]
+    pub fn go(&mut self, node: usize) {
+        self.tasks.push(Task { node, payload: None });
+    }
+
+    pub fn send(&mut self, worker: usize, payload: impl PayloadValue) {
+        self.tasks.push(Task { node: worker, payload: Some(Payload::new(payload)) });
+    }
+
+    pub fn send_each(&mut self, worker: usize, payloads: impl IntoIterator<Item: PayloadValue>) {
+        // One more than the limit is enough to be refused, and stops an endless iterator.
+        let room = (MAX_TASKS_PER_STEP + 1).saturating_sub(self.tasks.len());
+        payloads.into_iter().take(room).for_each(|payload| self.send(worker, payload));
+    }
+
+    /// `END(value)`.
+    pub fn exit(&mut self, value: impl PayloadValue) {
+        self.exits.push(Payload::new(value));
+    }
+}

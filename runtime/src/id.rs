@@ -1,0 +1,41 @@
+//! Random ids, and hashes that stay the same in every release because they are stored.
+
+use std::{
+    hash::{BuildHasher, RandomState},
+    sync::{
+        LazyLock,
+        atomic::{AtomicU64, Ordering},
+    },
+};
+
+/// A counter under a hash that the operating system keyed: unique enough for ids, and no secret.
+pub(crate) fn random() -> u64 {
+    static KEY: LazyLock<RandomState> = LazyLock::new(RandomState::new);
+    static COUNTER: AtomicU64 = AtomicU64::new(0);
+    KEY.hash_one(COUNTER.fetch_add(1, Ordering::Relaxed))
+}
+
+/// 100 random bits as 20 lower-case letters and digits.
+pub(crate) fn random_text() -> String {
+    const DIGITS: &[u8; 32] = b"0123456789abcdefghjkmnpqrstvwxyz";
+    let bits = u128::from(random()) << 64 | u128::from(random());
+    (0..20).map(|place| char::from(DIGITS[(bits >> (5 * place)) as usize & 31])).collect()
+}
+
+/// Derives an id from `seed` and `part` with the SplitMix64 finalizer.
+pub(crate) const fn derive(seed: u64, part: u64) -> u64 {
+    let mut x = seed.wrapping_add(part.wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15));
+    x = (x ^ (x >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    x = (x ^ (x >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+    x ^ (x >> 31)
+}
+
+/// FNV-1a.
+pub const fn hash_text(text: &str) -> u64 {
+    let (mut hash, mut rest) = (0xcbf2_9ce4_8422_2325_u64, text.as_bytes());
+    while let [byte, tail @ ..] = rest {
+        hash = (hash ^ *byte as u64).wrapping_mul(0x0100_0000_01b3);
+        rest = tail;
+    }
+    hash
+}

@@ -1,0 +1,113 @@
+//! Agent workflows as graphs that rustc checks.
+//!
+//! Declare a state with [`GraphState`](macro@GraphState), write nodes as plain functions, and wire them with
+//! [`graph!`]. Run the graph as it is, or give it a checkpointer for threads that remember, pause and resume.
+//!
+//! ```
+//! use stategraph::prelude::*;
+//!
+//! #[derive(GraphState, Clone, Debug, Default)]
+//! struct Tally {
+//!     #[reducer(add)]
+//!     count: u32,
+//! }
+//!
+//! fn increment(_: &Tally) -> TallyUpdate {
+//!     Tally::update().count(1)
+//! }
+//!
+//! fn is_round(tally: &Tally) -> bool {
+//!     tally.count % 5 == 0
+//! }
+//!
+//! graph! {
+//!     Counter<Tally> {
+//!         nodes { increment }
+//!
+//!         START -> increment -> if is_round { END } else { increment };
+//!     }
+//! }
+//!
+//! # #[tokio::main] async fn main() -> Result<(), stategraph::Error> {
+//! assert_eq!(Counter::new().invoke(Tally::update()).await?.count, 5);
+//!
+//! let thread = Counter::new().with_checkpointer(Memory::new()).thread("a");
+//! assert_eq!(thread.invoke(Tally::update()).await?.done()?.count, 5);
+//! assert_eq!(thread.invoke(Tally::update()).await?.done()?.count, 10);
+//! # Ok(()) }
+//! ```
+//!
+//! Runs need a tokio runtime with its timers enabled, as `#[tokio::main]` gives. The feature `sqlite` adds the
+//! `Sqlite` checkpointer.
+
+#![warn(missing_docs)]
+
+// The derive names this crate as its users do.
+extern crate self as stategraph;
+
+mod app;
+mod backend;
+#[allow(missing_docs, reason = "only generated code names its items")]
+mod bind;
+pub mod checkpoint;
+mod codec;
+mod ctx;
+mod error;
+pub mod event;
+mod executor;
+mod graph;
+mod guard;
+mod id;
+pub mod limits;
+pub mod message;
+mod state;
+mod thread;
+
+#[doc(hidden)]
+#[path = "private/mod.rs"]
+pub mod __private;
+
+pub use stategraph_macros::{GraphState, graph, writes};
+
+#[cfg(feature = "sqlite")]
+pub use crate::backend::{Sqlite, SqliteOptions};
+pub use crate::{
+    app::{
+        App, CheckpointEvent, CheckpointId, Event, EventStream, HasContext, History, InContext, NoContext, Outcome,
+        Pause, Run, Runnable, Snapshot, SubgraphEvent, Supplies, TaskEvent, TaskSnapshot, Thread, ThreadInfo,
+        ThreadList, ThreadRun, ThreadUpdate, UnfilledJoin, UpdateEvent, Values,
+    },
+    backend::Memory,
+    checkpoint::{Status, record::Source},
+    ctx::{
+        Control, Ctx, Provides,
+        call::Durability,
+        question::{Answer, Asked, PendingQuestion, Question},
+        scope::PauseReason,
+    },
+    error::{Error, ErrorKind, NodeError},
+    event::StreamMode,
+    executor::happening::TaskPhase,
+    graph::{
+        Graph, NodeName,
+        node::Node,
+        slot::{Breakpoints, IntoBreakpoints, Slot},
+    },
+    state::{GraphState, Input, items::IntoItems, output::NodeOutput, reducers::ReducerError, writes::Writes},
+    thread::call::WhenBusy,
+};
+
+/// What most programs need: `use stategraph::prelude::*;`.
+pub mod prelude {
+    #[cfg(feature = "sqlite")]
+    #[doc(no_inline)]
+    pub use crate::Sqlite;
+    #[doc(no_inline)]
+    pub use crate::{
+        Answer, App, Control, Ctx, Durability, ErrorKind, Event, Graph, GraphState, Memory, Node, NodeError, NodeName,
+        Outcome, PauseReason, Provides, Question, Runnable, Status, StreamMode, WhenBusy,
+        message::{HasMessages, Message, MessageOp, MessagesState, MessagesStateUpdate, Role},
+    };
+    #[doc(no_inline)]
+    pub use stategraph_macros::{graph, writes};
+}

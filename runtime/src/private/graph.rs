@@ -1,0 +1,35 @@
+//! What the code from `graph!` names.
+
+pub use serde;
+
+pub use crate::{
+    bind::{
+        arguments::Absent,
+        conflict::Writers,
+        context::{WithContext, WithoutContext},
+        function::Scope,
+        items::{Shared, deserialize_node, no_such_node},
+        payload::takes_payload,
+        result::returns_update,
+        route::{Condition, Probe, converted, in_place_of_node, returned_route, router_result, without_match},
+        value::unconverted,
+    },
+    codec::Blob,
+    ctx::Ctx,
+    error::NodeError,
+    executor::subgraph::Start,
+    graph::{
+        Graph, Job, NodeName,
+        cache::NodeCache,
+        encode_key,
+        policy::{Caching, Policy, Retry},
+        slot::Slot,
+        targets::Targets,
+        topology::{Exits, JoinSpec, NodeSpec, START, Topology},
+    },
+    state::{
+        GraphState,
+        output::{NoRoute, Returned},
+        write_set::WriteSet,
+    },
+};

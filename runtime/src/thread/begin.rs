@@ -1,0 +1,234 @@
+//! Puts a machine where a call starts, and queues the call's first records. Nothing is stored yet, and no node runs.
+
+use std::{collections::HashMap, sync::Arc};
+
+use super::{Threads, call::Request, load::Loaded, unknown_thread};
+use crate::{
+    checkpoint::{
+        Head, ThreadId,
+        log::Log,
+        record::{Fact, Next, Note, Source},
+    },
+    ctx::{
+        Ctx,
+        call::Call,
+        question::{Answer, PendingQuestion},
+        scope::{Scope, TaskRef},
+    },
+    error::{Error, ErrorKind},
+    executor::{
+        batch::{apply_finished, finished},
+        frontier::Frontier,
+        happening::Happening,
+        machine::Machine,
+        recorder::{Chain, Recorder},
+        task::Finished,
+    },
+    graph::{
+        topology::{START, Topology},
+        unknown_node,
+    },
+    id::random,
+    state::{GraphState, ops::Tracked},
+};
+
+/// What a call does to its thread.
+#[derive(Clone)]
+pub(crate) enum Action<S: GraphState> {
+    Input { input: S::Update, refuse_if_paused: bool },
+    Resume(Vec<Answer>),
+    Replay(u64),
+    Update { update: S::Update, as_node: Option<usize>, at: Option<u64> },
+}
+
+pub(super) struct Begun<S: GraphState, C> {
+    pub(super) machine: Box<Machine<S, C>>,
+    pub(super) log: Arc<Log>,
+    pub(super) dropped: Vec<PendingQuestion>,
+}
+
+impl<S: GraphState> Threads<S> {
+    pub(super) async fn begin<C: Send + Sync + 'static>(
+        &self,
+        thread: &ThreadId,
+        head: Option<Head>,
+        action: Action<S>,
+        request: &Request<S, C>,
+    ) -> Result<Begun<S, C>, Error> {
+        let log = Log::new(self.store.clone(), thread.clone(), head, self.lease);
+        let mut loaded = self.take(thread, head).await?;
+        let dropped = match action {
+            Action::Resume(_) => Vec::new(),
+            _ => loaded.notes.open_questions().iter().map(|open| PendingQuestion::new(open.question)).collect(),
+        };
+        let (newest, mut replayed_input) = (loaded.chain.id, None);
+        if let Action::Replay(id) | Action::Update { at: Some(id), .. } = action {
+            let reader = self.reader(thread, head.ok_or_else(unknown_thread)?);
+            loaded = branch_from(reader.at(id).await?, loaded.chain);
+            if loaded.latest.next.input && matches!(action, Action::Replay(_)) {
+                replayed_input = Some(reader.input_after::<S>(id).await?);
+            }
+        }
+        loaded.state.reset_transient();
+        let mut machine = match action {
+            Action::Input { input, refuse_if_paused } => {
+                if refuse_if_paused && !loaded.latest.next.tasks.is_empty() {
+                    let message =
+                        "it has steps left, which new input would drop; resume it or answer its questions first";
+                    return Err(Error::new(ErrorKind::ThreadPaused, message));
+                }
+                new_input(request, &log, loaded, input)?
+            }
+            Action::Resume(answers) => self.resume(request, &log, loaded, &answers)?,
+            Action::Replay(id) => replay(request, &log, loaded, id == newest, replayed_input)?,
+            Action::Update { update, as_node, .. } => update_as(request, &log, loaded, as_node, update)?,
+        };
+        if !dropped.is_empty() {
+            machine.report(Happening::QuestionsDropped(dropped.clone()));
+        }
+        Ok(Begun { machine, log, dropped })
+    }
+
+    fn resume<C: Send + Sync + 'static>(
+        &self,
+        request: &Request<S, C>,
+        log: &Arc<Log>,
+        mut loaded: Loaded<S>,
+        answers: &[Answer],
+    ) -> Result<Box<Machine<S, C>>, Error> {
+        if loaded.chain.id == 0 {
+            return Err(unknown_thread());
+        }
+        let open = loaded.notes.open_questions().into_iter();
+        let mut open: HashMap<_, _> = open.map(|open| (open.question.id.as_str(), open)).collect();
+        let mut notes = Vec::with_capacity(answers.len());
+        for answer in answers {
+            let asked = open.remove(answer.id.as_str()).ok_or_else(|| unknown_question(&answer.id))?;
+            let checked = answer.check(&PendingQuestion::new(asked.question), &self.questions)?;
+            notes.push(Note {
+                path: asked.path,
+                fact: Fact::Answered { task: asked.task, id: answer.id.clone(), answer: checked },
+            });
+        }
+        for note in notes {
+            log.append(note.encode()?);
+            loaded.notes.add_note(note);
+        }
+        let frontier = Frontier::restore(&loaded.latest.next, request.program.topology())?;
+        let run = loaded.latest.run;
+        let mut machine = machine_at(request, log, loaded, run);
+        (machine.frontier, machine.is_resumed) = (frontier, true);
+        Ok(machine)
+    }
+}
+
+/// `earlier` as the parent of the thread's next checkpoint.
+fn branch_from<S>(mut earlier: Loaded<S>, newest: Chain) -> Loaded<S> {
+    // Loading reads from the base to the end, so a base before the current one is replaced by a new snapshot.
+    let base = if earlier.chain.base == newest.base { newest.base } else { 0 };
+    earlier.chain = Chain { id: earlier.chain.id, base, ..newest };
+    earlier
+}
+
+fn machine_at<S: GraphState, C: Send + Sync + 'static>(
+    request: &Request<S, C>,
+    log: &Arc<Log>,
+    loaded: Loaded<S>,
+    run: u64,
+) -> Box<Machine<S, C>> {
+    let call = Call::new(request.settings.clone(), Some(log.clone()), request.sink.clone(), loaded.notes);
+    let task = TaskRef::first(Scope::root(Arc::new(call), run), loaded.latest.step.saturating_add(1));
+    let mut machine = Machine::new(request.program.clone(), loaded.state, Ctx::of(request.context.clone(), task));
+    machine.recorder = Some(Recorder::new(log.clone(), loaded.chain, loaded.latest));
+    Box::new(machine)
+}
+
+/// The finished tasks of the begun step, unless their writes are bound to be refused.
+fn kept_tasks<S: GraphState>(loaded: &Loaded<S>, topology: &Topology) -> Result<Vec<Finished<S>>, Error> {
+    let (next, notes) = (&loaded.latest.next, &loaded.notes);
+    if finished(next, notes).next().is_none()
+        || !apply_finished(&mut Tracked::new(loaded.state.value.clone()), next, notes)?
+    {
+        return Ok(Vec::new());
+    }
+    let find = |node| topology.find(node).ok_or_else(|| unknown_node(node));
+    finished(next, notes).map(|(node, result)| Finished::restore(find(node)?, result, topology)).collect()
+}
+
+fn new_input<S: GraphState, C: Send + Sync + 'static>(
+    request: &Request<S, C>,
+    log: &Arc<Log>,
+    mut loaded: Loaded<S>,
+    input: S::Update,
+) -> Result<Box<Machine<S, C>>, Error> {
+    let topology = request.program.topology();
+    let kept = kept_tasks(&loaded, topology)?;
+    if loaded.chain.id == 0 {
+        // So that a thread's first input is step -1, and its first node step 1.
+        loaded.latest.step = -2;
+    }
+    let mut machine = machine_at(request, log, loaded, random());
+    machine.announce_input(kept)?;
+    machine.enter(input, Source::Loop)?;
+    Ok(machine)
+}
+
+fn replay<S: GraphState, C: Send + Sync + 'static>(
+    request: &Request<S, C>,
+    log: &Arc<Log>,
+    loaded: Loaded<S>,
+    is_newest: bool,
+    input: Option<S::Update>,
+) -> Result<Box<Machine<S, C>>, Error> {
+    let frontier = Frontier::restore(&loaded.latest.next, request.program.topology())?;
+    let (run, is_fresh_branch) = (random(), is_newest && matches!(loaded.latest.source, Source::Update | Source::Fork));
+    let mut machine = machine_at(request, log, loaded, run);
+    machine.frontier = frontier;
+    if is_fresh_branch {
+        machine.scope().note(Fact::Restarted { run })?;
+        machine.recorder.iter_mut().for_each(|recorder| recorder.latest.run = run);
+    } else {
+        machine.fork(input.is_some())?;
+    }
+    match input {
+        Some(input) => machine.enter(input, Source::Loop)?,
+        None => machine.is_resumed = true,
+    }
+    Ok(machine)
+}
+
+fn update_as<S: GraphState, C: Send + Sync + 'static>(
+    request: &Request<S, C>,
+    log: &Arc<Log>,
+    loaded: Loaded<S>,
+    as_node: Option<usize>,
+    update: S::Update,
+) -> Result<Box<Machine<S, C>>, Error> {
+    let topology = request.program.topology();
+    let ran_last = if loaded.latest.next.input {
+        Some(START)
+    } else {
+        loaded.latest.ran.as_deref().and_then(|ran| topology.find(ran))
+    };
+    let node = as_node.or(ran_last).ok_or_else(|| {
+        Error::new(
+            ErrorKind::AmbiguousUpdate,
+            "several nodes ran last; say which one the update acts as with `as_node`",
+        )
+    })?;
+    let kept = kept_tasks(&loaded, topology)?;
+    // The update replaces the due tasks, so it also gets a thread past a node that is gone.
+    let rest = Next { tasks: Vec::new(), ..loaded.latest.next.clone() };
+    let mut machine = machine_at(request, log, loaded, random());
+    machine.frontier = Frontier::restore(&rest, topology)?;
+    machine.update_as(node, update, kept)?;
+    Ok(machine)
+}
+
+fn unknown_question(id: &str) -> Error {
+    let message = format!(
+        "no question with the id {id:?} is pending: it was answered or dropped, or belongs to another thread; \
+         read the open ones from `state()`"
+    );
+    Error::new(ErrorKind::UnknownQuestion, message)
+}

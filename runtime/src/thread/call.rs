@@ -1,0 +1,234 @@
+//! A call from end to end: wait for the thread, claim it, run, and give it up.
+
+use std::{mem, sync::Arc, time::Duration};
+
+use tokio::time::{Instant, sleep, timeout};
+
+use super::{Action, Threads, begin::Begun, load::Loaded, turns::Turn, view::View};
+use crate::{
+    checkpoint::{Head, Status, ThreadId, Version, log::Keeper, notes::Notes, record::Source},
+    ctx::{
+        Ctx,
+        call::{Call, Settings},
+        question::PendingQuestion,
+        scope::{Scope, TaskRef},
+    },
+    error::{Error, ErrorKind},
+    event::sink::Sink,
+    executor::{Program, Stop, machine::Machine},
+    guard::lock,
+    id::random,
+    state::{GraphState, ops::Tracked},
+};
+
+/// What a call does if another is running on its thread.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum WhenBusy {
+    /// Waits for its turn, and fails with [`ErrorKind::Busy`] after this long. The default is a minute.
+    Wait(Duration),
+    /// Fails with [`ErrorKind::Busy`] at once.
+    Refuse,
+    /// Takes the thread. The other call can store nothing more, and fails with [`ErrorKind::TakenOver`].
+    TakeOver,
+}
+
+impl Default for WhenBusy {
+    fn default() -> Self {
+        Self::Wait(Duration::from_secs(60))
+    }
+}
+
+/// The longest pause between two looks at a thread that another process holds.
+const MAX_POLL: Duration = Duration::from_millis(100);
+
+/// All that a call needs, apart from what it does.
+pub(crate) struct Request<S: GraphState, C> {
+    pub(crate) program: Arc<dyn Program<S, C>>,
+    pub(crate) context: Arc<C>,
+    pub(crate) settings: Settings,
+    pub(crate) when_busy: WhenBusy,
+    pub(crate) sink: Option<Sink>,
+}
+
+pub(crate) struct Ending<S> {
+    pub(crate) stop: Stop,
+    pub(crate) view: View<S>,
+    pub(crate) dropped: Vec<PendingQuestion>,
+}
+
+impl<S: GraphState, C: Send + Sync + 'static> Request<S, C> {
+    /// A run that stores nothing.
+    pub(crate) async fn run_alone(self, input: S::Update) -> Result<Arc<S>, Error> {
+        let call = Arc::new(Call::new(self.settings, None, self.sink, Notes::default()));
+        let ctx = Ctx::of(self.context, TaskRef::first(Scope::root(call.clone(), random()), 0));
+        let mut machine = Box::new(Machine::new(self.program, Tracked::new(Arc::default()), ctx));
+        machine.enter(input, Source::Loop)?;
+        let stop = call.settings.unless_cancelled(machine.run()).await;
+        machine.deliver().await;
+        if stop? == Stop::Done {
+            return Ok(machine.state.value.clone());
+        }
+        let notes = lock(&call.notes);
+        Err(match notes.open_questions().first() {
+            Some(open) => {
+                let message = "it asked a question, but the run has no thread to wait on; use `with_checkpointer` and \
+                               `thread`, or `invoke_within` for a graph that a node calls";
+                Error::new(ErrorKind::Paused, message).in_node(&open.question.nodes.join("/"))
+            }
+            None => Error::new(ErrorKind::Paused, "the run was stopped, and without a thread it cannot be resumed"),
+        })
+    }
+}
+
+/// How long a call may still wait for its thread.
+struct Patience {
+    when_busy: WhenBusy,
+    began: Instant,
+    poll: Duration,
+}
+
+impl Patience {
+    fn left(&self) -> Duration {
+        match self.when_busy {
+            WhenBusy::Wait(limit) => limit.saturating_sub(self.began.elapsed()),
+            WhenBusy::Refuse | WhenBusy::TakeOver => Duration::ZERO,
+        }
+    }
+
+    async fn pause(&mut self) -> Result<(), Error> {
+        if self.left().is_zero() {
+            return Err(busy());
+        }
+        // Uneven, so that processes which wait for one thread do not all wake together.
+        sleep((self.poll / 2 + self.poll / 16 * (random() % 9) as u32).min(self.left())).await;
+        self.poll = MAX_POLL.min(self.poll * 2);
+        Ok(())
+    }
+}
+
+fn busy() -> Error {
+    Error::new(ErrorKind::Busy, "another call is running on it; try again later, or choose what to do with `when_busy`")
+}
+
+impl<S: GraphState> Threads<S> {
+    pub(crate) async fn run<C: Send + Sync + 'static>(
+        &self,
+        thread: &ThreadId,
+        action: Action<S>,
+        request: Request<S, C>,
+    ) -> Result<Ending<S>, Error> {
+        let (turn, mut patience) = request.settings.unless_cancelled(self.queue_up(thread, request.when_busy)).await?;
+        let turn = Arc::new(turn);
+        let (Begun { mut machine, log, dropped }, keeper) = loop {
+            let begun = request
+                .settings
+                .unless_cancelled(self.begin_when_free(thread, &action, &request, &mut patience))
+                .await?;
+            let keeper = Keeper::spawn(&begun.log, turn.clone());
+            match begun.log.flush().await {
+                Ok(()) => break (begun, keeper),
+                Err(error) if error.kind() == ErrorKind::TakenOver => keeper.dismiss(),
+                Err(error) => {
+                    // The claim may have been stored although its answer was lost.
+                    _ = begun.log.release(Status::Failed).await;
+                    keeper.dismiss();
+                    return Err(error);
+                }
+            }
+        };
+        let stop = request.settings.unless_cancelled(machine.run()).await;
+        let held = machine.release_held();
+        machine.scope().close();
+        let stop = held.and(stop);
+        let released = log.release(status(&machine, stop.as_ref().err())).await;
+        keeper.dismiss();
+        let ending = released.clone().and_then(|version| {
+            let stop = stop?;
+            Ok(Ending { stop, view: self.keep(thread, version, &mut machine)?, dropped })
+        });
+        drop(turn);
+        if released.is_ok() {
+            machine.deliver().await;
+        }
+        ending
+    }
+
+    /// An update is one commit, so it needs no claim of its own. Returns the id of its checkpoint.
+    pub(crate) async fn update<C: Send + Sync + 'static>(
+        &self,
+        thread: &ThreadId,
+        action: Action<S>,
+        request: Request<S, C>,
+    ) -> Result<u64, Error> {
+        let (_turn, mut patience) = self.queue_up(thread, request.when_busy).await?;
+        loop {
+            let Begun { mut machine, log, .. } = self.begin_when_free(thread, &action, &request, &mut patience).await?;
+            machine.release_held()?;
+            match log.release(status(&machine, None)).await {
+                Ok(version) => return self.keep(thread, version, &mut machine).map(|view| view.id),
+                Err(error) if error.kind() == ErrorKind::TakenOver => {}
+                Err(error) => return Err(error),
+            }
+        }
+    }
+
+    async fn queue_up(&self, thread: &ThreadId, when_busy: WhenBusy) -> Result<(Turn, Patience), Error> {
+        let patience = Patience { when_busy, began: Instant::now(), poll: Duration::from_millis(2) };
+        let mut turn = self.turns.join(thread);
+        // A call that will not wait asks the store, which alone knows whether the thread is still held.
+        if !turn.try_front() && matches!(when_busy, WhenBusy::Wait(_)) {
+            timeout(patience.left(), turn.wait_for_front()).await.map_err(|_| busy())?;
+        }
+        Ok((turn, patience))
+    }
+
+    async fn begin_when_free<C: Send + Sync + 'static>(
+        &self,
+        thread: &ThreadId,
+        action: &Action<S>,
+        request: &Request<S, C>,
+        patience: &mut Patience,
+    ) -> Result<Begun<S, C>, Error> {
+        let is_held = |head: Head| head.status == Status::Running && request.when_busy != WhenBusy::TakeOver;
+        loop {
+            let begun = self.read(thread, |head| async move {
+                if head.is_some_and(is_held) {
+                    Ok(None)
+                } else {
+                    self.begin(thread, head, action.clone(), request).await.map(Some)
+                }
+            });
+            match Box::pin(begun).await? {
+                Some(begun) => return Ok(begun),
+                None => patience.pause().await?,
+            }
+        }
+    }
+
+    /// Moves the thread from a machine that has stored it all into the cache.
+    fn keep<C: Send + Sync + 'static>(
+        &self,
+        thread: &ThreadId,
+        version: Version,
+        machine: &mut Machine<S, C>,
+    ) -> Result<View<S>, Error> {
+        let (chain, latest) =
+            machine.recorder.take().map(|mut recorder| (recorder.chain(), recorder.latest)).unwrap_or_default();
+        let notes = mem::take(&mut *lock(&machine.call().notes));
+        let shared = Tracked::new(machine.state.value.clone());
+        let loaded = Loaded { state: mem::replace(&mut machine.state, shared), chain, latest, notes };
+        let view = View::of(&loaded);
+        self.hot.put(thread, version, loaded);
+        view
+    }
+}
+
+fn status<S: GraphState, C: Send + Sync + 'static>(machine: &Machine<S, C>, failure: Option<&Error>) -> Status {
+    match failure {
+        Some(error) if error.kind() != ErrorKind::Cancelled => Status::Failed,
+        _ if machine.frontier.tasks.is_empty() => Status::Done,
+        _ if lock(&machine.call().notes).open_questions().is_empty() => Status::Paused,
+        _ => Status::Waiting,
+    }
+}

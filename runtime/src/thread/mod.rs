@@ -1,0 +1,149 @@
+//! Threads, with the graph's own type erased: loading them, claiming them, and running calls on them.
+
+mod begin;
+pub(crate) mod call;
+pub(crate) mod history;
+mod hot;
+mod load;
+mod turns;
+pub(crate) mod view;
+
+use std::{sync::Arc, time::Duration};
+
+pub(crate) use self::{begin::Action, hot::HotThreads};
+use self::{
+    load::{Loaded, Reader},
+    turns::Turns,
+    view::View,
+};
+use crate::{
+    checkpoint::{
+        Checkpointer, Head, Status, ThreadId,
+        log::Log,
+        record::{Checkpoint, Source},
+    },
+    ctx::question::QuestionTypes,
+    error::{Error, ErrorKind},
+    executor::recorder::{now_ms, snapshot},
+    id::random,
+    state::GraphState,
+};
+
+const DEFAULT_LEASE: Duration = Duration::from_secs(30);
+const DEFAULT_HOT_THREADS: usize = 1_024;
+
+/// An app's threads. Clones share the cache and the queues.
+#[derive(Clone)]
+pub(crate) struct Threads<S: GraphState> {
+    pub(crate) store: Arc<dyn Checkpointer>,
+    pub(crate) lease: Duration,
+    pub(crate) questions: QuestionTypes,
+    pub(crate) hot: Arc<HotThreads<S>>,
+    turns: Arc<Turns>,
+}
+
+impl<S: GraphState> Threads<S> {
+    pub(crate) fn new(store: Arc<dyn Checkpointer>) -> Self {
+        let hot = Arc::new(HotThreads::new(if store.keeps_threads_hot() { DEFAULT_HOT_THREADS } else { 0 }));
+        Self { store, lease: DEFAULT_LEASE, questions: QuestionTypes::default(), hot, turns: Arc::default() }
+    }
+
+    fn reader<'a>(&'a self, thread: &'a ThreadId, head: Head) -> Reader<'a> {
+        Reader { store: &*self.store, thread, head }
+    }
+
+    /// Runs `read` against one head. If the thread is deleted meanwhile, it runs again.
+    async fn read<T, F>(&self, thread: &ThreadId, read: impl Fn(Option<Head>) -> F) -> Result<T, Error>
+    where
+        F: Future<Output = Result<T, Error>>,
+    {
+        let mut head = self.store.head(thread).await?;
+        loop {
+            let error = match read(head).await {
+                Ok(result) => return Ok(result),
+                Err(error) => error,
+            };
+            let incarnation = |head: Option<Head>| head.map(|head| head.version.incarnation);
+            let before = std::mem::replace(&mut head, self.store.head(thread).await?);
+            if incarnation(before) == incarnation(head) {
+                return Err(error);
+            }
+        }
+    }
+
+    /// The thread at `head`, for a call that will change it.
+    async fn take(&self, thread: &ThreadId, head: Option<Head>) -> Result<Loaded<S>, Error> {
+        match head {
+            None => Ok(Loaded::empty()),
+            Some(head) => match self.hot.take(thread, head.version) {
+                Some(loaded) => Ok(loaded),
+                None => self.reader(thread, head).latest().await,
+            },
+        }
+    }
+
+    /// The thread as it stands, or as it stood at the checkpoint `at`.
+    async fn peek(&self, thread: &ThreadId, at: Option<u64>) -> Result<Loaded<S>, Error> {
+        self.read(thread, |head| async move {
+            match (head, at) {
+                (None, None) => Ok(Loaded::empty()),
+                (None, Some(_)) => Err(unknown_thread()),
+                (Some(head), Some(id)) => self.reader(thread, head).at(id).await,
+                (Some(head), None) => match self.hot.share(thread, head.version) {
+                    Some(loaded) => Ok(loaded),
+                    None => {
+                        let loaded: Loaded<S> = self.reader(thread, head).latest().await?;
+                        self.hot.put(thread, head.version, loaded.share());
+                        Ok(loaded)
+                    }
+                },
+            }
+        })
+        .await
+    }
+
+    pub(crate) async fn view(&self, thread: &ThreadId, at: Option<u64>) -> Result<View<S>, Error> {
+        let mut loaded = self.peek(thread, at).await?;
+        loaded.state.reset_transient();
+        View::of(&loaded)
+    }
+
+    /// Starts the thread `target` from one checkpoint of `thread`.
+    pub(crate) async fn fork(&self, thread: &ThreadId, at: u64, target: ThreadId) -> Result<(), Error> {
+        let mut loaded = self.peek(thread, Some(at)).await?;
+        // No thread rests between its input and that input's effect.
+        if loaded.latest.next.input {
+            loaded = self.peek(thread, Some(at + 1)).await?;
+        }
+        let status = if loaded.latest.next.tasks.is_empty() { Status::Done } else { Status::Paused };
+        let checkpoint = Checkpoint {
+            parent: 0,
+            base: 0,
+            run: random(),
+            source: Source::Fork,
+            created_ms: now_ms(),
+            schema: S::SCHEMA.fingerprint,
+            snapshot: Some(snapshot(&*loaded.state.value)?),
+            ..loaded.latest
+        };
+        let log = Log::new(self.store.clone(), target, None, self.lease);
+        log.append_checkpoint(checkpoint.encode()?, 0);
+        log.release(status).await.map(drop).map_err(|error| match error.kind() {
+            ErrorKind::TakenOver => {
+                let message =
+                    format!("the thread {:?} exists; fork into a new id, or delete it first", log.thread().as_str());
+                Error::new(ErrorKind::ThreadExists, message)
+            }
+            _ => error,
+        })
+    }
+
+    pub(crate) async fn delete(&self, thread: &ThreadId) -> Result<bool, Error> {
+        self.hot.forget(thread);
+        self.store.delete(thread).await
+    }
+}
+
+fn unknown_thread() -> Error {
+    Error::new(ErrorKind::UnknownThread, "it has no checkpoint; check the id, or start the thread with `invoke`")
+}
