@@ -60,6 +60,7 @@ mod guard;
 mod id;
 pub mod limits;
 pub mod message;
+pub mod model;
 mod state;
 mod thread;
 
@@ -107,6 +108,7 @@ pub mod prelude {
         Answer, App, Control, Ctx, Durability, ErrorKind, Event, Graph, GraphState, Memory, Node, NodeError, NodeName,
         Outcome, PauseReason, Provides, Question, Runnable, Status, StreamMode, WhenBusy,
         message::{HasMessages, Message, MessageOp, MessagesState, MessagesStateUpdate, Role},
+        model::{ChatModel, ModelRequest},
     };
     #[doc(no_inline)]
     pub use stategraph_macros::{graph, writes};

@@ -31,6 +31,13 @@ pub async fn emit_message(chunk: MessageChunk) {
     }
 }
 
+/// Runs `work` with its pieces of messages kept out of the stream, as a summary or a classification should be.
+/// Custom events still pass.
+pub async fn silenced<F: Future>(work: F) -> F::Output {
+    let quiet = |emitter: Emitter| Emitter { sink: emitter.sink.without(StreamMode::MESSAGES), ..emitter };
+    Emitter::scope(Emitter::current().map(quiet), work).await
+}
+
 impl Emitter {
     pub(crate) async fn emit_custom(self, value: impl Serialize + Send + Sync + 'static) {
         if self.sink.wants(StreamMode::CUSTOM) {

@@ -27,6 +27,10 @@ impl StreamMode {
     pub fn contains(self, modes: Self) -> bool {
         self.0 & modes.0 == modes.0
     }
+
+    pub(super) fn without(self, modes: Self) -> Self {
+        Self(self.0 & !modes.0)
+    }
 }
 
 impl BitOr for StreamMode {

@@ -39,6 +39,10 @@ impl Sink {
         self.modes.contains(modes)
     }
 
+    pub(super) fn without(self, modes: StreamMode) -> Self {
+        Self { modes: self.modes.without(modes), ..self }
+    }
+
     pub(crate) async fn send(&self, body: Body) {
         self.send_with(|| Some(body)).await;
     }

@@ -68,6 +68,8 @@ pub struct ToolCall {
     id: String,
     name: String,
     arguments: String,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    cut_off: bool,
     #[serde(default, skip_serializing_if = "VendorData::is_empty")]
     vendor: VendorData,
 }
@@ -75,7 +77,20 @@ pub struct ToolCall {
 impl ToolCall {
     /// `arguments` is JSON text, or a [`Value`]. It is kept as given, since models also send broken JSON.
     pub fn new(id: impl Into<String>, name: impl Into<String>, arguments: impl ToString) -> Self {
-        Self { id: id.into(), name: name.into(), arguments: arguments.to_string(), vendor: VendorData::default() }
+        let arguments = arguments.to_string();
+        Self { id: id.into(), name: name.into(), arguments, cut_off: false, vendor: VendorData::default() }
+    }
+
+    /// Marks a call that the model did not get to finish.
+    #[must_use]
+    pub fn cut_off(mut self) -> Self {
+        self.cut_off = true;
+        self
+    }
+
+    /// The same call under another id and with other arguments.
+    pub(crate) fn rewritten(&self, id: String, arguments: String) -> Self {
+        Self { id, name: self.name.clone(), arguments, cut_off: self.cut_off, vendor: self.vendor.clone() }
     }
 
     /// Attaches data that `vendor` wants back unchanged, such as a signature.
@@ -100,11 +115,20 @@ impl ToolCall {
         &self.arguments
     }
 
+    /// Whether the model ran out of tokens in this call. Never run one, even if its arguments are valid JSON: some
+    /// servers close the brackets themselves.
+    pub fn is_cut_off(&self) -> bool {
+        self.cut_off
+    }
+
     /// Parses the arguments strictly.
     ///
     /// # Errors
     /// If they are not JSON, are cut off, or do not fit `T`.
     pub fn parse_arguments<T: DeserializeOwned>(&self) -> Result<T, serde_json::Error> {
+        if self.cut_off {
+            return Err(serde::de::Error::custom("the arguments were cut off by the token limit"));
+        }
         serde_json::from_str(&self.arguments)
     }
 

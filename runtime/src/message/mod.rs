@@ -112,6 +112,11 @@ impl Message {
         self
     }
 
+    pub(crate) fn with_tool_call_id(mut self, call_id: &str) -> Self {
+        self.tool_call_id = Some(call_id.into());
+        self
+    }
+
     /// Names the speaker or the tool.
     #[must_use]
     pub fn with_name(mut self, name: impl Into<String>) -> Self {

@@ -1,0 +1,108 @@
+//! What a model answers.
+
+use serde::de::DeserializeOwned;
+
+use super::{ModelError, ModelErrorKind};
+use crate::message::{Message, Role, ToolCall, Usage};
+
+/// Why the model stopped. Run tools because the message has calls, whatever this says.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum FinishReason {
+    /// It had finished, or wrote a stop sequence.
+    Stop,
+    /// It waits for the results of tools.
+    ToolCalls,
+    /// It reached the token limit or the end of its window.
+    Length,
+    /// It declined, or a content filter stopped it.
+    Refusal,
+    /// Another reason, in the provider's words.
+    Other(String),
+}
+
+/// A model's message, and why it ends where it does. Text, a [`Message`] and a [`ToolCall`] convert into one.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ModelReply {
+    message: Message,
+    finish_reason: FinishReason,
+}
+
+impl ModelReply {
+    /// A reply that the model finished.
+    pub fn new(message: Message) -> Self {
+        let calls_tools = message.tool_calls().next().is_some();
+        Self { message, finish_reason: if calls_tools { FinishReason::ToolCalls } else { FinishReason::Stop } }
+    }
+
+    /// Sets why the model stopped.
+    #[must_use]
+    pub fn with_finish_reason(mut self, reason: FinishReason) -> Self {
+        self.finish_reason = reason;
+        self
+    }
+
+    /// The message.
+    pub fn message(&self) -> &Message {
+        &self.message
+    }
+
+    /// The message, to write to a state.
+    pub fn into_message(self) -> Message {
+        self.message
+    }
+
+    /// Why the model stopped.
+    pub fn finish_reason(&self) -> &FinishReason {
+        &self.finish_reason
+    }
+
+    /// What the reply cost, if the model said.
+    pub fn usage(&self) -> Option<&Usage> {
+        self.message.usage()
+    }
+
+    /// The calls that the model did not get to finish. The mark is stored with each call.
+    pub fn cut_off_calls(&self) -> impl Iterator<Item = &ToolCall> {
+        self.message.tool_calls().filter(|call| call.is_cut_off())
+    }
+
+    /// Reads the answer to a request that had an [`OutputSchema`](super::OutputSchema).
+    ///
+    /// # Errors
+    /// [`ModelErrorKind::InvalidReply`], if the model refused, was cut off, or wrote something that is no `T`.
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T, ModelError> {
+        let text = self.message.text();
+        let problem = match (&self.finish_reason, serde_json::from_str(&text)) {
+            (FinishReason::Length, _) => "the model's answer was cut off; raise `max_tokens`".to_owned(),
+            (FinishReason::Refusal, _) => format!("the model refused to answer: {text}"),
+            (_, Err(error)) => format!("the model's answer does not fit the schema: {error}"),
+            (_, Ok(value)) => return Ok(value),
+        };
+        Err(ModelError::new(ModelErrorKind::InvalidReply, problem))
+    }
+}
+
+impl From<Message> for ModelReply {
+    fn from(message: Message) -> Self {
+        Self::new(message)
+    }
+}
+
+impl From<ToolCall> for ModelReply {
+    fn from(call: ToolCall) -> Self {
+        Self::new(Message::new(Role::Assistant).with_block(call))
+    }
+}
+
+impl From<String> for ModelReply {
+    fn from(text: String) -> Self {
+        Self::new(Message::assistant(text))
+    }
+}
+
+impl From<&str> for ModelReply {
+    fn from(text: &str) -> Self {
+        Self::new(Message::assistant(text))
+    }
+}

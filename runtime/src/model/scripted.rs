@@ -1,0 +1,142 @@
+//! A model for tests.
+
+use std::{
+    collections::VecDeque,
+    fmt,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
+
+use async_trait::async_trait;
+
+use super::{ChatModel, ModelError, ModelErrorKind, ModelReply, ModelRequest};
+use crate::{
+    event::emit_message,
+    id::random_text,
+    message::{Block, Delta, MessageChunk},
+};
+
+type Answer = Result<ModelReply, ModelError>;
+type Responder = dyn Fn(&ModelRequest<'_>) -> Answer + Send + Sync;
+
+/// A model that says what it was told to, streams it word by word, and records what it was asked. Clones share
+/// the script and the record.
+///
+/// ```
+/// use stategraph::{message::ToolCall, model::ScriptedModel, prelude::*};
+///
+/// # #[tokio::main] async fn main() -> Result<(), stategraph::model::ModelError> {
+/// let model = ScriptedModel::new().reply(ToolCall::new("1", "add", r#"{"a":2,"b":3}"#)).reply("It is 5.");
+/// let reply = model.chat(ModelRequest::new(&[Message::user("2 + 3?")])).await?;
+/// assert_eq!(reply.message().tool_calls().count(), 1);
+/// assert_eq!(model.requests()[0].messages()[0].text(), "2 + 3?");
+/// assert_eq!(model.remaining(), 1);
+/// # Ok(()) }
+/// ```
+#[derive(Clone, Default)]
+pub struct ScriptedModel {
+    script: Arc<Mutex<Script>>,
+    responder: Option<Arc<Responder>>,
+    input_window: Option<u64>,
+}
+
+#[derive(Default)]
+struct Script {
+    answers: VecDeque<Answer>,
+    requests: Vec<ModelRequest<'static>>,
+}
+
+impl ScriptedModel {
+    /// A model with an empty script. A call beyond the script's end fails.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// A model that works out its reply from the request, whenever the script has none left.
+    pub fn from_fn<R: Into<ModelReply>>(
+        respond: impl Fn(&ModelRequest<'_>) -> Result<R, ModelError> + Send + Sync + 'static,
+    ) -> Self {
+        Self { responder: Some(Arc::new(move |request| respond(request).map(Into::into))), ..Self::default() }
+    }
+
+    /// Adds a reply to the script: text, a message, a tool call or a [`ModelReply`].
+    #[must_use]
+    pub fn reply(self, reply: impl Into<ModelReply>) -> Self {
+        self.script().answers.push_back(Ok(reply.into()));
+        self
+    }
+
+    /// Adds a failure to the script.
+    #[must_use]
+    pub fn fail(self, error: ModelError) -> Self {
+        self.script().answers.push_back(Err(error));
+        self
+    }
+
+    /// Sets what [`ChatModel::input_window`] reports.
+    #[must_use]
+    pub fn with_input_window(mut self, tokens: u64) -> Self {
+        self.input_window = Some(tokens);
+        self
+    }
+
+    /// The requests so far, oldest first and just as they were given.
+    pub fn requests(&self) -> Vec<ModelRequest<'static>> {
+        self.script().requests.clone()
+    }
+
+    /// How many entries of the script are unused.
+    pub fn remaining(&self) -> usize {
+        self.script().answers.len()
+    }
+
+    fn script(&self) -> MutexGuard<'_, Script> {
+        self.script.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn answer(&self, request: &ModelRequest<'_>) -> Answer {
+        let (scripted, calls) = {
+            let mut script = self.script();
+            script.requests.push(request.borrowed().into_owned());
+            (script.answers.pop_front(), script.requests.len())
+        };
+        scripted.or_else(|| self.responder.as_ref().map(|respond| respond(request))).unwrap_or_else(|| {
+            let advice = format!("the scripted model has no reply for call {calls}; add one with `.reply(..)`");
+            Err(ModelError::new(ModelErrorKind::Config, advice))
+        })
+    }
+}
+
+#[async_trait]
+impl ChatModel for ScriptedModel {
+    async fn chat(&self, request: ModelRequest<'_>) -> Answer {
+        let reply = self.answer(&request)?;
+        let id = reply.message().id().map_or_else(random_text, str::to_owned);
+        for delta in reply.message().blocks().iter().flat_map(deltas) {
+            emit_message(MessageChunk::new(&id, delta)).await;
+        }
+        let finish_reason = reply.finish_reason().clone();
+        Ok(ModelReply::new(reply.into_message().with_id(id)).with_finish_reason(finish_reason))
+    }
+
+    fn input_window(&self) -> Option<u64> {
+        self.input_window
+    }
+}
+
+fn deltas(block: &Block) -> Vec<Delta> {
+    let words = |text: &str, delta: fn(String) -> Delta| text.split_inclusive(' ').map(|w| delta(w.into())).collect();
+    match block {
+        Block::Text(text) => words(text, Delta::Text),
+        Block::Reasoning(reasoning) => words(reasoning.text(), Delta::Reasoning),
+        Block::ToolCall(call) => {
+            vec![Delta::ToolCall { id: call.id().into(), name: call.name().into(), arguments: call.arguments().into() }]
+        }
+        Block::Image(_) | Block::Vendor(_) => Vec::new(),
+    }
+}
+
+impl fmt::Debug for ScriptedModel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ScriptedModel").field("remaining", &self.remaining()).finish_non_exhaustive()
+    }
+}
