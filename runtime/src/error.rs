@@ -72,6 +72,14 @@ pub enum ErrorKind {
     NewerFormat,
     /// The thread was stored with a field, reducer or node that the graph no longer has.
     GraphChanged,
+    /// A node asked for the store, and the call has none.
+    NoStore,
+    /// A namespace and key in the store are too long.
+    InvalidStoreKey,
+    /// The options of a search in the store do not go together.
+    InvalidSearch,
+    /// The store has no embeddings, or they failed or do not fit those stored.
+    Embedding,
     /// The database failed. Its error is the source.
     Storage,
 }

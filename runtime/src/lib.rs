@@ -62,6 +62,7 @@ pub mod limits;
 pub mod message;
 pub mod model;
 mod state;
+pub mod store;
 mod thread;
 
 #[doc(hidden)]
@@ -76,7 +77,7 @@ pub use crate::{
     app::{
         App, CheckpointEvent, CheckpointId, Event, EventStream, HasContext, History, InContext, NoContext, Outcome,
         Pause, Run, Runnable, Snapshot, SubgraphEvent, Supplies, TaskEvent, TaskSnapshot, Thread, ThreadInfo,
-        ThreadList, ThreadRun, ThreadUpdate, UnfilledJoin, UpdateEvent, Values,
+        ThreadList, ThreadRun, ThreadUpdate, UnfilledJoin, UpdateEvent, Values, WithStore,
     },
     backend::Memory,
     checkpoint::{Status, record::Source},
@@ -109,6 +110,7 @@ pub mod prelude {
         Outcome, PauseReason, Provides, Question, Runnable, Status, StreamMode, WhenBusy,
         message::{HasMessages, Message, MessageOp, MessagesState, MessagesStateUpdate, Role},
         model::{ChatModel, ModelRequest},
+        store::StoreHandle,
     };
     #[doc(no_inline)]
     pub use stategraph_macros::{graph, writes};

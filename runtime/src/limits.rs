@@ -1,5 +1,7 @@
 //! The limits of size and nesting. Meeting one is a typed error.
 
+use std::time::Duration;
+
 /// Steps that one call may run, unless [`Run::recursion_limit`](crate::Run::recursion_limit) says otherwise.
 pub const DEFAULT_RECURSION_LIMIT: usize = 10_007;
 
@@ -23,3 +25,27 @@ pub const MAX_VALUE_DEPTH: usize = 256;
 
 /// Events that a run gets ahead of its stream's reader.
 pub const STREAM_BUFFER: usize = 64;
+
+/// Bytes in the labels of a store's namespace and the key, together.
+pub const MAX_STORE_KEY_BYTES: usize = 1_024;
+
+/// Labels in a store's namespace.
+pub const MAX_NAMESPACE_LABELS: usize = 32;
+
+/// Bytes in the JSON of an item in a store.
+pub const MAX_ITEM_BYTES: usize = 4 << 20;
+
+/// Levels of lists, maps and structs in an item in a store.
+pub const MAX_ITEM_DEPTH: usize = 100;
+
+/// Numbers in an embedding.
+pub const MAX_EMBEDDING_DIMENSIONS: usize = 16_000;
+
+/// The life of an item that expires: 100 years. A longer one is cut to this.
+pub const MAX_TTL: Duration = Duration::from_hours(100 * 8_766);
+
+/// Items that a search returns, unless [`Search::limit`](crate::store::Search::limit) says otherwise.
+pub const DEFAULT_SEARCH_LIMIT: usize = 10;
+
+/// Namespaces in a listing, unless [`NamespaceList::limit`](crate::store::NamespaceList::limit) says otherwise.
+pub const DEFAULT_NAMESPACE_LIMIT: usize = 100;

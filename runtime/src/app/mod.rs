@@ -11,6 +11,7 @@ mod stream;
 mod thread;
 mod thread_run;
 mod update;
+mod with_store;
 
 use std::{fmt, sync::Arc, time::Duration};
 
@@ -26,6 +27,7 @@ pub use self::{
     thread::Thread,
     thread_run::ThreadRun,
     update::ThreadUpdate,
+    with_store::WithStore,
 };
 use crate::{
     checkpoint::Checkpointer,
@@ -35,6 +37,7 @@ use crate::{
     },
     executor::{Erased, Program},
     graph::{Graph, slot::IntoBreakpoints},
+    store::StoreHandle,
     thread::{
         HotThreads, Threads,
         call::{Request, WhenBusy},
@@ -104,6 +107,12 @@ impl<G: Graph, X> App<G, X> {
     /// Supplies the context for every call that brings none.
     pub fn with_context(self, context: G::Context) -> App<G, HasContext<G::Context>> {
         App { core: self.core, context: HasContext::new(context) }
+    }
+
+    /// Gives nodes a memory across threads, which they reach through [`Ctx::store`](crate::Ctx::store).
+    #[must_use]
+    pub fn with_store(self, store: impl Into<StoreHandle>) -> Self {
+        self.edit(|core| core.settings.store = Some(store.into()))
     }
 
     /// Pauses before any step in which one of `nodes` is due.

@@ -46,6 +46,12 @@ macro_rules! run_options {
             self
         }
 
+        /// Gives this call's nodes `store` as [`Ctx::store`](crate::Ctx::store), in place of any other.
+        pub fn store(mut self, store: impl Into<crate::store::StoreHandle>) -> Self {
+            self.settings.store = Some(store.into());
+            self
+        }
+
         /// Attaches a value that nodes find in [`Ctx::metadata`](crate::Ctx::metadata). On a thread it is stored
         /// with each checkpoint of the call, and history can be filtered by it.
         pub fn metadata(mut self, key: impl Into<String>, value: impl Into<serde_json::Value>) -> Self {

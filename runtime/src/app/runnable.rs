@@ -2,7 +2,7 @@
 
 use std::{fmt, sync::Arc};
 
-use super::{App, HasContext, NoContext, Run, Thread, Values};
+use super::{App, HasContext, NoContext, Run, Thread, Values, WithStore};
 use crate::{
     checkpoint::Checkpointer,
     ctx::Ctx,
@@ -13,6 +13,7 @@ use crate::{
     },
     graph::Graph,
     state::Input,
+    store::StoreHandle,
 };
 
 /// Never implemented. It lets a call that needs a checkpointer fail with advice, where a missing method would not.
@@ -57,6 +58,8 @@ macro_rules! needs_checkpointer {
     };
 }
 
+pub(super) use needs_checkpointer;
+
 impl<G: Graph, X> Run<G, X> {
     needs_checkpointer!(@breakpoints pub);
 }
@@ -92,6 +95,11 @@ pub trait Runnable: Graph {
         InContext { graph: self, context: HasContext::new(context) }
     }
 
+    /// Gives nodes a memory across runs and threads, which they reach through [`Ctx::store`].
+    fn with_store(self, store: impl Into<StoreHandle>) -> WithStore<Self> {
+        WithStore { graph: self, store: store.into(), context: NoContext }
+    }
+
     /// Forgets the results of the graph's `#[cache]` nodes.
     fn clear_cache(&self) {
         self.cache().clear();
@@ -117,6 +125,11 @@ impl<G: Graph> InContext<G> {
     /// See [`Runnable::with_checkpointer`].
     pub fn with_checkpointer(self, checkpointer: impl Checkpointer) -> App<G, HasContext<G::Context>> {
         App::new(self.graph, checkpointer, self.context)
+    }
+
+    /// See [`Runnable::with_store`].
+    pub fn with_store(self, store: impl Into<StoreHandle>) -> WithStore<G, HasContext<G::Context>> {
+        WithStore { graph: self.graph, store: store.into(), context: self.context }
     }
 
     needs_checkpointer!(pub G);

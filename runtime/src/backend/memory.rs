@@ -11,18 +11,22 @@ use std::{
 use async_trait::async_trait;
 use tokio::time::Instant;
 
+use super::memory_items::Items;
 use crate::{
     checkpoint::{Checkpointer, Commit, Committed, Head, List, Read, Record, Status, ThreadId},
     error::Error,
     guard::lock,
 };
 
-/// Keeps threads until the process ends. Clones share them.
+/// Keeps threads, and the items of a [store](crate::store), until the process ends. Clones share them.
 ///
 /// It stores the same bytes as a database, and each call decodes its thread from them, so tests meet the failures
 /// of production. For long threads, [`App::with_hot_threads`](crate::App::with_hot_threads) saves that decoding.
 #[derive(Clone, Default)]
-pub struct Memory(Arc<Mutex<BTreeMap<ThreadId, Stored>>>);
+pub struct Memory {
+    threads: Arc<Mutex<BTreeMap<ThreadId, Stored>>>,
+    pub(super) items: Arc<Mutex<Items>>,
+}
 
 struct Stored {
     head: Head,
@@ -37,7 +41,7 @@ impl Stored {
 }
 
 impl Memory {
-    /// A store with no threads.
+    /// An empty one.
     pub fn new() -> Self {
         Self::default()
     }
@@ -45,18 +49,18 @@ impl Memory {
 
 impl fmt::Debug for Memory {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Memory").field("threads", &lock(&self.0).len()).finish()
+        f.debug_struct("Memory").field("threads", &lock(&self.threads).len()).finish()
     }
 }
 
 #[async_trait]
 impl Checkpointer for Memory {
     async fn head(&self, thread: &ThreadId) -> Result<Option<Head>, Error> {
-        Ok(lock(&self.0).get(thread).map(Stored::head))
+        Ok(lock(&self.threads).get(thread).map(Stored::head))
     }
 
     async fn read(&self, read: &Read) -> Result<Vec<Record>, Error> {
-        let threads = lock(&self.0);
+        let threads = lock(&self.threads);
         let Some(stored) =
             threads.get(read.thread()).filter(|stored| stored.head.version.incarnation == read.incarnation())
         else {
@@ -68,7 +72,7 @@ impl Checkpointer for Memory {
     }
 
     async fn commit(&self, commit: &Commit) -> Result<Committed, Error> {
-        let mut threads = lock(&self.0);
+        let mut threads = lock(&self.threads);
         let stored = threads.get_mut(commit.thread());
         if let Some(outcome) = commit.outcome_without_writing(stored.as_ref().map(|stored| stored.head.version)) {
             return Ok(outcome);
@@ -89,13 +93,13 @@ impl Checkpointer for Memory {
     }
 
     async fn renew(&self, thread: &ThreadId, epoch: u64, lease: Duration) -> Result<bool, Error> {
-        let mut threads = lock(&self.0);
+        let mut threads = lock(&self.threads);
         let held = |stored: &&mut Stored| stored.head.version.epoch == epoch && stored.head.status == Status::Running;
         Ok(threads.get_mut(thread).filter(held).map(|stored| stored.lease_ends = Instant::now() + lease).is_some())
     }
 
     async fn list(&self, list: &List) -> Result<Vec<(ThreadId, Head)>, Error> {
-        let threads = lock(&self.0);
+        let threads = lock(&self.threads);
         let after = list.after().map_or(Bound::Unbounded, Bound::Excluded);
         let heads = threads.range((after, Bound::Unbounded)).map(|(id, stored)| (id.clone(), stored.head()));
         let wanted = heads.filter(|(_, head)| list.status().is_none_or(|status| head.status == status));
@@ -103,7 +107,7 @@ impl Checkpointer for Memory {
     }
 
     async fn delete(&self, thread: &ThreadId) -> Result<bool, Error> {
-        Ok(lock(&self.0).remove(thread).is_some())
+        Ok(lock(&self.threads).remove(thread).is_some())
     }
 
     fn keeps_threads_hot(&self) -> bool {

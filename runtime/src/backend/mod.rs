@@ -1,6 +1,7 @@
-//! The databases that threads are kept in.
+//! The databases that threads and items are kept in.
 
 mod memory;
+mod memory_items;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 

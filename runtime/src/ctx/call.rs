@@ -15,6 +15,7 @@ use crate::{
     error::{Error, ErrorKind},
     event::sink::Sink,
     limits::{DEFAULT_MAX_CONCURRENCY, DEFAULT_RECURSION_LIMIT},
+    store::StoreHandle,
 };
 
 /// When a run's checkpoints reach the store. In every mode the call returns only once they have.
@@ -40,6 +41,7 @@ pub(crate) struct Settings {
     pub(crate) interrupt_after: Vec<Vec<&'static str>>,
     pub(crate) control: Option<Control>,
     pub(crate) metadata: Map<String, Value>,
+    pub(crate) store: Option<StoreHandle>,
 }
 
 impl Default for Settings {
@@ -52,6 +54,7 @@ impl Default for Settings {
             interrupt_after: Vec::new(),
             control: None,
             metadata: Map::new(),
+            store: None,
         }
     }
 }

@@ -6,6 +6,7 @@ mod control;
 mod journalled;
 pub(crate) mod question;
 pub(crate) mod scope;
+mod store;
 
 use std::{fmt, sync::Arc};
 
@@ -35,7 +36,11 @@ pub struct Ctx<C = ()> {
 impl<C: Send + Sync + 'static> Ctx<C> {
     /// A `Ctx` that belongs to no run, for calling a node from a unit test.
     pub fn new(context: C) -> Self {
-        let scope = Scope::root(Arc::new(Call::new(Settings::default(), None, None, Notes::default())), random());
+        Self::detached(context, Settings::default())
+    }
+
+    fn detached(context: C, settings: Settings) -> Self {
+        let scope = Scope::root(Arc::new(Call::new(settings, None, None, Notes::default())), random());
         Self::of(Arc::new(context), TaskRef::first(scope, 0))
     }
 

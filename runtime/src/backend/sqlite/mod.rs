@@ -1,5 +1,6 @@
 //! Threads in a SQLite file.
 
+mod items;
 mod schema;
 mod threads;
 mod worker;
@@ -19,7 +20,8 @@ use crate::{
     error::Error,
 };
 
-/// Keeps threads in a SQLite file, which several processes may share. Clones share one connection.
+/// Keeps threads, and the items of a [store](crate::store), in a SQLite file that several processes may share.
+/// Clones share one connection.
 ///
 /// The connection has a thread of its own, so the async runtime never waits for the disk. Commits that arrive
 /// together share one transaction. Dropping the last clone waits for the file to close.

@@ -16,7 +16,8 @@ use crate::error::{Error, ErrorKind};
 ///
 /// A record's key is its thread's `id` times 2^32 plus its sequence. That makes a thread's log one range of an
 /// integer key, with no index beside it, and SQLite never has to load a large record to compare keys.
-const MIGRATIONS: &[&str] = &["
+const MIGRATIONS: &[&str] = &[
+    "
     CREATE TABLE stategraph_threads (
         id            INTEGER PRIMARY KEY,
         name          BLOB    NOT NULL UNIQUE,
@@ -30,7 +31,19 @@ const MIGRATIONS: &[&str] = &["
     );
     CREATE INDEX stategraph_threads_by_status ON stategraph_threads (status, name);
     CREATE TABLE stategraph_records (key INTEGER PRIMARY KEY, body BLOB NOT NULL);
-"];
+",
+    "
+    CREATE TABLE stategraph_items (
+        address    BLOB    NOT NULL UNIQUE,
+        created_ms INTEGER NOT NULL,
+        updated_ms INTEGER NOT NULL,
+        expires_ms INTEGER,
+        vector     BLOB,
+        body       BLOB    NOT NULL
+    );
+    CREATE INDEX stategraph_items_by_expiry ON stategraph_items (expires_ms) WHERE expires_ms IS NOT NULL;
+",
+];
 
 pub(super) fn open(path: &Path, options: &SqliteOptions) -> Result<Connection, Error> {
     let cannot_open = |advice: &str| format!("cannot open the SQLite file {path:?}; {advice}");

@@ -10,11 +10,11 @@ const HEAD: &str = "incarnation, epoch, sequence, base, status, lease_ends_ms, u
 const SEQUENCE_BITS: u32 = 32;
 const LAST_SEQUENCE: u64 = (1 << SEQUENCE_BITS) - 1;
 
-fn now_ms() -> i64 {
+pub(super) fn now_ms() -> i64 {
     millis(SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default())
 }
 
-fn millis(duration: Duration) -> i64 {
+pub(super) fn millis(duration: Duration) -> i64 {
     duration.as_millis().try_into().unwrap_or(i64::MAX)
 }
 

@@ -1,0 +1,113 @@
+//! The [`Store`] half of [`Sqlite`].
+
+use std::time::{Duration, UNIX_EPOCH};
+
+use async_trait::async_trait;
+use rusqlite::{Connection, Result, Row, params};
+
+use super::{
+    Sqlite,
+    threads::{millis, now_ms},
+};
+use crate::{
+    error::Error,
+    store::{Address, Entry, Scan, Span, Store, Write},
+};
+
+#[async_trait]
+impl Store for Sqlite {
+    async fn write(&self, request: &Write) -> Result<(), Error> {
+        let request = request.clone();
+        self.worker.write(move |db| write(db, &request)).await
+    }
+
+    async fn scan(&self, request: &Scan) -> Result<Vec<Entry>, Error> {
+        let request = request.clone();
+        self.worker.read(move |db| scan(db, &request)).await
+    }
+
+    async fn remove(&self, span: &Span) -> Result<u64, Error> {
+        let span = span.clone();
+        self.worker.write(move |db| remove(db, &span)).await
+    }
+
+    async fn expire(&self, address: &Address, ttl: Option<Duration>) -> Result<bool, Error> {
+        let address = address.clone();
+        self.worker.write(move |db| expire(db, &address, ttl)).await
+    }
+
+    async fn sweep(&self) -> Result<(), Error> {
+        // In batches, so that threads can commit in between.
+        const BATCH: u16 = 1_024;
+        while self.worker.write(|db| sweep(db, now_ms(), BATCH)).await? == usize::from(BATCH) {}
+        Ok(())
+    }
+}
+
+fn key(address: &Address) -> &[u8] {
+    address.as_str().as_bytes()
+}
+
+fn deadline(now: i64, ttl: Option<Duration>) -> Option<i64> {
+    ttl.map(|ttl| now.saturating_add(millis(ttl)))
+}
+
+fn write(db: &Connection, write: &Write) -> Result<()> {
+    let now = now_ms();
+    // More than a write adds, so expired rows never pile up.
+    sweep(db, now, 4)?;
+    let vector = write.vector().map(|vector| vector.iter().flat_map(|x| x.to_le_bytes()).collect::<Vec<_>>());
+    db.prepare_cached(
+        "INSERT INTO stategraph_items (address, created_ms, updated_ms, expires_ms, body, vector)
+         VALUES (?1, ?2, ?2, ?3, ?4, ?5)
+         ON CONFLICT (address) DO UPDATE SET created_ms = iif(expires_ms <= ?2, ?2, created_ms),
+             updated_ms = ?2, expires_ms = ?3, body = ?4, vector = ?5",
+    )?
+    .execute(params![key(write.address()), now, deadline(now, write.ttl()), write.bytes(), vector])
+    .map(drop)
+}
+
+fn scan(db: &Connection, scan: &Scan) -> Result<Vec<Entry>> {
+    let (start, end, limit) = (key(scan.span().start()), key(scan.span().end()), scan.limit() as i64);
+    db.prepare_cached(
+        "SELECT address, created_ms, updated_ms, expires_ms, iif(?5, body, NULL), iif(?6, vector, NULL)
+         FROM stategraph_items WHERE address >= ?1 AND address < ?2 AND (expires_ms IS NULL OR expires_ms > ?3)
+         ORDER BY address LIMIT ?4",
+    )?
+    .query_map(params![start, end, now_ms(), limit, scan.wants_bytes(), scan.wants_vectors()], read_entry)?
+    .collect()
+}
+
+fn read_entry(row: &Row<'_>) -> Result<Entry> {
+    let time = |ms: i64| UNIX_EPOCH.checked_add(Duration::from_millis(ms.max(0).unsigned_abs())).unwrap_or(UNIX_EPOCH);
+    let bytes = |column| row.get_ref(column).map(|value| value.as_bytes().ok());
+    let address = Address::new(String::from_utf8_lossy(bytes(0)?.unwrap_or_default()));
+    let vector = bytes(5)?.map(|vector| vector.as_chunks().0.iter().map(|x| f32::from_le_bytes(*x)).collect());
+    let entry = Entry::new(address, bytes(4)?.unwrap_or_default().to_vec(), time(row.get(1)?), time(row.get(2)?));
+    Ok(entry.with_vector(vector).with_expiry(row.get::<_, Option<i64>>(3)?.map(time)))
+}
+
+fn remove(db: &Connection, span: &Span) -> Result<u64> {
+    let (start, end) = (key(span.start()), key(span.end()));
+    // Expired rows go too, uncounted: whoever deletes a user's items wants none left in the table.
+    db.prepare_cached("DELETE FROM stategraph_items WHERE address >= ?1 AND address < ?2 RETURNING expires_ms <= ?3")?
+        .query_map(params![start, end, now_ms()], |row| row.get::<_, Option<bool>>(0))?
+        .map(|has_expired| Ok(u64::from(has_expired? != Some(true))))
+        .sum()
+}
+
+fn expire(db: &Connection, address: &Address, ttl: Option<Duration>) -> Result<bool> {
+    let now = now_ms();
+    db.prepare_cached(
+        "UPDATE stategraph_items SET expires_ms = ?3 WHERE address = ?1 AND (expires_ms IS NULL OR expires_ms > ?2)",
+    )?
+    .execute(params![key(address), now, deadline(now, ttl)])
+    .map(|changed| changed > 0)
+}
+
+fn sweep(db: &Connection, now: i64, at_most: u16) -> Result<usize> {
+    db.prepare_cached(
+        "DELETE FROM stategraph_items WHERE rowid IN (SELECT rowid FROM stategraph_items WHERE expires_ms <= ?1 LIMIT ?2)",
+    )?
+    .execute(params![now, at_most])
+}

@@ -1,0 +1,135 @@
+//! The store as programs see it.
+
+use std::{fmt, sync::Arc, time::Duration};
+
+use serde::{Serialize, de::DeserializeOwned};
+
+use super::{
+    Address, Embeddings, Field, Item, Namespace, NamespaceList, Put, Scan, Search, Span, Store, request::Parts,
+};
+use crate::{error::Error, limits::MAX_TTL};
+
+/// Reads and writes the items of a [`Store`]. Clones are cheap and share it.
+///
+/// Any call fails with [`InvalidStoreKey`](crate::ErrorKind::InvalidStoreKey) if its namespace and key are over the
+/// [limits](crate::limits), and with [`Storage`](crate::ErrorKind::Storage) if the database does.
+#[derive(Clone)]
+pub struct StoreHandle(pub(super) Arc<Setup>);
+
+#[derive(Clone)]
+pub(super) struct Setup {
+    pub(super) backend: Arc<dyn Store>,
+    pub(super) embeddings: Option<Arc<dyn Embeddings>>,
+    pub(super) indexed: Vec<Field>,
+    pub(super) ttl: Option<Duration>,
+}
+
+impl StoreHandle {
+    /// The items in `backend`, with no expiry and no semantic search.
+    pub fn new(backend: impl Store) -> Self {
+        let indexed = vec![Field::whole()];
+        Self(Arc::new(Setup { backend: Arc::new(backend), embeddings: None, indexed, ttl: None }))
+    }
+
+    /// Embeds each item that is put, so that [`Search::query`] finds it.
+    #[must_use]
+    pub fn with_embeddings(mut self, embeddings: impl Embeddings) -> Self {
+        Arc::make_mut(&mut self.0).embeddings = Some(Arc::new(embeddings));
+        self
+    }
+
+    /// Embeds only these fields of a value, a line each, in place of all of it.
+    #[must_use]
+    pub fn with_indexed_fields(mut self, fields: impl IntoIterator<Item = impl Into<Field>>) -> Self {
+        Arc::make_mut(&mut self.0).indexed = fields.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// The default for [`Put::ttl`].
+    #[must_use]
+    pub fn with_ttl(mut self, ttl: Duration) -> Self {
+        Arc::make_mut(&mut self.0).ttl = Some(ttl);
+        self
+    }
+
+    /// Stores `value` as JSON, in place of any item that is there. Set the options, then await it.
+    pub fn put(&self, namespace: impl Into<Namespace>, key: impl AsRef<str>, value: impl Serialize) -> Put {
+        Put::new(self.clone(), &namespace.into(), key.as_ref(), &value)
+    }
+
+    /// The value under `key`, if there is one.
+    ///
+    /// # Errors
+    /// [`Decode`](crate::ErrorKind::Decode) if it does not fit `T`.
+    pub async fn get<T: DeserializeOwned>(
+        &self,
+        namespace: impl Into<Namespace>,
+        key: impl AsRef<str>,
+    ) -> Result<Option<T>, Error> {
+        self.item(namespace, key).await?.map(|item| item.value_as()).transpose()
+    }
+
+    /// The item under `key` with its times, if there is one.
+    pub async fn item(&self, namespace: impl Into<Namespace>, key: impl AsRef<str>) -> Result<Option<Item>, Error> {
+        let span = Span::only(Address::of(&namespace.into(), key.as_ref())?);
+        let entries = self.0.backend.scan(&Scan { span, limit: 1, parts: Parts::Bytes }).await?;
+        entries.first().map(Item::from_entry).transpose()
+    }
+
+    /// Removes the item, and says whether there was one.
+    pub async fn delete(&self, namespace: impl Into<Namespace>, key: impl AsRef<str>) -> Result<bool, Error> {
+        let span = Span::only(Address::of(&namespace.into(), key.as_ref())?);
+        Ok(self.0.backend.remove(&span).await? > 0)
+    }
+
+    /// Removes all items in `prefix` and in the namespaces below it, and counts them.
+    pub async fn delete_all(&self, prefix: impl Into<Namespace>) -> Result<u64, Error> {
+        let span = Span::under(&prefix.into())?;
+        self.0.backend.remove(&span).await
+    }
+
+    /// Makes the item expire `ttl` from now, or never with `None`, and says whether there is one.
+    pub async fn set_ttl(
+        &self,
+        namespace: impl Into<Namespace>,
+        key: impl AsRef<str>,
+        ttl: impl Into<Option<Duration>>,
+    ) -> Result<bool, Error> {
+        let (address, ttl) = (Address::of(&namespace.into(), key.as_ref())?, ttl.into());
+        self.0.backend.expire(&address, ttl.map(|ttl| ttl.min(MAX_TTL))).await
+    }
+
+    /// Frees the space of all expired items now. No call sees them in any case.
+    pub async fn sweep(&self) -> Result<(), Error> {
+        self.0.backend.sweep().await
+    }
+
+    /// Finds items in `prefix` and in the namespaces below it. Set the options, then await it.
+    pub fn search(&self, prefix: impl Into<Namespace>) -> Search {
+        Search::new(self.clone(), prefix.into())
+    }
+
+    /// Lists the namespaces that hold an item. Set the options, then await it.
+    pub fn namespaces(&self) -> NamespaceList {
+        NamespaceList::new(self.clone())
+    }
+}
+
+impl<S: Store> From<S> for StoreHandle {
+    fn from(backend: S) -> Self {
+        Self::new(backend)
+    }
+}
+
+impl From<&Self> for StoreHandle {
+    fn from(store: &Self) -> Self {
+        store.clone()
+    }
+}
+
+impl fmt::Debug for StoreHandle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut store = f.debug_struct("StoreHandle");
+        store.field("embeds", &self.0.embeddings.is_some()).field("ttl", &self.0.ttl).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,80 @@
+//! What a store gives back.
+
+use std::time::SystemTime;
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::{Entry, Namespace, value};
+use crate::error::{Error, ErrorKind};
+
+/// A value with its place and its times, which are by the database's clock.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Item {
+    namespace: Namespace,
+    key: String,
+    value: Value,
+    created_at: SystemTime,
+    updated_at: SystemTime,
+    expires_at: Option<SystemTime>,
+    pub(super) score: Option<f32>,
+}
+
+impl Item {
+    pub(super) fn from_entry(entry: &Entry) -> Result<Self, Error> {
+        let (namespace, key) = entry.address.split()?;
+        let value = value::decode(|| describe(&namespace, &key), &entry.bytes)?;
+        let Entry { created_at, updated_at, expires_at, .. } = *entry;
+        Ok(Self { namespace, key, value, created_at, updated_at, expires_at, score: None })
+    }
+
+    /// The namespace that it is in.
+    pub fn namespace(&self) -> &Namespace {
+        &self.namespace
+    }
+
+    /// Its name in that namespace.
+    pub fn key(&self) -> &str {
+        &self.key
+    }
+
+    /// Its value as JSON.
+    pub fn value(&self) -> &Value {
+        &self.value
+    }
+
+    /// Its value as a `T`.
+    ///
+    /// # Errors
+    /// [`ErrorKind::Decode`] if it does not fit.
+    pub fn value_as<T: DeserializeOwned>(&self) -> Result<T, Error> {
+        T::deserialize(&self.value).map_err(|cause| {
+            let (item, wanted) = (describe(&self.namespace, &self.key), std::any::type_name::<T>());
+            Error::new(ErrorKind::Decode, format!("{item} does not fit the type `{wanted}`")).caused_by(cause)
+        })
+    }
+
+    /// When it was first put.
+    pub fn created_at(&self) -> SystemTime {
+        self.created_at
+    }
+
+    /// When it was last put.
+    pub fn updated_at(&self) -> SystemTime {
+        self.updated_at
+    }
+
+    /// When it expires, if it does.
+    pub fn expires_at(&self) -> Option<SystemTime> {
+        self.expires_at
+    }
+
+    /// Its cosine with the [`query`](super::Search::query) that found it, from -1 to 1.
+    pub fn score(&self) -> Option<f32> {
+        self.score
+    }
+}
+
+pub(super) fn describe(namespace: &Namespace, key: &str) -> String {
+    format!("the item {key:?} in {namespace:?}")
+}

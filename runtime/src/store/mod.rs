@@ -1,0 +1,108 @@
+//! Memory across threads: JSON values under a namespace and a key, found by prefix, filter or meaning.
+//!
+//! Programs call a [`StoreHandle`], which nodes get from [`Ctx::store`](crate::Ctx::store). A database implements
+//! the [`Store`] trait, which moves opaque bytes; what they mean is written once, above it.
+//!
+//! ```
+//! use stategraph::{Memory, store::{Field, StoreHandle}};
+//! use serde_json::json;
+//!
+//! # #[tokio::main] async fn main() -> Result<(), stategraph::Error> {
+//! let store = StoreHandle::new(Memory::new());
+//! store.put(["users", "ada"], "name", "Ada").await?;
+//! store.put(["users", "ada", "orders"], "17", json!({"total": 40})).await?;
+//!
+//! assert_eq!(store.get::<String>(["users", "ada"], "name").await?.as_deref(), Some("Ada"));
+//! let large = store.search(["users", "ada"]).filter(Field::new("total").gt(25)).await?;
+//! assert_eq!(large[0].key(), "17");
+//! # Ok(()) }
+//! ```
+
+mod address;
+mod embeddings;
+mod filter;
+mod handle;
+mod item;
+mod listing;
+mod namespace;
+mod pages;
+mod put;
+mod ranking;
+mod request;
+mod search;
+mod value;
+
+use std::{pin::Pin, sync::Arc, time::Duration};
+
+#[doc(no_inline)]
+pub use async_trait::async_trait;
+
+pub use self::{
+    address::{Address, Span},
+    embeddings::{Embed, Embeddings},
+    filter::{Field, Filter},
+    handle::StoreHandle,
+    item::Item,
+    listing::NamespaceList,
+    namespace::Namespace,
+    put::Put,
+    request::{Entry, Nearest, Scan, Write},
+    search::Search,
+};
+use crate::error::Error;
+
+type Pending<T> = Pin<Box<dyn Future<Output = Result<T, Error>> + Send>>;
+
+/// A database of entries in byte order of their [`Address`]. Report its failures with [`Error::storage`].
+///
+/// An entry that has expired, by the database's clock, is absent for every method. Callers may drop any of these
+/// futures. Each entry must then be changed wholly or not at all.
+#[async_trait]
+pub trait Store: Send + Sync + 'static {
+    /// Adds an entry, or replaces all of one but its time of creation.
+    async fn write(&self, write: &Write) -> Result<(), Error>;
+
+    /// The first entries of a span, in order. Fewer than the limit means that there are no more.
+    async fn scan(&self, scan: &Scan) -> Result<Vec<Entry>, Error>;
+
+    /// Removes the entries of a span, and counts them.
+    async fn remove(&self, span: &Span) -> Result<u64, Error>;
+
+    /// Makes the entry expire `ttl` from now, or never, and says whether there is one. Nothing else of it changes.
+    async fn expire(&self, address: &Address, ttl: Option<Duration>) -> Result<bool, Error>;
+
+    /// Frees the space of all expired entries.
+    async fn sweep(&self) -> Result<(), Error>;
+
+    /// For a database that can rank vectors itself. With `None`, the default, the span is scanned instead.
+    async fn nearest(&self, _nearest: &Nearest) -> Result<Option<Vec<Entry>>, Error> {
+        Ok(None)
+    }
+}
+
+#[async_trait]
+impl<T: Store + ?Sized> Store for Arc<T> {
+    async fn write(&self, write: &Write) -> Result<(), Error> {
+        T::write(self, write).await
+    }
+
+    async fn scan(&self, scan: &Scan) -> Result<Vec<Entry>, Error> {
+        T::scan(self, scan).await
+    }
+
+    async fn remove(&self, span: &Span) -> Result<u64, Error> {
+        T::remove(self, span).await
+    }
+
+    async fn expire(&self, address: &Address, ttl: Option<Duration>) -> Result<bool, Error> {
+        T::expire(self, address, ttl).await
+    }
+
+    async fn sweep(&self) -> Result<(), Error> {
+        T::sweep(self).await
+    }
+
+    async fn nearest(&self, nearest: &Nearest) -> Result<Option<Vec<Entry>>, Error> {
+        T::nearest(self, nearest).await
+    }
+}

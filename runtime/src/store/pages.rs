@@ -1,0 +1,38 @@
+//! Reads a span a page at a time, so that no call holds the database or much memory.
+
+use super::{Address, Entry, Scan, Span, Store, request::Parts};
+use crate::error::Error;
+
+pub(super) const PAGE: usize = 128;
+
+pub(super) struct Pages<'a> {
+    store: &'a dyn Store,
+    rest: Option<Span>,
+    parts: Parts,
+}
+
+impl<'a> Pages<'a> {
+    pub(super) fn new(store: &'a dyn Store, span: Span, parts: Parts) -> Self {
+        Self { store, rest: Some(span), parts }
+    }
+
+    /// Leaves out the addresses before `start`.
+    pub(super) fn skip_to(&mut self, start: Address) {
+        self.rest = self.rest.take().and_then(|rest| rest.rest_from(start));
+    }
+
+    /// The next entries, at most `wanted` of them.
+    pub(super) async fn next(&mut self, wanted: usize) -> Result<Option<Vec<Entry>>, Error> {
+        let Some(span) = self.rest.take().filter(|_| wanted > 0) else { return Ok(None) };
+        let scan = Scan { span, limit: wanted.min(PAGE), parts: self.parts };
+        let entries = self.store.scan(&scan).await?;
+        if let Some(last) = entries.last().filter(|_| entries.len() >= scan.limit) {
+            // Going on from an address outside the span might never end.
+            if last.address < *scan.span.start() {
+                return Err(Error::storage("the store is out of order", "a backend must compare addresses by bytes"));
+            }
+            self.rest = scan.span.rest_from(last.address.successor());
+        }
+        Ok(Some(entries))
+    }
+}

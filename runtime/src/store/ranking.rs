@@ -1,0 +1,118 @@
+//! Ranks items by the cosine of their vectors with a query's.
+
+use std::{cmp::Ordering, collections::BTreeMap};
+
+use super::{
+    Address, Entry, Filter, Item, Nearest, Span, Store, item,
+    pages::{PAGE, Pages},
+    request::Parts,
+};
+use crate::error::{Error, ErrorKind};
+
+/// Past this many candidates, a scan in pages is easier on memory than one answer from the database.
+const MAX_CANDIDATES: usize = 8 * PAGE;
+
+/// The `count` best items of `span` that pass `filter`, best first.
+pub(super) async fn best(
+    store: &dyn Store,
+    span: Span,
+    query: &[f32],
+    filter: Option<&Filter>,
+    count: usize,
+) -> Result<Vec<Item>, Error> {
+    let empty = || Ranking { query, query_norm: dot(query, query).sqrt(), filter, count, best: BTreeMap::new() };
+    // The database knows no filter, so ask it for more candidates until enough of them pass.
+    let mut nearest = Nearest { span, vector: query.to_vec(), limit: count };
+    while nearest.limit <= MAX_CANDIDATES
+        && let Some(candidates) = store.nearest(&nearest).await?
+    {
+        let (mut ranking, has_more) = (empty(), candidates.len() >= nearest.limit);
+        candidates.into_iter().try_for_each(|entry| ranking.offer(entry))?;
+        if ranking.best.len() == count || !has_more {
+            return Ok(ranking.best.into_values().collect());
+        }
+        nearest.limit *= 4;
+    }
+    let (mut ranking, mut pages) = (empty(), Pages::new(store, nearest.span, Parts::BytesAndVector));
+    while let Some(entries) = pages.next(PAGE).await? {
+        entries.into_iter().try_for_each(|entry| ranking.offer(entry))?;
+        // A backend that never waits would otherwise keep this thread for the whole search.
+        tokio::task::coop::consume_budget().await;
+    }
+    Ok(ranking.best.into_values().collect())
+}
+
+struct Ranking<'a> {
+    query: &'a [f32],
+    query_norm: f64,
+    filter: Option<&'a Filter>,
+    count: usize,
+    best: BTreeMap<(Score, Address), Item>,
+}
+
+impl Ranking<'_> {
+    fn offer(&mut self, entry: Entry) -> Result<(), Error> {
+        let Some(vector) = entry.vector() else { return Ok(()) };
+        let cosine = dot(self.query, vector) / (self.query_norm * dot(vector, vector).sqrt());
+        if vector.len() != self.query.len() || !cosine.is_finite() {
+            return Err(self.misfit(&entry.address, vector.len()));
+        }
+        // Adding zero turns -0 into 0, which would otherwise sort apart.
+        let score = Score((cosine as f32).clamp(-1.0, 1.0) + 0.0);
+        let worst = self.best.last_key_value().filter(|_| self.best.len() == self.count);
+        if worst.is_some_and(|((worst, address), _)| (worst, address) < (&score, &entry.address)) {
+            return Ok(());
+        }
+        let mut item = Item::from_entry(&entry)?;
+        if self.filter.is_none_or(|filter| filter.matches(item.value())) {
+            item.score = Some(score.0);
+            self.best.insert((score, entry.address), item);
+            if self.best.len() > self.count {
+                self.best.pop_last();
+            }
+        }
+        Ok(())
+    }
+
+    fn misfit(&self, address: &Address, stored: usize) -> Error {
+        let item = match address.split() {
+            Ok((namespace, key)) => item::describe(&namespace, &key),
+            Err(damaged) => return damaged,
+        };
+        match self.query.len() {
+            asked if asked == stored => {
+                Error::new(ErrorKind::Decode, format!("the embedding of {item} is damaged; put it again"))
+            }
+            asked => Error::new(
+                ErrorKind::Embedding,
+                format!(
+                    "{item} was embedded in {stored} dimensions and the query in {asked}; after a change of model, \
+                     put the items again"
+                ),
+            ),
+        }
+    }
+}
+
+/// In doubles, where no product of two floats overflows or vanishes.
+fn dot(a: &[f32], b: &[f32]) -> f64 {
+    a.iter().zip(b).map(|(&a, &b)| f64::from(a) * f64::from(b)).sum()
+}
+
+/// Sorts the greatest first. It is never NaN.
+#[derive(Clone, Copy, PartialEq)]
+struct Score(f32);
+
+impl Eq for Score {}
+
+impl Ord for Score {
+    fn cmp(&self, other: &Self) -> Ordering {
+        other.0.total_cmp(&self.0)
+    }
+}
+
+impl PartialOrd for Score {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
