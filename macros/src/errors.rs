@@ -17,6 +17,15 @@ impl Errors {
         self.push(syn::Error::new(span, message));
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The errors for a place that takes no unnamed constant.
+    pub fn into_bare_tokens(self) -> TokenStream {
+        self.0.into_iter().map(syn::Error::into_compile_error).collect()
+    }
+
     /// The errors as items. Each is in a block of its own, because rustc reports no unresolved names in a module
     /// where a macro failed.
     pub fn into_tokens(self) -> TokenStream {

@@ -6,6 +6,7 @@ mod graph;
 #[cfg(test)]
 mod mutate;
 mod state;
+mod tool;
 mod writes;
 
 use proc_macro::TokenStream;
@@ -71,6 +72,26 @@ use proc_macro::TokenStream;
 #[proc_macro_derive(GraphState, attributes(reducer, serde))]
 pub fn derive_graph_state(input: TokenStream) -> TokenStream {
     state::expand(input.into()).into()
+}
+
+/// Makes a function, sync or async, a tool that a model can call. List it in `tools![..]`.
+///
+/// The doc comment is the tool's description, and each argument may have one too, beside `#[serde(..)]` and
+/// `#[schemars(..)]` attributes. The function stays an ordinary one.
+///
+/// | In the signature | Meaning |
+/// |---|---|
+/// | `name: T`, `name: &T` | an argument from the model; `T` is `Deserialize + JsonSchema` |
+/// | `runtime: ToolRuntime<State, Context>` | hidden from the model; leave out the types that you do not need |
+/// | `-> T` | any `Serialize`; a string reaches the model as it is, and all else as JSON |
+/// | `-> ToolOutput<State>` | a result with an update of the state |
+/// | `-> Result<_, E>` | either of these; an error goes to the model as an error result |
+///
+/// `#[tool(name = "..")]` sets the name that the model sees. With `#[tool(ends_run)]`, an agent stops once the tool
+/// has succeeded. The `agent` module has an example.
+#[proc_macro_attribute]
+pub fn tool(options: TokenStream, item: TokenStream) -> TokenStream {
+    tool::expand(options.into(), item.into()).into()
 }
 
 /// The type of an update that may write only the listed fields, besides those that have a reducer.

@@ -80,6 +80,8 @@ pub enum ErrorKind {
     InvalidSearch,
     /// The store has no embeddings, or they failed or do not fit those stored.
     Embedding,
+    /// An agent or a tool node was given tools or middleware that do not fit together.
+    InvalidAgent,
     /// The database failed. Its error is the source.
     Storage,
 }

@@ -45,6 +45,8 @@
 // The derive names this crate as its users do.
 extern crate self as stategraph;
 
+#[cfg(feature = "agent")]
+pub mod agent;
 mod app;
 mod backend;
 #[allow(missing_docs, reason = "only generated code names its items")]
@@ -101,6 +103,12 @@ pub use crate::{
 
 /// What most programs need: `use stategraph::prelude::*;`.
 pub mod prelude {
+    #[cfg(feature = "agent")]
+    #[doc(no_inline)]
+    pub use crate::agent::{
+        Agent, Approval, Decision, Middleware, Size, Summarization, Tool, ToolApproval, ToolNode, ToolOutput,
+        ToolRuntime, create_agent, tool, tools, tools_condition,
+    };
     #[cfg(feature = "sqlite")]
     #[doc(no_inline)]
     pub use crate::Sqlite;

@@ -49,3 +49,6 @@ pub const DEFAULT_SEARCH_LIMIT: usize = 10;
 
 /// Namespaces in a listing, unless [`NamespaceList::limit`](crate::store::NamespaceList::limit) says otherwise.
 pub const DEFAULT_NAMESPACE_LIMIT: usize = 100;
+
+/// Replies in a row whose tool calls are all unknown or malformed. The last of them fails the run.
+pub const MAX_INVALID_TOOL_ROUNDS: usize = 5;

@@ -60,6 +60,7 @@ impl<G: Graph> Stream for EventStream<G> {
                 let event = match body {
                     Body::Custom(event) => Some(Event::Custom(event)),
                     Body::Message(event) => Some(Event::Message(event)),
+                    Body::Withheld(_) => None,
                     Body::Graph(above, event) => Event::new(above, 0, event),
                 };
                 if let Some(event) = event {
@@ -121,6 +122,7 @@ impl Inbox {
             Body::Message(event) if !self.told.contains(event.chunk.message_id()) => {
                 self.told.insert(event.chunk.message_id().to_owned());
             }
+            Body::Withheld(id) => _ = self.told.insert(id.clone()),
             Body::Message(_) | Body::Custom(_) => {}
             Body::Graph(above, event) => {
                 if self.modes.contains(StreamMode::MESSAGES) {

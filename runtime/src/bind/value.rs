@@ -75,7 +75,7 @@ impl<S: GraphState, D: Send + Sync + 'static, T: Node<S, D>> Runs<T, S, D> for A
     type Output = (S::Update, <T::Output as NodeOutput<S>>::Route);
 
     async fn run(node: &T, state: &Arc<S>, ctx: &Ctx<D>) -> Result<Self::Output, NodeError> {
-        node.run(state, ctx).await.map(NodeOutput::split)
+        node.run_shared(state, ctx).await.map(NodeOutput::split)
     }
 }
 

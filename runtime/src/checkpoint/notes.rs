@@ -4,7 +4,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::record::{Checkpoint, Fact, Hop, Note, StoredQuestion, TaskResult};
+use super::record::{Checkpoint, Fact, Hop, Note, Part, StoredQuestion, TaskResult};
 use crate::codec::Blob;
 
 /// By the task's place in its checkpoint.
@@ -17,6 +17,7 @@ pub(crate) struct TaskNotes {
     pub(crate) failure: Option<String>,
     pub(crate) questions: Vec<(StoredQuestion, Option<Blob>)>,
     pub(crate) once: HashMap<String, Blob>,
+    pub(crate) parts: BTreeMap<(String, usize), Part>,
     pub(crate) visits: BTreeMap<String, Visit>,
     has_asked_inside: bool,
 }
@@ -89,6 +90,7 @@ impl Notes {
                 }
             }
             Fact::Once { task, key, value } => _ = notes.task(task).once.insert(key, value),
+            Fact::Part { task, key, place, part } => _ = notes.task(task).parts.insert((key, place), part),
             // Answers and journalled steps stay: they happened, whatever became of the writes.
             Fact::Refused => notes.0.values_mut().for_each(|task| (task.result, task.visits) = (None, BTreeMap::new())),
             Fact::Restarted { .. } => notes.0.clear(),

@@ -156,6 +156,31 @@ pub(crate) enum Fact {
     Restarted {
         run: u64,
     },
+    /// A part of the update that the task is putting together. It replaces an earlier one in the same place.
+    Part {
+        task: usize,
+        key: String,
+        place: usize,
+        part: Part,
+    },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Part {
+    pub(crate) kind: PartKind,
+    pub(crate) update: Blob,
+}
+
+/// What becomes of a part if its task never finishes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum PartKind {
+    /// Finished work, which new input and updates keep.
+    Done,
+    /// Says that the work was given up. Only new input, which gives it up, writes it.
+    StandIn,
+    /// Finished work that is dropped, since it may be an update of another state than the graph's.
+    Private,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

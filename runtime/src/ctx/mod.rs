@@ -4,6 +4,8 @@ pub(crate) mod call;
 mod context;
 mod control;
 mod journalled;
+#[cfg(feature = "agent")]
+pub(crate) mod parts;
 pub(crate) mod question;
 pub(crate) mod scope;
 mod store;

@@ -58,6 +58,7 @@ pub(crate) struct Scope {
 struct Attempt {
     calls: HashMap<String, u32>,
     pause: Option<PauseReason>,
+    paused_branches: Vec<Arc<str>>,
 }
 
 impl Scope {
@@ -249,7 +250,10 @@ impl TaskRef {
 
     /// Makes the task pause, whatever it goes on to return.
     pub(crate) fn pause(&self, reason: PauseReason) {
-        self.with_attempt(|attempt| attempt.pause = Some(attempt.pause.map_or(reason, |other| other.min(reason))));
+        self.with_attempt(|attempt| {
+            attempt.pause = Some(attempt.pause.map_or(reason, |other| other.min(reason)));
+            attempt.paused_branches.push(self.branch());
+        });
     }
 
     /// Ends an execution, and says whether it paused.
@@ -259,5 +263,31 @@ impl TaskRef {
             return None;
         }
         lock(&self.scope.attempts).remove(&self.index)?.pause
+    }
+}
+
+/// A branch as a unit of work of its own.
+#[cfg(feature = "agent")]
+impl TaskRef {
+    /// Whether this branch, or one inside it, has paused.
+    pub(crate) fn has_paused(&self) -> bool {
+        let own = self.branch();
+        self.with_attempt(|attempt| attempt.paused_branches.iter().any(|branch| branch.starts_with(&*own)))
+    }
+
+    /// A function that sets this branch's numbering back to where it is now, so that work which is tried again
+    /// finds its answers and journalled steps.
+    pub(crate) fn rewinder(&self) -> impl Fn() + Send + Sync + use<> {
+        let (task, own) = (self.clone(), self.branch());
+        let counts: Vec<_> = self.with_attempt(|attempt| {
+            let counts = attempt.calls.iter().filter(|(counter, _)| counter.starts_with(&*own));
+            counts.map(|(counter, count)| (counter.clone(), *count)).collect()
+        });
+        move || {
+            task.with_attempt(|attempt| {
+                attempt.calls.retain(|counter, _| !counter.starts_with(&*own));
+                attempt.calls.extend(counts.iter().cloned());
+            });
+        }
     }
 }

@@ -38,6 +38,13 @@ pub async fn silenced<F: Future>(work: F) -> F::Output {
     Emitter::scope(Emitter::current().map(quiet), work).await
 }
 
+/// Keeps the message with this id, which the node is about to write, out of [`StreamMode::MESSAGES`].
+pub async fn withhold_message(id: impl Into<String>) {
+    if let Some(emitter) = Emitter::current().filter(|emitter| emitter.sink.wants(StreamMode::MESSAGES)) {
+        emitter.sink.send(Body::Withheld(id.into())).await;
+    }
+}
+
 impl Emitter {
     pub(crate) async fn emit_custom(self, value: impl Serialize + Send + Sync + 'static) {
         if self.sink.wants(StreamMode::CUSTOM) {

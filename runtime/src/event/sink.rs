@@ -10,6 +10,8 @@ use crate::limits::STREAM_BUFFER;
 pub(crate) enum Body {
     Custom(CustomEvent),
     Message(MessageEvent),
+    /// The id of a message that is about to be written and is not for the stream.
+    Withheld(String),
     /// From the executor: of the root graph, or of the subgraph that these tasks lead to.
     Graph(Arc<[Origin]>, Arc<dyn GraphEvent>),
 }

@@ -6,6 +6,7 @@ pub(crate) mod happening;
 pub(crate) mod machine;
 pub(crate) mod nesting;
 mod parallel;
+pub(crate) mod parts;
 pub(crate) mod recorder;
 mod step;
 pub(crate) mod subgraph;

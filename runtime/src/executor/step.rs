@@ -178,7 +178,7 @@ impl<S: GraphState, C: Send + Sync + 'static> Machine<S, C> {
         batch::apply(&mut self.state, batch, undo, self.collected.as_mut())
     }
 
-    fn stage_writes(&mut self, mut tasks: Vec<Finished<S>>) -> Result<Vec<Finished<S>>, Error> {
+    pub(super) fn stage_writes(&mut self, mut tasks: Vec<Finished<S>>) -> Result<Vec<Finished<S>>, Error> {
         if self.scope().is_recorded {
             let writes = tasks.iter_mut().map(|task| {
                 let write = self.to_write(task.node, &task.update, task.encoded.take());

@@ -7,7 +7,7 @@ use crate::{
     checkpoint::{
         Head, ThreadId,
         log::Log,
-        record::{Fact, Next, Note, Source},
+        record::{Fact, Next, Note, PartKind, Source},
     },
     ctx::{
         Ctx,
@@ -21,6 +21,7 @@ use crate::{
         frontier::Frontier,
         happening::Happening,
         machine::Machine,
+        parts::left_parts,
         recorder::{Chain, Recorder},
         task::Finished,
     },
@@ -167,7 +168,9 @@ fn new_input<S: GraphState, C: Send + Sync + 'static>(
         // So that a thread's first input is step -1, and its first node step 1.
         loaded.latest.step = -2;
     }
+    let parts = left_parts::<S>(&loaded.latest.next, &loaded.notes, &[PartKind::Done, PartKind::StandIn])?;
     let mut machine = machine_at(request, log, loaded, random());
+    machine.keep_parts(parts)?;
     machine.announce_input(kept)?;
     machine.enter(input, Source::Loop)?;
     Ok(machine)
@@ -219,8 +222,10 @@ fn update_as<S: GraphState, C: Send + Sync + 'static>(
     let kept = kept_tasks(&loaded, topology)?;
     // The update replaces the due tasks, so it also gets a thread past a node that is gone.
     let rest = Next { tasks: Vec::new(), ..loaded.latest.next.clone() };
+    let parts = left_parts::<S>(&loaded.latest.next, &loaded.notes, &[PartKind::Done])?;
     let mut machine = machine_at(request, log, loaded, random());
     machine.frontier = Frontier::restore(&rest, topology)?;
+    machine.keep_parts(parts)?;
     machine.update_as(node, update, kept)?;
     Ok(machine)
 }

@@ -1,0 +1,35 @@
+//! `#[tool]`: parse and check a function, then describe it to the runtime.
+
+mod lower;
+mod parse;
+#[cfg(test)]
+mod tests;
+mod types;
+
+use proc_macro2::{Span, TokenStream};
+use quote::quote;
+use syn::ItemFn;
+
+use crate::{crate_path, errors::Errors};
+
+pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
+    let mut errors = Errors::default();
+    let Ok(mut function) = syn::parse2::<ItemFn>(item.clone()) else {
+        errors.at(
+            Span::call_site(),
+            "`#[tool]` goes on a function\nhelp: write `#[tool] fn name(argument: Type) -> Output`",
+        );
+        let errors = errors.into_tokens();
+        return quote!(#item #errors);
+    };
+    let tool = parse::tool(options, &mut function, &mut errors);
+    let (runtime, is_valid) = (crate_path::runtime(), errors.is_empty());
+    // A function with a receiver is in an `impl`, where neither a struct nor an unnamed constant can stand.
+    if function.sig.receiver().is_some() {
+        let errors = errors.into_bare_tokens();
+        return quote!(#function #errors);
+    }
+    let declaration = if is_valid { lower::tool(&tool, &function, &runtime) } else { lower::stub(&function, &runtime) };
+    let errors = errors.into_tokens();
+    quote!(#function #declaration #errors)
+}

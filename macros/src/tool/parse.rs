@@ -1,0 +1,185 @@
+//! Reads a function as a tool, and reports what keeps it from being one.
+
+use std::mem;
+
+use proc_macro2::{Span, TokenStream};
+use syn::{
+    Attribute, Error, Expr, FnArg, Ident, ItemFn, LitStr, Meta, Pat, PatType, ReturnType, Safety, Signature, Type,
+    ext::IdentExt, parse::Parser, spanned::Spanned,
+};
+
+use super::types::{arguments_of, bare, is_unit, owner_of, state_of_output, undecodable_part};
+use crate::errors::Errors;
+
+pub struct Tool {
+    pub name: String,
+    /// One expression for each line of the doc comment.
+    pub description: Vec<Expr>,
+    pub ends_run: bool,
+    pub parameters: Vec<Parameter>,
+    /// The one state that the tool fits, unless it fits any.
+    pub state: Option<Type>,
+}
+
+pub struct Parameter {
+    pub is_borrowed: bool,
+    pub span: Span,
+    pub kind: Kind,
+}
+
+pub enum Kind {
+    /// The model supplies it.
+    Argument {
+        name: Ident,
+        ty: Box<Type>,
+        attributes: Vec<Attribute>,
+    },
+    Runtime {
+        state: Option<Box<Type>>,
+        context: Option<Box<Type>>,
+    },
+}
+
+/// Also takes the attributes meant for the schema off the function's parameters, where rustc would refuse them.
+pub fn tool(options: TokenStream, function: &mut ItemFn, errors: &mut Errors) -> Tool {
+    let (name, ends_run) = parse_options(options, errors);
+    let ident = &function.sig.ident;
+    let name = name.unwrap_or_else(|| LitStr::new(&ident.unraw().to_string(), ident.span()));
+    check_name(&name, errors);
+    check_signature(&function.sig, errors);
+    let description: Vec<_> = function.attrs.iter().filter_map(doc_line).collect();
+    if description.is_empty() {
+        let message = format!(
+            "the tool `{ident}` has no description\nhelp: say what it does in a `///` comment, which the model reads"
+        );
+        errors.at(ident.span(), message);
+    }
+    let parameters = parameters(&mut function.sig, errors);
+    let read = parameters.iter().find_map(|parameter| match &parameter.kind {
+        Kind::Runtime { state, .. } => state.as_deref(),
+        Kind::Argument { .. } => None,
+    });
+    let written = match &function.sig.output {
+        ReturnType::Type(_, output) => state_of_output(output),
+        ReturnType::Default => None,
+    };
+    let state = read.or(written).cloned();
+    Tool { name: name.value(), description, ends_run, parameters, state }
+}
+
+fn parse_options(options: TokenStream, errors: &mut Errors) -> (Option<LitStr>, bool) {
+    let (mut name, mut ends_run) = (None, false);
+    let parser = syn::meta::parser(|option| {
+        if option.path.is_ident("name") {
+            name = Some(option.value()?.parse()?);
+        } else if option.path.is_ident("ends_run") {
+            ends_run = true;
+        } else {
+            return Err(option.error(
+                "`#[tool]` has no such option\n\
+                 help: the options are `name = \"..\"` and `ends_run`; the description is the `///` comment",
+            ));
+        }
+        Ok(())
+    });
+    if let Err(error) = parser.parse2(options) {
+        errors.push(error);
+    }
+    (name, ends_run)
+}
+
+fn check_name(name: &LitStr, errors: &mut Errors) {
+    let text = name.value();
+    if !(1..=64).contains(&text.len()) || !text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-') {
+        let message = format!(
+            "providers refuse the tool name {text:?}\n\
+             help: write `#[tool(name = \"..\")]` with 1 to 64 ASCII letters, digits, `_` or `-`"
+        );
+        errors.at(name.span(), message);
+    }
+}
+
+fn check_signature(signature: &Signature, errors: &mut Errors) {
+    if let Some(parameter) = signature.generics.params.first() {
+        let message = "a tool cannot be generic, because it has one schema\n\
+                       help: name the types; or make it at run time with `Tool::typed`";
+        errors.push(Error::new_spanned(parameter, message));
+    }
+    if let Safety::Unsafe(keyword) = &signature.safety {
+        errors.at(
+            keyword.span,
+            "a tool cannot be `unsafe`, because a model chooses its arguments\nhelp: check them inside",
+        );
+    }
+}
+
+fn doc_line(attribute: &Attribute) -> Option<Expr> {
+    match &attribute.meta {
+        Meta::NameValue(line) if line.path.is_ident("doc") => Some(line.value.clone()),
+        _ => None,
+    }
+}
+
+fn parameters(signature: &mut Signature, errors: &mut Errors) -> Vec<Parameter> {
+    let mut parameters = Vec::<Parameter>::new();
+    let is_runtime = |parameter: &Parameter| matches!(parameter.kind, Kind::Runtime { .. });
+    for input in &mut signature.inputs {
+        let parsed = match input {
+            FnArg::Typed(input) => parameter(input),
+            FnArg::Receiver(receiver) => Err(Error::new_spanned(
+                receiver,
+                "a tool cannot take `self`\n\
+                 help: make it a free function that reads the value from the context, or a closure for `Tool::typed`",
+            )),
+        };
+        match parsed {
+            Ok(parameter) if is_runtime(&parameter) && parameters.iter().any(is_runtime) => {
+                let message = "a tool takes one `ToolRuntime`\nhelp: `ToolRuntime<State, Context>` gives both";
+                errors.push(Error::new_spanned(input, message));
+            }
+            Ok(parameter) => parameters.push(parameter),
+            Err(error) => errors.push(error),
+        }
+    }
+    parameters
+}
+
+fn parameter(input: &mut PatType) -> syn::Result<Parameter> {
+    let is_for_schema =
+        |attribute: &Attribute| ["doc", "serde", "schemars"].iter().any(|name| attribute.path().is_ident(name));
+    let attributes: Vec<_>;
+    (attributes, input.attrs) = mem::take(&mut input.attrs).into_iter().partition(is_for_schema);
+    let (ty, is_borrowed) = match bare(&input.ty) {
+        Type::Reference(reference) if reference.mutability.is_some() => {
+            let message = "a tool cannot take `&mut`\n\
+                           help: to change the state, return `ToolOutput::text(..).with_update(..)`";
+            return Err(Error::new_spanned(reference, message));
+        }
+        Type::Reference(reference) => (owner_of(&reference.elem), true),
+        ty => (ty.clone(), false),
+    };
+    let span = input.ty.span();
+    if let Some(arguments) = arguments_of(&ty, "ToolRuntime") {
+        let part = |place: usize| arguments.get(place).filter(|ty| !is_unit(ty)).map(|&ty| Box::new(ty.clone()));
+        return Ok(Parameter { is_borrowed, span, kind: Kind::Runtime { state: part(0), context: part(1) } });
+    }
+    if is_borrowed && arguments_of(&ty, "Ctx").is_some() {
+        let message = "a tool reaches its `Ctx` through a `ToolRuntime`\n\
+                       help: write `runtime: ToolRuntime<State, Context>`, which dereferences to the `Ctx`";
+        return Err(Error::new_spanned(&input.ty, message));
+    }
+    if let Some(span) = undecodable_part(&ty) {
+        let message =
+            "this argument cannot be decoded from JSON\nhelp: use an owned, named type, such as `Option<String>`";
+        return Err(Error::new(span, message));
+    }
+    let Pat::Ident(pattern) = &*input.pat else {
+        let message = "a tool's argument needs a name, which the model sees\nhelp: write `name: Type`";
+        return Err(Error::new_spanned(&input.pat, message));
+    };
+    Ok(Parameter {
+        is_borrowed,
+        span,
+        kind: Kind::Argument { name: pattern.ident.clone(), ty: Box::new(ty), attributes },
+    })
+}

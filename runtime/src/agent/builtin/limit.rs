@@ -1,0 +1,226 @@
+//! Limits on the calls of one run or one thread.
+//!
+//! Each reply carries the counts so far in its metadata, so they need no field in the state, outlast a summary, and
+//! go back with a replay.
+
+use std::{error::Error, fmt};
+
+use async_trait::async_trait;
+use serde_json::{Value, json};
+
+use crate::{
+    agent::{
+        middleware::{Middleware, Setup, turn::Turn},
+        transcript::{CALL_COUNTS, error_result, is_from_person},
+    },
+    error::NodeError,
+    message::{HasMessages, Message},
+};
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Counts {
+    run: u64,
+    thread: u64,
+}
+
+impl Counts {
+    fn read(messages: &[Message], counter: &str) -> Self {
+        let mut is_earlier_run = false;
+        for message in messages.iter().rev() {
+            if let Some(counts) = message.metadata().get(CALL_COUNTS).and_then(|all| all.get(counter)) {
+                let count = |name: &str| counts[name].as_u64().unwrap_or_default();
+                return Self { run: if is_earlier_run { 0 } else { count("run") }, thread: count("thread") };
+            }
+            is_earlier_run |= is_from_person(message);
+        }
+        Self::default()
+    }
+
+    fn write(self, reply: &mut Message, counter: &str) {
+        let mut all = reply.metadata().get(CALL_COUNTS).and_then(Value::as_object).cloned().unwrap_or_default();
+        all.insert(counter.into(), json!({ "run": self.run, "thread": self.thread }));
+        *reply = reply.clone().with_metadata(CALL_COUNTS, all);
+    }
+
+    fn next(self) -> Self {
+        Self { run: self.run.saturating_add(1), thread: self.thread.saturating_add(1) }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Budget {
+    run: Option<u64>,
+    thread: Option<u64>,
+}
+
+impl Budget {
+    /// Fails if `used` leaves no room for one more of `what`.
+    fn admit(self, used: Counts, what: &str) -> Result<(), LimitReached> {
+        let scopes = [("thread", self.thread, used.thread), ("run", self.run, used.run)];
+        scopes.into_iter().try_for_each(|(scope, limit, used)| match limit {
+            Some(limit) if used >= limit => {
+                Err(LimitReached(format!("the limit of {limit} {what} per {scope} is reached")))
+            }
+            _ => Ok(()),
+        })
+    }
+}
+
+/// A [`ModelCallLimit`] or a [`ToolCallLimit`] failed the run. Find it with `downcast_ref` on the run's error.
+#[derive(Clone, Debug)]
+pub struct LimitReached(String);
+
+impl fmt::Display for LimitReached {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl Error for LimitReached {}
+
+impl LimitReached {
+    fn last_words(&self) -> Message {
+        Message::assistant(format!("I have to stop here: {self}."))
+    }
+}
+
+macro_rules! budget_options {
+    () => {
+        /// Allows `calls` after each message of the user's.
+        pub fn per_run(calls: u64) -> Self {
+            Self::within(Budget { run: Some(calls), thread: None })
+        }
+
+        /// Allows `calls` in the whole conversation.
+        pub fn per_thread(calls: u64) -> Self {
+            Self::within(Budget { run: None, thread: Some(calls) })
+        }
+
+        /// Also limits the whole conversation.
+        #[must_use]
+        pub fn and_per_thread(mut self, calls: u64) -> Self {
+            self.budget.thread = Some(calls);
+            self
+        }
+
+        /// At the limit, fails the run with [`LimitReached`].
+        #[must_use]
+        pub fn fail_run(mut self) -> Self {
+            self.at_limit = AtLimit::Fail;
+            self
+        }
+    };
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum AtLimit {
+    Refuse,
+    End,
+    Fail,
+}
+
+/// Limits the model's replies. At the limit the run ends with an assistant message that says so.
+#[derive(Clone, Debug)]
+pub struct ModelCallLimit {
+    budget: Budget,
+    at_limit: AtLimit,
+}
+
+const MODEL_CALLS: &str = "model calls";
+
+impl ModelCallLimit {
+    fn within(budget: Budget) -> Self {
+        Self { budget, at_limit: AtLimit::End }
+    }
+
+    budget_options!();
+}
+
+#[async_trait]
+impl<S: HasMessages, C: Send + Sync + 'static> Middleware<S, C> for ModelCallLimit {
+    fn check(&self, setup: &Setup<'_>) -> Result<(), String> {
+        setup.model().map(drop)
+    }
+
+    async fn before_model(&self, turn: &mut Turn<'_, S, C>) -> Result<(), NodeError> {
+        match self.budget.admit(Counts::read(turn.messages(), MODEL_CALLS), MODEL_CALLS) {
+            Ok(()) => {}
+            Err(reached) if self.at_limit == AtLimit::Fail => return Err(reached.into()),
+            Err(reached) => {
+                turn.write(S::update_messages(reached.last_words()));
+                turn.end();
+            }
+        }
+        Ok(())
+    }
+
+    async fn after_model(&self, turn: &mut Turn<'_, S, C>, reply: &mut Message) -> Result<(), NodeError> {
+        Counts::read(turn.stored.messages(), MODEL_CALLS).next().write(reply, MODEL_CALLS);
+        Ok(())
+    }
+}
+
+/// Limits the calls to all tools, or to one. A call over the limit gets an error result, and the model goes on.
+#[derive(Clone, Debug)]
+pub struct ToolCallLimit {
+    budget: Budget,
+    at_limit: AtLimit,
+    tool: Option<String>,
+}
+
+impl ToolCallLimit {
+    fn within(budget: Budget) -> Self {
+        Self { budget, at_limit: AtLimit::Refuse, tool: None }
+    }
+
+    budget_options!();
+
+    /// Counts only the calls to `tool`.
+    #[must_use]
+    pub fn only(mut self, tool: impl Into<String>) -> Self {
+        self.tool = Some(tool.into());
+        self
+    }
+
+    /// At the limit, runs no call of that reply and ends the run with an assistant message that says so.
+    #[must_use]
+    pub fn end_run(mut self) -> Self {
+        self.at_limit = AtLimit::End;
+        self
+    }
+}
+
+#[async_trait]
+impl<S: HasMessages, C: Send + Sync + 'static> Middleware<S, C> for ToolCallLimit {
+    fn check(&self, setup: &Setup<'_>) -> Result<(), String> {
+        setup.model()?;
+        self.tool.iter().try_for_each(|name| setup.tool(name).map(drop))
+    }
+
+    async fn after_model(&self, turn: &mut Turn<'_, S, C>, reply: &mut Message) -> Result<(), NodeError> {
+        let counter = self.tool.as_ref().map_or_else(|| "tool calls".to_owned(), |name| format!("calls to `{name}`"));
+        let before = Counts::read(turn.stored.messages(), &counter);
+        let mut used = before;
+        for call in turn.open_calls(reply) {
+            if self.tool.as_ref().is_some_and(|name| name != call.name()) {
+                continue;
+            }
+            match (self.budget.admit(used, &counter), self.at_limit) {
+                (Ok(()), _) => used = used.next(),
+                (Err(reached), AtLimit::Fail) => return Err(reached.into()),
+                (Err(reached), AtLimit::Refuse) => {
+                    let text = format!("This call was not run: {reached}. Go on without it.");
+                    turn.write(S::update_messages(error_result(call, text)));
+                }
+                (Err(reached), AtLimit::End) => {
+                    used = before;
+                    turn.write(S::update_messages(reached.last_words()));
+                    turn.end();
+                    break;
+                }
+            }
+        }
+        used.write(reply, &counter);
+        Ok(())
+    }
+}

@@ -1,0 +1,71 @@
+//! Sends only the end of the conversation.
+
+use std::fmt;
+
+use async_trait::async_trait;
+
+use super::size::{Estimate, Size, TokenCounter};
+use crate::{
+    agent::{
+        middleware::{
+            Middleware, Setup,
+            model_call::{ModelCall, NextModel},
+        },
+        transcript::{instructions, is_from_person},
+    },
+    error::NodeError,
+    message::HasMessages,
+    model::ModelReply,
+};
+
+/// Leaves the older messages out of each request. The state keeps them all.
+///
+/// Beyond the size, a request keeps the opening system messages, the call of every result in it, and the user's
+/// message that its oldest part responds to.
+pub struct Trim {
+    keep: Size,
+    counter: Box<dyn TokenCounter>,
+}
+
+impl Trim {
+    /// Sends the last `keep` of the conversation.
+    pub fn to(keep: Size) -> Self {
+        Self { keep, counter: Box::new(Estimate) }
+    }
+
+    /// Counts tokens with `counter` instead of an [`Estimate`].
+    #[must_use]
+    pub fn token_counter(mut self, counter: impl TokenCounter) -> Self {
+        self.counter = Box::new(counter);
+        self
+    }
+}
+
+#[async_trait]
+impl<S: HasMessages, C: Send + Sync + 'static> Middleware<S, C> for Trim {
+    fn check(&self, setup: &Setup<'_>) -> Result<(), String> {
+        self.keep.for_model(setup.model()?).map(drop)
+    }
+
+    async fn wrap_model_call(
+        &self,
+        call: ModelCall<'_, S, C>,
+        next: NextModel<'_, S, C>,
+    ) -> Result<ModelReply, NodeError> {
+        let messages = call.request().messages();
+        let (opening, chat) = messages.split_at(instructions(messages));
+        let cut = self.keep.for_model(call.model())?.start_of_last(chat, &*self.counter);
+        if cut == 0 {
+            return next.run(call).await;
+        }
+        let task = chat[..=cut].iter().rposition(is_from_person).filter(|&task| task < cut).map(|task| &chat[task]);
+        let kept: Vec<_> = opening.iter().chain(task).chain(&chat[cut..]).cloned().collect();
+        next.run(call.with_messages(kept)).await
+    }
+}
+
+impl fmt::Debug for Trim {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Trim").field("keep", &self.keep).finish_non_exhaustive()
+    }
+}

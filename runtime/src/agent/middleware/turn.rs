@@ -1,0 +1,102 @@
+//! What the hooks before and after a model call see and decide.
+
+use std::{fmt, mem, sync::OnceLock};
+
+use crate::{
+    agent::transcript::{results_in, unanswered},
+    ctx::Ctx,
+    message::{HasMessages, Message, ToolCall},
+    model::ChatModel,
+    state::ops,
+};
+
+/// Later variants win.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(in crate::agent) enum Flow {
+    Continue,
+    AskAgain,
+    End,
+}
+
+/// The agent around one call to its model, for [`before_model`](super::Middleware::before_model) and
+/// [`after_model`](super::Middleware::after_model).
+pub struct Turn<'a, S: HasMessages, C = ()> {
+    pub(in crate::agent) stored: &'a S,
+    ctx: &'a Ctx<C>,
+    model: &'a dyn ChatModel,
+    pub(in crate::agent) update: S::Update,
+    pub(in crate::agent) flow: Flow,
+    /// `stored` with `update` applied, made only if a hook reads what another has written.
+    preview: OnceLock<S>,
+}
+
+impl<'a, S: HasMessages, C> Turn<'a, S, C> {
+    pub(in crate::agent) fn new(stored: &'a S, ctx: &'a Ctx<C>, model: &'a dyn ChatModel) -> Self {
+        Self { stored, ctx, model, update: S::update(), flow: Flow::Continue, preview: OnceLock::new() }
+    }
+
+    /// The state, with what the hooks have written so far. Reading it after a write copies it.
+    pub fn state(&self) -> &S {
+        self.state_if(|_| true)
+    }
+
+    /// The conversation, with what the hooks have written so far. Writes to other fields cost no copy here.
+    pub fn messages(&self) -> &[Message] {
+        self.state_if(|field| S::SCHEMA.fields[field].reducer == "add_messages").messages()
+    }
+
+    fn state_if(&self, matters: impl Fn(usize) -> bool) -> &S {
+        let mut is_stale = false;
+        ops::written::<S>(&self.update, &mut |field, _| is_stale |= matters(field));
+        if !is_stale {
+            return self.stored;
+        }
+        self.preview.get_or_init(|| {
+            let mut state = self.stored.clone();
+            // A write that is refused here fails the step later, with the reducer's own error.
+            _ = state.apply(self.update.clone());
+            state
+        })
+    }
+
+    /// The node's `Ctx`.
+    pub fn ctx(&self) -> &'a Ctx<C> {
+        self.ctx
+    }
+
+    /// The agent's model.
+    pub fn model(&self) -> &'a dyn ChatModel {
+        self.model
+    }
+
+    /// The calls of `reply` that no hook has written a result for.
+    pub(in crate::agent) fn open_calls<'r>(&self, reply: &'r Message) -> Vec<&'r ToolCall> {
+        let answered = results_in::<S>(&self.update);
+        unanswered(reply, answered.iter().map(|result| result.call_id.as_str()).collect())
+    }
+
+    /// Writes to the state. After the model, a result for one of the reply's calls keeps that call from running.
+    pub fn write(&mut self, mut update: S::Update) {
+        ops::prepare::<S>(&mut update);
+        self.update = S::combine(mem::take(&mut self.update), update);
+        self.preview.take();
+    }
+
+    /// Ends the run. Before the model, the remaining hooks and the call are skipped. After it, the reply's calls get
+    /// error results instead of running.
+    pub fn end(&mut self) {
+        self.flow = Flow::End;
+    }
+
+    /// After the model, goes back to it: write a message that says why. The reply's calls get error results instead
+    /// of running.
+    pub fn ask_again(&mut self) {
+        self.flow = self.flow.max(Flow::AskAgain);
+    }
+}
+
+impl<S: HasMessages, C> fmt::Debug for Turn<'_, S, C> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Turn").field("ctx", self.ctx).field("flow", &self.flow).finish_non_exhaustive()
+    }
+}

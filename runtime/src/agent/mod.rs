@@ -1,0 +1,60 @@
+//! Tools, the node that runs them, and a ready agent with middleware. Needs the feature `agent`.
+//!
+//! ```
+//! use stategraph::{message::ToolCall, model::ScriptedModel, prelude::*};
+//!
+//! /// Adds two numbers.
+//! #[tool]
+//! fn add(a: i64, b: i64) -> i64 {
+//!     a + b
+//! }
+//!
+//! # #[tokio::main] async fn main() -> Result<(), stategraph::Error> {
+//! let model = ScriptedModel::new().reply(ToolCall::new("1", "add", r#"{"a":2,"b":3}"#)).reply("It is 5.");
+//! let agent = create_agent(model).system_prompt("Be brief.").tools(tools![add]).build()?;
+//!
+//! let chat = agent.invoke(MessagesState::update().messages(Message::user("2 + 3?"))).await?;
+//! assert_eq!(chat.messages[2].text(), "5");
+//! assert_eq!(add(2, 3), 5);
+//! # Ok(()) }
+//! ```
+
+mod builder;
+mod builtin;
+mod graph;
+mod middleware;
+mod response;
+mod tool;
+mod tool_node;
+mod transcript;
+
+pub use async_trait::async_trait;
+pub use schemars::{self, JsonSchema};
+
+#[doc(hidden)]
+pub use self::tool::declared as __private;
+pub use self::{
+    builder::{AgentBuilder, TypesFixed, TypesOpen, create_agent},
+    builtin::{
+        approval::{Approval, Decision, DecisionKind, Review, ToolApproval},
+        fallback::ModelFallback,
+        limit::{LimitReached, ModelCallLimit, ToolCallLimit},
+        retry::{ModelRetry, ToolRetry},
+        size::{Estimate, Size, TokenCounter},
+        summarization::{Summarization, SummaryError},
+        trim::Trim,
+    },
+    graph::{Agent, AgentNode, BeforeModel, CallModel},
+    middleware::{
+        Middleware, Setup,
+        model_call::{ModelCall, NextModel},
+        tool_call::{NextTool, ToolRequest},
+        turn::Turn,
+    },
+    response::NoResponse,
+    tool::{InvalidCall, Tool, output::ToolOutput, runtime::ToolRuntime},
+    tool_node::{ToolNode, tools_condition},
+    transcript::is_summary,
+};
+pub use crate::tools;
+pub use stategraph_macros::tool;

@@ -1,0 +1,112 @@
+//! Has a run end with a typed value.
+
+use std::{error::Error, fmt, future::ready};
+
+use async_trait::async_trait;
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+
+use super::{
+    middleware::{
+        Middleware,
+        model_call::{ModelCall, NextModel},
+        turn::{Flow, Turn},
+    },
+    tool::{Tool, output::ToolOutput, schema_of},
+    transcript::{SOURCE, current_run},
+};
+use crate::{
+    error::NodeError,
+    message::{HasMessages, Message},
+    model::{ModelReply, OutputSchema, ToolChoice},
+};
+
+const NAME: &str = "final_answer";
+const REMINDER: &str = "response_reminder";
+const MAX_REMINDERS: usize = 2;
+
+type Parse<S> = dyn Fn(&str) -> serde_json::Result<<S as crate::GraphState>::Update> + Send + Sync;
+
+pub(super) enum Response<S: HasMessages, C> {
+    ByTool(Tool<S, C>),
+    Native(OutputSchema, Box<Parse<S>>),
+}
+
+impl<S: HasMessages, C> Response<S, C> {
+    pub(super) fn by_tool<T: DeserializeOwned + JsonSchema>(
+        write: impl Fn(T) -> S::Update + Send + Sync + 'static,
+    ) -> Self {
+        let accept = move |answer, _| ready(Ok(ToolOutput::text("Accepted.").with_update(write(answer))));
+        Self::ByTool(Tool::typed(NAME, "Gives your final answer. Call it once, when you are done.", accept).ends_run())
+    }
+
+    pub(super) fn native<T: DeserializeOwned + JsonSchema>(
+        write: impl Fn(T) -> S::Update + Send + Sync + 'static,
+    ) -> Self {
+        let parse = move |text: &str| serde_json::from_str(text).map(&write);
+        Self::Native(OutputSchema::new(NAME, schema_of::<T>()), Box::new(parse))
+    }
+
+    pub(super) fn tool(&self) -> Option<Tool<S, C>> {
+        match self {
+            Self::ByTool(tool) => Some(tool.clone()),
+            Self::Native(..) => None,
+        }
+    }
+
+    /// The response in a reply that calls no tool, or what to tell the model.
+    fn read(&self, reply: &Message) -> Result<S::Update, String> {
+        match self {
+            Self::ByTool(_) => Err(format!("Give your answer by calling `{NAME}`.")),
+            Self::Native(_, parse) => parse(&reply.text())
+                .map_err(|error| format!("Your answer does not fit the schema: {error}. Give it again, as JSON only.")),
+        }
+    }
+}
+
+#[async_trait]
+impl<S: HasMessages, C: Send + Sync + 'static> Middleware<S, C> for Response<S, C> {
+    async fn wrap_model_call(
+        &self,
+        call: ModelCall<'_, S, C>,
+        next: NextModel<'_, S, C>,
+    ) -> Result<ModelReply, NodeError> {
+        let call = call.map_request(|request| match self {
+            Self::ByTool(_) => request.with_tool_choice(ToolChoice::Required),
+            Self::Native(schema, _) => request.with_output_schema(schema.clone()),
+        });
+        next.run(call).await
+    }
+
+    async fn after_model(&self, turn: &mut Turn<'_, S, C>, reply: &mut Message) -> Result<(), NodeError> {
+        if turn.flow != Flow::Continue || reply.tool_calls().next().is_some() {
+            return Ok(());
+        }
+        match self.read(reply) {
+            Ok(update) => turn.write(update),
+            Err(advice) if reminders(turn.messages()) >= MAX_REMINDERS => return Err(NoResponse(advice).into()),
+            Err(advice) => {
+                turn.write(S::update_messages(Message::user(advice).with_metadata(SOURCE, REMINDER)));
+                turn.ask_again();
+            }
+        }
+        Ok(())
+    }
+}
+
+fn reminders(messages: &[Message]) -> usize {
+    let is_reminder = |message: &&Message| message.metadata().get(SOURCE).is_some_and(|source| source == REMINDER);
+    current_run(messages).iter().filter(is_reminder).count()
+}
+
+/// The model gave no typed response, even after two reminders. Find it with `downcast_ref` on the run's error.
+#[derive(Clone, Debug)]
+pub struct NoResponse(String);
+
+impl fmt::Display for NoResponse {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the model gave no typed response after {MAX_REMINDERS} reminders; the next would be: {}", self.0)
+    }
+}
+
+impl Error for NoResponse {}

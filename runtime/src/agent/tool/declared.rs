@@ -1,0 +1,148 @@
+//! What the code from `#[tool]` names. It is no public API, and changes with the macro crate.
+
+use std::sync::Arc;
+
+pub use schemars;
+use schemars::JsonSchema;
+pub use serde;
+use serde::{Serialize, de::DeserializeOwned};
+
+use super::output::ToolOutput;
+pub use super::{Tool, runtime::ToolRuntime};
+pub use crate::message::HasMessages;
+use crate::{
+    bind::context::{Part, Whole},
+    ctx::{Ctx, Provides},
+    error::NodeError,
+    guard::catch,
+};
+
+pub fn declare<S: HasMessages, C, A, F>(
+    name: &str,
+    doc_lines: &[&str],
+    ends_run: bool,
+    run: impl Fn(A, ToolRuntime<S, C>) -> F + Send + Sync + 'static,
+) -> Tool<S, C>
+where
+    A: DeserializeOwned + JsonSchema,
+    F: Future<Output = Result<ToolOutput<S>, NodeError>> + Send + 'static,
+{
+    let lines: Vec<_> = doc_lines.iter().map(|line| line.strip_prefix(' ').unwrap_or(line)).collect();
+    Tool { ends_run, ..Tool::typed(name, lines.join("\n").trim(), run) }
+}
+
+/// A function that is not `async` may block, and must not hold up the other calls.
+pub async fn off_thread<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, NodeError> + Send + 'static,
+) -> Result<T, NodeError> {
+    tokio::task::spawn_blocking(|| catch("it", work)).await?.map_err(NodeError::typed)?
+}
+
+/// Method lookup takes this type's own `into_result` for a `Result`, and otherwise that of [`NotAResult`].
+pub struct Returned<T>(pub T);
+
+impl<T, E> Returned<Result<T, E>> {
+    pub fn into_result(self) -> Result<T, E> {
+        self.0
+    }
+}
+
+pub trait NotAResult<T> {
+    fn into_result(self) -> Result<T, NodeError>;
+}
+
+impl<T> NotAResult<T> for Returned<T> {
+    fn into_result(self) -> Result<T, NodeError> {
+        Ok(self.0)
+    }
+}
+
+pub fn finish<S: HasMessages, T: ToolValue<S>, E: ToolError>(result: Result<T, E>) -> Result<ToolOutput<S>, NodeError> {
+    result.map_err(E::into_error)?.into_output()
+}
+
+#[diagnostic::on_unimplemented(
+    message = "a tool cannot return `{Self}`",
+    label = "cannot be sent to the model",
+    note = "derive `Serialize` for it, or return a `ToolOutput<State>` of the state that the tool reads"
+)]
+pub trait ToolValue<S: HasMessages> {
+    fn into_output(self) -> Result<ToolOutput<S>, NodeError>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<S: HasMessages, T: Serialize> ToolValue<S> for T {
+    fn into_output(self) -> Result<ToolOutput<S>, NodeError> {
+        ToolOutput::json(&self)
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<S: HasMessages> ToolValue<S> for ToolOutput<S> {
+    fn into_output(self) -> Result<Self, NodeError> {
+        Ok(self)
+    }
+}
+
+#[diagnostic::on_unimplemented(
+    message = "a tool cannot fail with `{Self}`",
+    label = "its error has no text for the model",
+    note = "fail with a `String`, a `NodeError`, or a type that implements `std::error::Error`"
+)]
+pub trait ToolError {
+    fn into_error(self) -> NodeError;
+}
+
+#[diagnostic::do_not_recommend]
+impl<E: Into<NodeError>> ToolError for E {
+    fn into_error(self) -> NodeError {
+        self.into()
+    }
+}
+
+#[diagnostic::on_unimplemented(
+    message = "this tool needs the context `{Needed}`, but the context here is `{Self}`",
+    label = "needs `{Needed}`",
+    note = "name the context, as in `create_agent(model).context::<{Needed}>()` or `ToolNode<State, {Needed}>`",
+    note = "if it is one part of a larger context, implement `Provides<{Needed}>` for that context"
+)]
+pub trait Offers<Needed, How>: Sized {
+    fn offer(ctx: Ctx<Self>) -> Ctx<Needed>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<C> Offers<C, Whole> for C {
+    fn offer(ctx: Ctx<C>) -> Ctx<C> {
+        ctx
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<C: Provides<D> + Send + Sync + 'static, D: 'static> Offers<D, Part> for C {
+    fn offer(ctx: Ctx<C>) -> Ctx<D> {
+        ctx.part()
+    }
+}
+
+/// Fits the graph's runtime to the one that a function asks for.
+pub struct Narrowing<S, C>(pub ToolRuntime<S, C>);
+
+impl<S, C> Narrowing<S, C> {
+    pub fn without_state(self) -> Narrowing<(), C> {
+        let ToolRuntime { ctx, call_id, .. } = self.0;
+        Narrowing(ToolRuntime { state: Arc::new(()), ctx, call_id })
+    }
+
+    pub fn without_context(self) -> Narrowing<S, ()> {
+        let ToolRuntime { state, ctx, call_id } = self.0;
+        Narrowing(ToolRuntime { state, ctx: ctx.without_context(), call_id })
+    }
+
+    pub fn with_part<D, How>(self) -> Narrowing<S, D>
+    where
+        C: Offers<D, How>,
+    {
+        let ToolRuntime { state, ctx, call_id } = self.0;
+        Narrowing(ToolRuntime { state, ctx: C::offer(ctx), call_id })
+    }
+}

@@ -1,0 +1,164 @@
+//! A tool: what the model is told about it, and the function that runs.
+
+#[allow(missing_docs, reason = "only generated code names its items")]
+pub mod declared;
+pub(super) mod output;
+pub(super) mod runtime;
+
+use std::{error::Error, fmt, sync::Arc};
+
+use schemars::{JsonSchema, generate::SchemaSettings};
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+
+use self::{output::ToolOutput, runtime::ToolRuntime};
+use crate::{
+    error::NodeError,
+    executor::BoxFuture,
+    message::{HasMessages, MessagesState, ToolCall},
+    model::ToolSpec,
+};
+
+/// The [`Tool`]s of the listed `#[tool]` functions, as a `Vec`.
+///
+/// A function that names no state or context fits any. One that names a context also fits a larger one that
+/// [`Provides`](crate::Provides) it.
+#[macro_export]
+macro_rules! tools {
+    ($($function:path),* $(,)?) => {
+        ::std::vec![$(<$function>::__tool()),*]
+    };
+}
+
+type Running<S> = BoxFuture<'static, Result<ToolOutput<S>, NodeError>>;
+type Handler<S, C> = dyn Fn(&ToolCall, ToolRuntime<S, C>) -> Result<Running<S>, InvalidCall> + Send + Sync;
+
+/// A tool for a graph over the state `S` with the context `C`. [`tools!`] makes them from `#[tool]` functions, and
+/// [`new`](Self::new) and [`typed`](Self::typed) at run time. Clones are cheap.
+pub struct Tool<S: HasMessages = MessagesState, C = ()> {
+    spec: Arc<ToolSpec>,
+    handler: Arc<Handler<S, C>>,
+    ends_run: bool,
+}
+
+impl<S: HasMessages, C> Tool<S, C> {
+    /// A tool whose schema is data. `run` gets any JSON object, and checks it against the schema itself.
+    ///
+    /// ```
+    /// use serde_json::json;
+    /// use stategraph::{model::ToolSpec, prelude::*};
+    ///
+    /// let schema = json!({ "type": "object", "additionalProperties": true });
+    /// let count: Tool = Tool::new(ToolSpec::new("count", "Counts its arguments.", schema), |arguments, _| async move {
+    ///     ToolOutput::json(&arguments.len())
+    /// });
+    /// assert_eq!(count.spec().name(), "count");
+    /// ```
+    pub fn new<F>(
+        spec: ToolSpec,
+        run: impl Fn(Map<String, Value>, ToolRuntime<S, C>) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<ToolOutput<S>, NodeError>> + Send + 'static,
+    {
+        Self::decoding(spec, run)
+    }
+
+    /// A tool whose arguments are the fields of the struct `A`.
+    pub fn typed<A, F>(
+        name: impl Into<String>,
+        description: impl Into<String>,
+        run: impl Fn(A, ToolRuntime<S, C>) -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        A: DeserializeOwned + JsonSchema,
+        F: Future<Output = Result<ToolOutput<S>, NodeError>> + Send + 'static,
+    {
+        Self::decoding(ToolSpec::new(name, description, schema_of::<A>()), run)
+    }
+
+    fn decoding<A, F>(spec: ToolSpec, run: impl Fn(A, ToolRuntime<S, C>) -> F + Send + Sync + 'static) -> Self
+    where
+        A: DeserializeOwned,
+        F: Future<Output = Result<ToolOutput<S>, NodeError>> + Send + 'static,
+    {
+        let handler = move |call: &ToolCall, runtime| match call.parse_arguments() {
+            Ok(arguments) => Ok(Box::pin(run(arguments, runtime)) as Running<S>),
+            Err(error) => Err(InvalidCall::new(format!("the arguments do not fit `{}`: {error}", call.name()))),
+        };
+        Self { spec: Arc::new(spec), handler: Arc::new(handler), ends_run: false }
+    }
+
+    /// Has an agent stop once this tool has succeeded, with no further call to the model.
+    #[must_use]
+    pub fn ends_run(mut self) -> Self {
+        self.ends_run = true;
+        self
+    }
+
+    /// What the model is told.
+    pub fn spec(&self) -> &ToolSpec {
+        &self.spec
+    }
+
+    pub(super) async fn run(&self, call: &ToolCall, runtime: ToolRuntime<S, C>) -> Result<ToolOutput<S>, NodeError> {
+        let output = (self.handler)(call, runtime)?.await?;
+        Ok(if self.ends_run && !output.is_error() { output.ends_run() } else { output })
+    }
+}
+
+impl<S: HasMessages, C> Clone for Tool<S, C> {
+    fn clone(&self) -> Self {
+        Self { spec: self.spec.clone(), handler: self.handler.clone(), ends_run: self.ends_run }
+    }
+}
+
+impl<S: HasMessages, C> fmt::Debug for Tool<S, C> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Tool").field(&self.spec.name()).finish()
+    }
+}
+
+/// With nested types written out, since not every provider follows a `$ref`.
+pub(super) fn schema_of<T: JsonSchema>() -> Value {
+    let settings = SchemaSettings::draft2020_12().with(|settings| {
+        (settings.inline_subschemas, settings.meta_schema) = (true, None);
+    });
+    let mut schema = settings.into_generator().into_root_schema_for::<T>();
+    schema.remove("title");
+    // OpenAI refuses an object without this key.
+    if schema.get("type").is_some_and(|kind| kind == "object") && schema.get("properties").is_none() {
+        schema.insert("properties".into(), Map::new().into());
+    }
+    schema.into()
+}
+
+/// The error of a call that cannot be run as the model wrote it: an unknown tool, or arguments that are malformed,
+/// cut off or do not fit. It is never retried. A tool may return one too.
+#[derive(Clone, Debug)]
+pub struct InvalidCall(String);
+
+impl InvalidCall {
+    /// `reason` tells the model what to change.
+    pub fn new(reason: impl Into<String>) -> Self {
+        Self(reason.into())
+    }
+}
+
+impl fmt::Display for InvalidCall {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl Error for InvalidCall {}
+
+/// The arguments of a call that is whole and well formed.
+pub(super) fn argument_object(call: &ToolCall) -> Result<Map<String, Value>, InvalidCall> {
+    call.parse_arguments().map_err(|error| {
+        InvalidCall::new(format!(
+            "`{}` was not run, because its arguments are not a whole JSON object: {error}",
+            call.name()
+        ))
+    })
+}

@@ -1,0 +1,98 @@
+//! How an agent reads a conversation, and the marks that it leaves in the messages' metadata.
+
+use std::borrow::Borrow;
+
+use crate::{
+    message::{HasMessages, Message, MessageOp, Role, ToolCall},
+    state::ops,
+};
+
+/// On a user message that no person wrote: who did.
+pub(super) const SOURCE: &str = "lc_source";
+pub(super) const SUMMARIZATION: &str = "summarization";
+/// On the result of a call that was refused as unknown or malformed.
+pub(super) const INVALID_CALL: &str = "invalid_call";
+/// On a result after which an agent stops.
+pub(super) const ENDS_RUN: &str = "ends_run";
+/// On a reply: how many calls there have been, by what a limit counts.
+pub(super) const CALL_COUNTS: &str = "call_counts";
+
+/// Whether [`Summarization`](super::Summarization) wrote this message in place of older ones. Its metadata then has
+/// `lc_source = "summarization"`.
+pub fn is_summary(message: &Message) -> bool {
+    message.metadata().get(SOURCE).is_some_and(|source| source == SUMMARIZATION)
+}
+
+pub(super) fn is_from_person(message: &Message) -> bool {
+    message.role() == Role::User && !message.metadata().contains_key(SOURCE)
+}
+
+/// The messages since the person last spoke.
+pub(super) fn current_run(messages: &[Message]) -> &[Message] {
+    &messages[messages.iter().rposition(is_from_person).map_or(0, |task| task + 1)..]
+}
+
+/// The model's replies since the person last spoke, newest first, each with the messages that follow it.
+pub(super) fn rounds(mut messages: &[Message]) -> impl Iterator<Item = (&Message, &[Message])> {
+    std::iter::from_fn(move || {
+        let at = messages.iter().rposition(|message| message.role() == Role::Assistant || is_from_person(message))?;
+        let (reply, after) = (&messages[at], &messages[at + 1..]);
+        messages = &messages[..at];
+        (reply.role() == Role::Assistant).then_some((reply, after))
+    })
+}
+
+/// The calls of `reply` that are not among the `answered` ids. Some servers give several calls one id.
+pub(super) fn unanswered<'a>(reply: &'a Message, mut answered: Vec<&str>) -> Vec<&'a ToolCall> {
+    let is_open =
+        |call: &&ToolCall| answered.iter().position(|id| *id == call.id()).map(|at| answered.swap_remove(at)).is_none();
+    reply.tool_calls().filter(is_open).collect()
+}
+
+/// The calls of the latest reply that have no result yet.
+pub(super) fn pending_calls(messages: &[Message]) -> Vec<&ToolCall> {
+    let Some((reply, after)) = rounds(messages).next() else { return Vec::new() };
+    unanswered(reply, after.iter().filter_map(Message::tool_call_id).collect())
+}
+
+pub(super) fn error_result(call: &ToolCall, text: impl Into<String>) -> Message {
+    Message::tool_error(call.id(), text).with_name(call.name())
+}
+
+/// What matters about a result that an update writes.
+pub(super) struct Written {
+    pub(super) call_id: String,
+    pub(super) is_invalid: bool,
+}
+
+pub(super) fn results_in<S: HasMessages>(update: &S::Update) -> Vec<Written> {
+    let mut results = Vec::new();
+    ops::each_op::<S>(update, &mut |op| {
+        if let Some(MessageOp::Put(message)) = op.downcast_ref()
+            && let Some(call_id) = message.tool_call_id()
+        {
+            results.push(Written { call_id: call_id.to_owned(), is_invalid: is_invalid(message) });
+        }
+    });
+    results
+}
+
+pub(super) fn is_invalid(result: &Message) -> bool {
+    result.metadata().contains_key(INVALID_CALL)
+}
+
+/// How many system messages the conversation opens with.
+pub(super) fn instructions(messages: &[impl Borrow<Message>]) -> usize {
+    messages.iter().take_while(|message| Borrow::<Message>::borrow(*message).role() == Role::System).count()
+}
+
+/// Moves `cut` back until no result behind it is parted from its call.
+pub(super) fn whole_group_cut(messages: &[impl Borrow<Message>], cut: usize) -> usize {
+    let role = |at: usize| messages[at].borrow().role();
+    let before_next_reply = (cut..messages.len()).take_while(|&at| role(at) != Role::Assistant);
+    if before_next_reply.into_iter().all(|at| role(at) != Role::Tool) {
+        return cut;
+    }
+    // Results with no reply before them are orphans, which the clients leave out of a request.
+    (0..cut).rfind(|&at| role(at) == Role::Assistant).unwrap_or(cut)
+}

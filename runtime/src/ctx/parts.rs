@@ -1,0 +1,44 @@
+//! The parts of a task's update, stored one by one so that they outlast the task.
+
+use serde::{Serialize, de::DeserializeOwned};
+
+use super::{Ctx, scope::TaskRef};
+use crate::{
+    checkpoint::record::{Fact, Part, PartKind},
+    codec,
+    error::Error,
+};
+
+/// The numbered parts of one update. A retry or a resume reads them back. If the task is dropped instead, the parts
+/// that are not [`PartKind::Private`] still reach the state, so those must be updates of it.
+pub(crate) struct Parts<'a> {
+    task: &'a TaskRef,
+    key: String,
+}
+
+impl<C> Ctx<C> {
+    pub(crate) fn parts(&self) -> Parts<'_> {
+        Parts { task: &self.task, key: self.task.next_key("+") }
+    }
+}
+
+impl Parts<'_> {
+    pub(crate) fn get<U: DeserializeOwned>(&self, place: usize) -> Result<Option<(PartKind, U)>, Error> {
+        let part = self.task.with_notes(|notes| notes.parts.get(&(self.key.clone(), place)).cloned())?;
+        part.map(|part| Ok((part.kind, codec::decode("an update", &part.update)?))).transpose()
+    }
+
+    /// The part reaches the store with the call's next save.
+    pub(crate) fn set<U: Serialize + DeserializeOwned>(
+        &self,
+        place: usize,
+        kind: PartKind,
+        update: &U,
+    ) -> Result<(), Error> {
+        if !self.task.scope.is_recorded && !self.task.is_retried {
+            return Ok(());
+        }
+        let part = Part { kind, update: codec::encode("the update", update)? };
+        self.task.note(Fact::Part { task: self.task.index, key: self.key.clone(), place, part })
+    }
+}
