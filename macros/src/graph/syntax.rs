@@ -125,6 +125,8 @@ pub enum Chooser {
 }
 
 pub struct Arm<Target> {
+    /// Of its targets.
+    pub span: Span,
     pub condition: Condition,
     pub targets: Vec<Target>,
 }
@@ -132,7 +134,10 @@ pub struct Arm<Target> {
 pub enum Condition {
     /// With its guard.
     Pattern(TokenStream),
-    Test { negated: bool, function: ExprPath },
+    Test {
+        negated: bool,
+        function: ExprPath,
+    },
     Otherwise,
 }
 

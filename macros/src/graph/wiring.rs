@@ -93,7 +93,10 @@ impl Exits {
         let edges = self.edges.iter().map(|edge| edge.to.map_or(analysis::Target::End, analysis::Target::Node));
         let (certain, chosen): (Vec<_>, Vec<_>) = self.branchings.iter().partition(|branching| branching.is_certain());
         let sends = certain.into_iter().flat_map(|branching| &branching.arms).flat_map(|arm| &arm.targets);
-        analysis::Exits { edges: edges.chain(sends.map(target)).collect(), branches: chosen.into_iter().map(arms).collect() }
+        analysis::Exits {
+            edges: edges.chain(sends.map(target)).collect(),
+            branches: chosen.into_iter().map(arms).collect(),
+        }
     }
 }
 
@@ -112,8 +115,10 @@ impl Graph {
     }
 
     pub fn shape(&self) -> analysis::Shape {
-        let node =
-            |node: &Node| analysis::NodeShape { deferred: node.entry.options.defer.is_some(), exits: node.exits.shape() };
+        let node = |node: &Node| analysis::NodeShape {
+            deferred: node.entry.options.defer.is_some(),
+            exits: node.exits.shape(),
+        };
         let join = |join: &Join| analysis::Join { sources: join.sources.clone(), target: join.target };
         analysis::Shape {
             nodes: self.nodes.iter().map(node).collect(),

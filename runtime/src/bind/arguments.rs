@@ -16,22 +16,40 @@ pub struct Absent;
             `name(payload)` or `name(each payloads)`"
 )]
 pub trait StateArgument<'a, S> {
+    /// `R` again. It stays unknown for a function over another state, whose result is then not refused as well.
+    type Accepted<R>;
+
     fn pass(state: &'a S) -> Self;
+    fn accept<R>(result: R) -> Self::Accepted<R>;
 }
 
 #[diagnostic::do_not_recommend]
 impl<'a, S> StateArgument<'a, S> for &'a S {
+    type Accepted<R> = R;
+
     #[inline]
     fn pass(state: &'a S) -> Self {
         state
+    }
+
+    #[inline]
+    fn accept<R>(result: R) -> R {
+        result
     }
 }
 
 #[diagnostic::do_not_recommend]
 impl<'a, S> StateArgument<'a, S> for Absent {
+    type Accepted<R> = R;
+
     #[inline]
     fn pass(_: &'a S) -> Self {
         Self
+    }
+
+    #[inline]
+    fn accept<R>(result: R) -> R {
+        result
     }
 }
 

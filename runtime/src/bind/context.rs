@@ -14,6 +14,16 @@ pub struct Whole;
 pub struct Nothing;
 pub struct Part;
 
+/// `T`, but only once `Self` is inferred. Asked too early, rustc would take a lone implementation of [`Supplies`] to
+/// say what a node needs, and then blame the node for needing something else.
+pub trait Then<T> {
+    type Is;
+}
+
+impl<Known, T> Then<T> for Known {
+    type Is = T;
+}
+
 /// The `Ctx` that a node is given.
 pub enum Lent<'a, D> {
     Same(&'a Ctx<D>),

@@ -3,12 +3,10 @@
 use std::marker::PhantomData;
 
 use super::{
-    arguments::{
-        Absent, CtxArgument, HandlerFunction, NodeFunction, RouterFunction, StateArgument, WorkerFunction,
-    },
-    context::{Lend, Lent, Supplies},
+    arguments::{CtxArgument, HandlerFunction, NodeFunction, RouterFunction, StateArgument, WorkerFunction},
+    context::{Lend, Lent, Supplies, Then},
 };
-use crate::{ctx::Ctx, error::NodeError};
+use crate::ctx::Ctx;
 
 /// What a graph offers its functions: the state `S` and the context `C`.
 pub struct Scope<S, C, Header>(PhantomData<(S, C, Header)>);
@@ -41,46 +39,50 @@ impl<S, C, Header> Scope<S, C, Header> {
     }
 
     #[inline]
-    pub const fn node<'a, F, A, B, R, N, D, How>(&self, function: F) -> Function<'a, F, S, C, D, Absent, R>
+    pub const fn node<'a, F, A, V, B, R, Out, N, D, H, How>(&self, function: F) -> Function<'a, F, S, C, D, V, Out>
     where
-        F: NodeFunction<A, Absent, B, R, N>,
-        A: StateArgument<'a, S>,
-        B: CtxArgument<'a, C, D, How>,
-        C: Supplies<D, Header, How>,
+        F: NodeFunction<A, V, B, R, N>,
+        A: StateArgument<'a, S, Accepted<R> = Out>,
+        B: CtxArgument<'a, C, D, How> + Then<Header, Is = H>,
+        C: Supplies<D, H, How>,
     {
-        Function { function, call: |f, state, value, ctx| f.call(A::pass(state), value, B::pass(ctx)), lend: C::lend }
+        let call = |function: F, state, value, ctx| A::accept(function.call(A::pass(state), value, B::pass(ctx)));
+        Function { function, call, lend: C::lend }
     }
 
     #[inline]
-    pub const fn router<'a, F, A, B, R, N, D, How>(&self, function: F) -> Function<'a, F, S, C, D, Absent, R>
+    pub const fn router<'a, F, A, V, B, R, Out, N, D, H, How>(&self, function: F) -> Function<'a, F, S, C, D, V, Out>
     where
-        F: RouterFunction<A, Absent, B, R, N>,
-        A: StateArgument<'a, S>,
-        B: CtxArgument<'a, C, D, How>,
-        C: Supplies<D, Header, How>,
+        F: RouterFunction<A, V, B, R, N>,
+        A: StateArgument<'a, S, Accepted<R> = Out>,
+        B: CtxArgument<'a, C, D, How> + Then<Header, Is = H>,
+        C: Supplies<D, H, How>,
     {
-        Function { function, call: |f, state, value, ctx| f.call(A::pass(state), value, B::pass(ctx)), lend: C::lend }
+        let call = |function: F, state, value, ctx| A::accept(function.call(A::pass(state), value, B::pass(ctx)));
+        Function { function, call, lend: C::lend }
     }
 
     #[inline]
-    pub const fn worker<'a, F, A, P, B, R, N, D, How>(&self, function: F) -> Function<'a, F, S, C, D, P, R>
+    pub const fn worker<'a, F, A, V, B, R, Out, N, D, H, How>(&self, function: F) -> Function<'a, F, S, C, D, V, Out>
     where
-        F: WorkerFunction<A, P, B, R, N>,
-        A: StateArgument<'a, S>,
-        B: CtxArgument<'a, C, D, How>,
-        C: Supplies<D, Header, How>,
+        F: WorkerFunction<A, V, B, R, N>,
+        A: StateArgument<'a, S, Accepted<R> = Out>,
+        B: CtxArgument<'a, C, D, How> + Then<Header, Is = H>,
+        C: Supplies<D, H, How>,
     {
-        Function { function, call: |f, state, value, ctx| f.call(A::pass(state), value, B::pass(ctx)), lend: C::lend }
+        let call = |function: F, state, value, ctx| A::accept(function.call(A::pass(state), value, B::pass(ctx)));
+        Function { function, call, lend: C::lend }
     }
 
     #[inline]
-    pub const fn handler<'a, F, A, B, R, N, D, How>(&self, function: F) -> Function<'a, F, S, C, D, NodeError, R>
+    pub const fn handler<'a, F, A, V, B, R, Out, N, D, H, How>(&self, function: F) -> Function<'a, F, S, C, D, V, Out>
     where
-        F: HandlerFunction<A, NodeError, B, R, N>,
-        A: StateArgument<'a, S>,
-        B: CtxArgument<'a, C, D, How>,
-        C: Supplies<D, Header, How>,
+        F: HandlerFunction<A, V, B, R, N>,
+        A: StateArgument<'a, S, Accepted<R> = Out>,
+        B: CtxArgument<'a, C, D, How> + Then<Header, Is = H>,
+        C: Supplies<D, H, How>,
     {
-        Function { function, call: |f, state, value, ctx| f.call(A::pass(state), value, B::pass(ctx)), lend: C::lend }
+        let call = |function: F, state, value, ctx| A::accept(function.call(A::pass(state), value, B::pass(ctx)));
+        Function { function, call, lend: C::lend }
     }
 }

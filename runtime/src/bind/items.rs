@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Deserializer, de::Error};
 
-use crate::graph::{NodeName, cache::NodeCache};
+use crate::{
+    graph::{NodeName, cache::NodeCache},
+    state::GraphState,
+};
 
 /// A graph's value nodes and cached results, which its clones share.
 pub struct Shared<Values>(Arc<(Values, NodeCache)>);
@@ -28,6 +31,20 @@ impl<Values> Clone for Shared<Values> {
     fn clone(&self) -> Self {
         Self(self.0.clone())
     }
+}
+
+/// Zero, if `S` is a state.
+pub const fn is_state<S: GraphState>() -> usize {
+    0
+}
+
+/// `T`, unless the array's length fails to compile. Then it is an error, about whose uses rustc says no more.
+pub trait IfCompiles<T> {
+    type Type;
+}
+
+impl<T> IfCompiles<T> for [(); 0] {
+    type Type = T;
 }
 
 pub fn deserialize_node<'de, N: NodeName, D: Deserializer<'de>>(

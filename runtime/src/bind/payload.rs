@@ -1,6 +1,6 @@
 //! The type of a worker's payload, which ties the places that send it to the function that takes it.
 
-use super::function::Function;
+use super::{arguments::Form, function::Function};
 use crate::{
     error::NodeError,
     graph::targets::{Payload, PayloadValue, Targets},
@@ -13,11 +13,46 @@ pub struct Worker<P> {
     send: fn(&mut Targets, usize, P),
 }
 
-pub fn takes_payload<F, S, C, D, P, R>(_: &Function<'_, F, S, C, D, P, R>) -> Worker<P>
+#[diagnostic::on_unimplemented(
+    message = "this node is sent payloads, but it takes `{Self}`, which cannot be one",
+    label = "must take `(Payload)` or `(&State, Payload)`",
+    note = "a payload is stored with the thread, so it is an owned value that implements `Clone`, `Serialize` and \
+            `Deserialize`"
+)]
+pub trait PayloadArgument<Which> {
+    /// `Self` again. It stays unknown if it is refused, so that the places that send it are not refused as well.
+    type Accepted;
+
+    fn worker() -> Worker<Self::Accepted>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<P: PayloadValue> PayloadArgument<Form<0>> for P {
+    type Accepted = P;
+
+    fn worker() -> Worker<P> {
+        Worker::new()
+    }
+}
+
+/// Has no implementations.
+pub trait Impossible: PayloadValue {}
+
+/// Never applies. Given a lone implementation, rustc would read `Accepted` from it before checking its bound.
+#[diagnostic::do_not_recommend]
+impl<P: Impossible> PayloadArgument<Form<1>> for P {
+    type Accepted = P;
+
+    fn worker() -> Worker<P> {
+        Worker::new()
+    }
+}
+
+pub fn takes_payload<F, S, C, D, V, R, Which, P>(_: &Function<'_, F, S, C, D, V, R>) -> Worker<P>
 where
-    P: PayloadValue,
+    V: PayloadArgument<Which, Accepted = P>,
 {
-    Worker::new()
+    V::worker()
 }
 
 #[diagnostic::on_unimplemented(

@@ -63,8 +63,10 @@ impl<Route> SameRoute<Route> for Route {
     }
 }
 
-pub fn in_place_of_node<Route>(route: impl SameRoute<Route>) -> Route {
-    route.same()
+/// The output of a node, or else that of its handler.
+#[inline]
+pub fn node_or_handler<U, Route>(output: Result<(U, Route), (U, impl SameRoute<Route>)>) -> (U, Route) {
+    output.unwrap_or_else(|(update, route)| (update, route.same()))
 }
 
 #[diagnostic::on_unimplemented(

@@ -4,7 +4,7 @@ use std::{marker::PhantomData, pin::Pin, sync::Arc};
 
 use super::{
     arguments::{Absent, OutputFunction},
-    context::{Lend, Lent, Supplies},
+    context::{Lend, Lent, Supplies, Then},
     function::{Function, Scope},
     payload::Worker,
     route::FromExit,
@@ -88,6 +88,22 @@ impl<G: Graph<Route: FromExit>> Runs<G, G::State, G::Context> for AsGraph {
     }
 }
 
+/// A [`Value`] whose context is still to be checked. That takes a call of its own, so that `D` is inferred first.
+pub struct Needing<T, S, C, D, Kind, Header> {
+    writes: WriteSet,
+    types: PhantomData<(T, S, C, D, Kind, Header)>,
+}
+
+impl<T, S, C, D, Kind, Header> Needing<T, S, C, D, Kind, Header> {
+    #[inline]
+    pub const fn in_context<How>(&self) -> Value<T, S, C, D, Kind>
+    where
+        C: Supplies<D, Header, How>,
+    {
+        Value { lend: C::lend, writes: self.writes, types: PhantomData }
+    }
+}
+
 /// A `T` that runs on its graph's own state.
 pub struct Value<T, S, C, D, Kind> {
     lend: Lend<C, D>,
@@ -102,7 +118,12 @@ impl<T, S, C, D, Kind> Value<T, S, C, D, Kind> {
     }
 
     #[inline]
-    pub fn run<Out>(self, value: &T, state: &Arc<S>, ctx: &Ctx<D>) -> impl Future<Output = Result<Out, NodeError>> + Send
+    pub fn run<Out>(
+        self,
+        value: &T,
+        state: &Arc<S>,
+        ctx: &Ctx<D>,
+    ) -> impl Future<Output = Result<Out, NodeError>> + Send
     where
         Kind: Runs<T, S, D, Output = Out>,
     {
@@ -143,7 +164,7 @@ impl<G, Child: GraphState, C, D, Route> Subgraph<G, Child, C, D, Route> {
 }
 
 /// Passes on a value that crosses between a subgraph and its parent unconverted.
-pub fn unconverted<Child, S, T, Checked>(_: PhantomData<Child>, _: PhantomData<S>, value: T) -> Checked
+pub fn unconverted<Child, S, T, Checked>(_: PhantomData<S>, _: PhantomData<Child>, value: T) -> Checked
 where
     Child: SameState<S, T, Checked = Checked>,
 {
@@ -152,19 +173,19 @@ where
 
 impl<S, C, Header> Scope<S, C, Header> {
     #[inline]
-    pub const fn value<T, D, Own, Kind, Checked, How>(&self, _: PhantomData<T>) -> Value<T, S, C, D, Checked>
+    pub const fn value<T, D, Own, Kind, Checked>(&self, _: PhantomData<T>) -> Needing<T, S, C, D, Checked, Header>
     where
         T: NodeOrGraph<S, D, Kind, State = Own>,
         Own: SameState<S, Kind, Checked = Checked>,
-        C: Supplies<D, Header, How>,
     {
-        Value { lend: C::lend, writes: T::WRITES, types: PhantomData }
+        Needing { writes: T::WRITES, types: PhantomData }
     }
 
-    pub const fn subgraph<G, Child, D, Route, How>(&self, _: PhantomData<G>) -> Subgraph<G, Child, C, D, Route>
+    pub const fn subgraph<G, Child, D, Route, H, How>(&self, _: PhantomData<G>) -> Subgraph<G, Child, C, D, Route>
     where
         G: Graph<State = Child, Context = D, Route = Route>,
-        C: Supplies<D, Header, How>,
+        D: Then<Header, Is = H>,
+        C: Supplies<D, H, How>,
         Child: GraphState,
         Route: FromExit,
     {

@@ -73,7 +73,8 @@ impl Wirer<'_> {
             let (span, name) = (name.span(), spelling(&name));
             let Some(point) = self.point(&name).or_else(|| self.unknown(&name, span)) else { continue };
             if payload.is_none() && all.iter().any(|other| other.point == point && other.payload.is_none()) {
-                self.errors.at(span, format!("`{name}` is in this list twice\nhelp: remove one; a node runs once in a step"));
+                self.errors
+                    .at(span, format!("`{name}` is in this list twice\nhelp: remove one; a node runs once in a step"));
                 self.gaps.edges = true;
                 continue;
             }
@@ -160,7 +161,10 @@ impl Wirer<'_> {
         nodes.dedup();
         match nodes[..] {
             [] => {
-                self.refuse(span, "no edge can leave an empty list\nhelp: name the nodes to wait for, as in `[a, b] -> c;`");
+                self.refuse(
+                    span,
+                    "no edge can leave an empty list\nhelp: name the nodes to wait for, as in `[a, b] -> c;`",
+                );
                 Source::Unknown
             }
             [node] => Source::One(Point::Node(node)),
@@ -226,7 +230,7 @@ impl Wirer<'_> {
             }
         }
         if !with_payloads.is_empty() {
-            let arms = vec![Arm { condition: Condition::Otherwise, targets: with_payloads }];
+            let arms = vec![Arm { span, condition: Condition::Otherwise, targets: with_payloads }];
             self.exits(from).branchings.push(Branching { span, chooser: Chooser::Tests, arms });
         }
     }
@@ -254,7 +258,8 @@ impl Wirer<'_> {
             }
             Place::Node(node) => self.graph.joins.push(Join { sources: sources.to_vec(), target: node, span }),
             Place::End(Some(_)) | Place::Worker(..) => {
-                let message = "a join cannot send a value\nhelp: join into a node, and send from there: `[a, b] -> c -> ..`";
+                let message =
+                    "a join cannot send a value\nhelp: join into a node, and send from there: `[a, b] -> c -> ..`";
                 self.refuse(target.span, message);
                 sources.iter().for_each(|&source| self.doubt(Point::Node(source)));
             }
@@ -262,24 +267,30 @@ impl Wirer<'_> {
     }
 
     fn branch(&mut self, source: &Source, Branching { span, chooser, arms }: Branching<Mention>) {
-        let mut resolve = |Arm { condition, targets }| {
+        let mut resolve = |Arm { span, condition, targets }| {
             let found = self.find_all(targets);
-            Arm { condition, targets: found.iter().filter_map(|found| self.target(found)).collect() }
+            Arm { span, condition, targets: found.iter().filter_map(|found| self.target(found)).collect() }
         };
         let arms = arms.into_iter().map(&mut resolve).collect();
         let returned = matches!(chooser, Chooser::ReturnedRoute);
         match *source {
             Source::One(Point::Start) if returned => {
-                self.refuse(span, "`START` returns no route to match on\nhelp: name a router, as in `match router { .. }`");
+                self.refuse(
+                    span,
+                    "`START` returns no route to match on\nhelp: name a router, as in `match router { .. }`",
+                );
             }
             Source::One(from) if returned && self.exits(from).returned().is_some() => {
                 let name = self.name(from);
-                let message = format!("the route of `{name}` is matched twice\nhelp: merge the two; an arm may list several targets");
+                let message = format!(
+                    "the route of `{name}` is matched twice\nhelp: merge the two; an arm may list several targets"
+                );
                 self.refuse(span, message);
             }
             Source::One(from) => self.exits(from).branchings.push(Branching { span, chooser, arms }),
             Source::Join(ref sources, _) => {
-                let message = "a join cannot branch\nhelp: join into a node, and branch from there: `[a, b] -> c -> match ..`";
+                let message =
+                    "a join cannot branch\nhelp: join into a node, and branch from there: `[a, b] -> c -> match ..`";
                 self.refuse(span, message);
                 sources.iter().for_each(|&source| self.doubt(Point::Node(source)));
             }

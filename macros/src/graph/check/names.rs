@@ -35,7 +35,11 @@ pub fn nodes(entries: Vec<NodeEntry>, gaps: &mut Gaps, errors: &mut Errors) -> V
 }
 
 /// The node's variant and, for a value, its constant.
-fn items(entry: &NodeEntry, name: &str, owners: &mut HashMap<String, String>) -> Result<(Ident, Option<Ident>), String> {
+fn items(
+    entry: &NodeEntry,
+    name: &str,
+    owners: &mut HashMap<String, String>,
+) -> Result<(Ident, Option<Ident>), String> {
     if matches!(name, "START" | "END") {
         return Err(format!(
             "`{name}` is a reserved name\nhelp: every graph has `START` and `END`; remove this, or rename the node"

@@ -38,8 +38,9 @@ pub fn workers_are_only_sent_to(graph: &mut Graph, errors: &mut Errors) {
 pub fn workers_are_not_deferred(graph: &Graph, errors: &mut Errors) {
     for Node { entry, name, worker, .. } in &graph.nodes {
         if let (Some(span), true) = (entry.options.defer, worker) {
-            let message =
-                format!("`{name}` is sent payloads, so it cannot be deferred\nhelp: put `#[defer]` on the node that sends them");
+            let message = format!(
+                "`{name}` is sent payloads, so it cannot be deferred\nhelp: put `#[defer]` on the node that sends them"
+            );
             errors.at(span, message);
         }
     }
@@ -82,7 +83,8 @@ pub fn has_entry(graph: &Graph, errors: &mut Errors) -> bool {
     if !has_entry && graph.complete {
         let first = graph.declared().first().map_or("END", |(_, node)| node.name.as_str());
         let name = &graph.header.name;
-        errors.at(name.span(), format!("`{name}` has no entry\nhelp: say where a run begins, as in `START -> {first};`"));
+        errors
+            .at(name.span(), format!("`{name}` has no entry\nhelp: say where a run begins, as in `START -> {first};`"));
     }
     has_entry
 }
@@ -123,7 +125,8 @@ fn explain(graph: &Graph, fault: &Fault) -> Option<(Span, String)> {
         }
         Fault::PlainCycle { ref nodes } => {
             let (lint, first) = (denied(Lint::EndlessLoop, nodes)?, first_declared(nodes)?);
-            let closing = nodes.iter().flat_map(|&node| &graph.nodes[node].exits.edges).find(|edge| edge.to == Some(first));
+            let closing =
+                nodes.iter().flat_map(|&node| &graph.nodes[node].exits.edges).find(|edge| edge.to == Some(first));
             let message = format!(
                 "the loop through {} never stops, because its edges always fire\n\
                  help: make one of them conditional, as in `-> if done {{ END }} else {{ {} }}`\n{}",

@@ -32,7 +32,8 @@ pub fn items(words: &Vocabulary) -> TokenStream {
     });
     // Only a free constant is evaluated by `cargo check`, and only an associated one can use type parameters.
     let (associated, free) = if words.generics.params.is_empty() {
-        (TokenStream::new(), quote!(#(const _: () = #assertions;)*))
+        let names = (1..=assertions.len()).map(|number| format_ident!("PARALLEL_WRITES_{number}"));
+        (TokenStream::new(), quote!(#(#[allow(dead_code)] const #names: () = #assertions;)*))
     } else {
         (quote!(const __DISJOINT: () = { #(const { #assertions };)* };), TokenStream::new())
     };
@@ -60,7 +61,8 @@ fn write_set(words: &Vocabulary, node: &Node) -> TokenStream {
     let own = match (&node.entry.body, &options.output) {
         (Body::Function(function), _) => words.updater(&words.with_arguments_of(node, function), function),
         (Body::Value(ty), Some(output)) => output_updater(words, ty, output),
-        (Body::Value(ty), None) => words.value(if is_converted(node) { "subgraph" } else { "value" }, ty),
+        (Body::Value(ty), None) if is_converted(node) => words.subgraph(ty),
+        (Body::Value(ty), None) => words.value(ty),
     };
     let Some(handler) = &options.on_error else { return quote!((#own).writes) };
     let handler = words.updater(&words.function("handler", handler), handler);

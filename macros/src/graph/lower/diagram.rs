@@ -25,8 +25,20 @@ enum Kind {
 pub fn mermaid(graph: &Graph) -> String {
     let id = |node: usize| {
         const KEYWORDS: [&str; 14] = [
-            "end", "graph", "flowchart", "subgraph", "style", "class", "classDef", "click", "call", "href", "linkStyle",
-            "interpolate", "default", "direction",
+            "end",
+            "graph",
+            "flowchart",
+            "subgraph",
+            "style",
+            "class",
+            "classDef",
+            "click",
+            "call",
+            "href",
+            "linkStyle",
+            "interpolate",
+            "default",
+            "direction",
         ];
         let name = &graph.nodes[node].name;
         // No node's name holds a hyphen, so this is nobody else's.

@@ -61,7 +61,7 @@ fn arm(words: &Vocabulary, node: &Node, field: usize) -> TokenStream {
         }
         Body::Value(ty) if is_converted(node) => subgraph(words, node, ty, &value),
         Body::Value(ty) => {
-            let (resolved, node, ctx) = (words.value("value", ty), local("node"), local("ctx"));
+            let (resolved, node, ctx) = (words.value(ty), local("node"), local("ctx"));
             quote!({
                 let #node = #resolved;
                 let #ctx = #node.lend(#job.ctx);
@@ -93,45 +93,44 @@ fn arm(words: &Vocabulary, node: &Node, field: usize) -> TokenStream {
 fn call(updater: &TokenStream, span: Span, state: &TokenStream, value: &TokenStream) -> TokenStream {
     let (job, finish) = (local("job"), local("finish"));
     let [function, argument, borrowed, ctx] = ["function", "value", "state", "ctx"].map(|name| local_at(name, span));
-    let future = quote_spanned!(span=> #function.run(#borrowed, #argument, &#ctx));
+    let future = quote_spanned!(span=> #function.run(#borrowed, #argument, &#ctx).await);
     quote!({
         let #function = #updater;
         let (#borrowed, #argument) = (&**#state, #value);
         let (#ctx, #finish) = (#function.lend(#job.ctx), #function.finish);
-        #finish(#future.await)?
+        #finish(#future)?
     })
 }
 
 fn with_handler(words: &Vocabulary, result: &TokenStream, handler: &ExprPath) -> TokenStream {
-    let (job, error, update, span) = (local("job"), local("error"), local("update"), span_of(handler));
-    let (route, private) = (local_at("route", span), words.private_at(span));
+    let (job, error, span) = (local("job"), local("error"), span_of(handler));
+    let (output, private) = (local_at("output", span), words.private_at(span));
     let updater = words.updater(&words.function("handler", handler), handler);
     let handled = call(&updater, span, &quote!(#job.state), &quote!(#error));
-    let same_route = quote_spanned!(span=> #private::in_place_of_node(#route));
-    quote! {
-        match #job.error {
-            ::core::option::Option::None => #result,
-            ::core::option::Option::Some(#error) => {
-                let (#update, #route) = #handled;
-                (#update, #same_route)
-            }
-        }
-    }
+    let either = quote_spanned!(span=> #private::node_or_handler(#output));
+    quote!({
+        let #output = match #job.error {
+            ::core::option::Option::None => ::core::result::Result::Ok(#result),
+            ::core::option::Option::Some(#error) => ::core::result::Result::Err(#handled),
+        };
+        #either
+    })
 }
 
 fn subgraph(words: &Vocabulary, node: &Node, ty: &Type, value: &TokenStream) -> TokenStream {
     let [job, start, visited] = ["job", "start", "visited"].map(local);
-    let (private, options, resolved) = (&words.private, &node.entry.options, words.value("subgraph", ty));
+    let (private, options, resolved) = (&words.private, &node.entry.options, words.subgraph(ty));
     let converted = |updater: TokenStream, function: &ExprPath, state: TokenStream, value: TokenStream| {
         let span = span_of(function);
         let (result, private) = (local_at("result", span), words.private_at(span));
-        let (call, checked) = (call(&updater, span, &state, &value), quote_spanned!(span=> #private::converted(#result)));
+        let (call, checked) =
+            (call(&updater, span, &state, &value), quote_spanned!(span=> #private::converted(#result)));
         quote!({ let #result = #call; #checked })
     };
     let unconverted = |value: TokenStream| {
         let span = span_of_type(ty);
         let (crossing, private) = (local_at("crossing", span), words.private_at(span));
-        let checked = quote_spanned!(span=> #private::unconverted(#resolved.state(), Self::__SCOPE.state(), #crossing));
+        let checked = quote_spanned!(span=> #private::unconverted(Self::__SCOPE.state(), #resolved.state(), #crossing));
         quote!({ let #crossing = #value; #checked })
     };
     let starting = match &options.input {
@@ -162,7 +161,7 @@ fn subgraph(words: &Vocabulary, node: &Node, ty: &Type, value: &TokenStream) -> 
 }
 
 pub fn output_updater(words: &Vocabulary, ty: &Type, output: &ExprPath) -> TokenStream {
-    let subgraph = words.value("subgraph", ty);
+    let subgraph = words.subgraph(ty);
     let (span, bound) = (span_of(output), local_at("subgraph", span_of(output)));
     let updater = words.updater(&quote_spanned!(span=> #bound.output(#output)), output);
     quote!({ let #bound = #subgraph; #updater })

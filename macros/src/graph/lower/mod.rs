@@ -25,13 +25,15 @@ pub fn graph(graph: &Graph) -> TokenStream {
     let (enumeration, enum_impls) = (node_enum::definition(&words), node_enum::impls(&words));
     let (run, run_helpers) = dispatch::run(&words);
     let (route, route_helpers) = routing::route(&words);
-    let (topology, policies, write_sets) = (tables::topology(&words), policy::methods(&words), conflicts::items(&words));
+    let (topology, policies, write_sets) =
+        (tables::topology(&words), policy::methods(&words), conflicts::items(&words));
     let header = if graph.header.context.is_some() { quote!(WithContext) } else { quote!(WithoutContext) };
     let exit_route = match &graph.header.exit {
         Some(exit) => quote!(#private::Returned<::core::option::Option<#exit>>),
         None => quote!(#private::NoRoute),
     };
     let (conditions, allowed) = (words.conditions(), vocabulary::allow(&graph.header.allowed));
+    let state_alias = words.state_alias();
     quote! {
         #structure
         #enumeration
@@ -40,6 +42,7 @@ pub fn graph(graph: &Graph) -> TokenStream {
         #allowed
         #[allow(private_interfaces, unused_qualifications, clippy::all, clippy::pedantic, clippy::nursery)]
         const _: () = {
+            #state_alias
             #struct_impls
             #enum_impls
             #write_sets

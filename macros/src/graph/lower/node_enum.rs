@@ -11,7 +11,8 @@ pub fn definition(words: &Vocabulary) -> TokenStream {
     let (visibility, conditions) = (&graph.header.visibility, words.conditions());
     let doc = format!(" The nodes of [`{}`].", spelling(&graph.header.name));
     let variants = graph.nodes.iter().map(|node| {
-        let (docs, variant, fallback) = (&node.entry.options.docs, &node.variant, format!(" The node `{}`.", node.name));
+        let (docs, variant, fallback) =
+            (&node.entry.options.docs, &node.variant, format!(" The node `{}`.", node.name));
         if docs.is_empty() { quote!(#[doc = #fallback] #variant) } else { quote!(#(#docs)* #variant) }
     });
     quote! {

@@ -22,7 +22,8 @@ pub fn route(words: &Vocabulary) -> (TokenStream, TokenStream) {
         .filter(|(_, exits, _)| exits.routers().next().is_some());
     let (mut arms, mut helpers) = (Vec::new(), TokenStream::new());
     for (number, (index, exits, allowed)) in sources.enumerate() {
-        let (name, routers) = (format_ident!("__route_{number}"), exits.routers().map(|router| branching(words, router)));
+        let (name, routers) =
+            (format_ident!("__route_{number}"), exits.routers().map(|router| branching(words, router)));
         arms.push(quote!(#index => Self::#name(#state, #ctx, #targets),));
         helpers.extend(quote!(#allowed #[inline] fn #name(#parameters) { #({ #routers })* }));
     }
@@ -72,7 +73,7 @@ fn ask(words: &Vocabulary, router: &ExprPath) -> (TokenStream, TokenStream) {
 pub fn matching(words: &Vocabulary, scrutinee: &TokenStream, branching: &Branching<Target>) -> TokenStream {
     let arms = branching.arms.iter().filter_map(|arm| {
         let (Condition::Pattern(pattern), targets) = (&arm.condition, targets(words, arm)) else { return None };
-        Some(quote!(#pattern => { #targets }))
+        Some(quote_spanned!(arm.span=> #pattern => { #targets }))
     });
     quote!(match #scrutinee { #(#arms)* })
 }

@@ -46,7 +46,8 @@ impl<'a> Vocabulary<'a> {
             }
         }
 
-        let is_parameter = |ty: &Type| header.generics.type_params().any(|p| p.ident == ty.to_token_stream().to_string());
+        let is_parameter =
+            |ty: &Type| header.generics.type_params().any(|p| p.ident == ty.to_token_stream().to_string());
         let named: Vec<_> = [&header.state].into_iter().chain(&header.context).chain(&header.exit).collect();
         let may_leak = !matches!(header.visibility, Visibility::Inherited) && !named.iter().all(|ty| is_parameter(ty));
         let over = may_leak.then(|| quote!((#(#named,)*)));
@@ -56,6 +57,8 @@ impl<'a> Vocabulary<'a> {
             GenericParam::Lifetime(parameter) => parameter.lifetime.to_token_stream(),
         });
         let self_type = quote!(#name<#(#arguments,)* #over>);
+        // An alias for the state keeps all uses of a type that is none from being reported. It cannot be generic.
+        let state = if generics.params.is_empty() { quote!(__State) } else { state };
         let node_enum = format_ident!("{}Node", name, span = name.span());
         Self { graph, private: quote!(#runtime::__private), state, context, node_enum, generics, over, self_type }
     }
@@ -64,6 +67,21 @@ impl<'a> Vocabulary<'a> {
     pub fn conditions(&self) -> TokenStream {
         let conditions = self.graph.header.attributes.iter().filter(|attribute| attribute.path().is_ident("cfg"));
         quote!(#(#conditions)*)
+    }
+
+    pub fn state_alias(&self) -> Option<TokenStream> {
+        let state = &self.graph.header.state;
+        let (span, private) = (span_of_type(state), &self.private);
+        let at_state = self.private_at(span);
+        let check = quote_spanned!(span=> #at_state::is_state::<#state>());
+        self.generics.params.is_empty().then(|| {
+            quote! {
+                #[cfg(doc)]
+                type __State = #state;
+                #[cfg(not(doc))]
+                type __State = <[(); #check] as #private::IfCompiles<#state>>::Type;
+            }
+        })
     }
 
     pub fn private_at(&self, span: Span) -> TokenStream {
@@ -89,11 +107,14 @@ impl<'a> Vocabulary<'a> {
         quote_spanned!(span=> #private::returns_update(Self::__SCOPE.state(), #resolved))
     }
 
-    /// A value node, resolved as a `value` or as a `subgraph`.
-    pub fn value(&self, role: &str, ty: &Type) -> TokenStream {
-        let span = span_of_type(ty);
-        let role = Ident::new(role, span);
-        quote_spanned!(span=> Self::__SCOPE.#role(::core::marker::PhantomData::<#ty>))
+    /// A value node that runs on the graph's state.
+    pub fn value(&self, ty: &Type) -> TokenStream {
+        quote_spanned!(span_of_type(ty)=> Self::__SCOPE.value(::core::marker::PhantomData::<#ty>).in_context())
+    }
+
+    /// A value node that [`is_converted`].
+    pub fn subgraph(&self, ty: &Type) -> TokenStream {
+        quote_spanned!(span_of_type(ty)=> Self::__SCOPE.subgraph(::core::marker::PhantomData::<#ty>))
     }
 
     /// What knows the type of a worker's payload.
@@ -105,7 +126,7 @@ impl<'a> Vocabulary<'a> {
                 quote_spanned!(span=> #private::takes_payload(&#resolved))
             }
             (Body::Value(ty), None) => {
-                let subgraph = self.value("subgraph", ty);
+                let subgraph = self.subgraph(ty);
                 quote_spanned!(span_of_type(ty)=> #subgraph.takes_update())
             }
         }

@@ -3,9 +3,7 @@
 use std::collections::HashSet;
 
 use quote::ToTokens;
-use syn::{
-    Attribute, Error, ExprPath, Ident, LitStr, Meta, Path, Result, Token, parse::ParseStream, spanned::Spanned,
-};
+use syn::{Attribute, Error, ExprPath, Ident, LitStr, Meta, Path, Result, Token, parse::ParseStream, spanned::Spanned};
 
 use super::{recovery::expect, settings};
 use crate::{
@@ -66,7 +64,8 @@ fn option(name: &str, attribute: &Attribute, options: &mut Options, errors: &mut
         "input" => options.input = Some(function(name, attribute)?),
         "output" => options.output = Some(function(name, attribute)?),
         "cfg" | "cfg_attr" => {
-            let message = format!("a node cannot have `#[{name}]`\nhelp: put it on the whole `graph!`, or on the function");
+            let message =
+                format!("a node cannot have `#[{name}]`\nhelp: put it on the whole `graph!`, or on the function");
             return Err(Error::new(span, message));
         }
         _ => {

@@ -4,6 +4,7 @@ use proc_macro2::{Span, TokenStream};
 use quote::ToTokens;
 use syn::{
     Error, Expr, ExprPath, Ident, Pat, Result, Token,
+    ext::IdentExt,
     parse::ParseStream,
     token::{Brace, Bracket, Paren},
 };
@@ -57,7 +58,9 @@ fn end_without_semicolon(
     let next_begins = input.is_empty() || (input.peek(Ident) || input.peek(Bracket)) && input.peek2(Token![->]);
     match (comma, statement.stops.last()) {
         (Some(comma), _) if next_begins => errors.at(comma.span, "an edge ends with `;`\nhelp: replace this `,`"),
-        (Some(comma), _) => return Err(Error::new(comma.span, "several targets go in brackets\nhelp: write `a -> [b, c];`")),
+        (Some(comma), _) => {
+            return Err(Error::new(comma.span, "several targets go in brackets\nhelp: write `a -> [b, c];`"));
+        }
         (None, Some(last)) if next_begins => errors.at(last.span, "expected `;` after this edge"),
         (None, _) => return Err(here(input, "expected `->` or `;`")),
     }
@@ -66,7 +69,10 @@ fn end_without_semicolon(
 
 fn arrow(input: ParseStream, errors: &mut Errors) -> Result<bool> {
     if let Some(fat) = input.parse::<Option<Token![=>]>>()? {
-        errors.push(Error::new_spanned(fat, "an edge is written with `->`\nhelp: `=>` is only for the arms of a `match`"));
+        errors.push(Error::new_spanned(
+            fat,
+            "an edge is written with `->`\nhelp: `=>` is only for the arms of a `match`",
+        ));
         return Ok(true);
     }
     Ok(input.parse::<Option<Token![->]>>()?.is_some())
@@ -90,7 +96,11 @@ fn stop(input: ParseStream, expected: &str) -> Result<Stop> {
 }
 
 fn mention(input: ParseStream, expected: &str) -> Result<Mention> {
-    let name: Ident = expect(input, expected)?;
+    // Other keywords pass, so that one that names a node is reported only in the list of nodes.
+    if input.peek(Token![if]) || input.peek(Token![else]) || input.peek(Token![match]) {
+        return Err(here(input, expected));
+    }
+    let name = input.call(Ident::parse_any).map_err(|_| here(input, expected))?;
     if !input.peek(Paren) {
         return Ok(Mention { name, payload: None });
     }
@@ -112,7 +122,8 @@ fn mention(input: ParseStream, expected: &str) -> Result<Mention> {
         Payload::One(content.parse()?)
     };
     if !content.is_empty() {
-        let message = format!("a payload is one value\nhelp: send a tuple or a struct, or many as `{name}(each items)`");
+        let message =
+            format!("a payload is one value\nhelp: send a tuple or a struct, or many as `{name}(each items)`");
         return Err(here(&content, message));
     }
     Ok(Mention { name, payload: Some(payload) })
@@ -123,7 +134,10 @@ fn function(input: ParseStream, keyword: &str) -> Result<ExprPath> {
     let help = format!("help: write `{keyword} my_function {{ .. }}`; the function is given the state");
     let function = expect(input, format!("expected the name of a function\n{help}"))?;
     if !input.peek(Brace) {
-        return Err(here(input, format!("expected `{{`: `{keyword}` takes a function's name, not an expression\n{help}")));
+        return Err(here(
+            input,
+            format!("expected `{{`: `{keyword}` takes a function's name, not an expression\n{help}"),
+        ));
     }
     Ok(function)
 }
@@ -137,18 +151,22 @@ fn match_arms(input: ParseStream, errors: &mut Errors) -> Result<Branching<Menti
     while !content.is_empty() {
         let condition = Condition::Pattern(pattern(&content)?);
         match content.parse::<Option<Token![->]>>()? {
-            Some(thin) => errors.push(Error::new_spanned(thin, "an arm is written with `=>`\nhelp: `Pattern => target,`")),
+            Some(thin) => {
+                errors.push(Error::new_spanned(thin, "an arm is written with `=>`\nhelp: `Pattern => target,`"))
+            }
             None => drop(expect::<Token![=>]>(&content, "expected `=>`\nhelp: an arm is `Pattern => target,`")?),
         }
         let in_braces = content.peek(Brace);
-        let targets = if in_braces { block(&content)? } else { targets(&content)? };
-        arms.push(Arm { condition, targets });
+        arms.push(arm(condition, if in_braces { block(&content)? } else { targets(&content)? }));
         if content.parse::<Option<Token![,]>>()?.is_none() && !content.is_empty() && !in_braces {
             return Err(here(&content, "expected `,` after this arm's target"));
         }
     }
     if arms.is_empty() {
-        return Err(Error::new(span, "this `match` has no arms\nhelp: give it one for each route, as in `Route::A => a,`"));
+        return Err(Error::new(
+            span,
+            "this `match` has no arms\nhelp: give it one for each route, as in `Route::A => a,`",
+        ));
     }
     Ok(Branching { span, chooser, arms })
 }
@@ -156,8 +174,9 @@ fn match_arms(input: ParseStream, errors: &mut Errors) -> Result<Branching<Menti
 fn pattern(input: ParseStream) -> Result<TokenStream> {
     let start = input.span();
     let pattern = Pat::parse_multi_with_leading_vert(input);
-    let mut tokens =
-        pattern.map_err(|_| Error::new(start, "expected a pattern\nhelp: an arm is `Pattern => target,`"))?.into_token_stream();
+    let mut tokens = pattern
+        .map_err(|_| Error::new(start, "expected a pattern\nhelp: an arm is `Pattern => target,`"))?
+        .into_token_stream();
     if let Some(keyword) = input.parse::<Option<Token![if]>>()? {
         keyword.to_tokens(&mut tokens);
         input.parse::<Expr>()?.to_tokens(&mut tokens);
@@ -170,7 +189,7 @@ fn if_arms(input: ParseStream) -> Result<Branching<Mention>> {
     while let Some(keyword) = input.parse::<Option<Token![if]>>()? {
         let negated = input.parse::<Option<Token![!]>>()?.is_some();
         let condition = Condition::Test { negated, function: function(input, "if")? };
-        arms.push(Arm { condition, targets: block(input)? });
+        arms.push(arm(condition, block(input)?));
         if input.parse::<Option<Token![else]>>()?.is_none() {
             return Err(missing_else(keyword.span));
         }
@@ -178,7 +197,7 @@ fn if_arms(input: ParseStream) -> Result<Branching<Mention>> {
     if !input.peek(Brace) {
         return Err(here(input, "expected `{` or `if` after `else`\nhelp: write `else { target }`"));
     }
-    arms.push(Arm { condition: Condition::Otherwise, targets: block(input)? });
+    arms.push(arm(Condition::Otherwise, block(input)?));
     Ok(Branching { span, chooser: Chooser::Tests, arms })
 }
 
@@ -186,24 +205,34 @@ fn missing_else(span: Span) -> Error {
     Error::new(span, "this `if` has no `else`\nhelp: say where the run goes otherwise, as in `else { END }`")
 }
 
-fn block(input: ParseStream) -> Result<Vec<Mention>> {
+fn arm(condition: Condition, Stop { span, mentions }: Stop) -> Arm<Mention> {
+    Arm { span, condition, targets: mentions }
+}
+
+fn block(input: ParseStream) -> Result<Stop> {
     let content;
-    syn::braced!(content in input);
+    let span = syn::braced!(content in input).span.join();
     let targets = targets(&content)?;
     if !content.is_empty() {
-        return Err(here(&content, "expected `}` after the target\nhelp: several targets go in brackets, as in `[a, b]`"));
+        return Err(here(
+            &content,
+            "expected `}` after the target\nhelp: several targets go in brackets, as in `[a, b]`",
+        ));
     }
-    Ok(targets)
+    Ok(Stop { span, ..targets })
 }
 
 /// What one arm leads to.
-fn targets(input: ParseStream) -> Result<Vec<Mention>> {
+fn targets(input: ParseStream) -> Result<Stop> {
     if input.peek(Token![if]) || input.peek(Token![match]) {
         return Err(here(input, "branches do not nest\nhelp: use `else if`, a guard, or one router that decides both"));
     }
     let stop = stop(input, TARGET)?;
     if input.peek(Token![->]) {
-        return Err(here(input, "an arm names its target, not a chain\nhelp: go on from the target in a statement of its own"));
+        return Err(here(
+            input,
+            "an arm names its target, not a chain\nhelp: go on from the target in a statement of its own",
+        ));
     }
-    Ok(stop.mentions)
+    Ok(stop)
 }

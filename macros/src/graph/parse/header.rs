@@ -1,6 +1,7 @@
 //! `[attributes] [visibility] [impl<..>] Name<State[, Context]> [-> Exit] [where ..]`
 
 use proc_macro2::{Punct, Spacing, Span, TokenStream, TokenTree};
+use quote::quote;
 use syn::{
     Attribute, Error, GenericParam, Generics, Ident, Result, Token, Type, Visibility,
     parse::{ParseStream, Parser},
@@ -27,8 +28,9 @@ pub fn header(mut tokens: TokenStream, body: Option<Span>, errors: &mut Errors) 
     let parser = |input: ParseStream| {
         let mut header = up_to_name(input, errors)?;
         if let Err(error) = attempt(input, |input| after_name(input, &mut header, body.is_some())) {
-            // rustc says no more about a type that is an error, and it reports identical errors once.
-            header.state = Type::Verbatim(error.to_compile_error());
+            // rustc says no more about a type that holds an error, and it reports identical errors once.
+            let length = error.to_compile_error();
+            header.state = Type::Verbatim(quote!([(); #length]));
             header.context = Some(header.state.clone());
             header.exit = Some(header.state.clone());
             errors.push(error);

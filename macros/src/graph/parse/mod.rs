@@ -23,7 +23,10 @@ pub fn declaration(input: TokenStream, errors: &mut Errors) -> Option<Declaratio
     let (head, body, rest) = split_at_body(input);
     let header = header::header(head, body.as_ref().map(Group::span_open), errors)?;
     if let Some(token) = rest {
-        errors.at(token.span(), "nothing may follow the graph's body\nhelp: give each graph a `graph! { .. }` of its own");
+        errors.at(
+            token.span(),
+            "nothing may follow the graph's body\nhelp: give each graph a `graph! { .. }` of its own",
+        );
     }
     let mut declaration = Declaration { header, nodes: Vec::new(), statements: Vec::new(), gaps: Gaps::default() };
     let Some(body) = body else {
@@ -85,7 +88,10 @@ fn contents(input: ParseStream, declaration: &mut Declaration, errors: &mut Erro
     if lists == 0 {
         gaps.nodes = true;
         if !gaps.words.contains("nodes") {
-            errors.at(header.name.span(), "this graph lists no nodes\nhelp: begin its body with `nodes { first, second }`");
+            errors.at(
+                header.name.span(),
+                "this graph lists no nodes\nhelp: begin its body with `nodes { first, second }`",
+            );
         }
     }
 }

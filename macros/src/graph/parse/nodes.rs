@@ -31,6 +31,9 @@ pub fn list(input: ParseStream, nodes: &mut Vec<NodeEntry>, gaps: &mut Gaps, err
 
 fn entry(input: ParseStream, errors: &mut Errors) -> Result<NodeEntry> {
     let options = attributes::of_node(input.call(Attribute::parse_outer)?, errors);
+    if input.peek2(Token![::]) {
+        return Err(here(input, "a node's name is one word, not a path\nhelp: write `name = path::to::function`"));
+    }
     if !input.peek(Ident) && input.peek(Ident::peek_any) {
         let keyword = input.call(Ident::parse_any)?;
         let message = format!("`{keyword}` is a keyword, so it cannot name a node\nhelp: choose another name");
@@ -38,9 +41,7 @@ fn entry(input: ParseStream, errors: &mut Errors) -> Result<NodeEntry> {
     }
     let name: Ident =
         expect(input, "expected a node's name\nhelp: a node is `name`, `name = path::to::function` or `name: Type`")?;
-    let body = if input.peek(Token![::]) {
-        return Err(here(input, "a node needs a plain name\nhelp: write `name = path::to::function`"));
-    } else if input.parse::<Option<Token![=]>>()?.is_some() {
+    let body = if input.parse::<Option<Token![=]>>()?.is_some() {
         let message = format!(
             "expected the path of a function\nhelp: write a closure as a function; a value is declared as `{name}: Type` \
              and passed to `new`"

@@ -130,7 +130,8 @@ fn duration(value: &Expr) -> Result<TokenStream> {
         "" => return Err(Error::new(span, format!("this duration has no unit\n{DURATIONS}"))),
         _ => return Err(Error::new(span, format!("unknown unit of time `{unit}`\n{DURATIONS}"))),
     };
-    let duration = Duration::try_from_secs_f64(seconds).map_err(|_| Error::new(span, "this duration is out of range"))?;
+    let duration =
+        Duration::try_from_secs_f64(seconds).map_err(|_| Error::new(span, "this duration is out of range"))?;
     let (seconds, nanoseconds) = (duration.as_secs(), duration.subsec_nanos());
     Ok(quote!(::core::time::Duration::new(#seconds, #nanoseconds)))
 }
