@@ -105,7 +105,7 @@ pub fn writes(input: TokenStream) -> TokenStream {
     writes::expand(input.into()).into()
 }
 
-/// Declares a graph.
+#[doc = include_str!("graph.md")]
 #[proc_macro]
 pub fn graph(input: TokenStream) -> TokenStream {
     graph::expand(input.into()).into()

@@ -102,6 +102,7 @@ pub struct MessagesState {
     pub messages: Vec<Message>,
 }
 
+/// The type that `add_messages` fits. It is a trait so that another type gets our wording.
 #[diagnostic::on_unimplemented(
     message = "the reducer `add_messages` does not fit a field of type `{Self}`",
     label = "`add_messages` keeps a `Vec<Message>`",
@@ -109,8 +110,10 @@ pub struct MessagesState {
 )]
 #[doc(hidden)]
 pub trait MessageList: Sized {
+    /// `add_messages` itself.
     const REDUCER: Reducer<Self, MessageOp>;
 
+    /// The list.
     fn as_messages(&self) -> &[Message];
 }
 

@@ -115,13 +115,13 @@ impl<Op> Ops<Op> {
     }
 }
 
-/// Generated code clones through these two, so that rustc blames the field's type rather than our wrapper.
+/// Generated code clones through this, so that rustc blames the field's type rather than our wrapper.
 #[inline]
-#[allow(clippy::ref_option)]
 pub fn clone_write<T: Clone>(write: &Option<T>) -> Option<T> {
     write.clone()
 }
 
+/// The same for a reduced field.
 #[inline]
 pub fn clone_writes<T: Clone, Op: Clone>(writes: &Writes<T, Op>) -> Writes<T, Op> {
     writes.clone()

@@ -1,0 +1,115 @@
+//! The generated code depends on no name of the user's, and sets off no lint.
+
+use serde_json::json;
+
+#[allow(dead_code, non_camel_case_types, unused_macros)]
+#[no_implicit_prelude]
+mod hostile {
+    struct Result;
+    struct Option;
+    struct Some;
+    struct None;
+    struct Ok;
+    struct Err;
+    struct Default;
+    struct Clone;
+    struct Into;
+    struct Send;
+    struct Sync;
+    struct Box;
+    struct u64;
+    struct bool;
+    struct usize;
+    mod core {}
+    mod serde {}
+    mod stategraph {}
+
+    pub type W = u8;
+    pub type Inferred = u8;
+    pub type State = u8;
+
+    fn double(total: &mut u8, more: u8) {
+        *total += 2 * more;
+    }
+
+    fn as_text<S: ::serde::Serializer>(value: &u8, serializer: S) -> ::core::result::Result<S::Ok, S::Error> {
+        serializer.collect_str(value)
+    }
+
+    #[derive(::stategraph::GraphState, ::core::clone::Clone, ::core::default::Default)]
+    pub struct Chat {
+        #[reducer(add_messages)]
+        pub messages: ::std::vec::Vec<::stategraph::message::Message>,
+        #[reducer(append)]
+        pub notes: ::std::vec::Vec<Inferred>,
+        #[reducer(double)]
+        pub doubled: W,
+        #[reducer(max)]
+        pub best: ::core::option::Option<u8>,
+        #[serde(default, serialize_with = "as_text")]
+        pub level: State,
+        pub topic: ::std::string::String,
+    }
+
+    pub fn narrowed() -> ::stategraph::writes!(Chat: topic, level) {
+        Chat::update_only().topic("a").level(1)
+    }
+}
+
+#[test]
+fn without_the_prelude_and_with_its_names_shadowed() {
+    let update = hostile::Chat::update().notes(1).doubled(2).best(3).level(4);
+    let expected = json!({"notes": [[1]], "doubled": [2], "best": [3], "level": "4"});
+    assert_eq!(serde_json::to_value(update).unwrap(), expected);
+    assert_eq!(hostile::narrowed().level, Some(1));
+}
+
+#[test]
+fn inside_a_function_and_a_macro() {
+    use stategraph::{GraphState, writes};
+
+    macro_rules! state {
+        ($name:ident, $field:ident: $ty:ty, $reducer:path, $plain:ident: $text:ty, $rename:literal) => {
+            #[derive(GraphState, Clone, Default)]
+            struct $name {
+                #[reducer($reducer)]
+                $field: $ty,
+                #[serde(rename = $rename)]
+                $plain: $text,
+            }
+
+fn narrowed() -> writes!($name: $plain) {
+                $name::update_only().$plain("text")
+            }
+        };
+    }
+    state!(Made, best: Option<u8>, min, title: String, "heading");
+
+    let mut made = Made::default();
+    made.apply(Made::update().best(4).best(3)).unwrap();
+    assert_eq!(made.best, Some(3));
+    assert_eq!(narrowed().title.as_deref(), Some("text"));
+    assert_eq!(serde_json::to_value(Made::update().title("a")).unwrap(), json!({"heading": "a"}));
+}
+
+/// Clippy checks this module. `missing_docs` sees only exported items, so `renamed_dependency` checks that.
+#[deny(unused, unused_qualifications, missing_debug_implementations, clippy::pedantic, clippy::nursery)]
+mod strict {
+    use stategraph::prelude::*;
+
+    #[derive(GraphState, Clone, Debug, Default)]
+    pub struct Order {
+        pub is_paid: bool,
+        pub from_shop: Option<u8>,
+        #[reducer(add)]
+        pub add: f32,
+        #[reducer(add_messages)]
+        never_set: Vec<Message>,
+    }
+
+    #[test]
+    fn sets_off_no_lint() {
+        let paid: writes!(Order: is_paid, from_shop) = Order::update_only().is_paid(true);
+        assert_eq!(paid.is_paid, Some(true));
+    }
+}

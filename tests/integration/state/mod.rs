@@ -1,0 +1,12 @@
+//! `#[derive(GraphState)]`, `writes!`, the reducers and messages.
+
+mod add_messages;
+mod declarations;
+mod hygiene;
+mod reducers;
+mod renamed_dependency;
+mod serde_attributes;
+mod stored;
+mod stored_values;
+mod updates;
+mod write_sets;
