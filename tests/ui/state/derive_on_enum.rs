@@ -1,0 +1,10 @@
+use stategraph::prelude::*;
+
+#[derive(GraphState, Clone, Default)]
+enum Phase {
+    #[default]
+    Open,
+    Closed,
+}
+
+fn main() {}

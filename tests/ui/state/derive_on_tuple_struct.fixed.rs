@@ -1,0 +1,10 @@
+use stategraph::prelude::*;
+
+#[derive(GraphState, Clone, Default)]
+struct Chat {
+    topic: String,
+}
+
+fn main() {
+    let _: ChatUpdate = Chat::update();
+}

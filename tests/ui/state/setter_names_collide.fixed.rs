@@ -1,0 +1,10 @@
+use stategraph::prelude::*;
+
+#[derive(GraphState, Clone, Default)]
+struct Chat {
+    #[reducer(add)]
+    turns: u32,
+    resets_turns: bool,
+}
+
+fn main() {}

@@ -1,0 +1,8 @@
+use stategraph::prelude::*;
+
+#[derive(GraphState, Default)]
+struct Chat {
+    topic: String,
+}
+
+fn main() {}

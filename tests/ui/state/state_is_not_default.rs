@@ -1,0 +1,8 @@
+use stategraph::prelude::*;
+
+#[derive(GraphState, Clone)]
+struct Chat {
+    topic: String,
+}
+
+fn main() {}

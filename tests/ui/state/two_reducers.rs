@@ -1,0 +1,12 @@
+use stategraph::prelude::*;
+
+#[derive(GraphState, Clone, Default)]
+struct Chat {
+    #[reducer(add)]
+    #[reducer(max)]
+    turns: u32,
+}
+
+fn main() {
+    let _ = Chat::update().turns(1);
+}
