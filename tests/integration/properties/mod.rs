@@ -1,0 +1,10 @@
+//! Seeded properties of the executor and of the wiring analysis, over random graphs.
+
+#[path = "../../../macros/src/graph/analysis/mod.rs"]
+mod analysis;
+mod determinism;
+mod random_graph;
+mod random_shape;
+mod resumption;
+mod rig;
+mod soundness;
