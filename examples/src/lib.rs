@@ -1,1 +1,3 @@
-//! What the example binaries share.
+//! What several example binaries share.
+
+pub mod front_desk;
