@@ -192,7 +192,8 @@ impl TaskRef {
     /// Enters `scope` at `step`, keeping the notes that are there.
     pub(crate) fn first(scope: Arc<Scope>, step: i64) -> Self {
         scope.live_step.store(step, Relaxed);
-        let remaining = scope.call.settings.recursion_limit.saturating_sub(1);
+        // A run of n steps needs a limit above n.
+        let remaining = scope.call.settings.recursion_limit.saturating_sub(2);
         Self { scope, step, remaining, node: "START", index: 0, attempt: 1, is_retried: false, branch: None }
     }
 

@@ -142,7 +142,7 @@ impl<S: GraphState, C: Send + Sync + 'static> Machine<S, C> {
         let (name, mut targets) = (self.topology.name_of(node), mem::take(&mut self.targets));
         let staged = (|| {
             if self.scope().is_recorded {
-                let write = self.to_write(node, &update, encoded)?;
+                let write = self.store_write(node, &update, encoded)?;
                 self.staged.writes.push(vec![write]);
                 self.staged.ran = Some(name.into());
             }
@@ -181,7 +181,7 @@ impl<S: GraphState, C: Send + Sync + 'static> Machine<S, C> {
     fn stage_writes(&mut self, mut tasks: Vec<Finished<S>>) -> Result<Vec<Finished<S>>, Error> {
         if self.scope().is_recorded {
             let writes = tasks.iter_mut().map(|task| {
-                let write = self.to_write(task.node, &task.update, task.encoded.take());
+                let write = self.store_write(task.node, &task.update, task.encoded.take());
                 write.map_err(|error| error.in_node(self.topology.name_of(task.node)))
             });
             let writes = writes.collect::<Result<_, _>>()?;
@@ -190,7 +190,7 @@ impl<S: GraphState, C: Send + Sync + 'static> Machine<S, C> {
         Ok(tasks)
     }
 
-    fn to_write(&mut self, node: usize, update: &S::Update, encoded: Option<Blob>) -> Result<Write, Error> {
+    fn store_write(&mut self, node: usize, update: &S::Update, encoded: Option<Blob>) -> Result<Write, Error> {
         if let Some(recorder) = self.recorder.as_mut().filter(|_| S::SCHEMA.has_whole) {
             ops::written::<S>(update, &mut |field, _| {
                 if S::SCHEMA.fields[field].storage == Storage::Whole && !recorder.rewritten.contains(&field) {

@@ -11,15 +11,17 @@ use tokio::sync::{Mutex as AsyncMutex, OwnedMutexGuard};
 
 use crate::{checkpoint::ThreadId, guard::lock};
 
+type Queue = Arc<AsyncMutex<()>>;
+
 /// For each thread in use, its queue and how many calls are in it.
 #[derive(Default)]
-pub(super) struct Turns(Mutex<HashMap<ThreadId, (Arc<AsyncMutex<()>>, usize)>>);
+pub(super) struct Turns(Mutex<HashMap<ThreadId, (Queue, usize)>>);
 
 /// A place in a thread's queue.
 pub(super) struct Turn {
     turns: Arc<Turns>,
     thread: ThreadId,
-    queue: Arc<AsyncMutex<()>>,
+    queue: Queue,
     front: Option<OwnedMutexGuard<()>>,
 }
 

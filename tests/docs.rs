@@ -1,0 +1,17 @@
+//! Compiles and runs the Rust in the README and the manual, as doctests.
+
+macro_rules! pages {
+    ($($page:ident: $path:literal,)*) => {$(
+        #[cfg(doctest)]
+        #[doc = include_str!($path)]
+        mod $page {}
+    )*};
+}
+
+pages! {
+    readme: "../README.md",
+    dsl: "../docs/dsl.md",
+    guide: "../docs/guide.md",
+    state: "../docs/state.md",
+    threads: "../docs/threads.md",
+}

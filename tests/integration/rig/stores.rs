@@ -1,0 +1,76 @@
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst},
+    },
+    time::Duration,
+};
+
+use stategraph::{
+    Error, Memory, Sqlite,
+    checkpoint::{Checkpointer, Commit, Committed, Head, List, Read, Record, ThreadId, async_trait},
+};
+
+pub async fn on_each_store(test: impl AsyncFn(Arc<dyn Checkpointer>)) {
+    test(Arc::new(Memory::new())).await;
+    let folder = tempfile::tempdir().unwrap();
+    test(Arc::new(Sqlite::open(folder.path().join("threads.db")).await.unwrap())).await;
+}
+
+/// Passes calls on to a real store, counts them, and fails where it is told to.
+pub struct Watched {
+    store: Arc<dyn Checkpointer>,
+    pub commits: AtomicUsize,
+    pub records_read: AtomicUsize,
+    /// The commit with this number, from 1, fails.
+    pub failing_commit: AtomicUsize,
+    /// That commit is stored, and only its answer is lost.
+    pub fails_after_storing: AtomicBool,
+    /// Renewals do not arrive, as from a stalled process.
+    pub is_stalled: AtomicBool,
+}
+
+impl Watched {
+    pub fn over(store: Arc<dyn Checkpointer>) -> Arc<Self> {
+        let (commits, records_read, failing_commit) = Default::default();
+        let (fails_after_storing, is_stalled) = Default::default();
+        Arc::new(Self { store, commits, records_read, failing_commit, fails_after_storing, is_stalled })
+    }
+
+    pub fn memory() -> Arc<Self> {
+        Self::over(Arc::new(Memory::new()))
+    }
+}
+
+#[async_trait]
+impl Checkpointer for Watched {
+    async fn head(&self, thread: &ThreadId) -> Result<Option<Head>, Error> {
+        self.store.head(thread).await
+    }
+
+    async fn read(&self, read: &Read) -> Result<Vec<Record>, Error> {
+        self.store.read(read).await.inspect(|records| _ = self.records_read.fetch_add(records.len(), SeqCst))
+    }
+
+    async fn commit(&self, commit: &Commit) -> Result<Committed, Error> {
+        if self.commits.fetch_add(1, SeqCst) + 1 != self.failing_commit.load(SeqCst) {
+            return self.store.commit(commit).await;
+        }
+        if self.fails_after_storing.load(SeqCst) {
+            _ = self.store.commit(commit).await?;
+        }
+        Err(Error::storage("the commit failed", "the cable was pulled"))
+    }
+
+    async fn renew(&self, thread: &ThreadId, epoch: u64, lease: Duration) -> Result<bool, Error> {
+        if self.is_stalled.load(SeqCst) { Ok(true) } else { self.store.renew(thread, epoch, lease).await }
+    }
+
+    async fn list(&self, list: &List) -> Result<Vec<(ThreadId, Head)>, Error> {
+        self.store.list(list).await
+    }
+
+    async fn delete(&self, thread: &ThreadId) -> Result<bool, Error> {
+        self.store.delete(thread).await
+    }
+}

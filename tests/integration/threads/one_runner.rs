@@ -1,0 +1,149 @@
+use std::{
+    sync::{Arc, atomic::Ordering::SeqCst},
+    time::Duration,
+};
+
+use stategraph::{checkpoint::Checkpointer, prelude::*};
+use tokio::{task::JoinSet, time::sleep};
+
+use crate::rig::*;
+
+/// An app that shares nothing with the others but the store, like one in another process.
+fn worker(store: &Arc<dyn Checkpointer>, script: &Script) -> Scripted<Chain> {
+    Chain::new().with_checkpointer(store.clone()).with_context(script.clone())
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn twenty_simultaneous_calls_keep_all_twenty_messages() {
+    on_each_store(async |store| {
+        for apps in [1, 20] {
+            let (script, id) = (Script::default(), format!("{apps} apps"));
+            let workers: Vec<_> = (0..apps).map(|_| worker(&store, &script)).collect();
+            let calls = (0..20).map(|call| {
+                let input = input().messages(Message::user(format!("{call:02}")));
+                workers[call % apps].thread(&id).invoke(input).into_future()
+            });
+            for outcome in calls.collect::<JoinSet<_>>().join_all().await {
+                outcome.unwrap().done().unwrap();
+            }
+            let state = worker(&store, &script).thread(&id).state().await.unwrap();
+            let mut texts: Vec<_> = state.values().messages.iter().map(Message::text).collect();
+            texts.sort();
+            assert_eq!(texts, (0..20).map(|call| format!("{call:02}")).collect::<Vec<_>>());
+            assert_eq!((state.values().log.concat(), script.runs("a")), ("inabc".repeat(20), 20));
+        }
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_second_call_waits_is_refused_or_takes_over() {
+    on_each_store(async |store| {
+        let (stuck, free) = (Script::with(&[("b", Act::Hang)]), Script::default());
+        let (first, second) = (worker(&store, &stuck).thread("t"), worker(&store, &free).thread("t"));
+        let running = tokio::spawn(first.invoke(input()).into_future());
+        stuck.until_begun("b").await;
+        assert_eq!(second.status().await.unwrap(), Some(Status::Running));
+
+        for thread in [&first, &second] {
+            for when_busy in [WhenBusy::Refuse, WhenBusy::Wait(Duration::from_millis(20))] {
+                fails(thread.invoke(input()).when_busy(when_busy).await, ErrorKind::Busy, "try again later");
+                fails(thread.update(input()).when_busy(when_busy).await, ErrorKind::Busy, "try again later");
+            }
+        }
+        assert_eq!((stuck.runs("a"), free.runs("a")), (1, 0));
+
+        second.resume().when_busy(WhenBusy::TakeOver).await.unwrap().done().unwrap();
+        stuck.set("b", Act::Pass);
+        fails(running.await.unwrap(), ErrorKind::TakenOver, "took the thread over");
+        assert_eq!((first.state().await.unwrap().values().log.join(" "), stuck.runs("c")), ("in a b c".into(), 0));
+    })
+    .await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_live_runner_keeps_its_claim_however_long_a_node_takes() {
+    let script = Script::with(&[("b", Act::Hang)]);
+    let thread = app(Chain::new(), &script).thread("t");
+    let running = tokio::spawn(thread.invoke(input()).into_future());
+    sleep(Duration::from_secs(3600)).await;
+    assert_eq!(thread.status().await.unwrap(), Some(Status::Running));
+    script.set("b", Act::Pass);
+    running.await.unwrap().unwrap().done().unwrap();
+}
+
+#[tokio::test]
+async fn a_stalled_runners_claim_lapses_and_it_can_write_nothing() {
+    on_each_store(async |store| {
+        let (stalled, stuck) = (Watched::over(store.clone()), Script::with(&[("b", Act::Hang)]));
+        stalled.is_stalled.store(true, SeqCst);
+        let first = worker(&(stalled as Arc<dyn Checkpointer>), &stuck).with_lease(Duration::from_millis(30));
+        let running = tokio::spawn(first.thread("t").invoke(input()).into_future());
+        stuck.until_begun("b").await;
+
+        let second = worker(&store, &Script::default());
+        while second.threads().status(Status::Abandoned).await.unwrap().is_empty() {
+            sleep(Duration::from_millis(5)).await;
+        }
+        second.thread("t").resume().when_busy(WhenBusy::Refuse).await.unwrap().done().unwrap();
+        stuck.set("b", Act::Pass);
+        fails(running.await.unwrap(), ErrorKind::TakenOver, "took the thread over");
+        assert_eq!(second.thread("t").history().await.unwrap().len(), 5);
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn a_runner_cannot_write_to_a_thread_that_was_deleted_and_begun_again() {
+    on_each_store(async |store| {
+        let stuck = Script::with(&[("b", Act::Hang)]);
+        let running = tokio::spawn(worker(&store, &stuck).thread("t").invoke(input()).into_future());
+        stuck.until_begun("b").await;
+        let thread = worker(&store, &Script::default()).thread("t");
+        thread.delete().await.unwrap();
+        _ = thread.invoke(Trace::update().log("new")).interrupt_before(ChainNode::B).await.unwrap();
+        stuck.set("b", Act::Pass);
+        fails(running.await.unwrap(), ErrorKind::TakenOver, "deleted it");
+        assert_eq!(thread.state().await.unwrap().values().log, ["new", "a"]);
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn dropping_a_run_stops_its_tasks_and_frees_the_thread() {
+    on_each_store(async |store| {
+        let script = Script::with(&[("right", Act::Hang)]);
+        // With this lease, only a release lets the resume in.
+        let app =
+            Diamond::new().with_checkpointer(store).with_context(script.clone()).with_lease(Duration::from_secs(3600));
+        let thread = app.thread("t");
+        let mut events = thread.invoke(input()).stream(StreamMode::UPDATES);
+        assert!(matches!(events.next().await, Some(Ok(Event::Update(_)))));
+        drop(events);
+
+        script.set("right", Act::Pass);
+        assert_eq!(thread.resume().await.unwrap().done().unwrap().log.join(" "), "in left right meet");
+        assert_eq!([script.runs("left"), script.runs("right"), script.runs("meet")], [1, 2, 1]);
+    })
+    .await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn of_two_simultaneous_answers_one_is_used() {
+    on_each_store(async |store| {
+        let script = Script::with(&[("b", Act::Ask)]);
+        let pause = worker(&store, &script).thread("t").invoke(input()).await.unwrap().paused().unwrap();
+        let calls =
+            (0..2).map(|_| worker(&store, &script).thread("t").answer(answer(&pause, "b", "yes")).into_future());
+        let mut kinds: Vec<_> = calls
+            .collect::<JoinSet<_>>()
+            .join_all()
+            .await
+            .into_iter()
+            .map(|result| result.err().map(|error| error.kind()))
+            .collect();
+        kinds.sort_by_key(Option::is_some);
+        assert_eq!((kinds, script.runs("c")), (vec![None, Some(ErrorKind::UnknownQuestion)], 1));
+    })
+    .await;
+}
