@@ -71,6 +71,11 @@ impl ModelError {
         self
     }
 
+    #[cfg(any(feature = "anthropic", feature = "openai"))]
+    pub(super) fn map_message(self, rewrite: impl FnOnce(String) -> String) -> Self {
+        Self { message: rewrite(self.message), ..self }
+    }
+
     /// What went wrong.
     pub fn kind(&self) -> ModelErrorKind {
         self.kind

@@ -12,7 +12,13 @@
 //! # Ok(()) }
 //! ```
 
+#[cfg(feature = "anthropic")]
+mod anthropic;
+#[cfg(any(feature = "anthropic", feature = "openai"))]
+mod client;
 mod error;
+#[cfg(feature = "openai")]
+mod openai;
 mod reply;
 mod request;
 mod scripted;
@@ -22,6 +28,10 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
+#[cfg(feature = "anthropic")]
+pub use self::anthropic::{Anthropic, AnthropicBuilder, Thinking};
+#[cfg(feature = "openai")]
+pub use self::openai::{MaxTokensField, OpenAi, OpenAiBuilder, OpenAiEmbeddings, OpenAiEmbeddingsBuilder};
 pub use self::{
     error::{ModelError, ModelErrorKind},
     reply::{FinishReason, ModelReply},

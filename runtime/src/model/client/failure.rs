@@ -1,0 +1,97 @@
+//! Sorts what went wrong into kinds. The body counts for more than the status, which providers overload.
+
+use std::{error::Error, iter::successors};
+
+use serde_json::Value;
+
+use super::filled;
+use crate::model::{ModelError, ModelErrorKind as Kind};
+
+const QUOTA_SIGNS: &[&str] =
+    &["insufficient_quota", "billing_error", "billing_hard_limit", "credit balance is too low"];
+const OVERFLOW_SIGNS: &[&str] = &[
+    "context_length_exceeded",
+    "exceed_context_size_error",
+    "request_too_large",
+    "prompt is too long",
+    "maximum context length",
+    "exceed context limit",
+    "exceeds the context window",
+    "exceeds the maximum number of tokens",
+];
+/// For errors inside a stream, which have no status.
+const KIND_SIGNS: &[(&str, Kind)] = &[
+    ("rate_limit", Kind::RateLimit),
+    ("overloaded", Kind::Server),
+    ("server_error", Kind::Server),
+    ("api_error", Kind::Server),
+    ("timeout", Kind::Timeout),
+    ("authentication", Kind::Auth),
+    ("permission", Kind::Auth),
+    ("invalid_request", Kind::InvalidRequest),
+    ("not_found", Kind::InvalidRequest),
+];
+
+pub(in crate::model) fn invalid(problem: impl Into<String>) -> ModelError {
+    ModelError::new(Kind::InvalidReply, problem)
+}
+
+pub(super) fn of_transport(error: reqwest::Error) -> ModelError {
+    let (kind, what) = match (error.is_connect(), error.is_timeout()) {
+        (true, _) => (Kind::Connection, "cannot reach the model's server"),
+        (false, true) => (Kind::Timeout, "the model's server was silent for longer than `idle_timeout`"),
+        (false, false) => (Kind::Connection, "the connection to the model's server broke"),
+    };
+    ModelError::new(kind, format!("{what}: {}", causes(&error.without_url())))
+}
+
+pub(super) fn causes(error: &(dyn Error + 'static)) -> String {
+    successors(Some(error), |&error| error.source()).map(ToString::to_string).collect::<Vec<_>>().join(": ")
+}
+
+pub(super) fn of_status(status: u16, body: &[u8]) -> ModelError {
+    let body = serde_json::from_slice(body).unwrap_or_else(|_| String::from_utf8_lossy(body).trim().into());
+    match status {
+        300..400 => ModelError::new(Kind::Config, "redirects are not followed; set the base URL to the final address"),
+        _ => of_body(Some(status), &body),
+    }
+    .with_status(status)
+}
+
+/// Parses a body or an event that came under a status of success, and may still be an error.
+pub(super) fn parse_reply(text: &[u8]) -> Result<Value, ModelError> {
+    let reply: Value = serde_json::from_slice(text)
+        .map_err(|error| invalid(format!("the reply is not JSON ({error}): {}", String::from_utf8_lossy(text))))?;
+    let failed = reply["error"].is_object() || filled(&reply["error"]).is_some() || reply["object"] == "error";
+    if failed { Err(of_body(None, &reply)) } else { Ok(reply) }
+}
+
+pub(super) fn of_body(status: Option<u16>, body: &Value) -> ModelError {
+    // Gemini wraps its error in a list.
+    let body = body.get(0).unwrap_or(body);
+    let error = body.get("error").unwrap_or(body);
+    let message = filled(&error["message"]).or(error.as_str()).map_or_else(|| error.to_string(), str::to_owned);
+    let labels: Vec<_> = [&error["type"], &error["code"]].into_iter().filter_map(filled).collect();
+    let labels = labels.join(", ");
+    let status = status.or_else(|| error["code"].as_u64()?.try_into().ok());
+    let kind = kind(status, &labels, &message);
+    let message = if message.is_empty() { "no reason was given".to_owned() } else { message };
+    ModelError::new(kind, if labels.is_empty() { message } else { format!("{message} [{labels}]") })
+}
+
+fn kind(status: Option<u16>, labels: &str, message: &str) -> Kind {
+    let all = format!("{labels} {message}").to_lowercase();
+    let shows = |signs: &[&str]| signs.iter().any(|sign| all.contains(sign));
+    match status {
+        _ if shows(QUOTA_SIGNS) => Kind::Quota,
+        Some(429) => Kind::RateLimit,
+        _ if shows(OVERFLOW_SIGNS) => Kind::ContextOverflow,
+        Some(401 | 403) => Kind::Auth,
+        Some(402) => Kind::Quota,
+        Some(408) => Kind::Timeout,
+        Some(413) => Kind::ContextOverflow,
+        Some(409 | 500..600) => Kind::Server,
+        Some(400..500) => Kind::InvalidRequest,
+        _ => KIND_SIGNS.iter().find(|(sign, _)| labels.contains(sign)).map_or(Kind::Other, |&(_, kind)| kind),
+    }
+}
