@@ -9,7 +9,7 @@ use crate::{
     model::{
         FinishReason, ModelError,
         client::{
-            draft::{Draft, PartKind},
+            draft::{Draft, Part, PartKind},
             exchange::{Decoder, Progress},
             failure::invalid,
             filled,
@@ -135,6 +135,12 @@ fn extend(part: usize, delta: &Value, draft: &mut Draft<'_>) {
 
 fn stop(ending: &Value, draft: &mut Draft<'_>) {
     let Some(reason) = filled(&ending["stop_reason"]) else { return };
+    // Blocks come one after another, so a call that another block follows is finished, even with no JSON.
+    for part in 0..draft.parts().len().saturating_sub(1) {
+        if matches!(&draft.parts()[part], Part { kind: PartKind::Call { .. }, text, .. } if text.is_empty()) {
+            draft.append(part, "{}");
+        }
+    }
     draft.finish_reason = Some(match reason {
         "end_turn" | "stop_sequence" => FinishReason::Stop,
         "tool_use" => FinishReason::ToolCalls,

@@ -18,6 +18,8 @@ use super::{
 use crate::model::ModelError;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// reqwest panics on one that overflows the clock.
+const LONGEST_IDLE_TIMEOUT: Duration = Duration::from_hours(365 * 24);
 /// Anything shorter is a placeholder, and blanking it would only garble the message.
 const SHORTEST_SECRET: usize = 4;
 const LONGEST_MESSAGE: usize = 2_000;
@@ -44,7 +46,7 @@ impl Endpoint {
             // Following one would hand the key to whoever it names.
             .redirect(redirect::Policy::none())
             .connect_timeout(CONNECT_TIMEOUT)
-            .read_timeout(settings.limits.idle_timeout);
+            .read_timeout(settings.limits.idle_timeout.min(LONGEST_IDLE_TIMEOUT));
         if url.scheme() == "http" {
             // So that a machine without root certificates can still use a local server.
             client = client.tls_certs_only([]);
