@@ -12,6 +12,9 @@ pages! {
     readme: "../README.md",
     dsl: "../docs/dsl.md",
     guide: "../docs/guide.md",
+    mcp: "../docs/mcp.md",
+    models: "../docs/models.md",
     state: "../docs/state.md",
+    store: "../docs/store.md",
     threads: "../docs/threads.md",
 }

@@ -82,6 +82,8 @@ pub enum ErrorKind {
     Embedding,
     /// An agent or a tool node was given tools or middleware that do not fit together.
     InvalidAgent,
+    /// An MCP server could not be reached, refused a request or did not answer in time.
+    Mcp,
     /// The database failed. Its error is the source.
     Storage,
 }

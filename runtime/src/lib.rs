@@ -53,6 +53,8 @@ mod backend;
 mod bind;
 pub mod checkpoint;
 mod codec;
+#[cfg(feature = "conformance")]
+pub mod conformance;
 mod ctx;
 mod error;
 pub mod event;
@@ -61,6 +63,8 @@ mod graph;
 mod guard;
 mod id;
 pub mod limits;
+#[cfg(feature = "mcp")]
+pub mod mcp;
 pub mod message;
 pub mod model;
 mod state;

@@ -2,8 +2,11 @@
 
 mod dsl;
 mod graphs;
+mod mcp;
+mod models;
 mod rig;
 mod state;
+mod store;
 mod threads;
 mod tutorials;
 mod ui;

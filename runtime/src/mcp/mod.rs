@@ -1,0 +1,104 @@
+//! The tools of a [Model Context Protocol](https://modelcontextprotocol.io) server. Needs the feature `mcp`.
+//!
+//! ```no_run
+//! use stategraph::{mcp::Mcp, prelude::*};
+//!
+//! # #[tokio::main] async fn main() -> Result<(), stategraph::Error> {
+//! let files = Mcp::stdio("python").arg("files_server.py").connect().await?;
+//! let shop = Mcp::http("http://localhost:8000/mcp").name_prefix("shop_").connect().await?;
+//!
+//! let tools: Vec<Tool> = [files.tools().await?, shop.tools().await?].concat();
+//! # Ok(()) }
+//! ```
+
+mod connection;
+mod content;
+mod http;
+mod server;
+mod stdio;
+
+use std::{collections::HashSet, ffi::OsString, fmt, sync::Arc};
+
+use serde_json::{Map, Value};
+
+use self::connection::Connection;
+pub use self::{http::Http, server::McpServer, stdio::Stdio};
+use crate::{
+    agent::{Tool, ToolOutput},
+    error::Error,
+    message::{HasMessages, MessagesState},
+    model::ToolSpec,
+};
+
+/// A connection to an MCP server. Clones and tools share it, and it closes when the last of them is dropped.
+///
+/// If the connection is lost, the calls in flight fail and the next one connects again. Every error has the kind
+/// [`Mcp`](crate::ErrorKind::Mcp).
+#[derive(Clone)]
+pub struct Mcp(Arc<Connection>);
+
+impl Mcp {
+    /// A server to start as a child process. Set its options, then [`connect`](McpServer::connect).
+    pub fn stdio(program: impl Into<OsString>) -> McpServer<Stdio> {
+        McpServer::new(Stdio::new(program.into()))
+    }
+
+    /// A server that speaks Streamable HTTP at `url`. Set its options, then [`connect`](McpServer::connect).
+    pub fn http(url: impl Into<String>) -> McpServer<Http> {
+        McpServer::new(Http::new(url.into()))
+    }
+
+    /// The tools that the server offers now. Their failures go back to the model as error results.
+    ///
+    /// # Errors
+    /// If the server does not answer, refuses, or gives two tools one name.
+    pub async fn tools<S: HasMessages, C: Send + Sync + 'static>(&self) -> Result<Vec<Tool<S, C>>, Error> {
+        let (listed, mut names) = (self.0.list_tools().await?, HashSet::new());
+        if let Some(repeat) = listed.iter().find(|tool| !names.insert(&tool.name)) {
+            return Err(self.0.failure(&format!("lists two tools named `{}`", repeat.name)));
+        }
+        Ok(listed.iter().map(|tool| self.tool(tool)).collect())
+    }
+
+    fn tool<S: HasMessages, C: Send + Sync + 'static>(&self, listed: &rmcp::model::Tool) -> Tool<S, C> {
+        let description = listed.description.as_deref().or(listed.title.as_deref()).unwrap_or_default();
+        let mut schema = Map::clone(&listed.input_schema);
+        // Servers leave these out for a tool without arguments, and providers insist on them.
+        schema.entry("type").or_insert("object".into());
+        schema.entry("properties").or_insert(Map::new().into());
+        let spec = ToolSpec::new(format!("{}{}", self.0.options.name_prefix, listed.name), description, schema);
+        let (server, name) = (self.clone(), listed.name.clone());
+        Tool::new(spec, move |arguments, _| {
+            let (server, name) = (server.clone(), name.clone());
+            async move { Ok(content::output(server.0.call_tool(&name, arguments).await?)) }
+        })
+    }
+
+    /// Calls a tool by the server's own name for it, with no model involved.
+    ///
+    /// # Errors
+    /// If `arguments` is no object, or the server does not answer or refuses the call. A tool that ran and failed
+    /// gives an output that [`is_error`](ToolOutput::is_error).
+    pub async fn call(&self, tool: &str, arguments: Value) -> Result<ToolOutput<MessagesState>, Error> {
+        let Value::Object(arguments) = arguments else {
+            return Err(self.0.failure("takes a tool's arguments as a JSON object"));
+        };
+        self.0.call_tool(tool, arguments).await.map(content::output)
+    }
+
+    /// What the server says about how to use it, for a system prompt.
+    pub fn instructions(&self) -> Option<&str> {
+        self.0.instructions.as_deref()
+    }
+
+    /// Closes the connection for all clones and tools, and waits for a child process to end.
+    pub async fn close(self) {
+        self.0.close().await;
+    }
+}
+
+impl fmt::Debug for Mcp {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Mcp").field(&self.0.name()).finish()
+    }
+}
