@@ -29,6 +29,8 @@ pub(crate) struct Log {
     lease: Duration,
     incarnation: u64,
     epoch: u64,
+    /// What the thread goes back to if the call stores nothing.
+    status_before: Status,
     queue: Mutex<Queue>,
     /// Held across a commit, which keeps commits in order.
     committer: AsyncMutex<Committer>,
@@ -73,6 +75,10 @@ impl Log {
             lease,
             incarnation: at.map_or_else(|| random() >> 1, |at| at.incarnation),
             epoch: random() >> 1,
+            status_before: match head.map(|head| head.status) {
+                Some(Status::Running | Status::Abandoned) => Status::Paused,
+                status => status.unwrap_or(Status::Done),
+            },
             queue: Mutex::new(queue),
             committer: AsyncMutex::new(Committer { at, in_flight: None, is_released: false }),
             wake_keeper: Arc::default(),
@@ -210,33 +216,36 @@ fn taken_over() -> Error {
     Error::new(ErrorKind::TakenOver, message)
 }
 
+pub(crate) type StatusIfDropped = Box<dyn Fn() -> Status + Send + Sync>;
+
 /// Looks after a claim: renews its lease, commits for `flush_soon`, and releases it if the call is dropped.
-pub(crate) struct Keeper<Turn: Send + 'static> {
+pub(crate) struct Keeper {
     runtime: Handle,
     task: JoinHandle<()>,
-    /// The turn is given up only once the thread is free again.
-    claim: Option<(Arc<Log>, Turn)>,
+    claim: Option<(Arc<Log>, StatusIfDropped)>,
 }
 
-impl<Turn: Send + 'static> Keeper<Turn> {
-    pub(crate) fn spawn(log: &Arc<Log>, turn: Turn) -> Self {
+impl Keeper {
+    /// `status` is asked only if the call is dropped, and what it holds is kept until the thread is free again.
+    pub(crate) fn spawn(log: &Arc<Log>, status: StatusIfDropped) -> Self {
         // Weak, so that the store can close as soon as its app is dropped.
         let (kept, wake, interval) = (Arc::downgrade(log), log.wake_keeper.clone(), log.lease / 3);
         let task = tokio::spawn(async move {
             let mut renew_at = Instant::now() + interval;
             loop {
-                _ = timeout_at(renew_at, wake.notified()).await;
+                let is_woken = timeout_at(renew_at, wake.notified()).await.is_ok();
                 let Some(log) = kept.upgrade() else { return };
                 if Instant::now() >= renew_at {
                     renew_at = Instant::now() + interval;
                     log.renew().await;
-                } else {
+                }
+                if is_woken {
                     // A failure is kept for the run to find.
                     _ = log.flush().await;
                 }
             }
         });
-        Self { runtime: Handle::current(), task, claim: Some((log.clone(), turn)) }
+        Self { runtime: Handle::current(), task, claim: Some((log.clone(), status)) }
     }
 
     /// For a claim that was released or never won.
@@ -245,13 +254,13 @@ impl<Turn: Send + 'static> Keeper<Turn> {
     }
 }
 
-impl<Turn: Send + 'static> Drop for Keeper<Turn> {
+impl Drop for Keeper {
     fn drop(&mut self) {
         self.task.abort();
-        if let Some((log, turn)) = self.claim.take() {
+        if let Some((log, status)) = self.claim.take() {
             self.runtime.spawn(async move {
-                _ = log.release(Status::Paused).await;
-                drop(turn);
+                let is_held = lock(&log.queue).held;
+                _ = log.release(if is_held { log.status_before } else { status() }).await;
             });
         }
     }

@@ -125,7 +125,14 @@ impl<S: GraphState> Threads<S> {
                 .settings
                 .unless_cancelled(self.begin_when_free(thread, &action, &request, &mut patience))
                 .await?;
-            let keeper = Keeper::spawn(&begun.log, turn.clone());
+            let held = (turn.clone(), begun.machine.scope().call.clone());
+            let keeper = Keeper::spawn(
+                &begun.log,
+                Box::new(move || {
+                    let (_turn, call) = &held;
+                    unfinished(call)
+                }),
+            );
             match begun.log.flush().await {
                 Ok(()) => break (begun, keeper),
                 Err(error) if error.kind() == ErrorKind::TakenOver => keeper.dismiss(),
@@ -228,7 +235,10 @@ fn status<S: GraphState, C: Send + Sync + 'static>(machine: &Machine<S, C>, fail
     match failure {
         Some(error) if error.kind() != ErrorKind::Cancelled => Status::Failed,
         _ if machine.frontier.tasks.is_empty() => Status::Done,
-        _ if lock(&machine.call().notes).open_questions().is_empty() => Status::Paused,
-        _ => Status::Waiting,
+        _ => unfinished(machine.call()),
     }
+}
+
+fn unfinished(call: &Call) -> Status {
+    if lock(&call.notes).open_questions().is_empty() { Status::Paused } else { Status::Waiting }
 }

@@ -147,3 +147,17 @@ async fn of_two_simultaneous_answers_one_is_used() {
     })
     .await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_dropped_run_leaves_the_status_of_what_is_stored() {
+    for (durability, status) in [(Durability::Sync, Status::Waiting), (Durability::Exit, Status::Done)] {
+        let script = Script::default();
+        let thread = app(Diamond::new(), &script).with_durability(durability).thread("t");
+        thread.invoke(input()).await.unwrap().done().unwrap();
+        script.set("left", Act::Ask);
+        script.set("right", Act::Hang);
+        assert!(tokio::time::timeout(Duration::from_secs(1), thread.invoke(input())).await.is_err());
+        sleep(Duration::from_secs(1)).await;
+        assert_eq!(thread.status().await.unwrap(), Some(status));
+    }
+}
