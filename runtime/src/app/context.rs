@@ -36,7 +36,7 @@ impl<C> fmt::Debug for HasContext<C> {
 )]
 pub trait Supplies<C>: sealed::Sealed {
     #[doc(hidden)]
-    fn supply(self) -> Arc<C>;
+    fn supply(&self) -> Arc<C>;
 }
 
 mod sealed {
@@ -47,14 +47,14 @@ mod sealed {
 
 #[diagnostic::do_not_recommend]
 impl Supplies<()> for NoContext {
-    fn supply(self) -> Arc<()> {
+    fn supply(&self) -> Arc<()> {
         Arc::default()
     }
 }
 
 #[diagnostic::do_not_recommend]
 impl<C> Supplies<C> for HasContext<C> {
-    fn supply(self) -> Arc<C> {
-        self.0
+    fn supply(&self) -> Arc<C> {
+        self.0.clone()
     }
 }

@@ -4,6 +4,7 @@ mod context;
 mod event;
 mod listing;
 mod outcome;
+mod progress;
 mod run;
 mod runnable;
 mod snapshot;

@@ -1,8 +1,13 @@
 //! A call without a thread.
 
-use std::{fmt, sync::Arc};
+use std::{
+    fmt, mem,
+    pin::Pin,
+    sync::Arc,
+    task::{Context, Poll},
+};
 
-use super::{Event, EventStream, HasContext, NoContext, Supplies, Values};
+use super::{Event, EventStream, HasContext, NoContext, Supplies, Values, progress::Progress};
 use crate::{
     ctx::call::Settings,
     error::Error,
@@ -14,13 +19,14 @@ use crate::{
 };
 
 /// A run that stores nothing, from [`Runnable::invoke`](crate::Runnable::invoke). Set its options, then await it
-/// for the final state or [`stream`](Self::stream) it. Dropping its future stops its tasks.
+/// for the final state or [`stream`](Self::stream) it. Dropping it stops its tasks.
 #[must_use = "a run does nothing until it is awaited or streamed"]
 pub struct Run<G: Graph, X = NoContext> {
     program: Arc<dyn Program<G::State, G::Context>>,
     input: <G::State as GraphState>::Update,
     settings: Settings,
     context: X,
+    progress: Progress<Values<G::State>>,
 }
 
 /// The options that calls with and without a thread share.
@@ -59,18 +65,20 @@ pub(super) use run_options;
 
 impl<G: Graph, X> Run<G, X> {
     pub(super) fn new(graph: &G, input: <G::State as GraphState>::Update, context: X) -> Self {
-        Self { program: Arc::new(Erased(graph.clone())), input, settings: Settings::default(), context }
+        let program = Arc::new(Erased(graph.clone()));
+        Self { program, input, settings: Settings::default(), context, progress: Progress::NotStarted }
     }
 
     /// Supplies the context for this call.
     pub fn context(self, context: G::Context) -> Run<G, HasContext<G::Context>> {
-        Run { program: self.program, input: self.input, settings: self.settings, context: HasContext::new(context) }
+        let Self { program, input, settings, progress, .. } = self;
+        Run { program, input, settings, context: HasContext::new(context), progress }
     }
 
     run_options!();
 
     /// Runs to the end, and returns only what `fields` takes from the final state.
-    pub fn select<T, F>(self, fields: F) -> impl Future<Output = Result<T, Error>> + use<G, X, T, F>
+    pub fn select<T, F>(mut self, fields: F) -> impl Future<Output = Result<T, Error>> + use<G, X, T, F>
     where
         X: Supplies<G::Context>,
         F: FnOnce(&G::State) -> T,
@@ -80,7 +88,7 @@ impl<G: Graph, X> Run<G, X> {
     }
 
     /// Runs as the stream is read. It ends with [`Event::Done`] or an error.
-    pub fn stream(self, modes: StreamMode) -> EventStream<G>
+    pub fn stream(mut self, modes: StreamMode) -> EventStream<G>
     where
         X: Supplies<G::Context>,
     {
@@ -90,12 +98,12 @@ impl<G: Graph, X> Run<G, X> {
         })
     }
 
-    fn start(self, sink: Option<Sink>) -> BoxFuture<'static, Result<Values<G::State>, Error>>
+    fn start(&mut self, sink: Option<Sink>) -> BoxFuture<'static, Result<Values<G::State>, Error>>
     where
         X: Supplies<G::Context>,
     {
-        let Self { program, input, settings, context } = self;
-        start(Request { program, context: context.supply(), settings, when_busy: WhenBusy::default(), sink }, input)
+        let (program, context, settings) = (self.program.clone(), self.context.supply(), mem::take(&mut self.settings));
+        start(Request { program, context, settings, when_busy: WhenBusy::default(), sink }, mem::take(&mut self.input))
     }
 }
 
@@ -106,12 +114,16 @@ fn start<S: GraphState, C: Send + Sync + 'static>(
     Box::pin(async { request.run_alone(input).await.map(Values::new) })
 }
 
-impl<G: Graph, X: Supplies<G::Context>> IntoFuture for Run<G, X> {
-    type Output = Result<Values<G::State>, Error>;
-    type IntoFuture = BoxFuture<'static, Self::Output>;
+impl<G: Graph, X> Unpin for Run<G, X> {}
 
-    fn into_future(self) -> Self::IntoFuture {
-        self.start(None)
+impl<G: Graph, X: Supplies<G::Context>> Future for Run<G, X> {
+    type Output = Result<Values<G::State>, Error>;
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        if matches!(self.progress, Progress::NotStarted) {
+            self.progress = Progress::Running(self.start(None));
+        }
+        self.progress.poll(cx)
     }
 }
 

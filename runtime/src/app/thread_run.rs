@@ -1,8 +1,16 @@
 //! A call on a thread.
 
-use std::{fmt, sync::Arc};
+use std::{
+    fmt, mem,
+    pin::Pin,
+    sync::Arc,
+    task::{Context, Poll},
+};
 
-use super::{Event, EventStream, HasContext, NoContext, Outcome, Supplies, Thread, run::run_options, thread::Place};
+use super::{
+    Event, EventStream, HasContext, NoContext, Outcome, Supplies, Thread, progress::Progress, run::run_options,
+    thread::Place,
+};
 use crate::{
     ctx::call::{Durability, Settings},
     error::Error,
@@ -25,6 +33,7 @@ pub struct ThreadRun<G: Graph, X = NoContext> {
     settings: Settings,
     when_busy: WhenBusy,
     context: X,
+    progress: Progress<Outcome<G>>,
 }
 
 impl<G: Graph, X> ThreadRun<G, X> {
@@ -33,13 +42,14 @@ impl<G: Graph, X> ThreadRun<G, X> {
         X: Clone,
     {
         let Thread { place, context } = thread.clone();
-        Self { settings: place.core.settings.clone(), when_busy: place.core.when_busy, place, action, context }
+        let (settings, when_busy) = (place.core.settings.clone(), place.core.when_busy);
+        Self { place, action, settings, when_busy, context, progress: Progress::NotStarted }
     }
 
     /// Supplies the context for this call.
     pub fn context(self, context: G::Context) -> ThreadRun<G, HasContext<G::Context>> {
-        let Self { place, action, settings, when_busy, .. } = self;
-        ThreadRun { place, action, settings, when_busy, context: HasContext::new(context) }
+        let Self { place, action, settings, when_busy, progress, .. } = self;
+        ThreadRun { place, action, settings, when_busy, context: HasContext::new(context), progress }
     }
 
     run_options!();
@@ -85,7 +95,7 @@ impl<G: Graph, X> ThreadRun<G, X> {
     }
 
     /// Runs, and if the run finishes returns only what `fields` takes from the final state.
-    pub fn select<T, F>(self, fields: F) -> impl Future<Output = Result<Outcome<G, T>, Error>> + use<G, X, T, F>
+    pub fn select<T, F>(mut self, fields: F) -> impl Future<Output = Result<Outcome<G, T>, Error>> + use<G, X, T, F>
     where
         X: Supplies<G::Context>,
         F: FnOnce(&G::State) -> T,
@@ -95,7 +105,7 @@ impl<G: Graph, X> ThreadRun<G, X> {
     }
 
     /// Runs as the stream is read. It ends with [`Event::Done`], [`Event::Paused`] or an error.
-    pub fn stream(self, modes: StreamMode) -> EventStream<G>
+    pub fn stream(mut self, modes: StreamMode) -> EventStream<G>
     where
         X: Supplies<G::Context>,
     {
@@ -110,12 +120,13 @@ impl<G: Graph, X> ThreadRun<G, X> {
         })
     }
 
-    fn start(self, sink: Option<Sink>) -> BoxFuture<'static, Result<Outcome<G>, Error>>
+    fn start(&mut self, sink: Option<Sink>) -> BoxFuture<'static, Result<Outcome<G>, Error>>
     where
         X: Supplies<G::Context>,
     {
-        let request = Request { sink, ..self.place.core.request(self.context.supply(), self.settings, self.when_busy) };
-        let run = start(&self.place, self.action, request);
+        let request = self.place.core.request(self.context.supply(), mem::take(&mut self.settings), self.when_busy);
+        let action = mem::replace(&mut self.action, Action::Resume(Vec::new()));
+        let run = start(&self.place, action, Request { sink, ..request });
         Box::pin(async { run.await.and_then(|(thread, ending)| Outcome::new(thread, ending)) })
     }
 }
@@ -130,12 +141,16 @@ fn start<S: GraphState, C: Send + Sync + 'static>(
     place.run(|core, id| async move { Ok((id.as_str().into(), core.threads.run(&id, action, request).await?)) })
 }
 
-impl<G: Graph, X: Supplies<G::Context>> IntoFuture for ThreadRun<G, X> {
-    type Output = Result<Outcome<G>, Error>;
-    type IntoFuture = BoxFuture<'static, Self::Output>;
+impl<G: Graph, X> Unpin for ThreadRun<G, X> {}
 
-    fn into_future(self) -> Self::IntoFuture {
-        self.start(None)
+impl<G: Graph, X: Supplies<G::Context>> Future for ThreadRun<G, X> {
+    type Output = Result<Outcome<G>, Error>;
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        if matches!(self.progress, Progress::NotStarted) {
+            self.progress = Progress::Running(self.start(None));
+        }
+        self.progress.poll(cx)
     }
 }
 

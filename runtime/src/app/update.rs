@@ -1,8 +1,12 @@
 //! A write to a thread from outside its graph.
 
-use std::fmt;
+use std::{
+    fmt, mem,
+    pin::Pin,
+    task::{Context, Poll},
+};
 
-use super::{CheckpointId, HasContext, NoContext, Supplies, Thread, thread::Place};
+use super::{CheckpointId, HasContext, NoContext, Supplies, Thread, progress::Progress, thread::Place};
 use crate::{
     ctx::call::Settings,
     error::Error,
@@ -28,6 +32,7 @@ pub struct ThreadUpdate<G: Graph, X = NoContext> {
     settings: Settings,
     when_busy: WhenBusy,
     context: X,
+    progress: Progress<CheckpointId>,
 }
 
 impl<G: Graph, X> ThreadUpdate<G, X> {
@@ -37,7 +42,7 @@ impl<G: Graph, X> ThreadUpdate<G, X> {
     {
         let Thread { place, context } = thread.clone();
         let (settings, when_busy) = (place.core.settings.clone(), place.core.when_busy);
-        Self { place, update, as_node: None, at: None, settings, when_busy, context }
+        Self { place, update, as_node: None, at: None, settings, when_busy, context, progress: Progress::NotStarted }
     }
 
     /// Acts as `node`. The default is the node that ran last, and the update is refused if several did.
@@ -54,8 +59,8 @@ impl<G: Graph, X> ThreadUpdate<G, X> {
 
     /// Supplies the context, which the node's routers may read.
     pub fn context(self, context: G::Context) -> ThreadUpdate<G, HasContext<G::Context>> {
-        let Self { place, update, as_node, at, settings, when_busy, .. } = self;
-        ThreadUpdate { place, update, as_node, at, settings, when_busy, context: HasContext::new(context) }
+        let Self { place, update, as_node, at, settings, when_busy, progress, .. } = self;
+        ThreadUpdate { place, update, as_node, at, settings, when_busy, context: HasContext::new(context), progress }
     }
 
     /// Stores a value with the checkpoint.
@@ -69,15 +74,27 @@ impl<G: Graph, X> ThreadUpdate<G, X> {
         self.when_busy = when_busy;
         self
     }
+
+    fn start(&mut self) -> BoxFuture<'static, Result<CheckpointId, Error>>
+    where
+        X: Supplies<G::Context>,
+    {
+        let request = self.place.core.request(self.context.supply(), mem::take(&mut self.settings), self.when_busy);
+        let action = Action::Update { update: mem::take(&mut self.update), as_node: self.as_node, at: self.at };
+        start(&self.place, action, request)
+    }
 }
 
-impl<G: Graph, X: Supplies<G::Context>> IntoFuture for ThreadUpdate<G, X> {
-    type Output = Result<CheckpointId, Error>;
-    type IntoFuture = BoxFuture<'static, Self::Output>;
+impl<G: Graph, X> Unpin for ThreadUpdate<G, X> {}
 
-    fn into_future(self) -> Self::IntoFuture {
-        let request = self.place.core.request(self.context.supply(), self.settings, self.when_busy);
-        start(&self.place, Action::Update { update: self.update, as_node: self.as_node, at: self.at }, request)
+impl<G: Graph, X: Supplies<G::Context>> Future for ThreadUpdate<G, X> {
+    type Output = Result<CheckpointId, Error>;
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        if matches!(self.progress, Progress::NotStarted) {
+            self.progress = Progress::Running(self.start());
+        }
+        self.progress.poll(cx)
     }
 }
 
