@@ -114,6 +114,24 @@ mod branches {
         assert!(run("other", 0).await.is_empty());
     }
 
+    async fn borrow(trail: &Trail) -> ((), &str) {
+        ((), &trail.topic)
+    }
+
+    graph! {
+        Borrowing<Trail> {
+            nodes { borrow, a = named }
+            START -> borrow -> match { "a" => a, _ => END };
+            a -> END;
+        }
+    }
+
+    #[tokio::test]
+    async fn follow_a_route_that_borrows_the_state() {
+        assert_eq!(log_of(Borrowing::new(), Trail::update().topic("a")).await, ["a"]);
+        assert!(log_of(Borrowing::new(), Trail::update().topic("b")).await.is_empty());
+    }
+
     #[test]
     fn are_drawn_with_their_conditions() {
         for line in [

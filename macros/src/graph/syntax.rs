@@ -17,7 +17,9 @@ pub struct Declaration {
 /// What was lost to errors. Checks that depend on it are skipped, since they would only echo those errors.
 #[derive(Default)]
 pub struct Gaps {
-    /// Some edges are missing.
+    /// Some statements could not be parsed. They can concern only the nodes among `words`.
+    pub statements: bool,
+    /// Some edges are missing or were guessed, and may concern any node.
     pub edges: bool,
     /// The list of nodes is missing.
     pub nodes: bool,

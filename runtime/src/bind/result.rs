@@ -5,10 +5,14 @@ use std::{
     marker::PhantomData,
 };
 
+use serde::Serialize;
+
 use super::{context::Lent, function::Function};
 use crate::{
+    codec::Blob,
     ctx::Ctx,
     error::NodeError,
+    graph::encode_key,
     state::{GraphState, output::NodeOutput, write_set::WriteSet},
 };
 
@@ -91,6 +95,20 @@ impl<S: GraphState, F: Future<Output = R>, R: Finished<S, How>, How> NodeResult<
     fn finish(result: R) -> Result<(Self::Update, Self::Route), NodeError> {
         Finished::finish(result).map(NodeOutput::split)
     }
+}
+
+#[diagnostic::on_unimplemented(
+    message = "this function returns `{Self}`, which cannot be a cache key",
+    label = "must return something that implements `Serialize`",
+    note = "a key function is not `async`, and returns what the node's result depends on"
+)]
+pub trait CacheKey: Serialize {}
+
+#[diagnostic::do_not_recommend]
+impl<K: Serialize> CacheKey for K {}
+
+pub fn cache_key(key: impl CacheKey) -> Result<Blob, NodeError> {
+    encode_key(&key)
 }
 
 /// A [`Function`] that returns `R`, which starts the future `Fut`, whose output `T` splits into `Out`.

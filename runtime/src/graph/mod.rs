@@ -27,6 +27,11 @@ use crate::{
 
 /// A graph declared with [`graph!`](crate::graph!), which is the only way to implement this.
 /// [`Runnable`](crate::Runnable) has the methods that run it.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a graph",
+    label = "not declared with `graph!`",
+    note = "of the nodes that are values, only a subgraph can be sent payloads or have `#[input]` or `#[output]`"
+)]
 pub trait Graph: Clone + Debug + Send + Sync + 'static {
     /// The state that its nodes share.
     type State: GraphState;

@@ -10,7 +10,7 @@ pub use crate::{
         function::Scope,
         items::{IfCompiles, Shared, deserialize_node, is_state, no_such_node},
         payload::takes_payload,
-        result::returns_update,
+        result::{cache_key, returns_update},
         route::{Condition, Probe, converted, node_or_handler, returned_route, router_result, without_match},
         value::unconverted,
     },
@@ -21,7 +21,6 @@ pub use crate::{
     graph::{
         Graph, Job, NodeName,
         cache::NodeCache,
-        encode_key,
         policy::{Caching, Policy, Retry},
         slot::Slot,
         targets::Targets,

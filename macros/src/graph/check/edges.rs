@@ -101,24 +101,33 @@ impl Wirer<'_> {
 
     /// Reports an unknown name, and goes on with what it probably means.
     fn unknown(&mut self, name: &str, span: Span) -> Option<Point> {
-        // The guess may be wrong, so what follows from the edges as a whole is not checked.
-        self.gaps.edges = true;
         if self.gaps.nodes || self.gaps.words.contains(name) {
+            self.gaps.edges = true;
             return None;
         }
-        let known = self.graph.nodes.iter().map(|node| node.name.as_str()).chain(["START", "END"]);
-        // Any single letter is near any other.
-        let meant = closest(name.trim_matches('_'), known).filter(|_| name.chars().count() > 1).map(str::to_owned);
+        let nearest = |except: Option<&str>| {
+            let known = self.graph.nodes.iter().map(|node| node.name.as_str()).chain(["START", "END"]);
+            // Any single letter is near any other.
+            let near = closest(name.trim_matches('_'), known.filter(|&known| Some(known) != except));
+            near.filter(|_| name.chars().count() > 1)
+        };
+        let meant = nearest(None);
+        let point = meant.and_then(|meant| self.point(meant));
+        // `step2` beside `step1` is as likely a node that was not declared.
+        let is_unsure = nearest(meant).is_some() || name.ends_with(|last: char| last.is_ascii_digit());
         if self.reported.insert(name.to_owned()) {
-            let help = match &meant {
+            let help = match meant {
                 Some(meant) => format!("did you mean `{meant}`?"),
                 None => format!("add `{name}` to `nodes {{ .. }}`"),
             };
             self.errors.at(span, format!("unknown node `{name}`\nhelp: {help}"));
         }
-        let point = self.point(&meant?)?;
-        self.doubt(point);
-        Some(point)
+        match point {
+            Some(point) if is_unsure => self.doubt(point),
+            Some(_) => {}
+            None => self.gaps.edges = true,
+        }
+        point
     }
 
     fn doubt(&mut self, point: Point) {

@@ -12,7 +12,7 @@ pub fn wire(declaration: Declaration, errors: &mut Errors) -> Graph {
     let nodes = names::nodes(nodes, &mut gaps, errors);
     let mut graph = Graph { header, nodes, start: Default::default(), joins: Vec::new(), complete: true };
     edges::connect(&mut graph, statements, &mut gaps, errors);
-    graph.complete = !gaps.edges && !gaps.nodes;
+    graph.complete = !gaps.statements && !gaps.edges && !gaps.nodes;
     for node in &mut graph.nodes {
         node.doubtful |= gaps.words.contains(&node.name);
     }
@@ -21,7 +21,8 @@ pub fn wire(declaration: Declaration, errors: &mut Errors) -> Graph {
     rules::workers_are_not_deferred(&graph, errors);
     rules::only_subgraphs_convert(&graph, errors);
     rules::routes_stand_alone(&graph, errors);
-    if rules::has_entry(&graph, errors) {
+    rules::has_entry(&graph, errors);
+    if !gaps.edges && !gaps.nodes {
         rules::paths_are_sound(&graph, errors);
     }
     graph

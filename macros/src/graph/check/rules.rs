@@ -9,7 +9,7 @@ use crate::{
         analysis::{self, Fault},
         lint::Lint,
         syntax::Body,
-        wiring::{Graph, Node, Place},
+        wiring::{Exits, Graph, Node, Place},
     },
 };
 
@@ -78,7 +78,7 @@ pub fn routes_stand_alone(graph: &Graph, errors: &mut Errors) {
     }
 }
 
-pub fn has_entry(graph: &Graph, errors: &mut Errors) -> bool {
+pub fn has_entry(graph: &Graph, errors: &mut Errors) {
     let has_entry = !graph.start.edges.is_empty() || !graph.start.branchings.is_empty();
     if !has_entry && graph.complete {
         let first = graph.declared().first().map_or("END", |(_, node)| node.name.as_str());
@@ -86,14 +86,27 @@ pub fn has_entry(graph: &Graph, errors: &mut Errors) -> bool {
         errors
             .at(name.span(), format!("`{name}` has no entry\nhelp: say where a run begins, as in `START -> {first};`"));
     }
-    has_entry
 }
 
 pub fn paths_are_sound(graph: &Graph, errors: &mut Errors) {
-    if graph.complete {
-        for (span, message) in analysis::faults(&graph.shape()).iter().filter_map(|fault| explain(graph, fault)) {
-            errors.at(span, message);
-        }
+    let faults = analysis::faults(&graph.shape());
+    let certain = faults.iter().filter(|fault| graph.complete || survives_lost_edges(graph, fault));
+    for (span, message) in certain.filter_map(|fault| explain(graph, fault)) {
+        errors.at(span, message);
+    }
+}
+
+/// Whether the fault stands whatever the missing edges between doubtful nodes are.
+fn survives_lost_edges(graph: &Graph, fault: &Fault) -> bool {
+    let leads_to = |node| {
+        graph.joins.iter().any(|join| join.target == node)
+            || graph.nodes[node].worker
+            || graph.nodes.iter().any(|from| arrival(&from.exits, node).is_some())
+    };
+    match *fault {
+        Fault::NoWayOut { node } => !graph.nodes[node].doubtful,
+        Fault::Unreachable { node } => !graph.nodes[node].doubtful && !leads_to(node),
+        _ => false,
     }
 }
 
@@ -138,14 +151,14 @@ fn explain(graph: &Graph, fault: &Fault) -> Option<(Span, String)> {
         }
         Fault::UnevenBranches { meeting, late } => {
             let lint = denied(Lint::UnevenBranches, &[meeting])?;
-            let exits = &graph.nodes[late].exits;
-            let edge = exits.edges.iter().find(|edge| edge.to == Some(meeting)).map(|edge| edge.span);
-            let arm = exits.targets().find(|target| matches!(target.place, Place::Node(node) if node == meeting));
-            let span = edge.or(arm.map(|target| target.span)).unwrap_or(declaration(meeting));
+            let span = arrival(&graph.nodes[late].exits, meeting).unwrap_or(declaration(meeting));
+            let leads_there = |&node: &usize| node != late && arrival(&graph.nodes[node].exits, meeting).is_some();
+            let others: Vec<_> = (0..graph.nodes.len()).filter(leads_there).collect();
+            let other = if let [only] = others[..] { name(only) } else { ".." };
             let (meeting, late) = (name(meeting), name(late));
             let message = format!(
                 "`{meeting}` would run twice, because the branch through `{late}` reaches it later than another\n\
-                 help: wait for both with a join, as in `[{late}, other] -> {meeting};`, or mark `{meeting}` `#[defer]`\n{}",
+                 help: wait for both with a join, as in `[{late}, {other}] -> {meeting};`, or mark `{meeting}` `#[defer]`\n{}",
                 allow_note("if it should run once for each branch", lint, meeting)
             );
             (span, message)
@@ -162,6 +175,13 @@ fn explain(graph: &Graph, fault: &Fault) -> Option<(Span, String)> {
             (join.span, message)
         }
     })
+}
+
+/// Where an edge or an arm names `node`.
+fn arrival(exits: &Exits, node: usize) -> Option<Span> {
+    let edge = exits.edges.iter().find(|edge| edge.to == Some(node)).map(|edge| edge.span);
+    let arm = exits.targets().find(|target| matches!(target.place, Place::Node(to) if to == node));
+    edge.or(arm.map(|target| target.span))
 }
 
 fn allow_note(condition: &str, lint: Lint, node: &str) -> String {

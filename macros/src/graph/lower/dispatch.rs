@@ -1,8 +1,8 @@
 //! `Graph::run`: a `match` on the node's index.
 
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::TokenStream;
 use quote::{format_ident, quote, quote_spanned};
-use syn::{ExprPath, Index, Type};
+use syn::{ExprPath, Ident, Index, Type};
 
 use super::{
     items, routing,
@@ -17,7 +17,7 @@ const NODES_PER_BODY: usize = 16;
 pub fn run(words: &Vocabulary) -> (TokenStream, TokenStream) {
     let Vocabulary { graph, private, state, context, .. } = words;
     let job = local("job");
-    let method = |name: &syn::Ident, index: TokenStream, arms: &[TokenStream]| {
+    let method = |name: &Ident, index: TokenStream, arms: &[TokenStream]| {
         quote! {
             fn #name<'__job>(&'__job self, #job: #private::Job<'__job, #state, #context>) -> impl ::core::future::Future<
                 Output = ::core::result::Result<<#state as #private::GraphState>::Update, #private::NodeError>,
@@ -54,10 +54,13 @@ pub fn run(words: &Vocabulary) -> (TokenStream, TokenStream) {
 fn arm(words: &Vocabulary, node: &Node, field: usize) -> TokenStream {
     let (job, update, field) = (local("job"), local("update"), Index::from(field));
     let value = quote!(&self.__shared.values().#field);
+    let mut lent = Vec::new();
     let mut result = match &node.entry.body {
         Body::Function(function) => {
+            let ctx = local_at("node_ctx", span_of(function));
+            lent.push(ctx.clone());
             let updater = words.updater(&words.with_arguments_of(node, function), function);
-            call(&updater, span_of(function), &quote!(#job.state), &words.payload(node))
+            call(&updater, &ctx, &quote!(#job.state), &words.payload(node))
         }
         Body::Value(ty) if is_converted(node) => subgraph(words, node, ty, &value),
         Body::Value(ty) => {
@@ -70,7 +73,9 @@ fn arm(words: &Vocabulary, node: &Node, field: usize) -> TokenStream {
         }
     };
     if let Some(handler) = &node.entry.options.on_error {
-        result = with_handler(words, &result, handler);
+        let ctx = local_at("handler_ctx", span_of(handler));
+        result = with_handler(words, &result, handler, &ctx);
+        lent.push(ctx);
     }
     let span = node.exits.returned().map_or(node.entry.name.span(), |branching| branching.span);
     let (route, private) = (local_at("route", span), words.private_at(span));
@@ -83,30 +88,33 @@ fn arm(words: &Vocabulary, node: &Node, field: usize) -> TokenStream {
         None => quote_spanned!(span=> #private::without_match(#route);),
     };
     quote! {
+        #(let #lent;)*
         let (#update, #route) = #result;
         #follow
         ::core::result::Result::Ok(#update)
     }
 }
 
-/// Runs an `Updater` to its pair of update and route.
-fn call(updater: &TokenStream, span: Span, state: &TokenStream, value: &TokenStream) -> TokenStream {
-    let (job, finish) = (local("job"), local("finish"));
-    let [function, argument, borrowed, ctx] = ["function", "value", "state", "ctx"].map(|name| local_at(name, span));
+/// Runs an `Updater` to its pair of update and route. The caller declares the variable `ctx`, on the function's span
+/// and for as long as the route, which may borrow, is needed.
+fn call(updater: &TokenStream, ctx: &Ident, state: &TokenStream, value: &TokenStream) -> TokenStream {
+    let (job, finish, span) = (local("job"), local("finish"), ctx.span());
+    let [function, argument, borrowed] = ["function", "value", "state"].map(|name| local_at(name, span));
     let future = quote_spanned!(span=> #function.run(#borrowed, #argument, &#ctx).await);
     quote!({
         let #function = #updater;
         let (#borrowed, #argument) = (&**#state, #value);
-        let (#ctx, #finish) = (#function.lend(#job.ctx), #function.finish);
+        #ctx = #function.lend(#job.ctx);
+        let #finish = #function.finish;
         #finish(#future)?
     })
 }
 
-fn with_handler(words: &Vocabulary, result: &TokenStream, handler: &ExprPath) -> TokenStream {
+fn with_handler(words: &Vocabulary, result: &TokenStream, handler: &ExprPath, ctx: &Ident) -> TokenStream {
     let (job, error, span) = (local("job"), local("error"), span_of(handler));
     let (output, private) = (local_at("output", span), words.private_at(span));
     let updater = words.updater(&words.function("handler", handler), handler);
-    let handled = call(&updater, span, &quote!(#job.state), &quote!(#error));
+    let handled = call(&updater, ctx, &quote!(#job.state), &quote!(#error));
     let either = quote_spanned!(span=> #private::node_or_handler(#output));
     quote!({
         let #output = match #job.error {
@@ -122,10 +130,10 @@ fn subgraph(words: &Vocabulary, node: &Node, ty: &Type, value: &TokenStream) -> 
     let (private, options, resolved) = (&words.private, &node.entry.options, words.subgraph(ty));
     let converted = |updater: TokenStream, function: &ExprPath, state: TokenStream, value: TokenStream| {
         let span = span_of(function);
-        let (result, private) = (local_at("result", span), words.private_at(span));
+        let (result, ctx, private) = (local_at("result", span), local_at("ctx", span), words.private_at(span));
         let (call, checked) =
-            (call(&updater, span, &state, &value), quote_spanned!(span=> #private::converted(#result)));
-        quote!({ let #result = #call; #checked })
+            (call(&updater, &ctx, &state, &value), quote_spanned!(span=> #private::converted(#result)));
+        quote!({ let #ctx; let #result = #call; #checked })
     };
     let unconverted = |value: TokenStream| {
         let span = span_of_type(ty);

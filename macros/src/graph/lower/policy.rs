@@ -49,7 +49,7 @@ fn cache_key(words: &Vocabulary) -> Option<TokenStream> {
         let key = node.entry.options.cache_key.as_ref()?;
         let (span, resolved, payload) = (span_of(key), words.with_arguments_of(node, key), words.payload(node));
         let (value, result, at_key) = (local_at("value", span), local_at("key", span), words.private_at(span));
-        let encoded = quote_spanned!(span=> #at_key::encode_key(&#result));
+        let encoded = quote_spanned!(span=> #at_key::cache_key(#result));
         Some(quote! {
             #index => ::core::option::Option::Some((|| {
                 let (#function, #value) = (#resolved, #payload);

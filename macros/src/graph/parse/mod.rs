@@ -80,7 +80,7 @@ fn contents(input: ParseStream, declaration: &mut Declaration, errors: &mut Erro
             Ok(statement) => statements.push(statement),
             Err(error) => {
                 errors.push(error);
-                gaps.edges = true;
+                gaps.statements = true;
                 skip_past(input, ';', &mut gaps.words);
             }
         }

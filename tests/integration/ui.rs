@@ -1,0 +1,74 @@
+//! Mistakes that must not compile. Each is `ui/<area>/<mistake>.rs`, with its errors in `<mistake>.stderr`, its cure
+//! in `<mistake>.fixed.rs` and a row in the catalogue.
+//!
+//! `UI=<part of a path>` narrows the cases, and `TRYBUILD=overwrite` records their errors anew.
+
+mod hygiene;
+mod scratch;
+
+use std::{
+    env, fs,
+    path::{Path, PathBuf},
+};
+
+use self::scratch::Scratch;
+
+const CATALOGUES: [&str; 2] = ["../docs/errors.md", "../docs/state-errors.md"];
+
+fn package() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+}
+
+/// Each case as `<area>/<mistake>`.
+fn cases() -> Vec<String> {
+    let entries = |directory: PathBuf| fs::read_dir(directory).unwrap().map(|entry| entry.unwrap().path());
+    let name = |path: &Path| path.file_name().unwrap().to_str().unwrap().to_owned();
+    let wanted = env::var("UI").unwrap_or_default();
+    let mut cases: Vec<_> = entries(package().join("ui"))
+        .flat_map(entries)
+        .map(|file| format!("{}/{}", name(file.parent().unwrap()), name(&file).split('.').next().unwrap()))
+        .filter(|case| case.contains(&wanted))
+        .collect();
+    cases.sort();
+    cases.dedup();
+    assert!(!cases.is_empty(), "no case matches {wanted:?}");
+    cases
+}
+
+#[test]
+fn every_mistake_gets_its_pinned_errors() {
+    let trybuild = trybuild::TestCases::new();
+    cases().iter().for_each(|case| trybuild.compile_fail(format!("ui/{case}.rs")));
+}
+
+/// The cures are modules of one crate, since a build for each would take minutes.
+#[test]
+fn every_cure_compiles() {
+    let module = |case: &String| {
+        let path = package().join(format!("ui/{case}.fixed.rs"));
+        format!("#[path = {path:?}]\nmod {};\n", case.replace('/', "_"))
+    };
+    let library =
+        format!("#![deny(warnings)]\n#![allow(dead_code)]\n{}", cases().iter().map(module).collect::<String>());
+    Scratch::new("cures", &library).passes(&["check"]);
+}
+
+#[test]
+fn the_catalogue_quotes_every_mistake() {
+    let catalogue: String = CATALOGUES.iter().map(|page| fs::read_to_string(package().join(page)).unwrap()).collect();
+    for case in cases() {
+        let link = format!("(../tests/ui/{case}.rs)");
+        let row = catalogue.lines().find(|line| line.contains(&link)).unwrap_or_else(|| panic!("no row has {link}"));
+        let cells: Vec<_> = row.trim_end_matches('|').split(" | ").map(str::trim).collect();
+        let [_, message, cure] = cells[..] else { panic!("the row of {case} does not have three cells") };
+        let quoted = message.trim_start_matches("``").trim_end_matches("``").trim();
+
+        let errors = fs::read_to_string(package().join(format!("ui/{case}.stderr"))).unwrap();
+        let (_, headline) = errors.lines().find(|line| line.starts_with("error")).unwrap().split_once(": ").unwrap();
+        assert!(!quoted.is_empty() && headline.starts_with(quoted), "{case} says {headline:?}, not {quoted:?}");
+        assert!(!cure.is_empty(), "{case} has no cure");
+    }
+    for link in catalogue.split("(../tests/ui/").skip(1).map(|rest| rest.split(')').next().unwrap()) {
+        assert!(package().join("ui").join(link).exists(), "the catalogue names {link}, which is gone");
+    }
+}

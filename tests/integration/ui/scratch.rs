@@ -1,0 +1,34 @@
+//! A library outside the workspace that depends on ours, as a user's does.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+pub struct Scratch(PathBuf);
+
+impl Scratch {
+    pub fn new(name: &str, library: &str) -> Self {
+        let repository = super::package().parent().unwrap();
+        let root = Path::new(env!("CARGO_TARGET_TMPDIR")).join("scratch").join(name);
+        let manifest = format!(
+            "[workspace]\n\n[package]\nname = '{name}'\nedition = '2024'\n\n[dependencies]\n\
+             serde = {{ version = '1', features = ['derive'] }}\nstategraph = {{ path = {:?} }}\n",
+            repository.join("runtime")
+        );
+        fs::create_dir_all(root.join("src")).unwrap();
+        fs::write(root.join("Cargo.toml"), manifest).unwrap();
+        fs::write(root.join("src/lib.rs"), library).unwrap();
+        fs::copy(repository.join("Cargo.lock"), root.join("Cargo.lock")).unwrap();
+        Self(root)
+    }
+
+    /// Runs a cargo command. All scratch libraries share their build of the dependencies.
+    pub fn passes(&self, command: &[&str]) {
+        let mut cargo = Command::new(env!("CARGO"));
+        let output = cargo.args(command).args(["--offline", "--target-dir", "../target"]).current_dir(&self.0);
+        let output = output.output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    }
+}

@@ -1,0 +1,161 @@
+//! A library that declares the same graphs in awkward places. `hygiene.rs` compiles it.
+#![deny(warnings, missing_docs, missing_debug_implementations, unreachable_pub, unused_qualifications)]
+#![deny(rust_2018_idioms, unused_results, trivial_casts, clippy::pedantic, clippy::nursery)]
+#![forbid(unsafe_code)]
+
+/// What the graphs are made of.
+#[allow(clippy::pedantic, clippy::nursery, missing_docs)]
+pub mod parts {
+    use stategraph::prelude::*;
+
+    #[derive(GraphState, Clone, Debug, Default)]
+    pub struct Work {
+        #[reducer(add)]
+        pub total: u32,
+        pub topic: String,
+    }
+
+    #[derive(Debug)]
+    pub struct Value;
+
+    impl Node<Work> for Value {
+        type Output = ();
+
+        async fn run(&self, _: &Work, _: &Ctx) -> Result<(), NodeError> {
+            Ok(())
+        }
+    }
+
+    pub async fn plan(_: &Work, _: &Ctx<u8>) -> Result<(WorkUpdate, Vec<u32>), NodeError> {
+        Ok((Work::update(), vec![1]))
+    }
+
+    pub fn recover(_: NodeError) -> ((), Vec<u32>) {
+        ((), Vec::new())
+    }
+
+    pub fn count(amount: u32) -> writes!(Work:) {
+        Work::update_only().total(amount)
+    }
+
+    pub fn input(_: &Work) -> WorkUpdate {
+        Work::update()
+    }
+
+    pub fn output(_: &Work) {}
+
+    pub fn topic(work: &Work) -> &str {
+        &work.topic
+    }
+
+    pub fn done(work: &Work) -> bool {
+        work.total > 1
+    }
+
+    pub fn idle<S>(_: &S) {}
+}
+
+/// Every form of the syntax, for a `macro_rules!` to pass on in fragments.
+macro_rules! graphs {
+    ($vis:vis $name:ident, $state:ty, $plan:path, $wait:expr, $items:pat => $sent:expr) => {
+        ::stategraph::graph! {
+            $vis Inner<$state> -> ::core::primitive::bool {
+                nodes { value: crate::parts::Value }
+                START -> value -> END(true);
+            }
+        }
+
+        ::stategraph::graph! {
+            /// A graph.
+            $vis $name<$state, ::core::primitive::u8> {
+                nodes {
+                    #[retry(attempts = 2, backoff = $wait)] #[timeout(1s)] #[on_error(crate::parts::recover)]
+                    #[cache(ttl = 5m, key = crate::parts::topic)]
+                    plan = $plan,
+                    count = crate::parts::count,
+                    #[input(crate::parts::input)] #[output(crate::parts::output)] #[defer] inner: Inner,
+                    job = crate::parts::idle,
+                }
+                START -> plan -> match { $items => [count(each $sent), job] };
+                [count, job] -> inner -> match { ::core::option::Option::Some(true) => END, _ => [] };
+                inner -> if crate::parts::done { END } else { plan };
+            }
+        }
+
+        ::stategraph::graph! {
+            $vis impl<S> Generic<S> {
+                nodes { state = crate::parts::idle, targets = crate::parts::idle }
+                START -> [state, targets] -> END;
+            }
+        }
+    };
+}
+
+/// Written out, so that lints see the tokens as a user's own.
+pub mod direct {
+    use stategraph::graph;
+
+    use crate::parts::{Value, Work, count, done, idle, input, output, plan, recover, topic};
+
+    graph! {
+        pub Inner<Work> -> bool {
+            nodes { value: Value }
+            START -> value -> match topic { "a" => END(true), _ => END };
+        }
+    }
+
+    graph! {
+        pub Outer<Work, u8> {
+            nodes {
+                #[retry] #[timeout(250ms)] #[on_error(recover)] #[cache(key = topic)] plan,
+                count,
+                idle,
+                #[input(input)] #[output(output)] inner: Inner,
+            }
+            START -> plan -> match { items => [count(each items), count(1), idle] };
+            [count, idle] -> inner -> match { Some(_) => END, None => [] };
+            inner -> if !done { plan } else { END };
+        }
+    }
+
+    graph! {
+        #[cfg(any())]
+        pub Absent<Nothing> { nodes { missing } START -> missing -> END; }
+    }
+}
+
+/// Where nothing is in scope.
+#[no_implicit_prelude]
+pub mod bare {
+    graphs!(pub Outer, crate::parts::Work, crate::parts::plan, 10ms, items => items);
+}
+
+/// Where the usual names mean something else.
+#[allow(dead_code, non_camel_case_types, unused_macros)]
+pub mod shadowed {
+    macro_rules! shadow {
+        ($($name:ident)*) => { $(struct $name;)* };
+    }
+
+    shadow!(Result Ok Err Option Some None Send Sync Future Clone Copy Default Debug Box Vec Arc Into IntoIterator);
+    shadow!(Graph Ctx NodeError PhantomData Duration usize str bool u64 job node state ctx targets update route);
+
+    mod core {}
+    mod std {}
+    mod serde {}
+    mod stategraph {}
+
+    macro_rules! panic {
+        () => {};
+    }
+
+    graphs!(pub Outer, crate::parts::Work, crate::parts::plan, 10ms, items => items);
+}
+
+/// Declares graphs in its body.
+#[must_use]
+pub fn in_a_function() -> &'static str {
+    graphs!(Outer, parts::Work, parts::plan, 1.5s, items => items);
+    let _graphs = (Outer::new(Inner::new(parts::Value)), Generic::<parts::Work>::new());
+    Outer::MERMAID
+}

@@ -1,0 +1,19 @@
+use stategraph::prelude::*;
+
+#[derive(GraphState, Clone, Default)]
+struct Chat {
+    #[reducer(add)]
+    turns: u32,
+    topic: String,
+}
+
+async fn reply(_: &Chat) -> ChatUpdate {
+    Chat::update().turns(1)
+}
+
+graph! {
+    First<Chat> { nodes { reply } START -> reply -> END; }
+    Second<Chat> { nodes { reply } START -> reply -> END; }
+}
+
+fn main() {}

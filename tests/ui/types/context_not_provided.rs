@@ -1,0 +1,25 @@
+use stategraph::prelude::*;
+
+#[derive(GraphState, Clone, Default)]
+struct Chat {
+    #[reducer(add)]
+    turns: u32,
+    topic: String,
+}
+
+struct Db;
+
+struct Services {
+    db: Db,
+}
+
+fn lookup(_: &Chat, _: &Ctx<Db>) {}
+
+graph! {
+    Support<Chat, Services> {
+        nodes { lookup }
+        START -> lookup -> END;
+    }
+}
+
+fn main() {}

@@ -1,0 +1,35 @@
+use stategraph::prelude::*;
+
+#[derive(GraphState, Clone, Default)]
+struct Chat {
+    #[reducer(add)]
+    turns: u32,
+    topic: String,
+}
+
+enum Topic {
+    Billing,
+    Other,
+}
+
+async fn reply(_: &Chat) -> ChatUpdate {
+    Chat::update().turns(1)
+}
+
+fn decide(_: &Chat) -> (ChatUpdate, Topic) {
+    (Chat::update(), Topic::Billing)
+}
+
+fn apologize(_: NodeError) -> (ChatUpdate, Topic) {
+    (Chat::update(), Topic::Other)
+}
+
+graph! {
+    Support<Chat> {
+        nodes { #[on_error(apologize)] decide, reply }
+        START -> decide -> match { Topic::Billing => reply, Topic::Other => END };
+        reply -> END;
+    }
+}
+
+fn main() {}

@@ -1,0 +1,26 @@
+use stategraph::prelude::*;
+
+#[derive(GraphState, Clone, Default)]
+struct Chat {
+    #[reducer(add)]
+    turns: u32,
+    topic: String,
+}
+
+#[derive(GraphState, Clone, Default)]
+struct Order {
+    paid: bool,
+}
+
+fn ship(_: &Order) -> OrderUpdate {
+    Order::update()
+}
+
+graph! {
+    Support<Chat> {
+        nodes { ship }
+        START -> ship -> END;
+    }
+}
+
+fn main() {}

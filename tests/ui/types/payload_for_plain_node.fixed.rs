@@ -1,0 +1,19 @@
+use stategraph::prelude::*;
+
+#[derive(GraphState, Clone, Default)]
+struct Chat {
+    #[reducer(add)]
+    turns: u32,
+    topic: String,
+}
+
+fn read(_: &Chat, _page: u32) {}
+
+graph! {
+    Support<Chat> {
+        nodes { read }
+        START -> read(1) -> END;
+    }
+}
+
+fn main() {}

@@ -1,0 +1,21 @@
+use stategraph::prelude::*;
+
+#[derive(GraphState, Clone, Default)]
+struct Chat {
+    #[reducer(add)]
+    turns: u32,
+    topic: String,
+}
+
+async fn greet(_: &mut Chat) -> ChatUpdate {
+    Chat::update().topic("greeting")
+}
+
+graph! {
+    Support<Chat> {
+        nodes { greet }
+        START -> greet -> END;
+    }
+}
+
+fn main() {}
