@@ -55,10 +55,9 @@ for name, entry in index.items():
     if groups:
         # The checkpoint stores each head's rotary halves apart; llama.cpp wants them interleaved.
         tensor = tensor.reshape(groups, 2, -1, tensor.shape[1]).swapaxes(1, 2).reshape(tensor.shape)
-    writer.add_tensor(
-        names.get_name(name, try_suffixes=(".weight",)),
-        tensor.astype(np.float16 if tensor.ndim > 1 else np.float32),
-    )
+    gguf_name = names.get_name(name, try_suffixes=(".weight",))
+    assert gguf_name, name
+    writer.add_tensor(gguf_name, tensor.astype(np.float16 if tensor.ndim > 1 else np.float32))
 
 writer.write_header_to_file()
 writer.write_kv_data_to_file()

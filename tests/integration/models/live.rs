@@ -54,10 +54,11 @@ async fn streamed_round_trip(model: Arc<dyn ChatModel>) {
 
     let result = Message::tool(call.id(), "It is sunny in Paris, at 23 degrees.");
     let request = ModelRequest::new(&[]).with_max_tokens(32).with_temperature(0.0);
-    let (pieces, answer) = streamed(Model(model, request), vec![question(), asked.clone(), result]).await;
+    let follow_up = Message::user("How many degrees is it in Paris? Answer in one plain sentence.");
+    let (pieces, answer) = streamed(Model(model, request), vec![question(), asked.clone(), result, follow_up]).await;
     let words: Vec<_> =
         pieces.iter().filter_map(|piece| if let Delta::Text(word) = piece { Some(&**word) } else { None }).collect();
-    println!("{call:?}\n{answer:?}");
+    println!("{}({}), then {:?}", call.name(), call.parse_arguments::<Value>().unwrap(), answer.text());
     assert!(words.len() > 1 && words.concat() == answer.text(), "{pieces:?}");
     assert!(answer.text().contains("23"), "the result did not reach the model");
     assert!(

@@ -25,14 +25,15 @@ impl Retries {
 
     /// Waits until the next attempt is due, or hands `error` back if there is to be none.
     pub(super) async fn wait_after(&mut self, error: ModelError) -> Result<(), ModelError> {
+        tokio::time::sleep(self.next_wait(&error).ok_or(error)?).await;
+        self.made += 1;
+        Ok(())
+    }
+
+    fn next_wait(&self, error: &ModelError) -> Option<Duration> {
         let longest = self.limits.max_retry_wait;
         let wait = error.retry_after().unwrap_or_else(|| backoff(self.made).min(longest));
-        if !error.is_retryable() || self.made >= self.limits.max_retries || wait > longest {
-            return Err(error);
-        }
-        self.made += 1;
-        tokio::time::sleep(wait).await;
-        Ok(())
+        (error.is_retryable() && self.made < self.limits.max_retries && wait <= longest).then_some(wait)
     }
 }
 
@@ -87,6 +88,13 @@ mod tests {
         for malformed in ["", "soon", "Thu, 01 Jan 0000 00:00:00 GMT", "Thu, 01 Foo 2024 00:00:00 GMT"] {
             assert_eq!(seconds(malformed), None);
         }
+    }
+
+    #[test]
+    fn the_wait_is_what_the_server_asks_for() {
+        let wait = Duration::from_secs(120);
+        let error = ModelError::new(ModelErrorKind::RateLimit, "slow down").with_retry_after(wait);
+        assert_eq!(Retries::new(Limits::default()).next_wait(&error), Some(wait));
     }
 
     #[test]
