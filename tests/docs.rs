@@ -10,9 +10,11 @@ macro_rules! pages {
 
 pages! {
     readme: "../README.md",
+    agents: "../docs/agents.md",
     dsl: "../docs/dsl.md",
     guide: "../docs/guide.md",
     mcp: "../docs/mcp.md",
+    middleware: "../docs/middleware.md",
     models: "../docs/models.md",
     state: "../docs/state.md",
     store: "../docs/store.md",

@@ -1,3 +1,4 @@
 //! What several example binaries share.
 
 pub mod front_desk;
+pub mod model;

@@ -1,5 +1,6 @@
 //! Tests of the public API, in one binary.
 
+mod agent;
 mod dsl;
 mod graphs;
 mod mcp;

@@ -13,7 +13,7 @@ use std::{
 
 use self::scratch::Scratch;
 
-const CATALOGUES: [&str; 2] = ["../docs/errors.md", "../docs/state-errors.md"];
+const CATALOGUES: [&str; 3] = ["../docs/errors.md", "../docs/state-errors.md", "../docs/tool-errors.md"];
 
 fn package() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))

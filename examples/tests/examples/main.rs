@@ -1,6 +1,8 @@
 //! The example binaries, run as real processes.
 
+mod agents;
 mod approval;
 mod chat;
 mod printed;
 mod process;
+mod support;

@@ -11,11 +11,17 @@ pub struct Ended {
     pub err: String,
 }
 
+/// With no model named, so that a test never reaches a real one.
+pub fn command(binary: &str, folder: &Path) -> Command {
+    let mut command = Command::new(binary);
+    command.env_remove("OPENAI_MODEL").env_remove("ANTHROPIC_MODEL").current_dir(folder);
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command
+}
+
 /// Starts `binary` in `folder`, and gives it all of `input`.
 pub fn start(binary: &str, folder: &Path, args: &[&str], input: &[u8]) -> Child {
-    let mut command = Command::new(binary);
-    command.current_dir(folder).args(args).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let mut child = command.spawn().unwrap();
+    let mut child = command(binary, folder).args(args).spawn().unwrap();
     // A process that refuses its arguments does not read.
     _ = child.stdin.take().unwrap().write_all(input);
     child

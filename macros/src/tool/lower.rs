@@ -53,7 +53,7 @@ fn declaration(function: &ItemFn, constructor: &TokenStream) -> TokenStream {
     let (visibility, ident) = (&function.vis, &function.sig.ident);
     quote! {
         #[doc(hidden)]
-        #[allow(non_camel_case_types, dead_code)]
+        #[allow(non_camel_case_types, dead_code, missing_debug_implementations)]
         #visibility struct #ident {}
 
         impl #ident {

@@ -8,7 +8,7 @@ use super::{
         turn::{Flow, Turn},
     },
     tool_node::ToolNode,
-    transcript::{ENDS_RUN, error_result, rounds},
+    transcript::{CALL_COUNTS, ENDS_RUN, error_result, rounds},
 };
 use crate::{
     checkpoint::record::PartKind,
@@ -112,7 +112,12 @@ pub enum Next {
 impl<S: HasMessages, C: Send + Sync + 'static> CallModel<S, C> {
     async fn review(&self, turn: &mut Turn<'_, S, C>, reply: &mut Message) -> Result<(), NodeError> {
         for layer in self.0.tools.layers.iter().rev() {
+            let counts = reply.metadata().get(CALL_COUNTS).cloned();
             layer.after_model(turn, reply).await?;
+            // A hook that replaces the reply must not switch the limits off.
+            if let Some(counts) = counts.filter(|_| !reply.metadata().contains_key(CALL_COUNTS)) {
+                *reply = reply.clone().with_metadata(CALL_COUNTS, counts);
+            }
         }
         Ok(())
     }

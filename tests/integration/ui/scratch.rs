@@ -14,7 +14,7 @@ impl Scratch {
         let root = Path::new(env!("CARGO_TARGET_TMPDIR")).join("scratch").join(name);
         let manifest = format!(
             "[workspace]\n\n[package]\nname = '{name}'\nedition = '2024'\n\n[dependencies]\n\
-             serde = {{ version = '1', features = ['derive'] }}\nstategraph = {{ path = {:?} }}\n",
+             serde = {{ version = '1', features = ['derive'] }}\nstategraph = {{ path = {:?}, features = ['agent'] }}\n",
             repository.join("runtime")
         );
         fs::create_dir_all(root.join("src")).unwrap();

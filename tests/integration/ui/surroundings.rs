@@ -159,3 +159,32 @@ pub fn in_a_function() -> &'static str {
     let _graphs = (Outer::new(Inner::new(parts::Value)), Generic::<parts::Work>::new());
     Outer::MERMAID
 }
+
+/// Tools, written out and from a `macro_rules!`.
+#[allow(clippy::must_use_candidate, clippy::needless_pass_by_value, clippy::unused_async)]
+pub mod tools {
+    use stategraph::prelude::{MessagesState, Tool, ToolRuntime, tool, tools};
+
+    /// Adds.
+    #[tool]
+    pub const fn add(a: u8, #[serde(default)] r#type: &u8) -> u8 {
+        a + *r#type
+    }
+
+    macro_rules! declare {
+        ($name:ident, $argument:ident: $ty:ty, $runtime:ty => $output:ty) => {
+            #[doc = concat!("The tool `", stringify!($name), "`.")]
+            #[tool]
+            pub async fn $name($argument: $ty, runtime: $runtime) -> $output {
+                $argument.len() + runtime.state().messages.len()
+            }
+        };
+    }
+
+    declare!(measure, text: &str, ToolRuntime<MessagesState, u8> => usize);
+
+    /// Both.
+    pub fn all() -> Vec<Tool<MessagesState, u8>> {
+        tools![add, measure]
+    }
+}

@@ -79,7 +79,8 @@ impl Review {
         self
     }
 
-    /// Asks only if `applies` says so. It sees the arguments as the model wrote them, of any type or missing.
+    /// Asks only if `applies` says so. It sees the arguments as the model wrote them, of any type or missing, and
+    /// runs again after the answer, so it must depend on nothing else.
     #[must_use]
     pub fn when(mut self, applies: impl Fn(&Map<String, Value>) -> bool + Send + Sync + 'static) -> Self {
         self.applies = Some(Box::new(applies));

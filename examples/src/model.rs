@@ -1,0 +1,53 @@
+//! Chooses the model of an example.
+
+use std::{env, sync::Arc};
+
+use serde_json::Value;
+use stategraph::{
+    message::{Message, ToolCall},
+    model::{Anthropic, ChatModel, ModelError, ModelReply, OpenAi, ScriptedModel},
+};
+
+/// The real model that `OPENAI_MODEL` or `ANTHROPIC_MODEL` names, or else one that replies by `script`. Says which.
+pub fn real_or_scripted(script: fn(&Scene<'_>) -> ModelReply) -> Result<Arc<dyn ChatModel>, ModelError> {
+    let named = |variable| env::var(variable).ok().filter(|name| !name.is_empty());
+    if let Some(name) = named("OPENAI_MODEL") {
+        eprintln!("(using the model {name})");
+        return Ok(Arc::new(OpenAi::from_env()?));
+    }
+    if let Some(name) = named("ANTHROPIC_MODEL") {
+        eprintln!("(using the model {name})");
+        return Ok(Arc::new(Anthropic::from_env()?));
+    }
+    eprintln!("(using a scripted model; set OPENAI_MODEL or ANTHROPIC_MODEL for a real one)");
+    Ok(Arc::new(ScriptedModel::from_fn(move |request| {
+        let (system, messages) = (request.system().unwrap_or_default(), request.messages());
+        let last = messages.last().map(Message::text).unwrap_or_default();
+        Ok(script(&Scene { system, messages, last: &last }))
+    })))
+}
+
+/// What a script decides on.
+pub struct Scene<'a> {
+    pub system: &'a str,
+    pub messages: &'a [Message],
+    /// The text of the last message.
+    pub last: &'a str,
+}
+
+impl Scene<'_> {
+    /// The tool that the last message is a result of.
+    pub fn result_of(&self) -> Option<&str> {
+        self.messages.last().filter(|last| last.tool_call_id().is_some())?.name()
+    }
+
+    /// Whether the request comes from `Summarization`.
+    pub fn wants_summary(&self) -> bool {
+        self.last.starts_with("Conversation:") || self.last.starts_with("Summary so far:")
+    }
+
+    /// A reply that calls `tool`.
+    pub fn call(&self, tool: &str, arguments: Value) -> ModelReply {
+        ToolCall::new(format!("call_{}", self.messages.len()), tool, arguments).into()
+    }
+}

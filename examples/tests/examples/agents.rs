@@ -1,0 +1,81 @@
+//! The agent examples that take no input.
+
+use std::{
+    io::{BufRead, BufReader, Read, Write},
+    net::TcpListener,
+    thread,
+};
+
+use crate::process::{command, finish, run};
+
+const REACT: &str = env!("CARGO_BIN_EXE_react");
+
+fn scripted(binary: &str) -> Vec<String> {
+    let ended = run(binary, tempfile::tempdir().unwrap().path(), &[], b"");
+    assert!(ended.err.contains("using a scripted model"), "{}", ended.err);
+    ended.printed().lines().map(String::from).collect()
+}
+
+#[test]
+fn react_calls_two_tools_in_turn() {
+    let expected = [
+        "User: How warm is Lisbon, in Fahrenheit?",
+        r#"Assistant: temperature({"city":"Lisbon"})"#,
+        "Tool: 20.0",
+        r#"Assistant: to_fahrenheit({"celsius":20.0})"#,
+        "Tool: 68.0",
+        "Assistant: It is 68.0 degrees Fahrenheit.",
+    ];
+    assert_eq!(scripted(REACT), expected);
+}
+
+#[test]
+fn agent_memory_shows_each_kind() {
+    let expected = [
+        "state: I found John Smith.",
+        r#"state: "Spell Bob" leaves the name "" after 2 requests"#,
+        r#"state: "Call me Bob" leaves the name "Bob" after 2 requests"#,
+        "thread-001: You are Bob.",
+        "thread-002: You have not told me.",
+        r#"store: "call_1 saved a drink on thread-001""#,
+        "store: user_123 on thread-002: I found tea.",
+        "store: user_456 on thread-003: I found nothing.",
+        "summaries: 1 among 22 messages: You are Bob.",
+        r#"now: 2 messages of user_123, next [], {"channel":"web"}"#,
+        "step 2: 2 messages, next []",
+        "step 1: 1 messages, next [Model]",
+        "step 0: 1 messages, next [BeforeModel]",
+        "step -1: 0 messages, next []",
+        "task greet: finished",
+        "task look_up: node `look_up`: the directory is down",
+        r#"pending write of greet: {"user_name":"Bob"}"#,
+    ];
+    assert_eq!(scripted(env!("CARGO_BIN_EXE_agent_memory")), expected);
+}
+
+/// Answers one request with `events`, and returns its body.
+fn serve_once(listener: &TcpListener, events: &str) -> serde_json::Value {
+    let mut client = BufReader::new(listener.accept().unwrap().0);
+    let headers = client.by_ref().lines().map(|line| line.unwrap().to_lowercase()).take_while(|line| !line.is_empty());
+    let length = headers.filter_map(|line| line.strip_prefix("content-length: ")?.parse().ok()).fold(0, usize::max);
+    let mut body = vec![0; length];
+    client.read_exact(&mut body).unwrap();
+    let head = format!("HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ncontent-length: {}", events.len());
+    write!(client.get_mut(), "{head}\r\n\r\n{events}").unwrap();
+    serde_json::from_slice(&body).unwrap()
+}
+
+#[test]
+fn the_environment_switches_to_a_real_client() {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let (address, folder) = (listener.local_addr().unwrap(), tempfile::tempdir().unwrap());
+    let events = "data: {\"choices\":[{\"index\":0,\"delta\":{\"content\":\"Mild.\"},\"finish_reason\":\"stop\"}]}\n\ndata: [DONE]\n\n";
+    let server = thread::spawn(move || serve_once(&listener, events));
+
+    let mut react = command(REACT, folder.path());
+    react.env_clear().env("OPENAI_MODEL", "local").env("OPENAI_BASE_URL", format!("http://{address}/v1"));
+    let ended = finish(react.spawn().unwrap());
+    assert!(ended.err.contains("using the model local"), "{}", ended.err);
+    assert!(ended.printed().ends_with("Assistant: Mild.\n"));
+    assert_eq!(server.join().unwrap()["tools"][0]["function"]["name"], "temperature");
+}

@@ -1,0 +1,13 @@
+//! Tools, the tool node, the agent and its middleware.
+
+mod agent_loop;
+mod approval;
+mod arguments;
+mod cost;
+mod declared;
+mod hooks;
+mod interrupted;
+mod limits;
+mod resilience;
+mod rig;
+mod summarization;

@@ -1,0 +1,13 @@
+use stategraph::prelude::*;
+
+#[derive(serde::Deserialize, stategraph::agent::JsonSchema)]
+#[schemars(crate = "stategraph::agent::schemars")]
+struct Query(String);
+
+/// Searches the web.
+#[tool]
+fn search(query: Query) -> String {
+    query.0
+}
+
+fn main() {}

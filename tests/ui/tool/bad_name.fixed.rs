@@ -1,0 +1,9 @@
+use stategraph::prelude::*;
+
+/// Searches the web.
+#[tool(name = "web_search")]
+fn search(query: String) -> String {
+    query
+}
+
+fn main() {}

@@ -1,0 +1,9 @@
+use stategraph::prelude::*;
+
+/// Searches the web.
+#[tool]
+fn search(runtime: ToolRuntime) -> i64 {
+    runtime.step()
+}
+
+fn main() {}

@@ -1,0 +1,13 @@
+use stategraph::prelude::*;
+
+/// Searches the web.
+#[tool]
+fn search(query: String) -> String {
+    query
+}
+
+fn listed() -> Vec<Tool> {
+    tools![search]
+}
+
+fn main() {}

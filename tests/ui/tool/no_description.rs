@@ -1,0 +1,12 @@
+use stategraph::prelude::*;
+
+#[tool]
+fn search(query: String) -> String {
+    query
+}
+
+fn listed() -> Vec<Tool> {
+    tools![search]
+}
+
+fn main() {}

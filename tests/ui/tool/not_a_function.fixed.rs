@@ -1,0 +1,9 @@
+use stategraph::prelude::*;
+
+/// Searches the web.
+#[tool]
+fn search(query: String) -> String {
+    query
+}
+
+fn main() {}

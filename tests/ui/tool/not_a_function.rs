@@ -1,0 +1,7 @@
+use stategraph::prelude::*;
+
+/// Searches the web.
+#[tool]
+struct Search;
+
+fn main() {}

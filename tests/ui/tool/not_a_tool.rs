@@ -1,0 +1,11 @@
+use stategraph::prelude::*;
+
+fn search(query: String) -> String {
+    query
+}
+
+fn listed() -> Vec<Tool> {
+    tools![search]
+}
+
+fn main() {}
