@@ -24,7 +24,6 @@ pub(in crate::model) trait Decoder: Default {
 pub(in crate::model) enum Progress {
     Unfinished,
     /// The message is whole. What may still come can be done without.
-    #[cfg_attr(not(feature = "openai"), expect(dead_code))]
     Usable,
     Ended,
 }
