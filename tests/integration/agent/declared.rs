@@ -140,7 +140,7 @@ fn progress(runtime: ToolRuntime) {
 #[tokio::test]
 async fn the_runtime_has_the_call_the_run_the_store_and_the_stream() {
     let store = StoreHandle::from(Memory::new());
-    store.put(["notes"], "k", &"v").await.unwrap();
+    store.put(["notes"], "k", "v").await.unwrap();
     let model = ScriptedModel::new().reply(calls(&[("progress", "{}"), ("inspect", "{}")])).reply("done");
     let agent = create_agent(model).tools(tools![inspect, progress]).build().unwrap();
     let thread = agent.with_checkpointer(Memory::new()).with_store(store).thread("t");

@@ -104,7 +104,7 @@ async fn cancelling_keeps_the_fast_result_and_closes_the_slow_call<G: Loop>(make
         effects.hanging.notified().await;
         control.cancel();
     };
-    let (cancelled, ()) = tokio::join!(async { thread.invoke(say("go")).control(&control).await }, cancel);
+    let (cancelled, ()) = tokio::join!(thread.invoke(say("go")).control(&control), cancel);
     assert_eq!(cancelled.unwrap_err().kind(), ErrorKind::Cancelled);
 
     let chat = thread.invoke(say("never mind")).await.unwrap().done().unwrap();
@@ -117,7 +117,7 @@ async fn dropping_the_run_does_the_same<G: Loop>(make: Make<G>) {
     let model = ScriptedModel::new().reply(calls(&[("hang", "{}"), MAIL])).reply("fine");
     let (thread, effects) = thread(make(&model, tools![hang, mail]));
     tokio::select! {
-        _ = async { thread.invoke(say("go")).await } => panic!("the run ended"),
+        _ = thread.invoke(say("go")) => panic!("the run ended"),
         () = effects.hanging.notified() => {}
     }
     let chat = thread.invoke(say("never mind")).await.unwrap().done().unwrap();
@@ -252,7 +252,57 @@ async fn max_concurrency_holds_calls_back() {
     let model = ScriptedModel::new().reply(calls(&[("hang", "{}"), MAIL]));
     let (thread, effects) = thread(ready_made(&model, tools![hang, mail]));
     tokio::select! {
-        _ = async { thread.invoke(say("go")).max_concurrency(1).await } => panic!("the run ended"),
+        _ = thread.invoke(say("go")).max_concurrency(1) => panic!("the run ended"),
         () = effects.hanging.notified() => assert_eq!(effects.sorted(), [""; 0]),
     }
+}
+
+/// Never ends the first time.
+#[tool]
+async fn stall_once(runtime: ToolRuntime<(), Effects>) {
+    if runtime.context().record("stall") == 1 {
+        hang(runtime).await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_run_that_died_mid_round_resumes_with_the_unfinished_call_alone() {
+    let model = ScriptedModel::new().reply(calls(&[("stall_once", "{}"), MAIL])).reply("done");
+    let (thread, effects) = thread(ready_made(&model, tools![stall_once, mail]));
+    tokio::select! {
+        _ = thread.invoke(say("go")) => panic!("the run ended"),
+        () = effects.hanging.notified() => {}
+    }
+    let chat = thread.resume().await.unwrap().done().unwrap();
+    assert_eq!(outline(&chat.messages)[2..], ["c0: null", "c1: sent to x", "done"]);
+    assert_eq!(effects.sorted(), ["mail x", "stall", "stall"]);
+}
+
+/// Runs tools on a conversation of its own.
+struct Aside(ToolNode<MessagesState, Effects>);
+
+impl Node<MessagesState, Effects> for Aside {
+    type Output = MessagesStateUpdate;
+
+    async fn run(&self, _: &MessagesState, ctx: &Ctx<Effects>) -> Result<Self::Output, NodeError> {
+        self.0.run(&MessagesState { messages: vec![calls(&[MAIL, ASK_A])] }, ctx).await?;
+        Ok(MessagesState::update())
+    }
+}
+
+graph! {
+    Wrapped<MessagesState, Effects> {
+        nodes { aside: Aside }
+        START -> aside -> END;
+    }
+}
+
+#[tokio::test]
+async fn a_tool_node_called_by_hand_repeats_nothing_and_leaks_nothing_into_the_state() {
+    let (thread, effects) = thread(Wrapped::new(Aside(ToolNode::new(tools![mail, ask]).unwrap())));
+    assert!(thread.invoke(say("one")).await.unwrap().paused().is_some());
+    let pause = thread.invoke(say("two")).await.unwrap().paused().unwrap();
+    let chat = thread.answer(answer_about(&pause, "a")).await.unwrap().done().unwrap();
+    assert_eq!(outline(&chat.messages), ["one", "two"]);
+    assert_eq!(effects.sorted(), ["ask a", "ask a", "ask a", "mail x", "mail x"]);
 }
