@@ -122,7 +122,7 @@ impl<G: Graph<State = State, Context = Script>> Subject for CaseApp<G> {
         if let Some(checkpoint) = at {
             update = update.at(checkpoint);
         }
-        update.into_future()
+        Box::pin(update)
     }
 
     fn state(&self, thread: &str) -> Reply<'_, Position> {
