@@ -8,3 +8,4 @@ mod threads;
 mod tutorials;
 mod ui;
 mod properties;
+mod unrecorded_accidents;

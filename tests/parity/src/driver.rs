@@ -35,7 +35,7 @@ pub struct Driver<'a> {
 impl Driver<'_> {
     pub async fn observe(&self, Call { thread, action, .. }: &Call) -> Result<Value, Broken> {
         match action {
-            Action::Invoke { input } => self.run(thread, Ok(Start::Input(input.to_native()))).await,
+            Action::Invoke { input } => self.run(thread, Ok(Start::Input(input.to_native().into()))).await,
             Action::Resume { answer: Some(answer), .. } => {
                 let asked = self.subject.state(thread).await?.only_question;
                 self.run(thread, asked.map(|asked| Start::Answers(vec![asked.answer(answer.clone())]))).await

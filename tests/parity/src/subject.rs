@@ -24,7 +24,7 @@ pub struct Request<'a> {
 }
 
 pub enum Start {
-    Input(StateUpdate),
+    Input(Box<StateUpdate>),
     Resume,
     Answers(Vec<Answer>),
     Replay(CheckpointId),
@@ -145,7 +145,7 @@ impl<G: Graph<State = State, Context = Script>> Subject for CaseApp<G> {
 fn run<G: Graph<State = State>>(app: &CaseApp<G>, request: Request<'_>) -> ThreadRun<G, HasContext<Script>> {
     let thread = app.thread(request.thread);
     let run = match request.start {
-        Start::Input(input) => thread.invoke(input),
+        Start::Input(input) => thread.invoke(*input),
         Start::Resume => thread.resume(),
         Start::Answers(answers) => thread.answer(answers),
         Start::Replay(checkpoint) => thread.replay(checkpoint),
