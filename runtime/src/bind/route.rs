@@ -118,7 +118,7 @@ impl Condition for bool {
 }
 
 /// Finds out whether a router's result is a future, which no bound can rule out: method lookup takes this type's
-/// `timing` if it is one, and otherwise that of [`Immediate`].
+/// `timing` if it is one, and otherwise that of `Immediate`.
 pub struct Probe<R>(PhantomData<R>);
 
 pub struct Immediate;

@@ -30,7 +30,7 @@ async fn a_stop_lets_the_step_finish_also_inside_a_subgraph() {
 
     let (script, control) = (Script::with(&[("b", Act::Hang)]), Control::new());
     let thread = app(Outer::new(Chain::new()), &script).thread("t");
-    let running = tokio::spawn(thread.invoke(input()).control(&control).into_future());
+    let running = tokio::spawn(thread.invoke(input()).control(&control));
     script.until_begun("b").await;
     control.stop();
     script.set("b", Act::Pass);
@@ -58,7 +58,7 @@ async fn a_loop_that_never_waits_can_still_be_cancelled() {
     fn idle(_: &Trace) {}
 
     let control = Control::new();
-    let running = tokio::spawn(Spin::new().invoke(input()).recursion_limit(usize::MAX).control(&control).into_future());
+    let running = tokio::spawn(Spin::new().invoke(input()).recursion_limit(usize::MAX).control(&control));
     tokio::task::yield_now().await;
     control.cancel();
     fails(running.await.unwrap(), ErrorKind::Cancelled, "cancelled");

@@ -177,8 +177,8 @@ async fn a_subgraph_lets_a_chain_run_on_beside_a_slow_node() {
 
     tokio::time::pause();
     let (flat, nested) = (Script::with(&[("slow", Act::Hang)]), Script::with(&[("slow", Act::Hang)]));
-    tokio::spawn(Flat::new().invoke(input()).context(flat.clone()).into_future());
-    tokio::spawn(Nested::new(Chain::new()).invoke(input()).context(nested.clone()).into_future());
+    tokio::spawn(Flat::new().invoke(input()).context(flat.clone()));
+    tokio::spawn(Nested::new(Chain::new()).invoke(input()).context(nested.clone()));
     tokio::time::sleep(Duration::from_secs(1)).await;
     assert_eq!((flat.runs("a"), flat.runs("c"), nested.runs("c")), (1, 0, 1));
 }

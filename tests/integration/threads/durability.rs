@@ -28,7 +28,7 @@ async fn steps_are_stored_while_the_run_goes_on_except_with_exit() {
     for (durability, stored) in [(Durability::Sync, "in a b"), (Durability::Async, "in a b"), (Durability::Exit, "")] {
         let script = Script::with(&[("c", Act::Hang)]);
         let thread = app(Chain::new(), &script).thread("t");
-        let run = tokio::spawn(thread.invoke(input()).durability(durability).into_future());
+        let run = tokio::spawn(thread.invoke(input()).durability(durability));
         // The paused clock moves only once every task is idle.
         tokio::time::sleep(std::time::Duration::from_secs(1)).await;
         assert_eq!(thread.state().await.unwrap().values().log.join(" "), stored);

@@ -21,7 +21,7 @@ async fn twenty_simultaneous_calls_keep_all_twenty_messages() {
             let workers: Vec<_> = (0..apps).map(|_| worker(&store, &script)).collect();
             let calls = (0..20).map(|call| {
                 let input = input().messages(Message::user(format!("{call:02}")));
-                workers[call % apps].thread(&id).invoke(input).into_future()
+                workers[call % apps].thread(&id).invoke(input)
             });
             for outcome in calls.collect::<JoinSet<_>>().join_all().await {
                 outcome.unwrap().done().unwrap();
@@ -41,7 +41,7 @@ async fn a_second_call_waits_is_refused_or_takes_over() {
     on_each_store(async |store| {
         let (stuck, free) = (Script::with(&[("b", Act::Hang)]), Script::default());
         let (first, second) = (worker(&store, &stuck).thread("t"), worker(&store, &free).thread("t"));
-        let running = tokio::spawn(first.invoke(input()).into_future());
+        let running = tokio::spawn(first.invoke(input()));
         stuck.until_begun("b").await;
         assert_eq!(second.status().await.unwrap(), Some(Status::Running));
 
@@ -65,7 +65,7 @@ async fn a_second_call_waits_is_refused_or_takes_over() {
 async fn a_live_runner_keeps_its_claim_however_long_a_node_takes() {
     let script = Script::with(&[("b", Act::Hang)]);
     let thread = app(Chain::new(), &script).thread("t");
-    let running = tokio::spawn(thread.invoke(input()).into_future());
+    let running = tokio::spawn(thread.invoke(input()));
     sleep(Duration::from_secs(3600)).await;
     assert_eq!(thread.status().await.unwrap(), Some(Status::Running));
     script.set("b", Act::Pass);
@@ -78,7 +78,7 @@ async fn a_stalled_runners_claim_lapses_and_it_can_write_nothing() {
         let (stalled, stuck) = (Watched::over(store.clone()), Script::with(&[("b", Act::Hang)]));
         stalled.is_stalled.store(true, SeqCst);
         let first = worker(&(stalled as Arc<dyn Checkpointer>), &stuck).with_lease(Duration::from_millis(30));
-        let running = tokio::spawn(first.thread("t").invoke(input()).into_future());
+        let running = tokio::spawn(first.thread("t").invoke(input()));
         stuck.until_begun("b").await;
 
         let second = worker(&store, &Script::default());
@@ -97,7 +97,7 @@ async fn a_stalled_runners_claim_lapses_and_it_can_write_nothing() {
 async fn a_runner_cannot_write_to_a_thread_that_was_deleted_and_begun_again() {
     on_each_store(async |store| {
         let stuck = Script::with(&[("b", Act::Hang)]);
-        let running = tokio::spawn(worker(&store, &stuck).thread("t").invoke(input()).into_future());
+        let running = tokio::spawn(worker(&store, &stuck).thread("t").invoke(input()));
         stuck.until_begun("b").await;
         let thread = worker(&store, &Script::default()).thread("t");
         thread.delete().await.unwrap();
@@ -133,8 +133,7 @@ async fn of_two_simultaneous_answers_one_is_used() {
     on_each_store(async |store| {
         let script = Script::with(&[("b", Act::Ask)]);
         let pause = worker(&store, &script).thread("t").invoke(input()).await.unwrap().paused().unwrap();
-        let calls =
-            (0..2).map(|_| worker(&store, &script).thread("t").answer(answer(&pause, "b", "yes")).into_future());
+        let calls = (0..2).map(|_| worker(&store, &script).thread("t").answer(answer(&pause, "b", "yes")));
         let mut kinds: Vec<_> = calls
             .collect::<JoinSet<_>>()
             .join_all()
