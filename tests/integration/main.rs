@@ -2,10 +2,9 @@
 
 mod dsl;
 mod graphs;
+mod properties;
 mod rig;
 mod state;
 mod threads;
 mod tutorials;
 mod ui;
-mod properties;
-mod unrecorded_accidents;
