@@ -90,7 +90,7 @@ fn body(tool: &Tool, function: &ItemFn, private: &TokenStream) -> TokenStream {
     let call = quote! {
         #[allow(unused_imports)]
         use #private::NotAResult as _;
-        let #returned = #private::Returned(#ident(#(#values),*) #awaited);
+        let #returned = #private::ToolReturn(#ident(#(#values),*) #awaited);
         #finish
     };
     if awaited.is_some() { quote!(async move { #call }) } else { quote!(#private::off_thread(move || { #call })) }

@@ -39,9 +39,9 @@ pub async fn off_thread<T: Send + 'static>(
 }
 
 /// Method lookup takes this type's own `into_result` for a `Result`, and otherwise that of [`NotAResult`].
-pub struct Returned<T>(pub T);
+pub struct ToolReturn<T>(pub T);
 
-impl<T, E> Returned<Result<T, E>> {
+impl<T, E> ToolReturn<Result<T, E>> {
     pub fn into_result(self) -> Result<T, E> {
         self.0
     }
@@ -51,7 +51,7 @@ pub trait NotAResult<T> {
     fn into_result(self) -> Result<T, NodeError>;
 }
 
-impl<T> NotAResult<T> for Returned<T> {
+impl<T> NotAResult<T> for ToolReturn<T> {
     fn into_result(self) -> Result<T, NodeError> {
         Ok(self.0)
     }
