@@ -176,6 +176,13 @@ fn uneven_branches_name_the_late_node() {
 }
 
 #[test]
+fn a_loop_that_repeats_its_fan_out_is_not_uneven() {
+    check_faults("START > work log; work > work log | END; log > END", &[]);
+    check_faults("START > work log; work > check; check > work log | END; log > END", &[]);
+    check_faults("START > work log; work > work log | log; log > END", &["uneven: log work"]);
+}
+
+#[test]
 fn uneven_branches_do_not_cascade() {
     let first = "START > a b; a > m; b > b2; b2 > m";
     check_faults(&format!("{first}; m > x y; x > n; y > n; n > END"), &["uneven: m b2"]);

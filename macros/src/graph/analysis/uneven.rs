@@ -2,7 +2,7 @@
 
 use super::links::Links;
 use super::overlap::Overlap;
-use super::shape::Shape;
+use super::shape::{Shape, Target};
 
 /// Trying a suspect solves the whole graph again. Faults behind this many suspects show once the first are cured.
 const MAX_TRIALS: usize = 8;
@@ -36,6 +36,7 @@ pub fn uneven_branches(shape: &Shape, links: &Links, overlap: &Overlap) -> Vec<(
 
 struct Flow<'a> {
     links: &'a Links,
+    /// [`within_a_pass`], backwards.
     reversed: Links,
     dominators: Vec<Option<usize>>,
     /// How many nodes lie nearer to `START`.
@@ -61,6 +62,7 @@ impl<'a> Flow<'a> {
             remoteness[node] = position;
         }
         let dominators = links.immediate_dominators(shape.start_index());
+        let reversed = within_a_pass(shape, &dominators).reversed();
         Self { links, reversed, dominators, remoteness, ways_in, merges }
     }
 
@@ -77,4 +79,19 @@ impl<'a> Flow<'a> {
         let on_the_way = self.reversed.search([meeting], same_pass).into_iter();
         on_the_way.filter(|&node| mates.contains(node) && !dominates[node]).max_by_key(|&node| self.remoteness[node])
     }
+}
+
+/// All links, except that what an arm starts beside a loop's next pass belongs to that pass.
+fn within_a_pass(shape: &Shape, dominators: &[Option<usize>]) -> Links {
+    let successors = shape.all_exits().enumerate().map(|(node, exits)| {
+        let goes_back = |target: usize| std::iter::successors(Some(node), |&it| dominators[it]).any(|it| it == target);
+        let arms = exits.branches.iter().flatten().chain([&exits.edges]);
+        arms.flat_map(|arm| {
+            let targets = arm.iter().copied().filter_map(Target::node);
+            let (back, onward): (Vec<usize>, Vec<usize>) = targets.partition(|&target| goes_back(target));
+            if back.is_empty() { onward } else { back }
+        })
+        .collect()
+    });
+    Links::new(successors).with_joins(&shape.joins)
 }
