@@ -47,6 +47,10 @@ struct Queue {
     bytes: u64,
     /// The records follow a checkpoint that is yet to be put before them.
     held: bool,
+    /// The latest checkpoint leaves nothing to run.
+    is_finished: bool,
+    /// A commit of this call is stored. It is kept here because a run that nobody polls can hold the committer.
+    is_claimed: bool,
     /// Nothing is committed after a failure, so the log has no gaps.
     failure: Option<Error>,
 }
@@ -67,8 +71,12 @@ impl Log {
         lease: Duration,
     ) -> Arc<Self> {
         let at = head.map(|head| head.version);
-        let queue =
-            Queue { sent: at.map_or(0, |at| at.sequence), base: head.map_or(0, |head| head.base), ..Queue::default() };
+        let queue = Queue {
+            sent: at.map_or(0, |at| at.sequence),
+            base: head.map_or(0, |head| head.base),
+            is_finished: head.is_none_or(|head| head.status == Status::Done),
+            ..Queue::default()
+        };
         Arc::new(Self {
             store,
             thread,
@@ -109,6 +117,11 @@ impl Log {
         queue.base = if base == 0 { sequence } else { base };
         queue.records.insert(place, record);
         sequence
+    }
+
+    /// Says whether the checkpoint just added leaves nothing to run, in case the call is dropped there.
+    pub(crate) fn set_finished(&self, is_finished: bool) {
+        lock(&self.queue).is_finished = is_finished;
     }
 
     /// Drops what is queued and keeps the first place for a checkpoint that comes at the end of the call.
@@ -190,6 +203,7 @@ impl Log {
             Ok(Committed::Stored) => {
                 committer.at = Some(commit.version);
                 committer.in_flight = None;
+                lock(&self.queue).is_claimed = true;
                 Ok(())
             }
             Ok(Committed::Conflict) => Err(self.fail(taken_over())),
@@ -203,8 +217,12 @@ impl Log {
 
     /// A renewal that errs may be followed by one that works, and commits are fenced either way.
     async fn renew(&self) {
-        let is_claimed = self.committer.lock().await.at.is_some_and(|at| at.epoch == self.epoch);
-        if is_claimed && let Ok(false) = self.store.renew(&self.thread, self.epoch, self.lease).await {
+        let is_claimed = lock(&self.queue).is_claimed;
+        if is_claimed
+            && let Ok(false) = self.store.renew(&self.thread, self.epoch, self.lease).await
+            // The call's own release ends the lease too, and a commit under way finds out for itself.
+            && self.committer.try_lock().is_ok_and(|committer| !committer.is_released)
+        {
             self.fail(taken_over());
         }
     }
@@ -259,8 +277,11 @@ impl Drop for Keeper {
         self.task.abort();
         if let Some((log, status)) = self.claim.take() {
             self.runtime.spawn(async move {
-                let is_held = lock(&log.queue).held;
-                _ = log.release(if is_held { log.status_before } else { status() }).await;
+                let known = match *lock(&log.queue) {
+                    Queue { held: true, .. } => Some(log.status_before),
+                    Queue { is_finished, .. } => is_finished.then_some(Status::Done),
+                };
+                _ = log.release(known.unwrap_or_else(status)).await;
             });
         }
     }

@@ -85,6 +85,7 @@ impl Recorder {
     pub(crate) fn append(&mut self, checkpoint: Checkpoint, record: Vec<u8>) -> u64 {
         let bytes = record.len() as u64;
         self.chain.id = self.log.append_checkpoint(record, checkpoint.base);
+        self.log.set_finished(checkpoint.next.tasks.is_empty());
         if checkpoint.base == 0 {
             self.chain = Chain {
                 id: self.chain.id,

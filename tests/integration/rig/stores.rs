@@ -28,13 +28,15 @@ pub struct Watched {
     pub fails_after_storing: AtomicBool,
     /// Renewals do not arrive, as from a stalled process.
     pub is_stalled: AtomicBool,
+    /// Commits take a moment, as on a disk.
+    pub is_slow: AtomicBool,
 }
 
 impl Watched {
     pub fn over(store: Arc<dyn Checkpointer>) -> Arc<Self> {
         let (commits, records_read, failing_commit) = Default::default();
-        let (fails_after_storing, is_stalled) = Default::default();
-        Arc::new(Self { store, commits, records_read, failing_commit, fails_after_storing, is_stalled })
+        let (fails_after_storing, is_stalled, is_slow) = Default::default();
+        Arc::new(Self { store, commits, records_read, failing_commit, fails_after_storing, is_stalled, is_slow })
     }
 
     pub fn memory() -> Arc<Self> {
@@ -53,6 +55,9 @@ impl Checkpointer for Watched {
     }
 
     async fn commit(&self, commit: &Commit) -> Result<Committed, Error> {
+        if self.is_slow.load(SeqCst) {
+            tokio::time::sleep(Duration::from_millis(1)).await;
+        }
         if self.commits.fetch_add(1, SeqCst) + 1 != self.failing_commit.load(SeqCst) {
             return self.store.commit(commit).await;
         }

@@ -160,3 +160,34 @@ async fn a_dropped_run_leaves_the_status_of_what_is_stored() {
         assert_eq!(thread.status().await.unwrap(), Some(status));
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_stream_dropped_after_the_last_step_leaves_the_thread_done() {
+    for (steps, status) in [(2, Status::Paused), (3, Status::Done)] {
+        let thread = app(Chain::new(), &Script::default()).thread("t");
+        let mut events = thread.invoke(input()).stream(StreamMode::UPDATES);
+        for _ in 0..steps {
+            assert!(matches!(events.next().await, Some(Ok(Event::Update(_)))));
+        }
+        drop(events);
+        sleep(Duration::from_secs(1)).await;
+        assert_eq!(thread.status().await.unwrap(), Some(status));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stream_keeps_its_claim_while_its_reader_rests_during_a_commit() {
+    async fn announce(_: &Trace, ctx: &Ctx) {
+        ctx.emit("working").await;
+    }
+    graph! { Announce<Trace> { nodes { announce, again = announce } START -> announce -> again -> END; } }
+
+    let store = Watched::memory();
+    store.is_slow.store(true, SeqCst);
+    let thread = Announce::new().with_checkpointer(store).thread("t");
+    let mut events = thread.invoke(input()).stream(StreamMode::CUSTOM);
+    assert!(matches!(events.next().await, Some(Ok(Event::Custom(_)))));
+    sleep(Duration::from_secs(3600)).await;
+    assert_eq!(thread.status().await.unwrap(), Some(Status::Running));
+    assert!(matches!(collect(events).await.pop(), Some(Ok(Event::Done(_)))));
+}
