@@ -117,7 +117,8 @@ impl<S: GraphState, C: Send + Sync + 'static> Machine<S, C> {
         ops::prepare::<S>(&mut update);
         self.staged.frontier.succeed(&self.frontier);
         if !kept.is_empty() {
-            self.stage(kept, undo)?;
+            let amended = Some(node).filter(|&node| node != START && !self.topology.nodes[node].worker);
+            self.stage_several(kept, amended, undo)?;
         }
         self.stage_one(node, update, None, undo)?;
         self.seal(Source::Update)
@@ -165,12 +166,26 @@ impl<S: GraphState, C: Send + Sync + 'static> Machine<S, C> {
             self.targets = task.targets;
             return self.stage_one(task.node, task.update, task.encoded, undo);
         }
+        self.stage_several(tasks, None, undo)
+    }
+
+    /// A task of the node `amended` leaves its routing to the update that follows in its name.
+    fn stage_several(
+        &mut self,
+        tasks: Vec<Finished<S>>,
+        amended: Option<usize>,
+        undo: &mut UndoLog<S>,
+    ) -> Result<(), Error> {
         let mut batch = Batch::<S>::with_capacity(tasks.len());
         for mut task in self.stage_writes(tasks)? {
             let name = self.topology.name_of(task.node);
-            self.route_apart(&mut task)
-                .and_then(|()| self.staged.frontier.follow(self.topology, task.node, &mut task.targets))
-                .map_err(|error| error.in_node(name))?;
+            if amended == Some(task.node) {
+                self.targets = task.targets;
+            } else {
+                self.route_apart(&mut task)
+                    .and_then(|()| self.staged.frontier.follow(self.topology, task.node, &mut task.targets))
+                    .map_err(|error| error.in_node(name))?;
+            }
             batch.push((name.into(), task.update));
         }
         self.staged.ran =

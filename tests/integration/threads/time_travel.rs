@@ -88,3 +88,36 @@ async fn an_update_without_a_node_acts_as_the_last_one_or_is_refused() {
     fails(thread.update(input()).await, ErrorKind::AmbiguousUpdate, "`as_node`");
     assert_eq!(thread.resume().await.unwrap().done().unwrap().log.join(" "), "in edit left right meet");
 }
+
+#[tokio::test]
+async fn an_update_as_a_task_that_has_finished_routes_once() {
+    fn is_approved(trace: &Trace) -> bool {
+        trace.last == "approved"
+    }
+    graph! {
+        Review<Trace, Script> {
+            nodes { judge = step, ask = step, accept = step, reject = step }
+            START -> [judge, ask];
+            judge -> if is_approved { accept } else { reject };
+            [ask, accept, reject] -> END;
+        }
+    }
+
+    let thread = app(Review::new(), &Script::with(&[("ask", Act::Ask)])).thread("t");
+    thread.invoke(input()).await.unwrap().paused().unwrap();
+    thread.update(Trace::update().last("approved")).as_node(ReviewNode::Judge).await.unwrap();
+    assert_eq!(thread.resume().await.unwrap().done().unwrap().log.join(" "), "in judge accept");
+}
+
+#[tokio::test]
+async fn a_thread_that_ended_with_an_exit_can_be_updated() {
+    fn total(trace: &Trace) -> u8 {
+        trace.total
+    }
+    graph! { Exits<Trace, Script> -> u8 { nodes { step } START -> step -> match total { total => END(total) }; } }
+
+    let thread = app(Exits::new(), &Script::default()).thread("t");
+    thread.invoke(input()).await.unwrap().done().unwrap();
+    thread.update(Trace::update().log("edit")).await.unwrap();
+    assert_eq!(thread.state().await.unwrap().values().log.join(" "), "in step edit");
+}
