@@ -7,7 +7,7 @@ use crate::{
     checkpoint::record::{Fact, StoredQuestion},
     codec::{self, Blob},
     error::{Error, NodeError},
-    id::{derive, hash_text},
+    id::random,
 };
 
 const QUESTION: &str = "?";
@@ -44,7 +44,8 @@ impl<C> Ctx<C> {
     }
 
     fn record_question(&self, key: String, name: &'static str, value: Blob) -> Result<String, Error> {
-        let id = format!("{:016x}", derive(derive(self.task.id().0, hash_text(&key)), hash_text(name)));
+        // Not derived from the task, because a subgraph that starts over must not take its old answers.
+        let id = format!("{:016x}", random());
         let nodes = self.task.origin().path.0.to_vec();
         let question = StoredQuestion { id: id.clone(), key, name: name.into(), nodes, value };
         self.task.note(Fact::Asked { task: self.task.index, question }).map(|()| id)

@@ -204,3 +204,17 @@ async fn nodes_and_subgraphs_take_the_part_of_the_context_that_they_need() {
     let run = graph.with_checkpointer(Memory::new()).thread("t").invoke(Trace::update()).context(services("call"));
     assert_eq!(run.metadata("k", 2).await.unwrap().done().unwrap().log.join(" "), "call part a b c Some(\"t\")2");
 }
+
+#[tokio::test]
+async fn a_subgraph_that_starts_over_refuses_its_old_answer() {
+    fn overflow(_: &Trace) -> writes!(Trace) {
+        Trace::update_only().total(u8::MAX)
+    }
+    graph! { Refused<Trace, Script> { nodes { chain: Chain, overflow } START -> [chain, overflow] -> END; } }
+
+    let thread = app(Refused::new(Chain::new()), &Script::with(&[("b", Act::Ask)])).thread("t");
+    let first = thread.invoke(input().total(1)).await.unwrap().paused().unwrap();
+    fails(thread.answer(answer(&first, "b", "yes")).await, ErrorKind::Reducer, "overflows");
+    assert_eq!(thread.resume().await.unwrap().paused().unwrap().questions().len(), 1);
+    fails(thread.answer(answer(&first, "b", "yes")).await, ErrorKind::UnknownQuestion, "answered or dropped");
+}
