@@ -48,7 +48,9 @@ impl<S: GraphState, C: Send + Sync + 'static> Machine<S, C> {
                 due.iter().for_each(|&index| self.report_task(index, || TaskPhase::Started));
                 self.deliver().await;
             }
-            if let [index] = due[..] {
+            if let [index] = due[..]
+                && self.may_run_inline(index)
+            {
                 let ended = self.prepare_task(index).await;
                 self.tally(&mut tally, index, ended);
             } else {
@@ -62,6 +64,11 @@ impl<S: GraphState, C: Send + Sync + 'static> Machine<S, C> {
             let finished = tally.finished.into_iter().flatten().collect();
             self.finish_step(|machine, undo| machine.stage(finished, undo)).map(|()| None)
         })
+    }
+
+    /// Inline, a streamed task stands still between two reads, which would count against its timeout.
+    fn may_run_inline(&self, index: usize) -> bool {
+        self.call().sink.is_none() || !self.topology.nodes[self.frontier.tasks[index].node].has_policy
     }
 
     /// The results that an earlier call stored for this step, by place in the frontier.

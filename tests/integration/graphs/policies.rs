@@ -183,3 +183,21 @@ async fn a_result_that_rests_on_an_answer_is_not_cached() {
     app.thread("one").answer(answer(&pause, "a", "yes")).await.unwrap().done().unwrap();
     assert!(app.thread("two").invoke(input()).await.unwrap().paused().is_some());
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_slow_reader_does_not_time_a_node_out() {
+    async fn report(_: &Trace, ctx: &Ctx) {
+        for part in 0..3 {
+            ctx.emit(part).await;
+            sleep(Duration::from_millis(1)).await;
+        }
+    }
+    graph! { Report<Trace> { nodes { #[timeout(1s)] report } START -> report -> END; } }
+
+    let (mut events, mut parts) = (Report::new().invoke(input()).stream(StreamMode::CUSTOM), 0);
+    while let Some(event) = events.next().await {
+        parts += usize::from(matches!(event.unwrap(), Event::Custom(_)));
+        sleep(Duration::from_secs(5)).await;
+    }
+    assert_eq!(parts, 3);
+}
