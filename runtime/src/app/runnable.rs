@@ -2,7 +2,7 @@
 
 use std::{fmt, sync::Arc};
 
-use super::{App, HasContext, NoContext, Run, Thread, Values};
+use super::{App, HasContext, NoContext, Run, Thread, ThreadRun, Values};
 use crate::{
     checkpoint::Checkpointer,
     ctx::Ctx,
@@ -59,6 +59,26 @@ macro_rules! needs_checkpointer {
 
 impl<G: Graph, X> Run<G, X> {
     needs_checkpointer!(@breakpoints pub);
+}
+
+/// Never implemented, like [`HasCheckpointer`].
+#[diagnostic::on_unimplemented(
+    message = "a graph with a checkpointer runs on a thread",
+    label = "needs a thread",
+    note = "name the thread first, as in `app.thread(id).invoke(input)`"
+)]
+pub trait RunsWithoutThread {
+    fn absurd(&self) -> !;
+}
+
+impl<G: Graph, X> App<G, X> {
+    #[doc(hidden)]
+    pub fn invoke<I>(&self, _input: I) -> ThreadRun<G, X>
+    where
+        Self: RunsWithoutThread,
+    {
+        self.absurd()
+    }
 }
 
 /// The methods of every graph. The prelude brings them into scope.

@@ -23,6 +23,11 @@ use crate::error::Error;
 /// A database of threads. Report its failures with [`Error::storage`].
 ///
 /// Callers may drop any of these futures. The operation must then take place wholly or not at all.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a checkpointer",
+    label = "not a checkpointer",
+    note = "pass `Memory::new()`, or a database once it is open, as in `Sqlite::open(path).await?`"
+)]
 #[async_trait]
 pub trait Checkpointer: Send + Sync + 'static {
     /// The thread's head, if it has one. A lapsed lease, by the store's clock, reads as [`Status::Abandoned`].
