@@ -2,7 +2,7 @@
 
 use std::{fmt, sync::Arc};
 
-use super::{App, HasContext, NoContext, Run, Thread, ThreadRun, Values};
+use super::{App, HasContext, NoContext, Run, Thread, Values};
 use crate::{
     checkpoint::Checkpointer,
     ctx::Ctx,
@@ -73,7 +73,7 @@ pub trait RunsWithoutThread {
 
 impl<G: Graph, X> App<G, X> {
     #[doc(hidden)]
-    pub fn invoke<I>(&self, _input: I) -> ThreadRun<G, X>
+    pub fn invoke<I>(&self, _input: I) -> super::ThreadRun<G, X>
     where
         Self: RunsWithoutThread,
     {

@@ -116,6 +116,8 @@ impl<S: GraphState, C: Send + Sync + 'static> Machine<S, C> {
         let undo = &mut UndoLog::new(false);
         ops::prepare::<S>(&mut update);
         self.staged.frontier.succeed(&self.frontier);
+        // The update may reach `END(value)` again.
+        self.staged.frontier.exit = None;
         if !kept.is_empty() {
             let amended = Some(node).filter(|&node| node != START && !self.topology.nodes[node].worker);
             self.stage_several(kept, amended, undo)?;

@@ -218,7 +218,7 @@ fn update_as<S: GraphState, C: Send + Sync + 'static>(
     })?;
     let kept = kept_tasks(&loaded, topology)?;
     // The update replaces the due tasks, so it also gets a thread past a node that is gone.
-    let rest = Next { tasks: Vec::new(), exit: None, ..loaded.latest.next.clone() };
+    let rest = Next { tasks: Vec::new(), ..loaded.latest.next.clone() };
     let mut machine = machine_at(request, log, loaded, random());
     machine.frontier = Frontier::restore(&rest, topology)?;
     machine.update_as(node, update, kept)?;
