@@ -64,6 +64,26 @@ impl<G: Graph, X> Run<G, X> {
     needs_checkpointer!(@breakpoints pub);
 }
 
+/// Never implemented, like [`HasCheckpointer`].
+#[diagnostic::on_unimplemented(
+    message = "a graph with a checkpointer runs on a thread",
+    label = "needs a thread",
+    note = "name the thread first, as in `app.thread(id).invoke(input)`"
+)]
+pub trait RunsWithoutThread {
+    fn absurd(&self) -> !;
+}
+
+impl<G: Graph, X> App<G, X> {
+    #[doc(hidden)]
+    pub fn invoke<I>(&self, _input: I) -> super::ThreadRun<G, X>
+    where
+        Self: RunsWithoutThread,
+    {
+        self.absurd()
+    }
+}
+
 /// The methods of every graph. The prelude brings them into scope.
 pub trait Runnable: Graph {
     /// A run from `input`, an update or a whole state, that stores nothing. Await it for the final state.
