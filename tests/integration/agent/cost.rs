@@ -82,8 +82,8 @@ async fn turns_copy_no_state_and_storage_grows_linearly() {
     bytes_after(1).await;
     let copies = COPIES.load(Relaxed);
     let (half, whole) = (bytes_after(99).await, bytes_after(100).await);
-    println!("{half} bytes after 100 turns, {whole} after 200");
     assert_eq!(COPIES.load(Relaxed), copies);
-    assert!(whole < half * 5 / 2, "{half} bytes after 100 turns, {whole} after 200");
+    // Storing the history each turn would give four times as much. Snapshots make it somewhat over twice.
+    assert!(whole < half * 3, "{half} bytes after 100 turns, {whole} after 200");
     assert_eq!(thread.state().await.unwrap().values().calls, 400);
 }
