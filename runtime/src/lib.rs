@@ -107,15 +107,15 @@ pub use crate::{
 
 /// What most programs need: `use stategraph::prelude::*;`.
 pub mod prelude {
+    #[cfg(feature = "sqlite")]
+    #[doc(no_inline)]
+    pub use crate::Sqlite;
     #[cfg(feature = "agent")]
     #[doc(no_inline)]
     pub use crate::agent::{
         Agent, Approval, Decision, Middleware, Size, Summarization, Tool, ToolApproval, ToolNode, ToolOutput,
         ToolRuntime, create_agent, tool, tools, tools_condition,
     };
-    #[cfg(feature = "sqlite")]
-    #[doc(no_inline)]
-    pub use crate::Sqlite;
     #[doc(no_inline)]
     pub use crate::{
         Answer, App, Control, Ctx, Durability, ErrorKind, Event, Graph, GraphState, Memory, Node, NodeError, NodeName,

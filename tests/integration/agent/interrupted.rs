@@ -285,7 +285,7 @@ impl Node<MessagesState, Effects> for Aside {
     type Output = MessagesStateUpdate;
 
     async fn run(&self, _: &MessagesState, ctx: &Ctx<Effects>) -> Result<Self::Output, NodeError> {
-        self.0.run(&MessagesState { messages: vec![calls(&[MAIL, ASK_A])] }, ctx).await?;
+        _ = self.0.run(&MessagesState { messages: vec![calls(&[MAIL, ASK_A])] }, ctx).await?;
         Ok(MessagesState::update())
     }
 }
