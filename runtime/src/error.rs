@@ -62,7 +62,7 @@ pub enum ErrorKind {
     AmbiguousQuestion,
     /// The answer does not fit its question, which stays open.
     InvalidAnswer,
-    /// An update named no node, and several ran last.
+    /// An update named no node, and none can safely be assumed.
     AmbiguousUpdate,
     /// A value cannot be stored.
     Encode,

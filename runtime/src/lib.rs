@@ -37,8 +37,15 @@
 //! # Ok(()) }
 //! ```
 //!
-//! Runs need a tokio runtime with its timers enabled, as `#[tokio::main]` gives. The feature `sqlite` adds the
-//! `Sqlite` checkpointer.
+//! Runs need a tokio runtime with its timers enabled, as `#[tokio::main]` gives.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `sqlite` | `Sqlite`, a checkpointer and a store in one file |
+//! | `agent` | `#[tool]`, `ToolNode`, `create_agent` and middleware |
+//! | `openai`, `anthropic` | Clients for those APIs, in [`model`] |
+//! | `mcp` | The tools of an MCP server |
+//! | `conformance` | The test suite for a backend of your own |
 
 #![warn(missing_docs)]
 

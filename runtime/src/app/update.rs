@@ -45,7 +45,8 @@ impl<G: Graph, X> ThreadUpdate<G, X> {
         Self { place, update, as_node: None, at: None, settings, when_busy, context, progress: Progress::NotStarted }
     }
 
-    /// Acts as `node`. The default is the node that ran last, and the update is refused if several did.
+    /// Acts as `node`. The default is the node that ran last. That is refused if several did, if part of the
+    /// next step has finished, or if the run would end early for want of the route that the node returns.
     pub fn as_node(mut self, node: G::Node) -> Self {
         self.as_node = Some(node.index());
         self

@@ -213,13 +213,11 @@ fn update_as<S: GraphState, C: Send + Sync + 'static>(
     } else {
         loaded.latest.ran.as_deref().and_then(|ran| topology.find(ran))
     };
-    let node = as_node.or(ran_last).ok_or_else(|| {
-        Error::new(
-            ErrorKind::AmbiguousUpdate,
-            "several nodes ran last; say which one the update acts as with `as_node`",
-        )
-    })?;
-    let kept = kept_tasks(&loaded, topology)?;
+    let node = as_node.or(ran_last).ok_or_else(|| ambiguous("several nodes ran last"))?;
+    let (kept, was_unfinished) = (kept_tasks(&loaded, topology)?, !loaded.latest.next.tasks.is_empty());
+    if as_node.is_none() && !kept.is_empty() {
+        return Err(ambiguous("part of the step has finished, and would run again"));
+    }
     // The update replaces the due tasks, so it also gets a thread past a node that is gone.
     let rest = Next { tasks: Vec::new(), ..loaded.latest.next.clone() };
     let parts = left_parts::<S>(&loaded.latest.next, &loaded.notes, &[PartKind::Done])?;
@@ -227,7 +225,15 @@ fn update_as<S: GraphState, C: Send + Sync + 'static>(
     machine.frontier = Frontier::restore(&rest, topology)?;
     machine.keep_parts(parts)?;
     machine.update_as(node, update, kept)?;
+    // A router may well decide that the update ends the run. Otherwise nobody has.
+    if as_node.is_none() && was_unfinished && machine.frontier.tasks.is_empty() && !topology.exits(node).has_router {
+        return Err(ambiguous(&format!("as `{}`, the update would end the run early", topology.name_of(node))));
+    }
     Ok(machine)
+}
+
+fn ambiguous(reason: &str) -> Error {
+    Error::new(ErrorKind::AmbiguousUpdate, format!("{reason}; say which node the update acts as with `as_node`"))
 }
 
 fn unknown_question(id: &str) -> Error {

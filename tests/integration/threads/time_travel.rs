@@ -121,3 +121,29 @@ async fn a_thread_that_ended_with_an_exit_can_be_updated() {
     thread.update(Trace::update().log("edit")).await.unwrap();
     assert_eq!(thread.state().await.unwrap().values().log.join(" "), "in step edit");
 }
+
+#[tokio::test]
+async fn an_update_without_a_node_neither_repeats_finished_tasks_nor_ends_the_run_early() {
+    fn decide(_: &Trace) -> (TraceUpdate, bool) {
+        (Trace::update(), true)
+    }
+
+    graph! {
+        Decided<Trace, Script> {
+            nodes { decide, act = step }
+            START -> decide -> match { true => act, false => END };
+            act -> END;
+        }
+    }
+
+    let thread = app(Diamond::new(), &Script::with(&[("right", Act::Ask)])).thread("t");
+    let pause = thread.invoke(input()).await.unwrap().paused().unwrap();
+    fails(thread.update(input()).await, ErrorKind::AmbiguousUpdate, "would run again");
+    let trace = thread.answer(answer(&pause, "right", "x")).await.unwrap().done().unwrap();
+    assert_eq!(trace.log.join(" "), "in left right=x meet");
+
+    let thread = app(Decided::new(), &Script::default()).interrupt_before(DecidedNode::Act).thread("t");
+    assert!(thread.invoke(input()).await.unwrap().paused().is_some());
+    fails(thread.update(input()).await, ErrorKind::AmbiguousUpdate, "as `decide`, the update would end the run early");
+    assert_eq!(thread.resume().await.unwrap().done().unwrap().log, ["in", "act"]);
+}
