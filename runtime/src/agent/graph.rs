@@ -8,7 +8,7 @@ use super::{
         turn::{Flow, Turn},
     },
     tool_node::ToolNode,
-    transcript::{CALL_COUNTS, ENDS_RUN, error_result, rounds},
+    transcript::{CALL_COUNTS, ENDS_RUN, INVALID_ROUNDS, error_result, invalid_rounds, rounds},
 };
 use crate::{
     checkpoint::record::PartKind,
@@ -143,6 +143,9 @@ impl<S: HasMessages, C: Send + Sync + 'static> Node<S, C> for CallModel<S, C> {
             parts.set(0, PartKind::Private, &original).map_err(NodeError::typed)?;
         }
         reviewed?;
+        if let count @ 1.. = invalid_rounds(state.messages()) {
+            reply = reply.with_metadata(INVALID_ROUNDS, count);
+        }
         let next = match turn.flow {
             Flow::Continue if reply.tool_calls().next().is_some() => Next::Tools,
             Flow::Continue | Flow::End => Next::End,

@@ -13,7 +13,7 @@ use super::{
         turn::{Flow, Turn},
     },
     tool::{Tool, output::ToolOutput, schema_of},
-    transcript::{SOURCE, current_run},
+    transcript::{SOURCE, current_run, noted_count},
 };
 use crate::{
     error::NodeError,
@@ -82,11 +82,13 @@ impl<S: HasMessages, C: Send + Sync + 'static> Middleware<S, C> for Response<S, 
         if turn.flow != Flow::Continue || reply.tool_calls().next().is_some() {
             return Ok(());
         }
+        let given = reminders(turn.messages());
         match self.read(reply) {
             Ok(update) => turn.write(update),
-            Err(advice) if reminders(turn.messages()) >= MAX_REMINDERS => return Err(NoResponse(advice).into()),
+            Err(advice) if given >= MAX_REMINDERS => return Err(NoResponse(advice).into()),
             Err(advice) => {
-                turn.write(S::update_messages(Message::user(advice).with_metadata(SOURCE, REMINDER)));
+                let reminder = Message::user(advice).with_metadata(SOURCE, REMINDER).with_metadata(REMINDER, given + 1);
+                turn.write(S::update_messages(reminder));
                 turn.ask_again();
             }
         }
@@ -94,9 +96,9 @@ impl<S: HasMessages, C: Send + Sync + 'static> Middleware<S, C> for Response<S, 
     }
 }
 
+/// Each reminder carries its number, since a summary may take the earlier ones away.
 fn reminders(messages: &[Message]) -> usize {
-    let is_reminder = |message: &&Message| message.metadata().get(SOURCE).is_some_and(|source| source == REMINDER);
-    current_run(messages).iter().filter(is_reminder).count()
+    current_run(messages).iter().rev().find_map(|message| noted_count(message, REMINDER)).unwrap_or_default()
 }
 
 /// The model gave no typed response, even after two reminders. Find it with `downcast_ref` on the run's error.

@@ -15,7 +15,9 @@ use super::{
         tool_call::{NextTool, ToolRequest},
     },
     tool::{InvalidCall, Tool, argument_object, output::ToolOutput, runtime::ToolRuntime},
-    transcript::{Written, error_result, is_invalid, pending_calls, results_in, rounds},
+    transcript::{
+        INVALID_ROUNDS, Written, error_result, invalid_rounds, noted_count, pending_calls, results_in, rounds,
+    },
 };
 use crate::{
     checkpoint::record::PartKind,
@@ -26,7 +28,7 @@ use crate::{
     graph::node::Node,
     guard::catch_node,
     limits::MAX_INVALID_TOOL_ROUNDS,
-    message::{Block, HasMessages, Message, MessagesState, Role, ToolCall},
+    message::{Block, HasMessages, Message, MessagesState, ToolCall},
     model::ToolSpec,
 };
 
@@ -230,11 +232,11 @@ fn check_progress(messages: &[Message], results: &[Written]) -> Result<(), NodeE
     if results.is_empty() || !results.iter().all(|result| result.is_invalid) {
         return Ok(());
     }
-    let was_in_vain = |(_, after): &(&Message, &[Message])| {
-        let mut results = after.iter().filter(|message| message.role() == Role::Tool).peekable();
-        results.peek().is_some() && results.all(is_invalid)
-    };
-    if rounds(messages).skip(1).take_while(was_in_vain).count() + 1 < MAX_INVALID_TOOL_ROUNDS {
+    let earlier = rounds(messages).next().map_or(0, |(reply, after)| {
+        let before = &messages[..messages.len() - after.len() - 1];
+        noted_count(reply, INVALID_ROUNDS).unwrap_or_else(|| invalid_rounds(before))
+    });
+    if earlier < MAX_INVALID_TOOL_ROUNDS - 1 {
         return Ok(());
     }
     Err(InvalidCall::new(format!(

@@ -12,6 +12,10 @@ pub(super) const SOURCE: &str = "lc_source";
 pub(super) const SUMMARIZATION: &str = "summarization";
 /// On the result of a call that was refused as unknown or malformed.
 pub(super) const INVALID_CALL: &str = "invalid_call";
+/// On a reply: how many rounds right before it had only such calls. A summary may take those rounds away.
+pub(super) const INVALID_ROUNDS: &str = "invalid_rounds";
+/// On a message of a kept transcript: the summary of all up to and including it.
+pub(super) const COVERED_BY: &str = "conversation_summary";
 /// On a result after which an agent stops.
 pub(super) const ENDS_RUN: &str = "ends_run";
 /// On a reply: how many calls there have been, by what a limit counts.
@@ -77,7 +81,27 @@ pub(super) fn results_in<S: HasMessages>(update: &S::Update) -> Vec<Written> {
     results
 }
 
-pub(super) fn is_invalid(result: &Message) -> bool {
+/// How many of the latest rounds in a row had only invalid calls.
+pub(super) fn invalid_rounds(messages: &[Message]) -> usize {
+    let mut count = 0;
+    for (reply, after) in rounds(messages) {
+        let mut results = after.iter().filter(|message| message.role() == Role::Tool).peekable();
+        if results.peek().is_none() || !results.all(is_invalid) {
+            break;
+        }
+        count += 1;
+        if let Some(earlier) = noted_count(reply, INVALID_ROUNDS) {
+            return earlier.saturating_add(count);
+        }
+    }
+    count
+}
+
+pub(super) fn noted_count(message: &Message, key: &str) -> Option<usize> {
+    message.metadata().get(key)?.as_u64()?.try_into().ok()
+}
+
+fn is_invalid(result: &Message) -> bool {
     result.metadata().contains_key(INVALID_CALL)
 }
 

@@ -236,3 +236,22 @@ fn sizes_that_mean_nothing_are_refused() {
         assert!(error.to_string().contains(advice), "{error}");
     }
 }
+
+#[tokio::test]
+async fn summaries_do_not_reset_the_bounds_on_a_model_that_gets_nowhere() {
+    let summarizer = ScriptedModel::from_fn(|_| Ok("gist"));
+    let summary = || Summarization::new(summarizer.clone(), Size::Messages(3)).keep(Size::Messages(1));
+    let stuck = |reply: Message| (0..9).fold(ScriptedModel::new(), |model, _| model.reply(reply.clone()));
+
+    let model = stuck(calls(&[("mail", r#"{"to":"#)]));
+    let agent = builder(&model, tools![mail]).middleware(summary()).build().unwrap();
+    let error = agent.invoke(say("go")).context(Effects::default()).await.unwrap_err();
+    assert!(error.downcast_ref::<stategraph::agent::InvalidCall>().is_some(), "{error}");
+    assert_eq!(model.requests().len(), 5);
+
+    let model = stuck(Message::assistant("prose"));
+    let agent = create_agent(model.clone()).native_response(|_: u8| MessagesState::update()).middleware(summary());
+    let error = agent.build().unwrap().invoke(say("go")).await.unwrap_err();
+    assert!(error.downcast_ref::<stategraph::agent::NoResponse>().is_some(), "{error}");
+    assert_eq!(model.requests().len(), 3);
+}

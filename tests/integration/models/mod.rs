@@ -1,5 +1,6 @@
 //! Chat models: the scripted one, and both clients against a strict server on loopback.
 
+mod agents;
 mod anthropic_replies;
 mod anthropic_requests;
 mod cuts;

@@ -11,7 +11,7 @@ use crate::{
             Middleware, Setup,
             model_call::{ModelCall, NextModel},
         },
-        transcript::{instructions, is_from_person},
+        transcript::{COVERED_BY, instructions, is_from_person, is_summary},
     },
     error::NodeError,
     message::HasMessages,
@@ -20,8 +20,8 @@ use crate::{
 
 /// Leaves the older messages out of each request. The state keeps them all.
 ///
-/// Beyond the size, a request keeps the opening system messages, the call of every result in it, and the user's
-/// message that its oldest part responds to.
+/// Beyond the size, a request keeps the opening system messages, a summary, the call of every result in it, and the
+/// user's message that its oldest part responds to.
 pub struct Trim {
     keep: Size,
     counter: Box<dyn TokenCounter>,
@@ -58,8 +58,11 @@ impl<S: HasMessages, C: Send + Sync + 'static> Middleware<S, C> for Trim {
         if cut == 0 {
             return next.run(call).await;
         }
-        let task = chat[..=cut].iter().rposition(is_from_person).filter(|&task| task < cut).map(|task| &chat[task]);
-        let kept: Vec<_> = opening.iter().chain(task).chain(&chat[cut..]).cloned().collect();
+        let task = chat[..=cut].iter().rposition(is_from_person);
+        // A `Summarization` further in turns this message into its summary.
+        let holder = chat.iter().rposition(|message| message.metadata().contains_key(COVERED_BY));
+        let stays = |&at: &usize| at >= cut || [task, holder].contains(&Some(at)) || is_summary(&chat[at]);
+        let kept: Vec<_> = opening.iter().chain((0..chat.len()).filter(stays).map(|at| &chat[at])).cloned().collect();
         next.run(call.with_messages(kept)).await
     }
 }

@@ -9,7 +9,7 @@ use async_trait::async_trait;
 
 pub use self::writer::SummaryError;
 use self::{
-    view::{COVERED_BY, View, summary_message},
+    view::{View, summary_message},
     writer::Writer,
 };
 use super::size::{Amount, Estimate, Size, TokenCounter};
@@ -20,7 +20,7 @@ use crate::{
             model_call::{ModelCall, NextModel},
             turn::Turn,
         },
-        transcript::{CALL_COUNTS, is_from_person, is_summary},
+        transcript::{CALL_COUNTS, COVERED_BY, is_from_person, is_summary},
     },
     error::NodeError,
     event::withhold_message,

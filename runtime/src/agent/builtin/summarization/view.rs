@@ -5,13 +5,10 @@ use std::borrow::Cow;
 use crate::{
     agent::{
         builtin::size::TokenCounter,
-        transcript::{SOURCE, SUMMARIZATION, instructions, is_from_person},
+        transcript::{COVERED_BY, SOURCE, SUMMARIZATION, instructions, is_from_person},
     },
     message::{Message, Role},
 };
-
-/// On a message of a kept transcript: the summary of all up to and including it.
-pub(super) const COVERED_BY: &str = "conversation_summary";
 
 pub(super) fn summary_message(summary: &str) -> Message {
     Message::user(format!("Summary of the conversation so far:\n\n{summary}")).with_metadata(SOURCE, SUMMARIZATION)
