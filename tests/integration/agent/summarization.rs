@@ -255,3 +255,18 @@ async fn summaries_do_not_reset_the_bounds_on_a_model_that_gets_nowhere() {
     assert!(error.downcast_ref::<stategraph::agent::NoResponse>().is_some(), "{error}");
     assert_eq!(model.requests().len(), 3);
 }
+
+#[tokio::test]
+async fn a_reminder_keeps_its_reply_and_with_it_the_count_of_the_run() {
+    let model = ScriptedModel::from_fn(|_| Ok("prose"));
+    let agent = create_agent(model.clone())
+        .native_response(|_: u8| MessagesState::update())
+        .middleware(stategraph::agent::ModelCallLimit::per_run(2))
+        .middleware(
+            Summarization::new(ScriptedModel::from_fn(|_| Ok("gist")), Size::Messages(3)).keep(Size::Messages(1)),
+        );
+    let history = [Message::user("old"), Message::assistant("old answer"), Message::user("go")];
+    let chat = agent.build().unwrap().invoke(MessagesState::update().messages(history)).await.unwrap();
+    assert!(chat.messages.last().unwrap().text().contains("the limit of 2 model calls"));
+    assert_eq!(outline(model.requests()[1].messages())[..3], ["summary: gist", "go", "prose"]);
+}

@@ -24,7 +24,7 @@ use crate::{
     },
     error::NodeError,
     event::withhold_message,
-    message::{HasMessages, Message, MessageOp},
+    message::{HasMessages, Message, MessageOp, Role},
     model::{ChatModel, ModelReply},
 };
 
@@ -149,7 +149,11 @@ impl Summarization {
             return Ok(Vec::new());
         }
         let cut = self.keep.for_model(model)?.start_of_last(&view.chat, &*self.counter);
-        let (older, task) = (&view.chat[..cut], view.chat.iter().rposition(|message| is_from_person(message)));
+        let task = view.chat.iter().rposition(|message| is_from_person(message));
+        // The run's latest reply stays: what a hook wrote after it is about it, and it holds the limits' counts.
+        let reply = view.chat.iter().rposition(|message| message.role() == Role::Assistant);
+        let cut = reply.filter(|_| reply > task).map_or(cut, |reply| cut.min(reply));
+        let older = &view.chat[..cut];
         let replaced: Vec<&Message> = (0..cut).filter(|&at| Some(at) != task).map(|at| &*older[at]).collect();
         if replaced.iter().all(|message| is_summary(message)) {
             return Ok(Vec::new());
