@@ -70,14 +70,10 @@ impl Scope {
     pub(crate) fn inside(owner: &TaskRef, visit: String) -> Arc<Self> {
         let outer = &owner.scope;
         outer.in_use.store(true, Relaxed);
-        let id = Self::id_inside(owner.id(), &visit);
+        let id = derive(owner.id().0, hash_text(&visit));
         let path = outer.path.iter().cloned().chain([Hop { task: owner.index, visit }]).collect();
         let origins = outer.origins.iter().cloned().chain([owner.origin()]).collect();
         Self::new(outer.call.clone(), Some(owner.clone()), path, origins, id, outer.is_recorded || owner.is_retried)
-    }
-
-    pub(crate) fn id_inside(owner: TaskId, visit: &str) -> u64 {
-        derive(owner.0, hash_text(visit))
     }
 
     fn new(

@@ -23,6 +23,12 @@ pub(crate) struct Frontier {
 }
 
 impl Frontier {
+    /// Whether one of `nodes` has a task.
+    #[inline]
+    pub(crate) fn has_any(&self, nodes: &[usize]) -> bool {
+        nodes.iter().any(|&node| self.tasks.iter().any(|task| task.node == node))
+    }
+
     /// Starts the frontier that follows `current`, reusing this one's memory.
     #[inline]
     pub(crate) fn succeed(&mut self, current: &Self) {

@@ -124,8 +124,7 @@ impl<S: GraphState, C: Send + Sync + 'static> Machine<S, C> {
             return Ok(Some(Stop::Done));
         }
         call.check()?;
-        let is_due = |node: &usize| self.frontier.tasks.iter().any(|task| task.node == *node);
-        if !self.is_resumed && self.breaks_before.iter().any(is_due) {
+        if !self.is_resumed && self.frontier.has_any(&self.breaks_before) {
             return paused(PauseReason::Before);
         }
         if call.settings.control.as_ref().is_some_and(Control::is_stopped) {

@@ -70,8 +70,7 @@ impl<S: GraphState, C: Send + Sync + 'static> Machine<S, C> {
     ) -> Result<(), Error> {
         // Only `Exit` still needs the state after a refusal; the other modes have stored it already.
         let mut undo = UndoLog::new(self.holds_checkpoints());
-        let did_run = |node: &usize| self.frontier.tasks.iter().any(|task| task.node == *node);
-        self.broke_after = self.breaks_after.iter().any(did_run);
+        self.broke_after = self.frontier.has_any(&self.breaks_after);
         self.staged.frontier.succeed(&self.frontier);
         if let Err(error) = stage(self, &mut undo).and_then(|()| self.seal(Source::Loop)) {
             self.state.revert(&mut undo);
