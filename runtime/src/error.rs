@@ -84,6 +84,8 @@ pub enum ErrorKind {
     InvalidAgent,
     /// An MCP server could not be reached, refused a request or did not answer in time.
     Mcp,
+    /// A database's URL or options cannot be used.
+    InvalidDatabase,
     /// The database failed. Its error is the source.
     Storage,
 }

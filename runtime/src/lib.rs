@@ -92,7 +92,7 @@ pub use crate::{
         Pause, Run, Runnable, Snapshot, SubgraphEvent, Supplies, TaskEvent, TaskSnapshot, Thread, ThreadInfo,
         ThreadList, ThreadRun, ThreadUpdate, UnfilledJoin, UpdateEvent, Values, WithStore,
     },
-    backend::Memory,
+    backend::{Database, Memory, ServerOptions},
     checkpoint::{Status, record::Source},
     ctx::{
         Control, Ctx, Provides,

@@ -13,7 +13,7 @@ use tokio::time::Instant;
 
 use super::memory_items::Items;
 use crate::{
-    checkpoint::{Checkpointer, Commit, Committed, Head, List, Read, Record, Status, ThreadId},
+    checkpoint::{Checkpointer, Commit, Committed, Delete, Head, List, Read, Record, Replace, Status, ThreadId},
     error::Error,
     guard::lock,
 };
@@ -66,9 +66,9 @@ impl Checkpointer for Memory {
         else {
             return Ok(Vec::new());
         };
-        let (first, last) = read.sequences().into_inner();
-        let sequences = first.max(1)..=last.min(stored.records.len() as u64);
-        Ok(sequences.map(|sequence| Record::new(sequence, stored.records[sequence as usize - 1].to_vec())).collect())
+        let ((from, to), Head { first, version, .. }) = (read.sequences().into_inner(), stored.head);
+        let record = |sequence: u64| Record::new(sequence, stored.records[(sequence - first) as usize].to_vec());
+        Ok((from.max(first)..=to.min(version.sequence)).map(record).collect())
     }
 
     async fn commit(&self, commit: &Commit) -> Result<Committed, Error> {
@@ -77,7 +77,8 @@ impl Checkpointer for Memory {
         if let Some(outcome) = commit.outcome_without_writing(stored.as_ref().map(|stored| stored.head.version)) {
             return Ok(outcome);
         }
-        let head = Head::new(commit.version(), commit.base(), commit.status(), SystemTime::now());
+        let first = stored.as_ref().map_or(1, |stored| stored.head.first);
+        let head = Head::new(commit.version(), first, commit.base(), commit.status(), SystemTime::now());
         let lease_ends = Instant::now() + commit.lease();
         let records = commit.records().map(|(_, bytes)| bytes.into());
         match stored {
@@ -90,6 +91,17 @@ impl Checkpointer for Memory {
             }
         }
         Ok(Committed::Stored)
+    }
+
+    async fn replace(&self, replace: &Replace) -> Result<Committed, Error> {
+        let mut threads = lock(&self.threads);
+        let current = threads.get(replace.thread()).map(|stored| stored.head.version);
+        Ok(replace.outcome_without_writing(current).unwrap_or_else(|| {
+            let records = replace.records().map(|(_, bytes)| bytes.into()).collect();
+            let stored = Stored { head: replace.head(), lease_ends: Instant::now(), records };
+            threads.insert(replace.thread().clone(), stored);
+            Committed::Stored
+        }))
     }
 
     async fn renew(&self, thread: &ThreadId, epoch: u64, lease: Duration) -> Result<bool, Error> {
@@ -106,8 +118,10 @@ impl Checkpointer for Memory {
         Ok(wanted.take(list.limit().unwrap_or(usize::MAX)).collect())
     }
 
-    async fn delete(&self, thread: &ThreadId) -> Result<bool, Error> {
-        Ok(lock(&self.threads).remove(thread).is_some())
+    async fn delete(&self, delete: &Delete) -> Result<bool, Error> {
+        let mut threads = lock(&self.threads);
+        let is_meant = |stored: &Stored| delete.expected().is_none_or(|version| version == stored.head.version);
+        Ok(threads.get(delete.thread()).is_some_and(is_meant) && threads.remove(delete.thread()).is_some())
     }
 
     fn keeps_threads_hot(&self) -> bool {

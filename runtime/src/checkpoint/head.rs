@@ -55,7 +55,7 @@ impl Version {
         Self { incarnation, epoch, sequence }
     }
 
-    /// Tells this thread from a deleted one with the same id.
+    /// Tells this log from a deleted or replaced one with the same id.
     pub fn incarnation(&self) -> u64 {
         self.incarnation
     }
@@ -127,20 +127,27 @@ impl fmt::Display for Status {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Head {
     pub(crate) version: Version,
+    pub(crate) first: u64,
     pub(crate) base: u64,
     pub(crate) status: Status,
     pub(crate) updated_at: SystemTime,
 }
 
 impl Head {
-    /// The last commit's version, base and status, and its time by the store's clock.
-    pub fn new(version: Version, base: u64, status: Status, updated_at: SystemTime) -> Self {
-        Self { version, base, status, updated_at }
+    /// A head as it was stored.
+    pub fn new(version: Version, first: u64, base: u64, status: Status, updated_at: SystemTime) -> Self {
+        Self { version, first, base, status, updated_at }
     }
 
     /// What the next commit must expect.
     pub fn version(&self) -> Version {
         self.version
+    }
+
+    /// The number of the oldest record. It is 1 for a thread that a commit created, and only a
+    /// [`Replace`](super::Replace) changes it.
+    pub fn first(&self) -> u64 {
+        self.first
     }
 
     /// The record that loading starts from, or 0.
@@ -153,7 +160,7 @@ impl Head {
         self.status
     }
 
-    /// When it was last written.
+    /// When it was last committed to, by the store's clock.
     pub fn updated_at(&self) -> SystemTime {
         self.updated_at
     }

@@ -1,6 +1,6 @@
 //! The storage of threads: the [`Checkpointer`] trait, and what its implementors need.
 //!
-//! A thread is an append-only log of opaque records, numbered from 1, and a [`Head`]. A backend stores those and
+//! A thread is an append-only log of opaque records, numbered without a gap, and a [`Head`]. A backend stores those and
 //! knows nothing else; what the records mean is written once, above it.
 
 mod head;
@@ -16,7 +16,7 @@ pub use async_trait::async_trait;
 
 pub use self::{
     head::{Head, Status, ThreadId, Version},
-    request::{Commit, Committed, List, Read, Record},
+    request::{Commit, Committed, Delete, List, Read, Record, Replace},
 };
 use crate::error::Error;
 
@@ -39,14 +39,17 @@ pub trait Checkpointer: Send + Sync + 'static {
     /// Appends records and moves the head, atomically, unless [`Commit::outcome_without_writing`] says otherwise.
     async fn commit(&self, commit: &Commit) -> Result<Committed, Error>;
 
+    /// Swaps the whole log and the head, atomically, unless [`Replace::outcome_without_writing`] says otherwise.
+    async fn replace(&self, replace: &Replace) -> Result<Committed, Error>;
+
     /// Makes the lease end `lease` from now if the thread is running under `epoch`, and says whether it is.
     async fn renew(&self, thread: &ThreadId, epoch: u64, lease: Duration) -> Result<bool, Error>;
 
     /// The threads that `list` asks for, in byte order of id.
     async fn list(&self, list: &List) -> Result<Vec<(ThreadId, Head)>, Error>;
 
-    /// Removes the thread's head and all its records, and says whether it had a head.
-    async fn delete(&self, thread: &ThreadId) -> Result<bool, Error>;
+    /// Removes the thread's head and all its records, and says whether it did.
+    async fn delete(&self, delete: &Delete) -> Result<bool, Error>;
 
     /// Whether apps keep recent threads decoded between calls, unless told otherwise.
     fn keeps_threads_hot(&self) -> bool {
@@ -68,6 +71,10 @@ impl<T: Checkpointer + ?Sized> Checkpointer for Arc<T> {
         T::commit(self, commit).await
     }
 
+    async fn replace(&self, replace: &Replace) -> Result<Committed, Error> {
+        T::replace(self, replace).await
+    }
+
     async fn renew(&self, thread: &ThreadId, epoch: u64, lease: Duration) -> Result<bool, Error> {
         T::renew(self, thread, epoch, lease).await
     }
@@ -76,8 +83,8 @@ impl<T: Checkpointer + ?Sized> Checkpointer for Arc<T> {
         T::list(self, list).await
     }
 
-    async fn delete(&self, thread: &ThreadId) -> Result<bool, Error> {
-        T::delete(self, thread).await
+    async fn delete(&self, delete: &Delete) -> Result<bool, Error> {
+        T::delete(self, delete).await
     }
 
     fn keeps_threads_hot(&self) -> bool {

@@ -2,7 +2,7 @@
 
 use std::{ops::RangeInclusive, time::Duration};
 
-use super::{Status, ThreadId, Version};
+use super::{Head, Status, ThreadId, Version};
 
 /// One entry of a thread's log.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -105,15 +105,57 @@ impl Commit {
     /// The whole rule of a commit. Given the head's version, `None` means write and answer [`Committed::Stored`].
     /// Otherwise write nothing and give this answer: a repeat of a stored commit succeeds, anything else conflicts.
     pub fn outcome_without_writing(&self, current: Option<Version>) -> Option<Committed> {
-        match current {
-            _ if current == self.expected => None,
-            Some(version) if version == self.version => Some(Committed::Stored),
-            _ => Some(Committed::Conflict),
-        }
+        outcome_without_writing(current, self.expected, self.version)
     }
 }
 
-/// How a [`Commit`] ended.
+/// A whole log and head to put in place of a thread's own, if its head is still the expected one. Pruning and
+/// importing write this way.
+#[derive(Clone, Debug)]
+pub struct Replace {
+    pub(crate) thread: ThreadId,
+    pub(crate) expected: Option<Version>,
+    pub(crate) head: Head,
+    pub(crate) records: Vec<Vec<u8>>,
+}
+
+impl Replace {
+    /// The thread.
+    pub fn thread(&self) -> &ThreadId {
+        &self.thread
+    }
+
+    /// The version that the head must have. `None` creates the thread.
+    pub fn expected(&self) -> Option<Version> {
+        self.expected
+    }
+
+    /// The head to store as it is, its time included, with a lease that has lapsed. Its incarnation is new, and its
+    /// status is never [`Status::Abandoned`], which a [`Status::Running`] then reads as.
+    pub fn head(&self) -> Head {
+        self.head
+    }
+
+    /// All the records of the new log with their numbers, from the head's first to its sequence.
+    pub fn records(&self) -> impl Iterator<Item = (u64, &[u8])> {
+        (self.head.first..).zip(self.records.iter().map(Vec::as_slice))
+    }
+
+    /// As [`Commit::outcome_without_writing`].
+    pub fn outcome_without_writing(&self, current: Option<Version>) -> Option<Committed> {
+        outcome_without_writing(current, self.expected, self.head.version)
+    }
+}
+
+fn outcome_without_writing(current: Option<Version>, expected: Option<Version>, new: Version) -> Option<Committed> {
+    match current {
+        _ if current == expected => None,
+        Some(version) if version == new => Some(Committed::Stored),
+        _ => Some(Committed::Conflict),
+    }
+}
+
+/// How a [`Commit`] or a [`Replace`] ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
 pub enum Committed {
@@ -145,5 +187,24 @@ impl List {
     /// At most so many.
     pub fn limit(&self) -> Option<usize> {
         self.limit
+    }
+}
+
+/// Asks to remove a thread.
+#[derive(Clone, Debug)]
+pub struct Delete {
+    pub(crate) thread: ThreadId,
+    pub(crate) expected: Option<Version>,
+}
+
+impl Delete {
+    /// The thread.
+    pub fn thread(&self) -> &ThreadId {
+        &self.thread
+    }
+
+    /// Only if its head still has this version. With `None`, whatever it has.
+    pub fn expected(&self) -> Option<Version> {
+        self.expected
     }
 }

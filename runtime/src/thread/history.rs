@@ -67,8 +67,8 @@ async fn select(reader: &Reader<'_>, filter: &Filter) -> Result<(Checkpoints, Ve
     let mut unread =
         reader.head.version.sequence.min(filter.before.map_or(u64::MAX, |before| before.saturating_sub(1)));
     let (mut checkpoints, mut chosen, mut window) = (Checkpoints::new(), Vec::new(), FIRST_WINDOW);
-    while unread > 0 && chosen.len() < limit {
-        let first = unread.saturating_sub(window) + 1;
+    while unread >= reader.head.first.max(1) && chosen.len() < limit {
+        let first = reader.head.first.max(unread.saturating_sub(window) + 1);
         let mut read = reader.checkpoints(first..=unread).await?;
         let admitted = read.iter().rev().filter(|(_, checkpoint)| filter.admits(checkpoint));
         chosen.extend(admitted.map(|(id, _)| *id).take(limit - chosen.len()));

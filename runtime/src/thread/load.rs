@@ -113,7 +113,7 @@ impl Reader<'_> {
     }
 
     async fn checkpoint(&self, id: u64) -> Result<Box<Checkpoint>, Error> {
-        let is_stored = (1..=self.head.version.sequence).contains(&id);
+        let is_stored = (self.head.first..=self.head.version.sequence).contains(&id);
         let found = if is_stored { self.checkpoints(id..=id).await?.remove(&id) } else { None };
         let unknown = || format!("it has no checkpoint {id}; take the id from a snapshot in its `history`");
         found.ok_or_else(|| Error::new(ErrorKind::UnknownCheckpoint, unknown()))

@@ -18,7 +18,7 @@ use self::{
 };
 use crate::{
     checkpoint::{
-        Checkpointer, Head, Status, ThreadId,
+        Checkpointer, Delete, Head, Status, ThreadId,
         log::Log,
         record::{Checkpoint, Source},
     },
@@ -52,7 +52,7 @@ impl<S: GraphState> Threads<S> {
         Reader { store: &*self.store, thread, head }
     }
 
-    /// Runs `read` against one head. If the thread is deleted meanwhile, it runs again.
+    /// Runs `read` against one head. If the thread is deleted or pruned meanwhile, it runs again.
     async fn read<T, F>(&self, thread: &ThreadId, read: impl Fn(Option<Head>) -> F) -> Result<T, Error>
     where
         F: Future<Output = Result<T, Error>>,
@@ -140,7 +140,7 @@ impl<S: GraphState> Threads<S> {
 
     pub(crate) async fn delete(&self, thread: &ThreadId) -> Result<bool, Error> {
         self.hot.forget(thread);
-        self.store.delete(thread).await
+        self.store.delete(&Delete { thread: thread.clone(), expected: None }).await
     }
 }
 

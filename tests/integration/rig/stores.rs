@@ -8,7 +8,7 @@ use std::{
 
 use stategraph::{
     Error, Memory, Sqlite,
-    checkpoint::{Checkpointer, Commit, Committed, Head, List, Read, Record, ThreadId, async_trait},
+    checkpoint::{Checkpointer, Commit, Committed, Delete, Head, List, Read, Record, Replace, ThreadId, async_trait},
 };
 
 pub async fn on_each_store(test: impl AsyncFn(Arc<dyn Checkpointer>)) {
@@ -67,6 +67,10 @@ impl Checkpointer for Watched {
         Err(Error::storage("the commit failed", "the cable was pulled"))
     }
 
+    async fn replace(&self, replace: &Replace) -> Result<Committed, Error> {
+        self.store.replace(replace).await
+    }
+
     async fn renew(&self, thread: &ThreadId, epoch: u64, lease: Duration) -> Result<bool, Error> {
         if self.is_stalled.load(SeqCst) { Ok(true) } else { self.store.renew(thread, epoch, lease).await }
     }
@@ -75,7 +79,7 @@ impl Checkpointer for Watched {
         self.store.list(list).await
     }
 
-    async fn delete(&self, thread: &ThreadId) -> Result<bool, Error> {
-        self.store.delete(thread).await
+    async fn delete(&self, delete: &Delete) -> Result<bool, Error> {
+        self.store.delete(delete).await
     }
 }

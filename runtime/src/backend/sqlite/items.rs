@@ -1,15 +1,13 @@
 //! The [`Store`] half of [`Sqlite`].
 
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::Duration;
 
 use async_trait::async_trait;
 use rusqlite::{Connection, Result, Row, params};
 
-use super::{
-    Sqlite,
-    threads::{millis, now_ms},
-};
+use super::{Sqlite, threads::now_ms};
 use crate::{
+    backend::clock::{millis, time_at},
     error::Error,
     store::{Address, Entry, Scan, Span, Store, Write},
 };
@@ -79,12 +77,11 @@ fn scan(db: &Connection, scan: &Scan) -> Result<Vec<Entry>> {
 }
 
 fn read_entry(row: &Row<'_>) -> Result<Entry> {
-    let time = |ms: i64| UNIX_EPOCH.checked_add(Duration::from_millis(ms.max(0).unsigned_abs())).unwrap_or(UNIX_EPOCH);
     let bytes = |column| row.get_ref(column).map(|value| value.as_bytes().ok());
     let address = Address::new(String::from_utf8_lossy(bytes(0)?.unwrap_or_default()));
     let vector = bytes(5)?.map(|vector| vector.as_chunks().0.iter().map(|x| f32::from_le_bytes(*x)).collect());
-    let entry = Entry::new(address, bytes(4)?.unwrap_or_default().to_vec(), time(row.get(1)?), time(row.get(2)?));
-    Ok(entry.with_vector(vector).with_expiry(row.get::<_, Option<i64>>(3)?.map(time)))
+    let entry = Entry::new(address, bytes(4)?.unwrap_or_default().to_vec(), time_at(row.get(1)?), time_at(row.get(2)?));
+    Ok(entry.with_vector(vector).with_expiry(row.get::<_, Option<i64>>(3)?.map(time_at)))
 }
 
 fn remove(db: &Connection, span: &Span) -> Result<u64> {

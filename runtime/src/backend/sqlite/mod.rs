@@ -16,7 +16,7 @@ use async_trait::async_trait;
 
 use self::worker::Worker;
 use crate::{
-    checkpoint::{Checkpointer, Commit, Committed, Head, List, Read, Record, ThreadId},
+    checkpoint::{Checkpointer, Commit, Committed, Delete, Head, List, Read, Record, Replace, ThreadId},
     error::Error,
 };
 
@@ -103,6 +103,11 @@ impl Checkpointer for Sqlite {
         self.worker.write(move |db| threads::commit(db, &commit)).await
     }
 
+    async fn replace(&self, replace: &Replace) -> Result<Committed, Error> {
+        let replace = replace.clone();
+        self.worker.write(move |db| threads::replace(db, &replace)).await
+    }
+
     async fn renew(&self, thread: &ThreadId, epoch: u64, lease: Duration) -> Result<bool, Error> {
         let thread = thread.clone();
         self.worker.write(move |db| threads::renew(db, &thread, epoch, lease)).await
@@ -113,8 +118,8 @@ impl Checkpointer for Sqlite {
         self.worker.read(move |db| threads::list(db, &list)).await
     }
 
-    async fn delete(&self, thread: &ThreadId) -> Result<bool, Error> {
-        let thread = thread.clone();
-        self.worker.write(move |db| threads::delete(db, &thread)).await
+    async fn delete(&self, delete: &Delete) -> Result<bool, Error> {
+        let delete = delete.clone();
+        self.worker.write(move |db| threads::delete(db, &delete)).await
     }
 }

@@ -24,6 +24,7 @@ const MIGRATIONS: &[&str] = &[
         incarnation   INTEGER NOT NULL,
         epoch         INTEGER NOT NULL,
         sequence      INTEGER NOT NULL,
+        first         INTEGER NOT NULL,
         base          INTEGER NOT NULL,
         status        TEXT    NOT NULL,
         lease_ends_ms INTEGER NOT NULL,

@@ -1,21 +1,20 @@
 //! The queries behind the `Checkpointer` methods.
 
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime};
 
 use rusqlite::{Connection, Error, OptionalExtension, Result, Row, params, types::Type};
 
-use crate::checkpoint::{Commit, Committed, Head, List, Read, Record, Status, ThreadId, Version};
+use crate::{
+    backend::clock::{millis, millis_since_1970, time_at},
+    checkpoint::{Commit, Committed, Delete, Head, List, Read, Record, Replace, Status, ThreadId, Version},
+};
 
-const HEAD: &str = "incarnation, epoch, sequence, base, status, lease_ends_ms, updated_ms";
+const HEAD: &str = "incarnation, epoch, sequence, base, status, lease_ends_ms, updated_ms, first";
 const SEQUENCE_BITS: u32 = 32;
 const LAST_SEQUENCE: u64 = (1 << SEQUENCE_BITS) - 1;
 
 pub(super) fn now_ms() -> i64 {
-    millis(SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default())
-}
-
-pub(super) fn millis(duration: Duration) -> i64 {
-    duration.as_millis().try_into().unwrap_or(i64::MAX)
+    millis_since_1970(SystemTime::now())
 }
 
 fn unsigned(row: &Row<'_>, column: usize) -> Result<u64> {
@@ -27,17 +26,17 @@ fn read_head(row: &Row<'_>, now: i64) -> Result<Head> {
     let version = Version::new(unsigned(row, 0)?, unsigned(row, 1)?, unsigned(row, 2)?);
     let status = row.get_ref(4)?.as_str().ok().and_then(Status::from_name);
     let status = status.ok_or_else(|| Error::FromSqlConversionFailure(4, Type::Text, "no known status".into()))?;
-    let updated_at = UNIX_EPOCH.checked_add(Duration::from_millis(unsigned(row, 6)?)).unwrap_or(UNIX_EPOCH);
-    Ok(Head::new(version, unsigned(row, 3)?, status.given_lease(row.get::<_, i64>(5)? <= now), updated_at))
+    let status = status.given_lease(row.get::<_, i64>(5)? <= now);
+    Ok(Head::new(version, unsigned(row, 7)?, unsigned(row, 3)?, status, time_at(row.get(6)?)))
 }
 
 /// The thread's row id and head.
 fn find(db: &Connection, thread: &ThreadId, now: i64) -> Result<Option<(i64, Head)>> {
     db.prepare_cached(
-        "SELECT incarnation, epoch, sequence, base, status, lease_ends_ms, updated_ms, id
+        "SELECT incarnation, epoch, sequence, base, status, lease_ends_ms, updated_ms, first, id
          FROM stategraph_threads WHERE name = ?1",
     )?
-    .query_row([thread.as_str().as_bytes()], |row| Ok((row.get(7)?, read_head(row, now)?)))
+    .query_row([thread.as_str().as_bytes()], |row| Ok((row.get(8)?, read_head(row, now)?)))
     .optional()
 }
 
@@ -88,12 +87,33 @@ pub(super) fn commit(db: &Connection, commit: &Commit) -> Result<Committed> {
         }
         id
     } else {
-        let (name, incarnation) = (commit.thread().as_str().as_bytes(), version.incarnation() as i64);
-        db.prepare_cached(&format!("INSERT INTO stategraph_threads (name, {HEAD}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)"))?
-            .insert(params![name, incarnation, epoch, sequence, base, status, lease_ends, now])?
+        let head = Head::new(version, 1, commit.base(), commit.status(), SystemTime::now());
+        insert_head(db, commit.thread(), head, lease_ends)?
     };
+    insert_records(db, id, commit.records())
+}
+
+pub(super) fn replace(db: &Connection, replace: &Replace) -> Result<Committed> {
+    let found = find(db, replace.thread(), 0)?;
+    if let Some(outcome) = replace.outcome_without_writing(found.map(|(_, head)| head.version())) {
+        return Ok(outcome);
+    }
+    found.map_or(Ok(()), |(id, _)| remove(db, id))?;
+    insert_records(db, insert_head(db, replace.thread(), replace.head(), 0)?, replace.records())
+}
+
+fn insert_head(db: &Connection, thread: &ThreadId, head: Head, lease_ends: i64) -> Result<i64> {
+    let (name, version) = (thread.as_str().as_bytes(), head.version());
+    let [incarnation, epoch, sequence, base, first] =
+        [version.incarnation(), version.epoch(), version.sequence(), head.base(), head.first()].map(|n| n as i64);
+    let (status, updated) = (head.status().name(), millis_since_1970(head.updated_at()));
+    db.prepare_cached(&format!("INSERT INTO stategraph_threads (name, {HEAD}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"))?
+        .insert(params![name, incarnation, epoch, sequence, base, status, lease_ends, updated, first])
+}
+
+fn insert_records<'a>(db: &Connection, id: i64, records: impl Iterator<Item = (u64, &'a [u8])>) -> Result<Committed> {
     let mut insert = db.prepare_cached("INSERT INTO stategraph_records (key, body) VALUES (?1, ?2)")?;
-    for (sequence, bytes) in commit.records() {
+    for (sequence, bytes) in records {
         insert.execute(params![key(id, sequence)?, bytes])?;
     }
     Ok(Committed::Stored)
@@ -119,21 +139,24 @@ pub(super) fn list(db: &Connection, list: &List) -> Result<Vec<(ThreadId, Head)>
     let limit = list.limit().and_then(|limit| i64::try_from(limit).ok()).unwrap_or(-1);
     db.prepare(&format!("SELECT {HEAD}, name FROM stategraph_threads WHERE name > ?1 {filter} ORDER BY name LIMIT ?2"))?
         .query_map(params![after, limit], |row| {
-            let id = ThreadId::new(&String::from_utf8_lossy(&row.get::<_, Vec<u8>>(7)?));
+            let id = ThreadId::new(&String::from_utf8_lossy(&row.get::<_, Vec<u8>>(8)?));
             Ok((
-                id.map_err(|cause| Error::FromSqlConversionFailure(7, Type::Blob, cause.into()))?,
+                id.map_err(|cause| Error::FromSqlConversionFailure(8, Type::Blob, cause.into()))?,
                 read_head(row, now)?,
             ))
         })?
         .collect()
 }
 
-pub(super) fn delete(db: &Connection, thread: &ThreadId) -> Result<bool> {
-    let mut delete_head = db.prepare_cached("DELETE FROM stategraph_threads WHERE name = ?1 RETURNING id")?;
-    let Some(id) = delete_head.query_row([thread.as_str().as_bytes()], |row| row.get(0)).optional()? else {
-        return Ok(false);
-    };
+pub(super) fn delete(db: &Connection, delete: &Delete) -> Result<bool> {
+    let is_meant = |head: &Head| delete.expected().is_none_or(|version| version == head.version());
+    let found = find(db, delete.thread(), 0)?.filter(|(_, head)| is_meant(head));
+    found.map_or(Ok(false), |(id, _)| remove(db, id).map(|()| true))
+}
+
+fn remove(db: &Connection, id: i64) -> Result<()> {
+    db.prepare_cached("DELETE FROM stategraph_threads WHERE id = ?1")?.execute([id])?;
     db.prepare_cached("DELETE FROM stategraph_records WHERE key BETWEEN ?1 AND ?2")?
-        .execute([key(id, 0)?, key(id, LAST_SEQUENCE)?])?;
-    Ok(true)
+        .execute([key(id, 0)?, key(id, LAST_SEQUENCE)?])
+        .map(drop)
 }

@@ -1,0 +1,158 @@
+//! The database that a URL names.
+
+use std::{fmt, sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+
+use super::{Memory, ServerOptions};
+use crate::{
+    checkpoint::{Checkpointer, Commit, Committed, Delete, Head, List, Read, Record, Replace, ThreadId},
+    error::{Error, ErrorKind},
+    store::{Address, Entry, Nearest, Scan, Span, Store, Write},
+};
+
+trait Backend: Checkpointer + Store + fmt::Debug {}
+
+impl<T: Checkpointer + Store + fmt::Debug> Backend for T {}
+
+/// Any of our backends, chosen by its URL, for a program that takes its database from a setting. Clones share it.
+///
+/// | URL | Backend | Feature |
+/// |---|---|---|
+/// | `memory:` | [`Memory`] | |
+/// | `sqlite:PATH`, or a bare path | `Sqlite` | `sqlite` |
+/// | `postgres://`, `postgresql://` | `Postgres` | `postgres` |
+/// | `mysql://`, `mariadb://` | `MySql` | `mysql` |
+/// | `redis://`, `rediss://`, `valkey://`, `valkeys://` | `Redis` | `redis` |
+/// | `mongodb://`, `mongodb+srv://` | `MongoDb` | `mongodb` |
+///
+/// ```
+/// # #[tokio::main] async fn main() -> Result<(), stategraph::Error> {
+/// let database = stategraph::Database::open("memory:").await?;
+/// # Ok(()) }
+/// ```
+#[derive(Clone)]
+pub struct Database(Arc<dyn Backend>);
+
+impl Database {
+    /// Opens the database with the default options.
+    ///
+    /// # Errors
+    /// [`ErrorKind::InvalidDatabase`] if no enabled feature serves the URL. Otherwise as the backend's own `open`.
+    pub async fn open(url: &str) -> Result<Self, Error> {
+        Self::options().open(url).await
+    }
+
+    /// The default options, to change and then open. They do not apply to memory or SQLite.
+    pub fn options() -> ServerOptions<Self> {
+        ServerOptions::new()
+    }
+}
+
+impl ServerOptions<Database> {
+    /// Opens the database.
+    ///
+    /// # Errors
+    /// As for [`Database::open`].
+    pub async fn open(self, url: &str) -> Result<Database, Error> {
+        let backend: Arc<dyn Backend> = match feature_for(url)? {
+            "memory" => Arc::new(Memory::new()),
+            #[cfg(feature = "sqlite")]
+            "sqlite" => {
+                let path = url.strip_prefix("sqlite://").or_else(|| url.strip_prefix("sqlite:")).unwrap_or(url);
+                Arc::new(super::Sqlite::open(path).await?)
+            }
+            feature => {
+                let message = format!("this database needs stategraph's feature `{feature}`; turn it on in Cargo.toml");
+                return Err(Error::new(ErrorKind::InvalidDatabase, message));
+            }
+        };
+        Ok(Database(backend))
+    }
+}
+
+fn feature_for(url: &str) -> Result<&'static str, Error> {
+    match url.split_once(':').map(|(scheme, _)| scheme) {
+        Some("memory") => Ok("memory"),
+        Some("sqlite") => Ok("sqlite"),
+        Some("postgres" | "postgresql") => Ok("postgres"),
+        Some("mysql" | "mariadb") => Ok("mysql"),
+        Some("redis" | "rediss" | "valkey" | "valkeys") => Ok("redis"),
+        Some("mongodb" | "mongodb+srv") => Ok("mongodb"),
+        // A mistyped URL must not become the name of a file, password and all.
+        _ if url.contains("://") || url.contains("password=") => {
+            let message = "the database URL is of no known kind; start it with `postgres://`, `mysql://`, `redis://`, \
+                           `mongodb://` or `sqlite:`";
+            Err(Error::new(ErrorKind::InvalidDatabase, message))
+        }
+        _ => Ok("sqlite"),
+    }
+}
+
+impl fmt::Debug for Database {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+#[async_trait]
+impl Checkpointer for Database {
+    async fn head(&self, thread: &ThreadId) -> Result<Option<Head>, Error> {
+        self.0.head(thread).await
+    }
+
+    async fn read(&self, read: &Read) -> Result<Vec<Record>, Error> {
+        self.0.read(read).await
+    }
+
+    async fn commit(&self, commit: &Commit) -> Result<Committed, Error> {
+        self.0.commit(commit).await
+    }
+
+    async fn replace(&self, replace: &Replace) -> Result<Committed, Error> {
+        self.0.replace(replace).await
+    }
+
+    async fn renew(&self, thread: &ThreadId, epoch: u64, lease: Duration) -> Result<bool, Error> {
+        self.0.renew(thread, epoch, lease).await
+    }
+
+    async fn list(&self, list: &List) -> Result<Vec<(ThreadId, Head)>, Error> {
+        self.0.list(list).await
+    }
+
+    async fn delete(&self, delete: &Delete) -> Result<bool, Error> {
+        self.0.delete(delete).await
+    }
+
+    fn keeps_threads_hot(&self) -> bool {
+        self.0.keeps_threads_hot()
+    }
+}
+
+#[async_trait]
+impl Store for Database {
+    async fn write(&self, write: &Write) -> Result<(), Error> {
+        self.0.write(write).await
+    }
+
+    async fn scan(&self, scan: &Scan) -> Result<Vec<Entry>, Error> {
+        self.0.scan(scan).await
+    }
+
+    async fn remove(&self, span: &Span) -> Result<u64, Error> {
+        self.0.remove(span).await
+    }
+
+    async fn expire(&self, address: &Address, ttl: Option<Duration>) -> Result<bool, Error> {
+        self.0.expire(address, ttl).await
+    }
+
+    async fn sweep(&self) -> Result<(), Error> {
+        self.0.sweep().await
+    }
+
+    async fn nearest(&self, nearest: &Nearest) -> Result<Option<Vec<Entry>>, Error> {
+        self.0.nearest(nearest).await
+    }
+}

@@ -1,0 +1,90 @@
+//! How to open a database on a server.
+
+use std::{fmt, marker::PhantomData, time::Duration};
+
+use crate::error::{Error, ErrorKind};
+
+/// Leaves room for our longest name in PostgreSQL's 63 bytes.
+const MAX_PREFIX_BYTES: usize = 32;
+const MAX_TIMEOUT: Duration = Duration::from_hours(24);
+
+/// How to open the database `D`, from its `options()`. Change them, then call `open` or `setup`.
+#[must_use]
+pub struct ServerOptions<D> {
+    settings: Settings,
+    database: PhantomData<fn() -> D>,
+}
+
+#[derive(Clone, Debug)]
+pub(in crate::backend) struct Settings {
+    /// Safe in any name of a table, key or collection, once checked.
+    pub(in crate::backend) prefix: String,
+    pub(in crate::backend) max_connections: usize,
+    pub(in crate::backend) timeout: Duration,
+    pub(in crate::backend) auto_setup: bool,
+}
+
+impl<D> ServerOptions<D> {
+    pub(in crate::backend) fn new() -> Self {
+        let (prefix, timeout) = ("stategraph".into(), Duration::from_secs(30));
+        Self { settings: Settings { prefix, max_connections: 16, timeout, auto_setup: true }, database: PhantomData }
+    }
+
+    /// The start of the name of every table, key or collection: a lower-case letter, then up to 31 lower-case
+    /// letters, digits and underscores. The default is `stategraph`. Databases with different prefixes share nothing.
+    pub fn prefix(mut self, prefix: impl Into<String>) -> Self {
+        self.settings.prefix = prefix.into();
+        self
+    }
+
+    /// The most connections to keep open. The default is 16. Each is held for one operation, never while a node runs.
+    pub fn max_connections(mut self, connections: usize) -> Self {
+        self.settings.max_connections = connections.max(1);
+        self
+    }
+
+    /// How long one operation may take, with its waits for a connection and its retries. The default is 30 seconds.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.settings.timeout = timeout.min(MAX_TIMEOUT);
+        self
+    }
+
+    /// Whether `open` creates and migrates what it needs, as it does by default. Without that it only checks that
+    /// `setup` has run, so workers need no right to change the schema.
+    pub fn auto_setup(mut self, auto_setup: bool) -> Self {
+        self.settings.auto_setup = auto_setup;
+        self
+    }
+
+    pub(in crate::backend) fn checked(self) -> Result<Settings, Error> {
+        let prefix = &self.settings.prefix;
+        let is_plain = prefix.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || byte == b'_');
+        if is_plain && prefix.len() <= MAX_PREFIX_BYTES && prefix.starts_with(|first: char| first.is_ascii_lowercase())
+        {
+            return Ok(self.settings);
+        }
+        let message = format!(
+            "{prefix:?} cannot be a prefix; use a lower-case letter, then up to {} lower-case letters, digits and \
+             underscores",
+            MAX_PREFIX_BYTES - 1
+        );
+        Err(Error::new(ErrorKind::InvalidDatabase, message))
+    }
+
+    /// The same options, for another kind of database.
+    pub(in crate::backend) fn cast<E>(self) -> ServerOptions<E> {
+        ServerOptions { settings: self.settings, database: PhantomData }
+    }
+}
+
+impl<D> Clone for ServerOptions<D> {
+    fn clone(&self) -> Self {
+        Self { settings: self.settings.clone(), database: PhantomData }
+    }
+}
+
+impl<D> fmt::Debug for ServerOptions<D> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("ServerOptions").field(&self.settings).finish()
+    }
+}

@@ -1,0 +1,91 @@
+//! Repeats an operation while its server cannot be reached.
+
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep, timeout_at};
+
+use super::Place;
+use crate::{
+    checkpoint::Committed,
+    error::{Error, ErrorKind},
+    id::random,
+};
+
+const FIRST_PAUSE: Duration = Duration::from_millis(4);
+const LONGEST_PAUSE: Duration = Duration::from_millis(500);
+
+/// Why one try failed.
+pub(in crate::backend) enum Fault {
+    /// Nothing was written, and a later try may work: no connection, a deadlock, a server that is starting.
+    NotDone(Error),
+    /// The connection broke, perhaps after the server had done the work.
+    Unknown(Error),
+    /// Trying again cannot help.
+    Final(Error),
+}
+
+/// For an operation that may safely happen twice. A try that outlasts `limit` is dropped.
+pub(in crate::backend) async fn repeat<T, F>(
+    place: &Place,
+    limit: Duration,
+    attempt: impl Fn() -> F,
+) -> Result<T, Error>
+where
+    F: Future<Output = Result<T, Fault>>,
+{
+    until_answered(place, limit, attempt).await.map(|(answer, _)| answer)
+}
+
+/// For a commit or a replace. A conflict after a lost answer may be with a call that built on the first try, and
+/// callers repeat their input after a conflict, so that is an error instead.
+pub(in crate::backend) async fn repeat_swap<F>(
+    place: &Place,
+    limit: Duration,
+    attempt: impl Fn() -> F,
+) -> Result<Committed, Error>
+where
+    F: Future<Output = Result<Committed, Fault>>,
+{
+    match until_answered(place, limit, attempt).await? {
+        (Committed::Conflict, Some(lost)) => Err(Error::storage(
+            "a write may or may not have been stored before another call moved the thread on; read the thread to see \
+             where it stands",
+            lost,
+        )),
+        (outcome, _) => Ok(outcome),
+    }
+}
+
+/// Also returns the failure of an earlier try that may have taken effect.
+async fn until_answered<T, F>(
+    place: &Place,
+    limit: Duration,
+    attempt: impl Fn() -> F,
+) -> Result<(T, Option<Error>), Error>
+where
+    F: Future<Output = Result<T, Fault>>,
+{
+    let (deadline, mut pause) = (Instant::now() + limit, FIRST_PAUSE);
+    let (mut lost, mut latest) = (None, None);
+    loop {
+        let error = match timeout_at(deadline, attempt()).await {
+            Ok(Ok(answer)) => return Ok((answer, lost)),
+            Ok(Err(Fault::Final(error))) => return Err(error),
+            Ok(Err(Fault::NotDone(error))) => error,
+            Ok(Err(Fault::Unknown(error))) => lost.insert(error).clone(),
+            Err(_) => return Err(latest.unwrap_or_else(|| too_slow(place, limit))),
+        };
+        if Instant::now() + pause >= deadline {
+            return Err(error);
+        }
+        latest = Some(error);
+        // Uneven, so that the workers of a restarted server do not all return together.
+        sleep(pause / 2 + pause / 16 * (random() % 9) as u32).await;
+        pause = LONGEST_PAUSE.min(pause * 2);
+    }
+}
+
+fn too_slow(place: &Place, limit: Duration) -> Error {
+    let message = format!("{place} did not answer within {limit:?}; check that it is running, or raise `timeout`");
+    Error::new(ErrorKind::Storage, message)
+}

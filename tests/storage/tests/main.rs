@@ -1,0 +1,1 @@
+//! Tests of the databases, in one binary. Those that need a server are `#[ignore]`d; `.ci/with-servers` runs them.
