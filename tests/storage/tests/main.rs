@@ -1,1 +1,4 @@
 //! Tests of the databases, in one binary. Those that need a server are `#[ignore]`d; `.ci/with-servers` runs them.
+
+mod conformance;
+mod rig;
