@@ -12,6 +12,7 @@ pages! {
     readme: "../README.md",
     agents: "../docs/agents.md",
     dsl: "../docs/dsl.md",
+    encryption: "../docs/encryption.md",
     guide: "../docs/guide.md",
     mcp: "../docs/mcp.md",
     middleware: "../docs/middleware.md",

@@ -72,6 +72,12 @@ pub enum ErrorKind {
     NewerFormat,
     /// The thread was stored with a field, reducer or node that the graph no longer has.
     GraphChanged,
+    /// Stored data is encrypted, and the program has no key or another one.
+    MissingEncryptionKey,
+    /// The text is not an encryption key.
+    InvalidEncryptionKey,
+    /// Stored data is not encrypted, and the program reads only what is.
+    NotEncrypted,
     /// A node asked for the store, and the call has none.
     NoStore,
     /// A namespace and key in the store are too long.

@@ -45,6 +45,7 @@
 //! | `agent` | `#[tool]`, `ToolNode`, `create_agent` and middleware |
 //! | `openai`, `anthropic` | Clients for those APIs, in [`model`] |
 //! | `mcp` | The tools of an MCP server |
+//! | `encryption` | Encryption of threads and items in any database |
 //! | `conformance` | The test suite for a backend of your own |
 
 #![warn(missing_docs)]
@@ -63,6 +64,8 @@ mod codec;
 #[cfg(feature = "conformance")]
 pub mod conformance;
 mod ctx;
+#[cfg(feature = "encryption")]
+pub mod encryption;
 mod error;
 pub mod event;
 mod executor;
@@ -74,6 +77,7 @@ pub mod limits;
 pub mod mcp;
 pub mod message;
 pub mod model;
+mod sealed;
 mod state;
 pub mod store;
 mod thread;

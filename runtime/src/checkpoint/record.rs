@@ -258,6 +258,7 @@ fn checksum(record: &[u8]) -> [u8; 4] {
 impl Entry {
     pub(crate) fn decode(record: &Record) -> Result<Self, Error> {
         let (sequence, bytes) = (record.sequence, &record.bytes);
+        crate::sealed::refuse(bytes, || format!("record {sequence}"))?;
         // Later formats keep this header, so that damage is not mistaken for one of them.
         if bytes.len() < HEADER_BYTES || bytes[2..HEADER_BYTES] != checksum(bytes) {
             return Err(damaged(sequence, "fails its checksum"));

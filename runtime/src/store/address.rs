@@ -56,7 +56,7 @@ impl Address {
         marked(labels, AFTER_LABELS)
     }
 
-    pub(super) fn split(&self) -> Result<(Namespace, String), Error> {
+    pub(crate) fn split(&self) -> Result<(Namespace, String), Error> {
         let parts = || {
             let mut parts = self.0.split(END);
             let key = unescape(parts.next_back()?.strip_prefix(KEY)?)?;
@@ -87,12 +87,12 @@ impl Span {
         &self.end
     }
 
-    pub(super) fn only(address: Address) -> Self {
+    pub(crate) fn only(address: Address) -> Self {
         Self { end: address.successor(), start: address }
     }
 
     /// The namespace and all below it.
-    pub(super) fn under(prefix: &Namespace) -> Result<Self, Error> {
+    pub(crate) fn under(prefix: &Namespace) -> Result<Self, Error> {
         Ok(Self { start: Address::of(prefix, "")?, end: Address::after_all_of(prefix.labels()) })
     }
 

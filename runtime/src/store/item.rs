@@ -75,6 +75,6 @@ impl Item {
     }
 }
 
-pub(super) fn describe(namespace: &Namespace, key: &str) -> String {
+pub(crate) fn describe(namespace: &Namespace, key: &str) -> String {
     format!("the item {key:?} in {namespace:?}")
 }

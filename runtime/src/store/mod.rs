@@ -22,13 +22,13 @@ mod address;
 mod embeddings;
 mod filter;
 mod handle;
-mod item;
+pub(crate) mod item;
 mod listing;
 mod namespace;
-mod pages;
+pub(crate) mod pages;
 mod put;
 mod ranking;
-mod request;
+pub(crate) mod request;
 mod search;
 mod value;
 

@@ -3,26 +3,26 @@
 use super::{Address, Entry, Scan, Span, Store, request::Parts};
 use crate::error::Error;
 
-pub(super) const PAGE: usize = 128;
+pub(crate) const PAGE: usize = 128;
 
-pub(super) struct Pages<'a> {
+pub(crate) struct Pages<'a> {
     store: &'a dyn Store,
     rest: Option<Span>,
     parts: Parts,
 }
 
 impl<'a> Pages<'a> {
-    pub(super) fn new(store: &'a dyn Store, span: Span, parts: Parts) -> Self {
+    pub(crate) fn new(store: &'a dyn Store, span: Span, parts: Parts) -> Self {
         Self { store, rest: Some(span), parts }
     }
 
     /// Leaves out the addresses before `start`.
-    pub(super) fn skip_to(&mut self, start: Address) {
+    pub(crate) fn skip_to(&mut self, start: Address) {
         self.rest = self.rest.take().and_then(|rest| rest.rest_from(start));
     }
 
     /// The next entries, at most `wanted` of them.
-    pub(super) async fn next(&mut self, wanted: usize) -> Result<Option<Vec<Entry>>, Error> {
+    pub(crate) async fn next(&mut self, wanted: usize) -> Result<Option<Vec<Entry>>, Error> {
         let Some(span) = self.rest.take().filter(|_| wanted > 0) else { return Ok(None) };
         let scan = Scan { span, limit: wanted.min(PAGE), parts: self.parts };
         let entries = self.store.scan(&scan).await?;

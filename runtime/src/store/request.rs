@@ -7,10 +7,10 @@ use super::{Address, Span};
 /// An entry to store.
 #[derive(Clone, Debug)]
 pub struct Write {
-    pub(super) address: Address,
-    pub(super) bytes: Vec<u8>,
-    pub(super) vector: Option<Vec<f32>>,
-    pub(super) ttl: Option<Duration>,
+    pub(crate) address: Address,
+    pub(crate) bytes: Vec<u8>,
+    pub(crate) vector: Option<Vec<f32>>,
+    pub(crate) ttl: Option<Duration>,
 }
 
 impl Write {
@@ -38,13 +38,13 @@ impl Write {
 /// Asks for the first entries of a span. What it does not want may be left out of them.
 #[derive(Clone, Debug)]
 pub struct Scan {
-    pub(super) span: Span,
-    pub(super) limit: usize,
-    pub(super) parts: Parts,
+    pub(crate) span: Span,
+    pub(crate) limit: usize,
+    pub(crate) parts: Parts,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Parts {
+pub(crate) enum Parts {
     Address,
     Bytes,
     BytesAndVector,
@@ -78,9 +78,9 @@ impl Scan {
 /// If the span holds a vector of another length, answer `None`: the scan that follows reports it.
 #[derive(Clone, Debug)]
 pub struct Nearest {
-    pub(super) span: Span,
-    pub(super) vector: Vec<f32>,
-    pub(super) limit: usize,
+    pub(crate) span: Span,
+    pub(crate) vector: Vec<f32>,
+    pub(crate) limit: usize,
 }
 
 impl Nearest {
@@ -103,12 +103,12 @@ impl Nearest {
 /// An entry as it was stored.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Entry {
-    pub(super) address: Address,
-    pub(super) bytes: Vec<u8>,
-    pub(super) vector: Option<Vec<f32>>,
-    pub(super) created_at: SystemTime,
-    pub(super) updated_at: SystemTime,
-    pub(super) expires_at: Option<SystemTime>,
+    pub(crate) address: Address,
+    pub(crate) bytes: Vec<u8>,
+    pub(crate) vector: Option<Vec<f32>>,
+    pub(crate) created_at: SystemTime,
+    pub(crate) updated_at: SystemTime,
+    pub(crate) expires_at: Option<SystemTime>,
 }
 
 impl Entry {

@@ -40,6 +40,7 @@ pub(super) fn encode(what: &str, value: &Value) -> Result<Vec<u8>, Error> {
 }
 
 pub(super) fn decode(what: impl Fn() -> String, bytes: &[u8]) -> Result<Value, Error> {
+    crate::sealed::refuse(bytes, &what)?;
     let damaged = || Error::new(ErrorKind::Decode, format!("{} is damaged; put it again or delete it", what()));
     match bytes {
         [FORMAT, a, b, c, d, json @ ..] if crc32fast::hash(json).to_le_bytes() == [*a, *b, *c, *d] => {

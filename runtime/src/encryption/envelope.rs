@@ -1,0 +1,128 @@
+//! Seals and opens one value. This is a stored format.
+//!
+//! After the header of [`crate::sealed`] come the key's id, the nonce, the ciphertext and the tag. The checksum is no
+//! defence: it tells a flipped bit from a wrong key.
+
+use chacha20poly1305::{AeadInOut, aead::Generate};
+
+use super::key::{Key, KeyId, hex};
+use crate::{
+    checkpoint::{ThreadId, record::damaged},
+    error::{Error, ErrorKind},
+    sealed::{HEADER_BYTES, MARK, checksum, has_checksum},
+    store::{Address, item},
+};
+
+const VERSION: u8 = 1;
+
+type Nonce = [u8; 24];
+type Tag = [u8; 16];
+
+/// Where a value is stored. It opens nowhere else.
+#[derive(Clone, Copy)]
+pub(super) enum Place<'a> {
+    Record(&'a ThreadId, u64),
+    Item(&'a Address),
+}
+
+impl Place<'_> {
+    /// Only the last part varies in length, so no two places give the same bytes.
+    fn associated_data(self, key: &KeyId) -> Vec<u8> {
+        match self {
+            Self::Record(thread, sequence) => {
+                [&[VERSION, b'r'][..], key, &sequence.to_le_bytes(), thread.as_str().as_bytes()].concat()
+            }
+            Self::Item(address) => [&[VERSION, b'i'][..], key, address.as_str().as_bytes()].concat(),
+        }
+    }
+
+    fn error(self, kind: ErrorKind, fault: &str) -> Error {
+        match self {
+            Self::Record(thread, sequence) => {
+                Error::new(kind, format!("record {sequence} {fault}")).on_thread(thread.as_str())
+            }
+            Self::Item(address) => match address.split() {
+                Ok((namespace, key)) => Error::new(kind, format!("{} {fault}", item::describe(&namespace, &key))),
+                Err(damaged) => damaged,
+            },
+        }
+    }
+
+    fn damaged(self, how: &str) -> Error {
+        match self {
+            Self::Record(thread, sequence) => damaged(sequence, how).on_thread(thread.as_str()),
+            Self::Item(_) => self.error(ErrorKind::Decode, &format!("{how}; put it again or delete it")),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Keys {
+    pub(super) writing: Key,
+    pub(super) reading: Vec<Key>,
+    pub(super) reads_unencrypted: bool,
+}
+
+impl Keys {
+    pub(super) fn seal(&self, place: Place<'_>, plain: &[u8]) -> Result<Vec<u8>, Error> {
+        let refused = |cause: String| place.error(ErrorKind::Encode, &format!("cannot be encrypted: {cause}"));
+        let nonce = Nonce::try_generate().map_err(|cause| refused(cause.to_string()))?;
+        let start = HEADER_BYTES + size_of::<KeyId>() + size_of::<Nonce>();
+        let mut bytes = Vec::with_capacity(start + plain.len() + size_of::<Tag>());
+        for part in [&[MARK, VERSION, 0, 0, 0, 0][..], &self.writing.id, &nonce, plain] {
+            bytes.extend_from_slice(part);
+        }
+        let (cipher, bound_to) = (self.writing.cipher(), place.associated_data(&self.writing.id));
+        let tag = cipher.encrypt_inout_detached(&nonce.into(), &bound_to, (&mut bytes[start..]).into());
+        bytes.extend_from_slice(&tag.map_err(|cause| refused(cause.to_string()))?);
+        let checksum = checksum(&bytes);
+        bytes[2..HEADER_BYTES].copy_from_slice(&checksum);
+        Ok(bytes)
+    }
+
+    /// Turns `bytes` into their plain text, and says whether they were sealed with the key that now writes.
+    pub(super) fn open(&self, place: Place<'_>, bytes: &mut Vec<u8>) -> Result<bool, Error> {
+        match (bytes.first() == Some(&MARK), has_checksum(bytes)) {
+            (true, true) => {}
+            (false, false) if bytes.len() >= HEADER_BYTES => return self.admit_unencrypted(place).map(|()| false),
+            _ => return Err(place.damaged("fails its checksum")),
+        }
+        if bytes[1] > VERSION {
+            let fault = format!("has encryption format {}, of a later release; upgrade stategraph", bytes[1]);
+            return Err(place.error(ErrorKind::NewerFormat, &fault));
+        }
+        let (id, nonce, text, tag) = split(&mut bytes[HEADER_BYTES..]).ok_or_else(|| place.damaged("is cut short"))?;
+        let (cipher, length) = (self.find(place, &id)?.cipher(), text.len());
+        cipher
+            .decrypt_inout_detached(&nonce.into(), &place.associated_data(&id), text.into(), &tag.into())
+            .map_err(|_| place.damaged("was altered, or encrypted for another place"))?;
+        bytes.truncate(bytes.len() - size_of::<Tag>());
+        bytes.drain(..bytes.len() - length);
+        Ok(id == self.writing.id)
+    }
+
+    fn admit_unencrypted(&self, place: Place<'_>) -> Result<(), Error> {
+        let fault = "is not encrypted; if it is from before encryption was turned on, allow it with \
+                     `with_unencrypted_reads` and rotate";
+        if self.reads_unencrypted { Ok(()) } else { Err(place.error(ErrorKind::NotEncrypted, fault)) }
+    }
+
+    fn find(&self, place: Place<'_>, id: &KeyId) -> Result<&Key, Error> {
+        let all = || [&self.writing].into_iter().chain(&self.reading);
+        all().find(|key| key.id == *id).ok_or_else(|| {
+            let (id, given) = (hex(id), all().map(Key::id).collect::<Vec<_>>().join(", "));
+            let fault = format!(
+                "is encrypted with the key whose id is {id}, and this program has only {given}; check the key, or add \
+                 that one with `with_read_key`"
+            );
+            place.error(ErrorKind::MissingEncryptionKey, &fault)
+        })
+    }
+}
+
+fn split(body: &mut [u8]) -> Option<(KeyId, Nonce, &mut [u8], Tag)> {
+    let (id, rest) = body.split_first_chunk_mut()?;
+    let (nonce, rest) = rest.split_first_chunk_mut()?;
+    let (text, tag) = rest.split_last_chunk_mut()?;
+    Some((*id, *nonce, text, *tag))
+}
