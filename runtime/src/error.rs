@@ -48,12 +48,16 @@ pub enum ErrorKind {
     UnknownThread,
     /// The thread has no such checkpoint.
     UnknownCheckpoint,
-    /// The thread to fork into already exists.
+    /// The thread to fork or import into already exists.
     ThreadExists,
     /// Another call is running on the thread.
     Busy,
     /// Another call took the thread over, or it was deleted, while this one ran.
     TakenOver,
+    /// The thread to recover has no dead runner, perhaps because another worker was faster.
+    NotAbandoned,
+    /// A file to import is not a whole exported thread.
+    InvalidImport,
     /// New input was refused because the thread is paused.
     ThreadPaused,
     /// No such question is pending.

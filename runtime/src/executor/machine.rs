@@ -33,8 +33,8 @@ pub(crate) struct Machine<S: GraphState, C> {
     pub(super) staged: Staged,
     /// The lone task's.
     pub(super) targets: Targets,
-    pub(super) breaks_after: Vec<usize>,
-    pub(super) broke_after: bool,
+    pub(crate) breaks_after: Vec<usize>,
+    pub(crate) broke_after: bool,
     breaks_before: Vec<usize>,
     outbox: VecDeque<Body>,
     _open: OpenScope,

@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::Arc};
 use super::{Threads, call::Request, load::Loaded, unknown_thread};
 use crate::{
     checkpoint::{
-        Head, ThreadId,
+        Head, Status, ThreadId,
         log::Log,
         record::{Fact, Next, Note, PartKind, Source},
     },
@@ -38,6 +38,7 @@ use crate::{
 pub(crate) enum Action<S: GraphState> {
     Input { input: S::Update, refuse_if_paused: bool },
     Resume(Vec<Answer>),
+    Recover,
     Replay(u64),
     Update { update: S::Update, as_node: Option<usize>, at: Option<u64> },
 }
@@ -56,10 +57,13 @@ impl<S: GraphState> Threads<S> {
         action: Action<S>,
         request: &Request<S, C>,
     ) -> Result<Begun<S, C>, Error> {
+        if matches!(action, Action::Recover) && head.is_none_or(|head| head.status != Status::Abandoned) {
+            return Err(Error::new(ErrorKind::NotAbandoned, "it has no dead runner, so there is nothing to recover"));
+        }
         let log = Log::new(self.store.clone(), thread.clone(), head, self.lease);
         let mut loaded = self.take(thread, head).await?;
         let dropped = match action {
-            Action::Resume(_) => Vec::new(),
+            Action::Resume(_) | Action::Recover => Vec::new(),
             _ => loaded.notes.open_questions().iter().map(|open| PendingQuestion::new(open.question)).collect(),
         };
         let (newest, mut replayed_input) = (loaded.chain.id, None);
@@ -81,6 +85,7 @@ impl<S: GraphState> Threads<S> {
                 new_input(request, &log, loaded, input)?
             }
             Action::Resume(answers) => self.resume(request, &log, loaded, &answers)?,
+            Action::Recover => recover(request, &log, loaded)?,
             Action::Replay(id) => replay(request, &log, loaded, id == newest, replayed_input)?,
             Action::Update { update, as_node, .. } => update_as(request, &log, loaded, as_node, update)?,
         };
@@ -173,6 +178,22 @@ fn new_input<S: GraphState, C: Send + Sync + 'static>(
     machine.keep_parts(parts)?;
     machine.announce_input(kept)?;
     machine.enter(input, Source::Loop)?;
+    Ok(machine)
+}
+
+/// A runner may die between a checkpoint and the pause that was due there, so only a begun step skips its breakpoints.
+fn recover<S: GraphState, C: Send + Sync + 'static>(
+    request: &Request<S, C>,
+    log: &Arc<Log>,
+    loaded: Loaded<S>,
+) -> Result<Box<Machine<S, C>>, Error> {
+    let topology = request.program.topology();
+    let frontier = Frontier::restore(&loaded.latest.next, topology)?;
+    let (run, is_begun) = (loaded.latest.run, !loaded.notes.0.is_empty());
+    let ran = loaded.latest.ran.as_deref().and_then(|ran| topology.find(ran)).filter(|_| !is_begun);
+    let mut machine = machine_at(request, log, loaded, run);
+    (machine.frontier, machine.is_resumed) = (frontier, is_begun);
+    machine.broke_after = ran.is_some_and(|node| machine.breaks_after.contains(&node));
     Ok(machine)
 }
 
