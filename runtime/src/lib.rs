@@ -81,6 +81,8 @@ mod sealed;
 mod state;
 pub mod store;
 mod thread;
+pub mod transfer;
+mod upkeep;
 
 #[doc(hidden)]
 #[path = "private/mod.rs"]
@@ -114,6 +116,7 @@ pub use crate::{
     },
     state::{GraphState, Input, items::IntoItems, output::NodeOutput, reducers::ReducerError, writes::Writes},
     thread::call::WhenBusy,
+    upkeep::Sweep,
 };
 
 /// What most programs need: `use stategraph::prelude::*;`.

@@ -78,7 +78,7 @@ impl<G: Graph> fmt::Debug for History<G> {
 /// The threads in a checkpointer, from [`App::threads`](crate::App::threads). Await it for them, in byte order of id.
 #[must_use = "a query does nothing until it is awaited"]
 pub struct ThreadList {
-    store: Arc<dyn Checkpointer>,
+    pub(super) store: Arc<dyn Checkpointer>,
     list: List,
     after: Option<String>,
 }
@@ -105,6 +105,10 @@ impl ThreadList {
         self.after = Some(id.into()).filter(|id| !id.is_empty());
         self
     }
+
+    pub(super) fn request(&self) -> Result<List, Error> {
+        Ok(List { after: self.after.as_deref().map(ThreadId::new).transpose()?, ..self.list.clone() })
+    }
 }
 
 impl IntoFuture for ThreadList {
@@ -113,7 +117,7 @@ impl IntoFuture for ThreadList {
 
     fn into_future(self) -> Self::IntoFuture {
         Box::pin(async move {
-            let list = List { after: self.after.as_deref().map(ThreadId::new).transpose()?, ..self.list };
+            let list = self.request()?;
             Ok(self.store.list(&list).await?.into_iter().map(|(id, head)| ThreadInfo { id, head }).collect())
         })
     }

@@ -12,6 +12,7 @@ mod stream;
 mod thread;
 mod thread_run;
 mod update;
+mod upkeep;
 mod with_store;
 
 use std::{fmt, sync::Arc, time::Duration};

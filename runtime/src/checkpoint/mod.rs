@@ -6,8 +6,10 @@
 mod head;
 pub(crate) mod log;
 pub(crate) mod notes;
+pub(crate) mod pages;
 pub(crate) mod record;
 mod request;
+mod rewrite;
 
 use std::{sync::Arc, time::Duration};
 

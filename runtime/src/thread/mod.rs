@@ -5,6 +5,7 @@ pub(crate) mod call;
 pub(crate) mod history;
 mod hot;
 mod load;
+mod prune;
 mod turns;
 pub(crate) mod view;
 

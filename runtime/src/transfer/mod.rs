@@ -1,0 +1,29 @@
+//! A thread as JSON Lines: to read, to keep, or to move to another database. It takes none of the thread's types.
+//!
+//! ```
+//! # use stategraph::prelude::*;
+//! use stategraph::transfer::{Export, Import};
+//! # fn reply(_: &MessagesState) -> MessagesStateUpdate { MessagesState::update() }
+//! # graph! { Chat<MessagesState> { nodes { reply } START -> reply -> END; } }
+//! # #[tokio::main] async fn main() -> Result<(), stategraph::Error> {
+//! # let (old, new) = (Memory::new(), Memory::new());
+//! # Chat::new().with_checkpointer(old.clone()).thread("user-a").invoke(MessagesState::update()).await?.done()?;
+//!
+//! let (mut export, mut text) = (Export::open(old, "user-a").await?, String::new());
+//! while let Some(page) = export.next_page().await? {
+//!     text.push_str(&page);
+//! }
+//! Import::read(text)?.store(new.clone()).await?;
+//! # assert_eq!(Chat::new().with_checkpointer(new).thread("user-a").history().await?.len(), 3);
+//! # Ok(()) }
+//! ```
+
+mod check;
+mod export;
+mod hex;
+mod import;
+mod line;
+pub(crate) mod tree;
+pub(crate) mod value;
+
+pub use self::{export::Export, import::Import};

@@ -1,0 +1,41 @@
+//! Pruning and expiry. They need none of the user's types, so the command shares them with apps.
+
+mod prune;
+mod sweep;
+
+use std::time::{Duration, SystemTime};
+
+pub use self::sweep::Sweep;
+pub(crate) use self::{
+    prune::{Snapshots, prune},
+    sweep::sweep,
+};
+use crate::{
+    checkpoint::{Checkpointer, Delete, Head, Status, ThreadId},
+    error::{Error, ErrorKind},
+};
+
+/// Whether nothing has been committed to the thread for `idle`, as of `now`.
+pub(crate) fn is_idle(head: Head, idle: Duration, now: SystemTime) -> bool {
+    now.duration_since(head.updated_at).unwrap_or_default() >= idle
+}
+
+/// Deletes the thread unless it runs, or has changed since `head`.
+pub(crate) async fn delete_unchanged(store: &dyn Checkpointer, thread: &ThreadId, head: Head) -> Result<(), Error> {
+    refuse_running(head)?;
+    match store.delete(&Delete { thread: thread.clone(), expected: Some(head.version) }).await? {
+        true => Ok(()),
+        false => Err(changed_meanwhile()),
+    }
+}
+
+pub(crate) fn refuse_running(head: Head) -> Result<(), Error> {
+    match head.status {
+        Status::Running => Err(Error::new(ErrorKind::Busy, "a call is running on it; try again when that has ended")),
+        _ => Ok(()),
+    }
+}
+
+pub(crate) fn changed_meanwhile() -> Error {
+    Error::new(ErrorKind::Busy, "another call changed it meanwhile, so it was left alone; try again")
+}
