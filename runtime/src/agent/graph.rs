@@ -127,7 +127,7 @@ impl<S: HasMessages, C: Send + Sync + 'static> Node<S, C> for CallModel<S, C> {
     type Output = (S::Update, Next);
 
     async fn run(&self, state: &S, ctx: &Ctx<C>) -> Result<Self::Output, NodeError> {
-        let parts = ctx.parts();
+        let parts = ctx.parts(0);
         let original = match parts.get::<Message>(0).map_err(NodeError::typed)? {
             Some((_, reply)) => reply,
             // A branch, so that the later hooks number their questions alike whether or not this runs.

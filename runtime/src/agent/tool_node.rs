@@ -113,7 +113,7 @@ impl<S: HasMessages, C: Send + Sync + 'static> ToolNode<S, C> {
 
     /// `kind` says whether the stored results are updates of the graph's own state.
     async fn run_round(&self, state: &Arc<S>, ctx: &Ctx<C>, kind: PartKind) -> Result<S::Update, NodeError> {
-        let (calls, parts) = (pending_calls(state.messages()), ctx.parts());
+        let (calls, parts) = (pending_calls(state.messages()), ctx.parts(S::SCHEMA.version));
         let mut results = Vec::with_capacity(calls.len());
         for (place, call) in calls.iter().enumerate() {
             let stored = parts.get::<S::Update>(place).map_err(NodeError::typed)?;
@@ -179,7 +179,9 @@ impl<S: HasMessages, C: Send + Sync + 'static> ToolNode<S, C> {
     /// The error as a result, unless it is the run's.
     fn report(&self, error: NodeError, ctx: &Ctx<C>) -> Result<ToolOutput<S>, NodeError> {
         ctx.task.call().check().map_err(NodeError::typed)?;
-        if error.kind() == ErrorKind::NestingLimit || self.is_fatal.as_ref().is_some_and(|is_fatal| is_fatal(&error)) {
+        if matches!(error.kind(), ErrorKind::NestingLimit | ErrorKind::GraphChanged)
+            || self.is_fatal.as_ref().is_some_and(|is_fatal| is_fatal(&error))
+        {
             return Err(error);
         }
         let output = ToolOutput::error(format!("Error: {error}"));

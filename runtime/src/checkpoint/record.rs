@@ -71,6 +71,10 @@ pub(crate) struct Checkpoint {
     pub(crate) ran: Option<Name>,
     /// The call's metadata, as a JSON object.
     pub(crate) metadata: Option<String>,
+    /// The version of the state that wrote it. A snapshot and the checkpoints that build on it have the same.
+    pub(crate) version: u32,
+    /// The state's fields, where a subgraph starts from an input and so has no snapshot to list them.
+    pub(crate) fields: Vec<StoredField>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -108,6 +112,8 @@ pub(crate) struct Next {
 pub(crate) struct StoredTask {
     pub(crate) node: Name,
     pub(crate) payload: Option<Blob>,
+    /// If the payload is a subgraph's input, the version of that subgraph's state; otherwise 0.
+    pub(crate) version: u32,
 }
 
 /// A join that some of its sources have reached.
@@ -169,6 +175,8 @@ pub(crate) enum Fact {
 pub(crate) struct Part {
     pub(crate) kind: PartKind,
     pub(crate) update: Blob,
+    /// The version of the state that it is an update of, or 0 if it is no update.
+    pub(crate) version: u32,
 }
 
 /// What becomes of a part if its task never finishes.
@@ -190,6 +198,8 @@ pub(crate) struct TaskResult {
     /// The targets of the route that the node returned. Routers are pure, so they just run again.
     pub(crate) targets: Vec<StoredTask>,
     pub(crate) exits: Vec<Blob>,
+    /// The version of the state that wrote it, which may be later than its checkpoint's.
+    pub(crate) version: u32,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -215,13 +225,13 @@ impl Checkpoint {
 
     /// Without what only loading needs.
     pub(crate) fn into_header(self) -> Self {
-        Self { writes: Vec::new(), whole: None, snapshot: None, ..self }
+        Self { writes: Vec::new(), whole: None, snapshot: None, fields: Vec::new(), ..self }
     }
 
     pub(crate) fn header(&self) -> Self {
         let (path, next, ran, metadata) =
             (self.path.clone(), self.next.clone(), self.ran.clone(), self.metadata.clone());
-        Self { path, next, ran, metadata, writes: Vec::new(), whole: None, snapshot: None, ..*self }
+        Self { path, next, ran, metadata, writes: Vec::new(), whole: None, snapshot: None, fields: Vec::new(), ..*self }
     }
 }
 

@@ -17,7 +17,7 @@ pub(crate) struct Frontier {
     pub(crate) tasks: Vec<Task>,
     /// `(join, source)`, for each source that a join has seen since it last fired.
     arrivals: Vec<(usize, usize)>,
-    /// Deferred nodes that were triggered.
+    /// Deferred nodes that were triggered, and the nodes that stand in for removed ones.
     waiting: Vec<usize>,
     pub(crate) exit: Option<Payload>,
 }
@@ -44,6 +44,9 @@ impl Frontier {
         let exits = topology.exits(node);
         self.tasks.extend(exits.edges.iter().map(|&node| Task { node, payload: None }));
         self.arrivals.extend(exits.joins.iter().map(|&join| (join, node)));
+        if let Some(removed) = topology.removed(node).filter(|_| targets.tasks.is_empty() && targets.exits.is_empty()) {
+            self.waiting.extend(removed.successor);
+        }
         self.tasks.append(&mut targets.tasks);
         while let Some(exit) = targets.exits.pop() {
             if self.exit.replace(exit).is_some() {
@@ -77,6 +80,9 @@ impl Frontier {
             self.waiting.sort_unstable();
             self.waiting.dedup();
         }
+        if self.waiting.iter().any(|&node| !topology.nodes[node].deferred) {
+            self.settle_successors(topology);
+        }
         if self.tasks.is_empty() {
             self.tasks.extend(self.waiting.drain(..).map(|node| Task { node, payload: None }));
             self.fire_joins(topology, true);
@@ -84,6 +90,17 @@ impl Frontier {
         if self.tasks.len() > 1 {
             self.merge_repeats();
         }
+    }
+
+    /// A removed node's successor runs once: when an edge triggers it, or else before the deferred nodes.
+    #[cold]
+    fn settle_successors(&mut self, topology: &Topology) {
+        if self.tasks.is_empty() {
+            let due: Vec<_> = self.waiting.iter().copied().filter(|&node| !topology.nodes[node].deferred).collect();
+            self.arrivals.retain(|&(join, _)| !due.contains(&topology.joins[join].target));
+            self.tasks.extend(due.into_iter().map(|node| Task { node, payload: None }));
+        }
+        self.waiting.retain(|&node| !self.tasks.iter().any(|task| task.node == node));
     }
 
     /// A full join into a deferred node stays full until that node is let go, and so absorbs further arrivals.
@@ -140,7 +157,7 @@ impl Frontier {
             arrivals.extend(arrived.into_iter().map(|source| (join, source)));
         }
         arrivals.sort_unstable();
-        let waiting = next.waiting.iter().map(|node| StoredTask { node: node.clone(), payload: None });
+        let waiting = next.waiting.iter().map(|node| StoredTask { node: node.clone(), payload: None, version: 0 });
         let waiting =
             restore_tasks(&waiting.collect::<Vec<_>>(), topology)?.into_iter().map(|task| task.node).collect();
         Ok(Self {
@@ -163,15 +180,17 @@ fn find_all(names: &[Name], topology: &Topology) -> Result<Vec<usize>, Error> {
 pub(crate) fn store_tasks(tasks: &[Task], topology: &Topology) -> Result<Vec<StoredTask>, Error> {
     let store = |task: &Task| {
         let payload = task.payload.as_ref().map(Payload::encode).transpose()?;
-        Ok(StoredTask { node: topology.name_of(task.node).into(), payload })
+        let version = task.payload.as_ref().map_or(0, |payload| payload.version);
+        Ok(StoredTask { node: topology.name_of(task.node).into(), payload, version })
     };
     tasks.iter().map(store).collect()
 }
 
 pub(crate) fn restore_tasks(tasks: &[StoredTask], topology: &Topology) -> Result<Vec<Task>, Error> {
     let restore = |task: &StoredTask| match find(&task.node, topology)? {
-        node if topology.nodes[node].worker == task.payload.is_some() => {
-            Ok(Task { node, payload: task.payload.clone().map(Payload::stored) })
+        node if topology.nodes[node].worker == task.payload.is_some() || topology.removed(node).is_some() => {
+            let payload = task.payload.clone().map(|blob| Payload::stored(blob).of_version(task.version));
+            Ok(Task { node, payload })
         }
         _ => Err(unknown_node(&task.node)),
     };

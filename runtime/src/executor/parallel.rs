@@ -164,6 +164,7 @@ impl<S: GraphState, C: Send + Sync + 'static> Machine<S, C> {
     fn store_result(&self, index: usize, task: &mut Finished<S>) -> Result<(), Error> {
         let result = TaskResult {
             schema: S::SCHEMA.fingerprint,
+            version: S::SCHEMA.version,
             update: task.encoded.insert(encode_update::<S>(&task.update)?).clone(),
             targets: store_tasks(&task.targets.tasks, self.topology)?,
             exits: task.targets.exits.iter().map(Payload::encode).collect::<Result<_, _>>()?,

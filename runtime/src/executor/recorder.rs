@@ -12,7 +12,11 @@ use crate::{
         record::{Checkpoint, Snapshot, StoredField, Write},
     },
     error::Error,
-    state::{GraphState, encoding::encode_values, schema::Storage},
+    state::{
+        GraphState,
+        encoding::encode_values,
+        schema::{Schema, Storage},
+    },
 };
 
 /// A snapshot is due when the records after the last are this many times its size. Snapshots then at most add a
@@ -130,13 +134,17 @@ impl Recorder {
 }
 
 pub(crate) fn snapshot<S: GraphState>(state: &S) -> Result<Snapshot, Error> {
-    let stored = S::SCHEMA.fields.iter().filter(|field| field.storage != Storage::Transient);
+    Ok(Snapshot { fields: stored_fields(S::SCHEMA), values: encode_values(state, &|_| true)? })
+}
+
+pub(super) fn stored_fields(schema: &Schema) -> Vec<StoredField> {
+    let stored = schema.fields.iter().filter(|field| field.storage != Storage::Transient);
     let fields = stored.map(|field| StoredField {
         name: field.stored_name.into(),
         reducer: field.reducer.into(),
         replayed: field.storage == Storage::Replayed,
     });
-    Ok(Snapshot { fields: fields.collect(), values: encode_values(state, &|_| true)? })
+    fields.collect()
 }
 
 pub(crate) fn now_ms() -> u64 {

@@ -7,14 +7,14 @@ use super::{
     frontier::Frontier,
     happening::Happening,
     machine::Machine,
-    recorder::now_ms,
+    recorder::{now_ms, stored_fields},
     task::Finished,
 };
 use crate::{
     checkpoint::record::{Checkpoint, Fact, Source, Write},
     codec::Blob,
     ctx::{call::Durability, scope::PauseReason},
-    error::{Error, NodeError},
+    error::{Error, ErrorKind, NodeError},
     event::StreamMode,
     graph::{Job, targets::Targets, topology::START},
     guard::catch,
@@ -58,7 +58,9 @@ impl<S: GraphState, C: Send + Sync + 'static> Machine<S, C> {
     pub(super) fn fail_task(&self, index: usize, error: Error) -> Error {
         let error = error.in_node(self.topology.name_of(self.frontier.tasks[index].node));
         // The note only informs, so the task's own error matters more than a failure to store it.
-        _ = self.scope().note(Fact::Failed { task: index, message: error.to_string() });
+        if error.kind() != ErrorKind::GraphChanged {
+            _ = self.scope().note(Fact::Failed { task: index, message: error.to_string() });
+        }
         error
     }
 
@@ -273,6 +275,8 @@ impl<S: GraphState, C: Send + Sync + 'static> Machine<S, C> {
             source,
             created_ms: now_ms(),
             schema: S::SCHEMA.fingerprint,
+            version: S::SCHEMA.version,
+            fields: if source == Source::Input && !scope.is_root() { stored_fields(S::SCHEMA) } else { Vec::new() },
             writes: mem::take(&mut self.staged.writes),
             next: self.staged.frontier.store(self.topology)?,
             ran: self.staged.ran.take(),

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use super::{Program, batch::decode_update, frontier::restore_tasks};
 use crate::{
-    checkpoint::record::TaskResult,
+    checkpoint::record::{PartKind, TaskResult},
     codec::Blob,
     ctx::{Ctx, scope::PauseReason},
     error::{Error, ErrorKind, NodeError},
@@ -67,7 +67,9 @@ pub(super) struct TaskRun<S: GraphState, C> {
 impl<S: GraphState, C: Send + Sync + 'static> TaskRun<S, C> {
     pub(super) async fn run(mut self) -> Ended<S> {
         let node = self.task.node;
-        let output = if self.program.topology().nodes[node].has_policy {
+        let output = if self.program.topology().removed(node).is_some() {
+            self.pass_removed()
+        } else if self.program.topology().nodes[node].has_policy {
             Box::pin(self.run_with_policy()).await
         } else {
             self.attempt(None).await
@@ -80,6 +82,16 @@ impl<S: GraphState, C: Send + Sync + 'static> TaskRun<S, C> {
             Err(Halt::Paused(reason)) => Ended::Paused(reason),
             Err(Halt::Failed(error)) => Ended::Failed(error.into_error()),
         }
+    }
+
+    /// A removed node leaves what new input would keep of it, so that no tool call is left without a result.
+    #[cold]
+    fn pass_removed(&self) -> Result<Output<S>, Halt> {
+        let parts: Vec<_> = self.ctx.task.with_notes(|notes| notes.parts.values().cloned().collect())?;
+        let mut parts = parts.iter().filter(|part| part.kind != PartKind::Private);
+        let update = parts
+            .try_fold(S::update(), |all, part| decode_update::<S>(&part.update).map(|part| S::combine(all, part)))?;
+        Ok((update, Targets::default()))
     }
 
     fn job<'a>(&'a self, error: Option<NodeError>, targets: &'a mut Targets) -> Job<'a, S, C> {
@@ -136,6 +148,8 @@ impl<S: GraphState, C: Send + Sync + 'static> TaskRun<S, C> {
                 }
                 Ok(output)
             }
+            // A thread that does not fit the graph is no failure of the node's, and must stay as it is.
+            Err(Halt::Failed(error)) if error.kind() == ErrorKind::GraphChanged => Err(Halt::Failed(error)),
             Err(Halt::Failed(error)) if policy.has_handler && self.ctx.task.call().check().is_ok() => {
                 // Its questions and journalled steps are its own, not the node's.
                 self.ctx = self.ctx.branch("on_error");

@@ -33,7 +33,11 @@ impl<T: PayloadValue> Erased for T {
 
 /// A worker's input or a graph's exit value. Only the code that takes it knows its type.
 #[derive(Clone)]
-pub struct Payload(Held);
+pub struct Payload {
+    held: Held,
+    /// If it is a subgraph's input, the version of that subgraph's state; otherwise 0.
+    pub(crate) version: u32,
+}
 
 #[derive(Clone)]
 enum Held {
@@ -43,15 +47,19 @@ enum Held {
 
 impl Payload {
     pub fn new(value: impl PayloadValue) -> Self {
-        Self(Held::Live(Arc::new(value)))
+        Self { held: Held::Live(Arc::new(value)), version: 0 }
     }
 
     pub(crate) fn stored(blob: Blob) -> Self {
-        Self(Held::Stored(Arc::new(blob)))
+        Self { held: Held::Stored(Arc::new(blob)), version: 0 }
+    }
+
+    pub(crate) fn of_version(self, version: u32) -> Self {
+        Self { version, ..self }
     }
 
     pub fn get<T: PayloadValue>(&self) -> Result<T, NodeError> {
-        if let Held::Live(value) = &self.0
+        if let Held::Live(value) = &self.held
             && let Some(value) = (&**value as &dyn Any).downcast_ref::<T>()
         {
             return Ok(value.clone());
@@ -60,7 +68,7 @@ impl Payload {
     }
 
     pub(crate) fn encode(&self) -> Result<Blob, Error> {
-        match &self.0 {
+        match &self.held {
             Held::Live(value) => value.encode(),
             Held::Stored(blob) => Ok(Blob::clone(blob)),
         }

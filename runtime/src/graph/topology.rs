@@ -6,10 +6,28 @@ pub const START: usize = usize::MAX;
 #[derive(Debug)]
 pub struct Topology {
     pub name: &'static str,
-    /// In byte order of name, so that sorting indexes gives the order in which writes apply.
+    /// In byte order of name, so that sorting indexes gives the order in which writes apply. After them
+    /// come the removed nodes, which [`declared`](Self::declared) leaves out.
     pub nodes: &'static [NodeSpec],
     pub start: Exits,
     pub joins: &'static [JoinSpec],
+    pub former: Former,
+}
+
+/// The names that only stored threads still use.
+#[derive(Debug, Default)]
+pub struct Former {
+    /// From `#[alias]`, each with its node.
+    pub aliases: &'static [(&'static str, usize)],
+    /// From `#[removed]`, in the order of the last entries of `nodes`.
+    pub removed: &'static [Removed],
+}
+
+/// A node that a stored thread may still wait at. It keeps its task's place, and runs no code of the user's.
+#[derive(Debug)]
+pub struct Removed {
+    /// `None` is `END`.
+    pub successor: Option<usize>,
 }
 
 #[derive(Debug)]
@@ -43,6 +61,16 @@ pub struct JoinSpec {
 
 impl Topology {
     #[inline]
+    pub(crate) fn declared(&self) -> &'static [NodeSpec] {
+        &self.nodes[..self.nodes.len() - self.former.removed.len()]
+    }
+
+    #[inline]
+    pub(crate) fn removed(&self, node: usize) -> Option<&'static Removed> {
+        self.former.removed.get(node.checked_sub(self.declared().len())?)
+    }
+
+    #[inline]
     pub(crate) fn exits(&self, node: usize) -> &Exits {
         self.nodes.get(node).map_or(&self.start, |spec| &spec.exits)
     }
@@ -51,10 +79,13 @@ impl Topology {
         self.nodes.get(node).map_or("START", |spec| spec.name)
     }
 
+    /// The node that is or was called `name`.
     pub(crate) fn find(&self, name: &str) -> Option<usize> {
+        let renamed = || self.former.aliases.iter().find(|(alias, _)| *alias == name).map(|&(_, node)| node);
+        let removed = || (self.declared().len()..self.nodes.len()).find(|&node| self.nodes[node].name == name);
         match name {
             "START" => Some(START),
-            _ => self.nodes.binary_search_by_key(&name, |spec| spec.name).ok(),
+            _ => self.declared().binary_search_by_key(&name, |spec| spec.name).ok().or_else(renamed).or_else(removed),
         }
     }
 }

@@ -24,7 +24,7 @@ pub use crate::{
         policy::{Caching, Policy, Retry},
         slot::Slot,
         targets::Targets,
-        topology::{Exits, JoinSpec, NodeSpec, START, Topology},
+        topology::{Exits, Former, JoinSpec, NodeSpec, Removed, START, Topology},
     },
     state::{
         GraphState,

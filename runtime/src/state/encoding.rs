@@ -131,10 +131,10 @@ impl<'de, S: GraphState> de::Visitor<'de> for Target<'_, S> {
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut entries: A) -> Result<(), A::Error> {
         while let Some(index) = entries.next_key_seed(FieldName(S::SCHEMA))? {
-            if !is_stored(S::SCHEMA, index) {
+            let Some(index) = index.filter(|&index| is_stored(S::SCHEMA, index)) else {
                 entries.next_value::<IgnoredAny>()?;
                 continue;
-            }
+            };
             let mut reader = FieldReader { target: &mut self, entries: &mut entries, index, result: Ok(()) };
             S::visit(&mut reader);
             let name = S::SCHEMA.fields[index].name;
@@ -168,25 +168,30 @@ impl<'de, S: GraphState, A: MapAccess<'de>> Visitor<S> for FieldReader<'_, '_, '
     }
 }
 
-/// Reads a stored name as its field's index.
+/// Reads a stored name as its field's index, or as `None` if the field was removed.
 struct FieldName(&'static Schema);
 
 impl<'de> DeserializeSeed<'de> for FieldName {
-    type Value = usize;
+    type Value = Option<usize>;
 
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<usize, D::Error> {
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Self::Value, D::Error> {
         deserializer.deserialize_str(self)
     }
 }
 
 impl de::Visitor<'_> for FieldName {
-    type Value = usize;
+    type Value = Option<usize>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "the name of a field of `{}`", self.0.name)
     }
 
-    fn visit_str<E: de::Error>(self, name: &str) -> Result<usize, E> {
-        self.0.find_stored(name).ok_or_else(|| E::custom(format_args!("`{}` has no field `{name}`", self.0.name)))
+    fn visit_str<E: de::Error>(self, name: &str) -> Result<Self::Value, E> {
+        match self.0.find_stored(name) {
+            None if !self.0.removed.contains(&name) => {
+                Err(E::custom(format_args!("`{}` has no field `{name}`", self.0.name)))
+            }
+            field => Ok(field),
+        }
     }
 }

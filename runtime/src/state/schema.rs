@@ -7,6 +7,10 @@ use crate::id::{derive, hash_text};
 pub struct Schema {
     pub(crate) name: &'static str,
     pub(crate) fields: &'static [FieldSpec],
+    /// From `#[state(version)]`, and otherwise 1.
+    pub(crate) version: u32,
+    /// The stored names in `#[state(removed)]`.
+    pub(crate) removed: &'static [&'static str],
     /// Changes with anything that changes what stored writes mean.
     pub(crate) fingerprint: u32,
     pub(crate) has_transient: bool,
@@ -36,8 +40,14 @@ pub enum Storage {
 }
 
 impl Schema {
-    pub const fn new(name: &'static str, fields: &'static [FieldSpec]) -> Self {
-        let mut schema = Self { name, fields, fingerprint: 0, has_transient: false, has_whole: false };
+    pub const fn new(
+        name: &'static str,
+        fields: &'static [FieldSpec],
+        version: u32,
+        removed: &'static [&'static str],
+    ) -> Self {
+        let mut schema =
+            Self { name, fields, version, removed, fingerprint: version, has_transient: false, has_whole: false };
         let mut rest = fields;
         while let [field, tail @ ..] = rest {
             rest = tail;

@@ -124,6 +124,7 @@ impl<S: GraphState> Threads<S> {
             source: Source::Fork,
             created_ms: now_ms(),
             schema: S::SCHEMA.fingerprint,
+            version: S::SCHEMA.version,
             snapshot: Some(snapshot(&*loaded.state.value)?),
             ..loaded.latest
         };

@@ -158,6 +158,7 @@ fn leak_tables(shape: &Shape, workers: &[bool], roles: &[Role]) -> &'static Topo
         nodes: Vec::from_iter(nodes).leak(),
         start: exits(hidden::START, &shape.start),
         joins: Vec::from_iter(joins).leak(),
+        former: hidden::Former::default(),
     }))
 }
 

@@ -35,7 +35,7 @@ pub fn topology(words: &Vocabulary) -> TokenStream {
         #[inline]
         fn topology(&self) -> &'static #private::Topology {
             static __TOPOLOGY: #private::Topology =
-                #private::Topology { name: #name, nodes: &[#(#nodes),*], start: #start, joins: &[#(#joins),*] };
+                #private::Topology { name: #name, nodes: &[#(#nodes),*], start: #start, joins: &[#(#joins),*], former: #private::Former { aliases: &[], removed: &[] } };
             &__TOPOLOGY
         }
     }

@@ -35,7 +35,7 @@ pub fn graph_state(state: &State, names: &Names) -> TokenStream {
 
             const PLAIN_KEYS: #keys = #keys { #(#plain: #private::hash_text(#texts),)* };
 
-            const SCHEMA: &'static #private::Schema = &#private::Schema::new(#state_name, &[#(#specs),*]);
+            const SCHEMA: &'static #private::Schema = &#private::Schema::new(#state_name, &[#(#specs),*], 1, &[]);
 
             #[inline]
             fn visit<__V: #private::Visitor<Self>>(#visitor: &mut __V) {
