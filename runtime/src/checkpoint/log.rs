@@ -13,7 +13,7 @@ use tokio::{
     time::{Instant, timeout_at},
 };
 
-use super::{Checkpointer, Commit, Committed, Head, Status, ThreadId, Version};
+use super::{Checkpointer, Commit, Committed, Head, Status, ThreadId, Version, claim};
 use crate::{
     error::{Error, ErrorKind},
     guard::lock,
@@ -153,20 +153,9 @@ impl Log {
     pub(crate) async fn release(&self, status: Status) -> Result<Version, Error> {
         let released = self.commit(status).await;
         if released.as_ref().is_err_and(|error| error.kind() != ErrorKind::TakenOver) {
-            // If this fails too, the lease runs out.
-            _ = self.release_without_records().await;
+            claim::give_up(&self.store, &self.thread, self.epoch, self.lease).await;
         }
         released
-    }
-
-    async fn release_without_records(&self) -> Result<(), Error> {
-        let ours = |head: &Head| {
-            head.version.epoch == self.epoch && matches!(head.status, Status::Running | Status::Abandoned)
-        };
-        if let Some(head) = self.store.head(&self.thread).await?.filter(ours) {
-            _ = self.store.commit(&self.new_commit(Some(head.version), head.base, Status::Failed, Vec::new())).await?;
-        }
-        Ok(())
     }
 
     async fn commit(&self, status: Status) -> Result<Version, Error> {

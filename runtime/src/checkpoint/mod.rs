@@ -3,6 +3,7 @@
 //! A thread is an append-only log of opaque records, numbered without a gap, and a [`Head`]. A backend stores those and
 //! knows nothing else; what the records mean is written once, above it.
 
+pub(crate) mod claim;
 mod head;
 pub(crate) mod log;
 pub(crate) mod notes;

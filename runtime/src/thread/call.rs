@@ -6,7 +6,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::{Action, Threads, begin::Begun, load::Loaded, turns::Turn, view::View};
 use crate::{
-    checkpoint::{Head, Status, ThreadId, Version, log::Keeper, notes::Notes, record::Source},
+    checkpoint::{Head, Status, ThreadId, Version, claim, log::Keeper, notes::Notes, record::Source},
     ctx::{
         Ctx,
         call::{Call, Settings},
@@ -86,6 +86,8 @@ struct Patience {
     when_busy: WhenBusy,
     began: Instant,
     poll: Duration,
+    /// The epoch of the runner that this call last tried to take the thread from.
+    rival: Option<u64>,
 }
 
 impl Patience {
@@ -181,7 +183,7 @@ impl<S: GraphState> Threads<S> {
     }
 
     async fn queue_up(&self, thread: &ThreadId, when_busy: WhenBusy) -> Result<(Turn, Patience), Error> {
-        let patience = Patience { when_busy, began: Instant::now(), poll: Duration::from_millis(2) };
+        let patience = Patience { when_busy, began: Instant::now(), poll: Duration::from_millis(2), rival: None };
         let mut turn = self.turns.join(thread);
         // A call that will not wait asks the store, which alone knows whether the thread is still held.
         if !turn.try_front() && matches!(when_busy, WhenBusy::Wait(_)) {
@@ -198,16 +200,24 @@ impl<S: GraphState> Threads<S> {
         patience: &mut Patience,
     ) -> Result<Begun<S, C>, Error> {
         let is_held = |head: Head| head.status == Status::Running && request.when_busy != WhenBusy::TakeOver;
+        // It stored a step while this call loaded the thread, and might do so every time, so it is stopped first.
+        // That waits for the second try, because a call whose input is refused must leave the runner alone.
+        if let Some(epoch) = patience.rival.take() {
+            Box::pin(claim::end(&*self.store, thread, epoch, Status::Paused)).await?;
+        }
         loop {
             let begun = self.read(thread, |head| async move {
                 if head.is_some_and(is_held) {
                     Ok(None)
                 } else {
-                    self.begin(thread, head, action.clone(), request).await.map(Some)
+                    self.begin(thread, head, action.clone(), request).await.map(|begun| Some((begun, head)))
                 }
             });
             match Box::pin(begun).await? {
-                Some(begun) => return Ok(begun),
+                Some((begun, head)) => {
+                    patience.rival = head.filter(|head| head.status == Status::Running).map(|head| head.version.epoch);
+                    return Ok(begun);
+                }
                 None => patience.pause().await?,
             }
         }
