@@ -16,7 +16,7 @@ pub(crate) use self::json::to_json;
 use crate::{
     error::{Error, ErrorKind},
     guard::catch,
-    limits::MAX_VALUE_DEPTH,
+    limits::{MAX_RECORD_BYTES, MAX_VALUE_DEPTH},
 };
 
 /// An encoded value.
@@ -45,6 +45,14 @@ where
     R: for<'de> DeserializeSeed<'de>,
 {
     let blob = encode_unchecked(what, value)?;
+    // `Durability::Exit` makes its record only when the call ends, which is too late to refuse its input.
+    if blob.0.len() > MAX_RECORD_BYTES {
+        let message = format!(
+            "cannot store {what}: it has {} bytes and the limit is {MAX_RECORD_BYTES}; keep large data outside the state",
+            blob.0.len()
+        );
+        return Err(Error::new(ErrorKind::Encode, message));
+    }
     if let Err(cause) = read(&blob, reader)? {
         let message = format!(
             "cannot store {what}, because it could not be read back; its `Deserialize` must accept what its \
