@@ -120,6 +120,8 @@ pub(super) fn failure(path: &Path, cause: &rusqlite::Error) -> Error {
             "is locked by another connection; end its transaction, or raise `busy_timeout`"
         }
         Some(ErrorCode::DiskFull) => "cannot grow; free some disk space and resume",
+        // A full disk reads as this when it is the shared-memory file that cannot grow, and so does a quota.
+        Some(ErrorCode::SystemIoFailure) => "cannot be read or written; check the disk and its free space, and resume",
         Some(ErrorCode::DatabaseCorrupt) => "is damaged; restore it from a backup",
         _ => "failed",
     };
