@@ -2,4 +2,5 @@
 
 mod conformance;
 mod encryption;
+mod reliability;
 mod rig;

@@ -1,0 +1,28 @@
+//! What `docs/reliability.md` promises: nothing is lost to crashes, races, failing databases, odd names or size.
+
+mod chat;
+mod failing;
+mod journal;
+mod kills;
+mod names;
+mod outages;
+mod proxy;
+mod races;
+mod sizes;
+mod sqlite_file;
+mod worker;
+mod workload;
+
+use std::fmt::Debug;
+
+use stategraph::{Durability, Error, ErrorKind};
+
+const DURABILITIES: [Durability; 3] = [Durability::Sync, Durability::Async, Durability::Exit];
+
+#[track_caller]
+fn fails<T: Debug>(result: Result<T, Error>, kind: ErrorKind, advice: &str) -> Error {
+    let error = result.unwrap_err();
+    assert_eq!(error.kind(), kind, "{error}");
+    assert!(error.to_string().contains(advice), "{error}");
+    error
+}
