@@ -42,6 +42,7 @@
 //! | Feature | Adds |
 //! |---|---|
 //! | `sqlite` | `Sqlite`, a checkpointer and a store in one file |
+//! | `redis`, `mongodb` | `Redis` (Valkey and clusters too) and `MongoDb`, each a checkpointer and a store |
 //! | `agent` | `#[tool]`, `ToolNode`, `create_agent` and middleware |
 //! | `openai`, `anthropic` | Clients for those APIs, in [`model`] |
 //! | `mcp` | The tools of an MCP server |
@@ -90,6 +91,10 @@ pub mod __private;
 
 pub use stategraph_macros::{GraphState, graph, writes};
 
+#[cfg(feature = "mongodb")]
+pub use crate::backend::MongoDb;
+#[cfg(feature = "redis")]
+pub use crate::backend::Redis;
 #[cfg(feature = "sqlite")]
 pub use crate::backend::{Sqlite, SqliteOptions};
 pub use crate::{

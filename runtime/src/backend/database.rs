@@ -62,6 +62,10 @@ impl ServerOptions<Database> {
                 let path = url.strip_prefix("sqlite://").or_else(|| url.strip_prefix("sqlite:")).unwrap_or(url);
                 Arc::new(super::Sqlite::open(path).await?)
             }
+            #[cfg(feature = "redis")]
+            "redis" => Arc::new(self.cast::<super::Redis>().open(url).await?),
+            #[cfg(feature = "mongodb")]
+            "mongodb" => Arc::new(self.cast::<super::MongoDb>().open(url).await?),
             feature => {
                 let message = format!("this database needs stategraph's feature `{feature}`; turn it on in Cargo.toml");
                 return Err(Error::new(ErrorKind::InvalidDatabase, message));

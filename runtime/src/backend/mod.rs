@@ -6,11 +6,19 @@ mod clock;
 mod database;
 mod memory;
 mod memory_items;
+#[cfg(feature = "mongodb")]
+mod mongodb;
+#[cfg(feature = "redis")]
+mod redis;
 #[allow(dead_code, unused_imports)]
 mod server;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 
+#[cfg(feature = "mongodb")]
+pub use self::mongodb::MongoDb;
+#[cfg(feature = "redis")]
+pub use self::redis::Redis;
 #[cfg(feature = "sqlite")]
 pub use self::sqlite::{Sqlite, SqliteOptions};
 pub use self::{database::Database, memory::Memory, server::ServerOptions};

@@ -1,0 +1,96 @@
+//! A thread's head document. This is a stored format.
+//!
+//! | Field | Holds |
+//! |---|---|
+//! | `_id` | The thread's id. Strings compare by their bytes, NUL included. |
+//! | `incarnation`, `epoch`, `sequence`, `first`, `base`, `status`, `lease`, `updated` | The [`Head`] |
+//! | `log` | A random id that all chunks of this incarnation carry |
+//! | `segment` | The id of the latest segment, if there is one |
+//! | `tail`, `tail_bytes` | The records after that segment, and their weight |
+//! | `drafts`, `trash`, `untidy` | See `drafts`. A document with only these is vacant, and reads as no thread. |
+
+use mongodb::bson::{Document, doc, oid::ObjectId};
+
+use super::{
+    fault::Failure,
+    values::{number, signed, take_byte_strings, time},
+};
+use crate::checkpoint::{Head, Status, ThreadId, Version};
+
+pub(super) fn version_fields(version: Version) -> Document {
+    let [incarnation, epoch, sequence] = [version.incarnation(), version.epoch(), version.sequence()].map(signed);
+    doc! { "incarnation": incarnation, "epoch": epoch, "sequence": sequence }
+}
+
+/// A filter for the head at this version, or for a vacant one.
+pub(super) fn at(thread: &ThreadId, version: Option<Version>) -> Document {
+    let mut filter = version.map_or_else(|| doc! { "incarnation": { "$exists": false } }, version_fields);
+    filter.insert("_id", thread.as_str());
+    filter
+}
+
+/// An expression for whether the lease has run out.
+pub(super) fn lapsed() -> Document {
+    doc! { "$lte": ["$lease", "$$NOW"] }
+}
+
+/// The projection that [`head`] reads.
+pub(super) fn head_fields() -> Document {
+    doc! {
+        "incarnation": 1, "epoch": 1, "sequence": 1, "first": 1, "base": 1, "status": 1, "updated": 1,
+        "lapsed": lapsed(),
+    }
+}
+
+pub(super) fn version(document: &Document) -> Result<Option<Version>, Failure> {
+    if !document.contains_key("incarnation") {
+        return Ok(None);
+    }
+    let field = |name| number(document, name).ok_or(Failure::Damaged);
+    Ok(Some(Version::new(field("incarnation")?, field("epoch")?, field("sequence")?)))
+}
+
+pub(super) fn head(document: &Document) -> Result<Option<Head>, Failure> {
+    let parse = |version| {
+        let status =
+            Status::from_name(document.get_str("status").ok()?)?.given_lease(document.get_bool("lapsed").ok()?);
+        Some(Head::new(
+            version,
+            number(document, "first")?,
+            number(document, "base")?,
+            status,
+            time(document, "updated")?,
+        ))
+    };
+    version(document)?.map(|version| parse(version).ok_or(Failure::Damaged)).transpose()
+}
+
+/// Where a thread's records are.
+pub(super) struct Log {
+    pub(super) id: ObjectId,
+    pub(super) first: u64,
+    pub(super) segment: Option<ObjectId>,
+    /// The number of the last record before the tail.
+    pub(super) sealed: u64,
+    pub(super) tail: Vec<Vec<u8>>,
+}
+
+impl Log {
+    pub(super) fn empty(id: ObjectId, first: u64) -> Self {
+        Self { id, first, segment: None, sealed: first.saturating_sub(1), tail: Vec::new() }
+    }
+
+    pub(super) fn of(mut document: Document) -> Result<Self, Failure> {
+        let mut parse = || {
+            let tail = take_byte_strings(&mut document, "tail")?;
+            Some(Self {
+                id: document.get_object_id("log").ok()?,
+                first: number(&document, "first")?,
+                segment: document.get_object_id("segment").ok(),
+                sealed: number(&document, "sequence")?.checked_sub(tail.len() as u64)?,
+                tail,
+            })
+        };
+        parse().ok_or(Failure::Damaged)
+    }
+}

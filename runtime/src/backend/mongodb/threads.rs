@@ -1,0 +1,91 @@
+//! The [`Checkpointer`] half of [`MongoDb`].
+
+use std::{sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use mongodb::bson::doc;
+
+use super::{
+    MongoDb, Shared,
+    fault::Failure,
+    head::{self, head_fields, lapsed},
+    read,
+    values::{all, from_now, signed},
+    write::{self, Deleted},
+};
+use crate::{
+    backend::server::repeat_swap,
+    checkpoint::{Checkpointer, Commit, Committed, Delete, Head, List, Read, Record, Replace, Status, ThreadId},
+    error::Error,
+};
+
+#[async_trait]
+impl Checkpointer for MongoDb {
+    async fn head(&self, thread: &ThreadId) -> Result<Option<Head>, Error> {
+        self.run(thread.clone(), find_head).await
+    }
+
+    async fn read(&self, read: &Read) -> Result<Vec<Record>, Error> {
+        self.run(read.clone(), read::read).await
+    }
+
+    async fn commit(&self, commit: &Commit) -> Result<Committed, Error> {
+        let (db, commit) = (&self.0, Arc::new(commit.clone()));
+        repeat_swap(&db.place, db.timeout, || self.to_the_end(write::commit(db.clone(), commit.clone()))).await
+    }
+
+    async fn replace(&self, replace: &Replace) -> Result<Committed, Error> {
+        let (db, replace) = (&self.0, Arc::new(replace.clone()));
+        repeat_swap(&db.place, db.timeout, || self.to_the_end(write::replace(db.clone(), replace.clone()))).await
+    }
+
+    async fn renew(&self, thread: &ThreadId, epoch: u64, lease: Duration) -> Result<bool, Error> {
+        self.run((thread.clone(), epoch, lease), renew).await
+    }
+
+    async fn list(&self, request: &List) -> Result<Vec<(ThreadId, Head)>, Error> {
+        self.run(request.clone(), list).await
+    }
+
+    async fn delete(&self, delete: &Delete) -> Result<bool, Error> {
+        let deleted = self.run(delete.clone(), write::delete_head).await?;
+        if deleted != Deleted::Wholly {
+            self.run(delete.thread().clone(), write::empty_trash).await?;
+        }
+        Ok(deleted != Deleted::Nothing)
+    }
+}
+
+async fn find_head(db: Arc<Shared>, thread: Arc<ThreadId>) -> Result<Option<Head>, Failure> {
+    let found = db.threads.find_one(doc! { "_id": thread.as_str() }).projection(head_fields()).await?;
+    head::head(&found.unwrap_or_default())
+}
+
+async fn renew(db: Arc<Shared>, request: Arc<(ThreadId, u64, Duration)>) -> Result<bool, Failure> {
+    let (thread, epoch, lease) = &*request;
+    let filter = doc! { "_id": thread.as_str(), "epoch": signed(*epoch), "status": Status::Running.name() };
+    Ok(db.threads.update_one(filter, vec![doc! { "$set": { "lease": from_now(*lease) } }]).await?.matched_count > 0)
+}
+
+async fn list(db: Arc<Shared>, list: Arc<List>) -> Result<Vec<(ThreadId, Head)>, Failure> {
+    // To the server, a limit of zero is none.
+    if list.limit() == Some(0) {
+        return Ok(Vec::new());
+    }
+    let limit = list.limit().and_then(|limit| i32::try_from(limit).ok()).unwrap_or(0);
+    let running = Status::Running.name();
+    let mut filter = match list.status() {
+        None => doc! { "incarnation": { "$exists": true } },
+        Some(Status::Running) => doc! { "status": running, "$expr": { "$not": [lapsed()] } },
+        Some(Status::Abandoned) => doc! { "status": running, "$expr": lapsed() },
+        Some(status) => doc! { "status": status.name() },
+    };
+    filter.insert("_id", doc! { "$gt": list.after().map_or("", ThreadId::as_str) });
+    let find = db.threads.find(filter).projection(head_fields()).sort(doc! { "_id": 1 }).limit(limit.into());
+    let mut listed = Vec::new();
+    for document in all(find.await?).await? {
+        let thread = document.get_str("_id").ok().and_then(|id| ThreadId::new(id).ok());
+        listed.push(thread.zip(head::head(&document)?).ok_or(Failure::Damaged)?);
+    }
+    Ok(listed)
+}

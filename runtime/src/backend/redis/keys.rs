@@ -1,0 +1,58 @@
+//! The names of our keys. This is a stored format.
+//!
+//! A cluster places a key by the text in its first braces, which is always ours, so an id needs no escaping.
+
+use crate::checkpoint::ThreadId;
+
+/// The nth of these hashes into the nth 32nd of a cluster's slots, so that threads spread evenly.
+const THREAD_TAGS: [u16; 32] = [
+    10, 113, 21, 3, 61, 72, 50, 43, 11, 112, 20, 2, 60, 73, 51, 42, 12, 111, 23, 1, 63, 70, 52, 41, 13, 110, 22, 0, 62,
+    71, 53, 40,
+];
+
+/// Keys that share a hash tag, so that one script can change them together.
+#[derive(Clone, Copy)]
+pub(super) struct Group(usize);
+
+impl Group {
+    pub(super) const OF_THREADS: usize = THREAD_TAGS.len();
+    pub(super) const ITEMS: Self = Self(Self::OF_THREADS);
+    pub(super) const SCHEMA: Self = Self(Self::OF_THREADS + 1);
+    pub(super) const COUNT: usize = Self::OF_THREADS + 2;
+
+    pub(super) fn of(thread: &ThreadId) -> Self {
+        Self(crc32fast::hash(thread.as_str().as_bytes()) as usize % Self::OF_THREADS)
+    }
+
+    pub(super) fn all_of_threads() -> impl Iterator<Item = Self> {
+        (0..Self::OF_THREADS).map(Self)
+    }
+
+    pub(super) fn number(self) -> usize {
+        self.0
+    }
+}
+
+pub(super) struct Keys {
+    pub(super) prefix: String,
+}
+
+impl Keys {
+    pub(super) fn schema(&self) -> String {
+        format!("{}:schema", self.prefix)
+    }
+
+    /// The sorted set of the ids in a group of threads.
+    pub(super) fn index(&self, group: Group) -> String {
+        format!("{}:{{{}}}:threads", self.prefix, THREAD_TAGS[group.0])
+    }
+
+    /// The hash of a thread's head and records.
+    pub(super) fn thread(&self, thread: &ThreadId) -> String {
+        format!("{}:{{{}}}:thread:{thread}", self.prefix, THREAD_TAGS[Group::of(thread).0])
+    }
+
+    pub(super) fn items(&self) -> [String; 3] {
+        ["entries", "addresses", "expiries"].map(|name| format!("{}:{{items}}:{name}", self.prefix))
+    }
+}

@@ -1,0 +1,111 @@
+//! Threads and items in Redis or Valkey, on one server or a cluster.
+
+mod fault;
+mod heads;
+mod items;
+mod keys;
+mod nodes;
+mod script;
+mod threads;
+mod url;
+
+use std::{fmt, sync::Arc};
+
+use self::{
+    keys::{Group, Keys},
+    nodes::Nodes,
+    script::Request,
+};
+use super::server::{Place, ServerOptions};
+use crate::error::Error;
+
+const SCHEMA_VERSION: u64 = 1;
+
+/// Keeps threads, and the items of a [store](crate::store), in Redis or Valkey, on one server or a cluster. It needs
+/// no module. Clones share one multiplexed connection to each server.
+///
+/// The server keeps its data through a crash only with `appendonly yes` and `appendfsync always`, and must not evict
+/// keys.
+///
+/// ```no_run
+/// # #[tokio::main] async fn main() -> Result<(), stategraph::Error> {
+/// let redis = stategraph::Redis::open("redis://localhost:6379").await?;
+/// # Ok(()) }
+/// ```
+#[derive(Clone)]
+pub struct Redis(Arc<Shared>);
+
+struct Shared {
+    nodes: Nodes,
+    keys: Keys,
+}
+
+impl Redis {
+    /// Connects with the default options. The URL is `redis://user:password@host:port/database`, or `rediss://` for
+    /// TLS, which takes PEM files as `?cacert=..&cert=..&key=..`. For a cluster, name one node or several with commas.
+    ///
+    /// # Errors
+    /// If the URL cannot be used, the server cannot be reached or refuses the login, or a later release set it up.
+    pub async fn open(url: &str) -> Result<Self, Error> {
+        Self::options().open(url).await
+    }
+
+    /// The default options, to change and then open.
+    pub fn options() -> ServerOptions<Self> {
+        ServerOptions::new()
+    }
+
+    async fn check_schema(&self, may_set_up: bool) -> Result<(), Error> {
+        let Shared { nodes, keys } = &*self.0;
+        let on_schema = |command| Request::new(Group::SCHEMA, command).arg(keys.schema());
+        let mut version: Option<u64> = nodes.ask(on_schema("GET")).await?;
+        if version.is_none() && may_set_up {
+            nodes.ask::<()>(on_schema("SET").arg((SCHEMA_VERSION, "NX"))).await?;
+            version = nodes.ask(on_schema("GET")).await?;
+        }
+        match version {
+            Some(SCHEMA_VERSION) => Ok(()),
+            Some(version) if version > SCHEMA_VERSION => Err(nodes.place.too_new()),
+            _ => Err(nodes.place.not_set_up()),
+        }
+    }
+
+    /// Only advice, since a hosted server may hide its settings.
+    async fn warn_of_eviction(&self) {
+        let nodes = &self.0.nodes;
+        let info: String = nodes.ask(Request::new(Group::SCHEMA, "INFO").arg("memory")).await.unwrap_or_default();
+        if info.contains("maxmemory_policy:allkeys") && !info.lines().any(|line| line == "maxmemory:0") {
+            tracing::warn!("{} evicts threads when it is full; set `maxmemory-policy noeviction`", nodes.place);
+        }
+    }
+}
+
+impl ServerOptions<Redis> {
+    /// Connects.
+    ///
+    /// # Errors
+    /// As for [`Redis::open`].
+    pub async fn open(self, url: &str) -> Result<Redis, Error> {
+        let settings = self.checked()?;
+        let nodes = Nodes::new(Place::new("Redis", url), url::clients(url)?, settings.timeout);
+        let redis = Redis(Arc::new(Shared { nodes, keys: Keys { prefix: settings.prefix } }));
+        redis.check_schema(settings.auto_setup).await?;
+        redis.warn_of_eviction().await;
+        Ok(redis)
+    }
+
+    /// Prepares the database for workers that open it without [`auto_setup`](Self::auto_setup). It may run again,
+    /// and in many processes at once.
+    ///
+    /// # Errors
+    /// As for [`Redis::open`].
+    pub async fn setup(self, url: &str) -> Result<(), Error> {
+        self.auto_setup(true).open(url).await.map(drop)
+    }
+}
+
+impl fmt::Debug for Redis {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Redis").field("place", &self.0.nodes.place).field("prefix", &self.0.keys.prefix).finish()
+    }
+}
