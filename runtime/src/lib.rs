@@ -42,6 +42,7 @@
 //! | Feature | Adds |
 //! |---|---|
 //! | `sqlite` | `Sqlite`, a checkpointer and a store in one file |
+//! | `postgres`, `mysql` | `Postgres` and `MySql` (MariaDB too), each a checkpointer and a store |
 //! | `redis`, `mongodb` | `Redis` (Valkey and clusters too) and `MongoDb`, each a checkpointer and a store |
 //! | `agent` | `#[tool]`, `ToolNode`, `create_agent` and middleware |
 //! | `openai`, `anthropic` | Clients for those APIs, in [`model`] |
@@ -93,6 +94,10 @@ pub use stategraph_macros::{GraphState, graph, writes};
 
 #[cfg(feature = "mongodb")]
 pub use crate::backend::MongoDb;
+#[cfg(feature = "mysql")]
+pub use crate::backend::MySql;
+#[cfg(feature = "postgres")]
+pub use crate::backend::Postgres;
 #[cfg(feature = "redis")]
 pub use crate::backend::Redis;
 #[cfg(feature = "sqlite")]
@@ -126,6 +131,12 @@ pub use crate::{
 
 /// What most programs need: `use stategraph::prelude::*;`.
 pub mod prelude {
+    #[cfg(feature = "mysql")]
+    #[doc(no_inline)]
+    pub use crate::MySql;
+    #[cfg(feature = "postgres")]
+    #[doc(no_inline)]
+    pub use crate::Postgres;
     #[cfg(feature = "sqlite")]
     #[doc(no_inline)]
     pub use crate::Sqlite;

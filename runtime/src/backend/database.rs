@@ -66,12 +66,24 @@ impl ServerOptions<Database> {
             "redis" => Arc::new(self.cast::<super::Redis>().open(url).await?),
             #[cfg(feature = "mongodb")]
             "mongodb" => Arc::new(self.cast::<super::MongoDb>().open(url).await?),
+            #[cfg(feature = "postgres")]
+            "postgres" => Arc::new(self.cast::<super::Postgres>().open(url).await?),
+            #[cfg(feature = "mysql")]
+            "mysql" => Arc::new(self.cast::<super::MySql>().open(url).await?),
             feature => {
                 let message = format!("this database needs stategraph's feature `{feature}`; turn it on in Cargo.toml");
                 return Err(Error::new(ErrorKind::InvalidDatabase, message));
             }
         };
         Ok(Database(backend))
+    }
+
+    /// Creates or migrates what the database needs, for workers that open without [`auto_setup`](Self::auto_setup).
+    ///
+    /// # Errors
+    /// As for [`Database::open`].
+    pub async fn setup(self, url: &str) -> Result<(), Error> {
+        self.auto_setup(true).open(url).await.map(drop)
     }
 }
 

@@ -53,12 +53,11 @@ struct Ranking<'a> {
 impl Ranking<'_> {
     fn offer(&mut self, entry: Entry) -> Result<(), Error> {
         let Some(vector) = entry.vector() else { return Ok(()) };
-        let cosine = dot(self.query, vector) / (self.query_norm * dot(vector, vector).sqrt());
+        let cosine = cosine(self.query, self.query_norm, vector);
         if vector.len() != self.query.len() || !cosine.is_finite() {
             return Err(self.misfit(&entry.address, vector.len()));
         }
-        // Adding zero turns -0 into 0, which would otherwise sort apart.
-        let score = Score((cosine as f32).clamp(-1.0, 1.0) + 0.0);
+        let score = Score::new(cosine);
         let worst = self.best.last_key_value().filter(|_| self.best.len() == self.count);
         if worst.is_some_and(|((worst, address), _)| (worst, address) < (&score, &entry.address)) {
             return Ok(());
@@ -94,6 +93,21 @@ impl Ranking<'_> {
     }
 }
 
+#[cfg(feature = "postgres")]
+impl Nearest {
+    /// Those of `candidates` that a scan would rank first, for a database whose arithmetic is not ours.
+    pub(crate) fn best_of(&self, candidates: impl Iterator<Item = Entry>) -> Vec<Entry> {
+        let norm = dot(&self.vector, &self.vector).sqrt();
+        let score = |entry: &Entry| Score::new(cosine(&self.vector, norm, entry.vector().unwrap_or_default()));
+        let ranked: BTreeMap<_, _> = candidates.map(|entry| ((score(&entry), entry.address.clone()), entry)).collect();
+        ranked.into_values().take(self.limit).collect()
+    }
+}
+
+fn cosine(query: &[f32], query_norm: f64, vector: &[f32]) -> f64 {
+    dot(query, vector) / (query_norm * dot(vector, vector).sqrt())
+}
+
 /// In doubles, where no product of two floats overflows or vanishes.
 fn dot(a: &[f32], b: &[f32]) -> f64 {
     a.iter().zip(b).map(|(&a, &b)| f64::from(a) * f64::from(b)).sum()
@@ -102,6 +116,13 @@ fn dot(a: &[f32], b: &[f32]) -> f64 {
 /// Sorts the greatest first. It is never NaN.
 #[derive(Clone, Copy, PartialEq)]
 struct Score(f32);
+
+impl Score {
+    fn new(cosine: f64) -> Self {
+        // Adding zero turns -0 into 0, which would otherwise sort apart.
+        Self((cosine as f32).clamp(-1.0, 1.0) + 0.0)
+    }
+}
 
 impl Eq for Score {}
 

@@ -6,6 +6,8 @@ use crate::error::{Error, ErrorKind};
 
 /// Leaves room for our longest name in PostgreSQL's 63 bytes.
 const MAX_PREFIX_BYTES: usize = 32;
+/// More than any server takes. A pool sets room aside for each.
+const MAX_CONNECTIONS: usize = 1 << 16;
 const MAX_TIMEOUT: Duration = Duration::from_hours(24);
 
 /// How to open the database `D`, from its `options()`. Change them, then call `open` or `setup`.
@@ -39,7 +41,7 @@ impl<D> ServerOptions<D> {
 
     /// The most connections to keep open. The default is 16. Each is held for one operation, never while a node runs.
     pub fn max_connections(mut self, connections: usize) -> Self {
-        self.settings.max_connections = connections.max(1);
+        self.settings.max_connections = connections.clamp(1, MAX_CONNECTIONS);
         self
     }
 

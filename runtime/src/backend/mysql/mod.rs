@@ -1,0 +1,110 @@
+//! Threads and items in MySQL or MariaDB.
+
+mod driver;
+mod items;
+mod schema;
+mod swap;
+mod text;
+mod threads;
+
+use std::{fmt, sync::Arc};
+
+use mysql_async::{Error as MyError, Row, prelude::Queryable};
+
+use self::driver::MyDriver;
+use super::{
+    server::{Place, ServerOptions, Settings, repeat},
+    sql::pool::Pool,
+};
+use crate::error::Error;
+
+/// Keeps threads, and the items of a [store](crate::store), in a MySQL or MariaDB database that any number of workers
+/// may share. Clones share one pool of connections.
+///
+/// ```no_run
+/// # #[tokio::main] async fn main() -> Result<(), stategraph::Error> {
+/// use stategraph::MySql;
+///
+/// let url = "mysql://app:password@db.internal/app?ssl-ca=ca.pem";
+/// let database = MySql::open(url).await?;
+/// let billing = MySql::options().prefix("billing").max_connections(4).open(url).await?;
+/// # Ok(()) }
+/// ```
+#[derive(Clone)]
+pub struct MySql(Arc<Server>);
+
+struct Server {
+    pool: Pool<MyDriver>,
+    place: Place,
+    settings: Settings,
+}
+
+impl MySql {
+    /// Connects with the default options, and creates our tables where they are missing.
+    ///
+    /// Unless the URL has an `ssl-mode`, a server on another machine must offer TLS with a certificate for its name.
+    ///
+    /// # Errors
+    /// [`InvalidDatabase`](crate::ErrorKind::InvalidDatabase) for a bad URL or prefix,
+    /// [`NewerFormat`](crate::ErrorKind::NewerFormat) if a later release set the database up, and
+    /// [`Storage`](crate::ErrorKind::Storage) if the server refuses or stays out of reach until the timeout.
+    pub async fn open(url: &str) -> Result<Self, Error> {
+        Self::options().open(url).await
+    }
+
+    /// The default options, to change and then open.
+    pub fn options() -> ServerOptions<Self> {
+        ServerOptions::new()
+    }
+}
+
+impl ServerOptions<MySql> {
+    /// Connects to the database.
+    ///
+    /// # Errors
+    /// As for [`MySql::open`].
+    pub async fn open(self, url: &str) -> Result<MySql, Error> {
+        let (settings, url) = (self.checked()?, url.trim());
+        let place = Place::new("MySQL", url);
+        let pool = Pool::new(MyDriver::new(url, place.clone())?, settings.max_connections)?;
+        let server = Server { pool, place, settings };
+        schema::prepare(&server).await?;
+        Ok(MySql(Arc::new(server)))
+    }
+
+    /// Creates or migrates our tables, for workers that open without [`auto_setup`](Self::auto_setup).
+    ///
+    /// # Errors
+    /// As for [`MySql::open`].
+    pub async fn setup(self, url: &str) -> Result<(), Error> {
+        self.auto_setup(true).open(url).await.map(drop)
+    }
+}
+
+impl Server {
+    /// Runs statements that may safely run twice.
+    async fn query<T>(&self, sql: &str, read: fn(&mut Row) -> Result<T, MyError>) -> Result<Vec<T>, Error> {
+        repeat(&self.place, self.settings.timeout, || async {
+            let mut loan = self.pool.lend().await?;
+            let rows = text::run(loan.connection(), sql).await;
+            loan.end(rows.and_then(|mut rows| rows.iter_mut().map(read).collect()))
+        })
+        .await
+    }
+
+    /// Runs one statement that may safely run twice, and counts the rows that it matched.
+    async fn change(&self, sql: &str) -> Result<u64, Error> {
+        repeat(&self.place, self.settings.timeout, || async {
+            let mut loan = self.pool.lend().await?;
+            let count = loan.connection().query_drop(sql).await.map(|()| loan.connection().affected_rows());
+            loan.end(count)
+        })
+        .await
+    }
+}
+
+impl fmt::Debug for MySql {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("MySql").field("place", &self.0.place).field("prefix", &self.0.settings.prefix).finish()
+    }
+}

@@ -1,0 +1,115 @@
+//! The [`Checkpointer`] half of [`MySql`].
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use mysql_async::{Error as MyError, Row};
+
+use super::{
+    MySql, Server,
+    swap::{self, is_at},
+    text::{Hex, NOW, take},
+};
+use crate::{
+    backend::{
+        server::repeat_swap,
+        sql::{
+            bigint,
+            heads::{HeadRow, Swap, columns, numbers, reads_as},
+            span_ms,
+        },
+    },
+    checkpoint::{Checkpointer, Commit, Committed, Delete, Head, List, Read, Record, Replace, ThreadId},
+    error::Error,
+};
+
+#[async_trait]
+impl Checkpointer for MySql {
+    async fn head(&self, thread: &ThreadId) -> Result<Option<Head>, Error> {
+        let sql =
+            format!("SELECT {} FROM {}_threads WHERE name = {}", columns(NOW), self.0.settings.prefix, name(thread));
+        self.0.query(&sql, head_row).await?.pop().map(|row| row.decode().map(|(_, head)| head)).transpose()
+    }
+
+    async fn read(&self, read: &Read) -> Result<Vec<Record>, Error> {
+        let (prefix, name, incarnation) = (&self.0.settings.prefix, name(read.thread()), read.incarnation());
+        let (first, last) = read.sequences().into_inner();
+        let sql = format!(
+            "SELECT log.sequence, body FROM {prefix}_threads JOIN {prefix}_records AS log ON thread = id
+             WHERE name = {name} AND incarnation = {incarnation} AND log.sequence BETWEEN {} AND {}
+             ORDER BY log.sequence, part",
+            bigint(first),
+            bigint(last)
+        );
+        let mut records = Vec::<Record>::new();
+        for part in self.0.query(&sql, |row| Ok(Record::new(take(row, 0)?, take(row, 1)?))).await? {
+            match records.last_mut() {
+                Some(record) if record.sequence == part.sequence => record.bytes.extend_from_slice(&part.bytes),
+                _ => records.push(part),
+            }
+        }
+        Ok(records)
+    }
+
+    async fn commit(&self, commit: &Commit) -> Result<Committed, Error> {
+        self.0.swap(&Swap::commit(commit)).await
+    }
+
+    async fn replace(&self, replace: &Replace) -> Result<Committed, Error> {
+        self.0.swap(&Swap::replace(replace)).await
+    }
+
+    async fn renew(&self, thread: &ThreadId, epoch: u64, lease: Duration) -> Result<bool, Error> {
+        let (prefix, name, lease) = (&self.0.settings.prefix, name(thread), span_ms(lease));
+        let sql = format!(
+            "UPDATE {prefix}_threads SET lease_ends_ms = {NOW} + {lease}
+             WHERE name = {name} AND epoch = {epoch} AND status = 'running'"
+        );
+        Ok(self.0.change(&sql).await? > 0)
+    }
+
+    async fn list(&self, list: &List) -> Result<Vec<(ThreadId, Head)>, Error> {
+        let (prefix, columns, is_wanted) = (&self.0.settings.prefix, columns(NOW), reads_as(list.status(), NOW));
+        let (after, limit) = (list.after().map_or(Hex(&[]), name), list.limit().map_or(i64::MAX, bigint));
+        let sql = format!(
+            "SELECT {columns} FROM {prefix}_threads WHERE name > {after} AND {is_wanted} ORDER BY name LIMIT {limit}"
+        );
+        self.0.query(&sql, head_row).await?.into_iter().map(HeadRow::decode).collect()
+    }
+
+    async fn delete(&self, delete: &Delete) -> Result<bool, Error> {
+        let (prefix, name) = (&self.0.settings.prefix, name(delete.thread()));
+        let is_meant = is_at(name.0, delete.expected().map(numbers));
+        let sql = format!(
+            "START TRANSACTION; SET @thread = NULL;
+             SELECT id INTO @thread FROM {prefix}_threads WHERE {is_meant} FOR UPDATE;
+             DELETE FROM {prefix}_threads WHERE name = {name} AND id = @thread;
+             DELETE FROM {prefix}_records WHERE thread = @thread;
+             COMMIT; SELECT @thread IS NOT NULL"
+        );
+        Ok(self.0.query(&sql, |row| take(row, 0)).await?.pop() == Some(true))
+    }
+}
+
+impl Server {
+    async fn swap(&self, swap: &Swap<'_>) -> Result<Committed, Error> {
+        repeat_swap(&self.place, self.settings.timeout, || async {
+            let mut loan = self.pool.lend().await?;
+            let outcome = swap::write(loan.connection(), &self.settings, swap).await;
+            loan.end(outcome)
+        })
+        .await
+    }
+}
+
+fn name(thread: &ThreadId) -> Hex<'_> {
+    Hex(thread.as_str().as_bytes())
+}
+
+fn head_row(row: &mut Row) -> Result<HeadRow, MyError> {
+    let mut numbers = [0; _];
+    for (column, number) in (2..).zip(&mut numbers) {
+        *number = take(row, column)?;
+    }
+    Ok(HeadRow { name: take(row, 0)?, status: take(row, 1)?, numbers })
+}

@@ -1,0 +1,171 @@
+//! The [`Checkpointer`] half of [`Postgres`].
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use tokio_postgres::{Client, Error as PgError, Row, types::Type};
+
+use super::{NOW, Param, Postgres, Server};
+use crate::{
+    backend::{
+        server::{Settings, repeat_swap},
+        sql::{
+            bigint,
+            heads::{Change, HeadRow, Swap, columns, numbers, reads_as},
+            span_ms,
+        },
+    },
+    checkpoint::{Checkpointer, Commit, Committed, Delete, Head, List, Read, Record, Replace, ThreadId},
+    error::Error,
+};
+
+/// Bytes of records in one statement, unless a single one is larger. A message holds 1 GiB, and is copied on its way.
+const BATCH_BYTES: usize = 16 << 20;
+
+#[async_trait]
+impl Checkpointer for Postgres {
+    async fn head(&self, thread: &ThreadId) -> Result<Option<Head>, Error> {
+        let sql = format!("SELECT {} FROM {}_threads WHERE name = $1", columns(NOW), self.server.settings.prefix);
+        let mut rows = self.server.query(&sql, &[(&name(thread), Type::BYTEA)], head_row).await?;
+        rows.pop().map(|row| row.decode().map(|(_, head)| head)).transpose()
+    }
+
+    async fn read(&self, read: &Read) -> Result<Vec<Record>, Error> {
+        let prefix = &self.server.settings.prefix;
+        let sql = format!(
+            "SELECT sequence, body FROM {prefix}_records
+             WHERE thread = (SELECT id FROM {prefix}_threads WHERE name = $1 AND incarnation = $2)
+                 AND sequence BETWEEN $3 AND $4 ORDER BY sequence"
+        );
+        let (name, (first, last)) = (name(read.thread()), read.sequences().into_inner());
+        let [incarnation, first, last] = [read.incarnation(), first, last].map(bigint);
+        let params: [Param<'_>; _] =
+            [(&name, Type::BYTEA), (&incarnation, Type::INT8), (&first, Type::INT8), (&last, Type::INT8)];
+        let record = |row: &Row| Ok(Record::new(row.try_get::<_, i64>(0)?.cast_unsigned(), row.try_get(1)?));
+        self.server.query(&sql, &params, record).await
+    }
+
+    async fn commit(&self, commit: &Commit) -> Result<Committed, Error> {
+        self.server.swap(&Swap::commit(commit)).await
+    }
+
+    async fn replace(&self, replace: &Replace) -> Result<Committed, Error> {
+        self.server.swap(&Swap::replace(replace)).await
+    }
+
+    async fn renew(&self, thread: &ThreadId, epoch: u64, lease: Duration) -> Result<bool, Error> {
+        let sql = format!(
+            "UPDATE {}_threads SET lease_ends_ms = {NOW} + $3
+             WHERE name = $1 AND epoch = $2 AND status = 'running' RETURNING TRUE",
+            self.server.settings.prefix
+        );
+        let (name, epoch, lease) = (name(thread), bigint(epoch), span_ms(lease));
+        self.server.finds(&sql, &[(&name, Type::BYTEA), (&epoch, Type::INT8), (&lease, Type::INT8)]).await
+    }
+
+    async fn list(&self, list: &List) -> Result<Vec<(ThreadId, Head)>, Error> {
+        let (prefix, columns, is_wanted) = (&self.server.settings.prefix, columns(NOW), reads_as(list.status(), NOW));
+        let sql =
+            format!("SELECT {columns} FROM {prefix}_threads WHERE name > $1 AND {is_wanted} ORDER BY name LIMIT $2");
+        let (after, limit) = (list.after().map(name).unwrap_or_default(), list.limit().map(bigint));
+        let rows = self.server.query(&sql, &[(&after, Type::BYTEA), (&limit, Type::INT8)], head_row).await?;
+        rows.into_iter().map(HeadRow::decode).collect()
+    }
+
+    async fn delete(&self, delete: &Delete) -> Result<bool, Error> {
+        let sql = format!("SELECT WHERE {}_delete($1, $2, $3, $4)", self.server.settings.prefix);
+        let (name, [incarnation, epoch, sequence]) = (name(delete.thread()), nullable(delete.expected().map(numbers)));
+        let params: [Param<'_>; _] =
+            [(&name, Type::BYTEA), (&incarnation, Type::INT8), (&epoch, Type::INT8), (&sequence, Type::INT8)];
+        self.server.finds(&sql, &params).await
+    }
+}
+
+impl Server {
+    async fn swap(&self, swap: &Swap<'_>) -> Result<Committed, Error> {
+        repeat_swap(&self.place, self.settings.timeout, || async {
+            let mut loan = self.pool.lend().await?;
+            let thread = write(&loan.connection().client, &self.settings, swap).await;
+            loan.end(thread.map(|thread| if thread.is_some() { Committed::Stored } else { Committed::Conflict }))
+        })
+        .await
+    }
+}
+
+/// Answers as the function `swap` of the schema.
+async fn write(client: &Client, settings: &Settings, swap: &Swap<'_>) -> Result<Option<i64>, PgError> {
+    let (prefix, mut rest) = (&settings.prefix, swap.records.as_slice());
+    let first_batch = next_batch(&mut rest);
+    if rest.is_empty() {
+        return swap_head(client, prefix, swap, first_batch).await;
+    }
+    // A worker that stalls in here must not keep the head locked.
+    let patience = settings.timeout.as_millis().max(1);
+    client.batch_execute(&format!("BEGIN; SET LOCAL idle_in_transaction_session_timeout = {patience}")).await?;
+    let thread = swap_head(client, prefix, swap, first_batch).await?;
+    let append = format!(
+        "INSERT INTO {prefix}_records SELECT $1, $2 + place, body FROM unnest($3) WITH ORDINALITY AS given (body, place)"
+    );
+    while !rest.is_empty() && thread.is_some_and(|id| id != 0) {
+        let before = swap.preceding() + bigint(swap.records.len() - rest.len());
+        let batch = next_batch(&mut rest);
+        client
+            .execute_typed(&append, &[(&thread, Type::INT8), (&before, Type::INT8), (&batch, Type::BYTEA_ARRAY)])
+            .await?;
+    }
+    client.batch_execute("COMMIT").await.map(|()| thread)
+}
+
+async fn swap_head(client: &Client, prefix: &str, swap: &Swap<'_>, records: &[&[u8]]) -> Result<Option<i64>, PgError> {
+    let sql = format!("SELECT {prefix}_swap($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)");
+    let expected = nullable(swap.expected);
+    let (lease_ms, first, updated_ms) = match swap.change {
+        Change::Append { lease_ms } => (Some(lease_ms), None, None),
+        Change::Replace { first, updated_ms } => (None, Some(first), Some(updated_ms)),
+    };
+    let params: [Param<'_>; _] = [
+        (&swap.name, Type::BYTEA),
+        (&expected[0], Type::INT8),
+        (&expected[1], Type::INT8),
+        (&expected[2], Type::INT8),
+        (&swap.version[0], Type::INT8),
+        (&swap.version[1], Type::INT8),
+        (&swap.version[2], Type::INT8),
+        (&swap.base, Type::INT8),
+        (&swap.status, Type::TEXT),
+        (&lease_ms, Type::INT8),
+        (&first, Type::INT8),
+        (&updated_ms, Type::INT8),
+        (&records, Type::BYTEA_ARRAY),
+    ];
+    // All rows are awaited, because a row arrives before its transaction has committed.
+    client.query_typed(&sql, &params).await?.first().map_or(Ok(None), |row| row.try_get(0))
+}
+
+fn next_batch<'a, 'b>(records: &mut &'a [&'b [u8]]) -> &'a [&'b [u8]] {
+    let mut bytes = 0;
+    let overflows = |record: &&[u8]| {
+        bytes += record.len() + size_of::<i32>();
+        bytes > BATCH_BYTES
+    };
+    let batch;
+    (batch, *records) =
+        records.split_at(records.iter().position(overflows).map_or(records.len(), |count| count.max(1)));
+    batch
+}
+
+fn name(thread: &ThreadId) -> &[u8] {
+    thread.as_str().as_bytes()
+}
+
+fn nullable(version: Option<[i64; 3]>) -> [Option<i64>; 3] {
+    version.map_or([None; 3], |numbers| numbers.map(Some))
+}
+
+fn head_row(row: &Row) -> Result<HeadRow, PgError> {
+    let mut numbers = [0; _];
+    for (column, number) in (2..).zip(&mut numbers) {
+        *number = row.try_get::<usize, _>(column)?;
+    }
+    Ok(HeadRow { name: row.try_get(0)?, status: row.try_get(1)?, numbers })
+}
