@@ -2,9 +2,9 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
-use super::{Checked, Sandbox, names::LOOK_ALIKES};
+use super::{Checked, Sandbox};
 use crate::{
-    conformance::dice::Dice,
+    conformance::{dice::Dice, look_alikes::LOOK_ALIKES},
     store::{Field, Item, Namespace, StoreHandle},
 };
 

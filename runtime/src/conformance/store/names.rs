@@ -2,17 +2,10 @@
 
 use super::{Checked, Sandbox, keys, together};
 use crate::{
+    conformance::look_alikes::LOOK_ALIKES,
     limits::{MAX_NAMESPACE_LABELS, MAX_STORE_KEY_BYTES},
     store::Namespace,
 };
-
-/// Names that a collation, a pattern, a separator or an escape would confuse.
-#[rustfmt::skip]
-pub(super) const LOOK_ALIKES: &[&str] = &[
-    "", " ", "a", "A", "a ", " a", "a\t", "e", "é", "e\u{301}", "ß", "ss", "🦀", "🦐", "\u{ffff}", "\u{10ffff}",
-    "a_b", "a-b", "a_bc", "a%", "%", "_", "*", "a*", "?", "[a]", "a.b", "a:b", "a/b", "a#b", "/", "#", "$", "0", "$a",
-    "{a}", "}", "{}", "'", "\"", "\\", "\0", "a\0", "a\0b", "\u{1}", "a\u{1}/b", "\u{2}", "\u{2}0",
-];
 
 pub(super) async fn look_alike_names_stay_apart(sandbox: Sandbox) -> Checked {
     let (store, here) = (&sandbox.store, &sandbox.root());
