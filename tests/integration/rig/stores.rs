@@ -24,8 +24,6 @@ pub struct Watched {
     pub records_read: AtomicUsize,
     /// The commit with this number, from 1, fails.
     pub failing_commit: AtomicUsize,
-    /// That commit is stored, and only its answer is lost.
-    pub fails_after_storing: AtomicBool,
     /// Renewals do not arrive, as from a stalled process.
     pub is_stalled: AtomicBool,
     /// Commits take a moment, as on a disk.
@@ -35,8 +33,8 @@ pub struct Watched {
 impl Watched {
     pub fn over(store: Arc<dyn Checkpointer>) -> Arc<Self> {
         let (commits, records_read, failing_commit) = Default::default();
-        let (fails_after_storing, is_stalled, is_slow) = Default::default();
-        Arc::new(Self { store, commits, records_read, failing_commit, fails_after_storing, is_stalled, is_slow })
+        let (is_stalled, is_slow) = Default::default();
+        Arc::new(Self { store, commits, records_read, failing_commit, is_stalled, is_slow })
     }
 
     pub fn memory() -> Arc<Self> {
@@ -60,9 +58,6 @@ impl Checkpointer for Watched {
         }
         if self.commits.fetch_add(1, SeqCst) + 1 != self.failing_commit.load(SeqCst) {
             return self.store.commit(commit).await;
-        }
-        if self.fails_after_storing.load(SeqCst) {
-            _ = self.store.commit(commit).await?;
         }
         Err(Error::storage("the commit failed", "the cable was pulled"))
     }

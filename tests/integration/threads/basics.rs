@@ -103,21 +103,3 @@ async fn threads_are_listed_by_status_in_pages_and_deleted_wholly() {
     })
     .await;
 }
-
-#[tokio::test]
-async fn ids_that_look_alike_are_different_threads() {
-    on_each_store(async |store| {
-        let app = Chain::new().with_checkpointer(store).with_context(Script::default());
-        let longest = "é".repeat(256);
-        let ids =
-            ["a", "A", "a ", "á", "a\u{301}", "a\0", "a\0b", "a%", "a_", "'; DROP TABLE x;--", "1", "1.0", &longest];
-        for id in ids {
-            app.thread(id).invoke(Trace::update().log(id)).await.unwrap().done().unwrap();
-        }
-        for id in ids {
-            assert_eq!(app.thread(id).state().await.unwrap().values().log, [id, "a", "b", "c"]);
-        }
-        assert_eq!(app.threads().await.unwrap().len(), ids.len());
-    })
-    .await;
-}

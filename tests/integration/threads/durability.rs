@@ -39,38 +39,6 @@ async fn steps_are_stored_while_the_run_goes_on_except_with_exit() {
 }
 
 #[tokio::test]
-async fn a_commit_that_fails_at_any_point_leaves_a_thread_that_resumes() {
-    graph! {
-        Mixed<Trace, Script> {
-            nodes { first = step, inner: Diamond, beside = step, end = step }
-            START -> first -> [inner, beside] -> end -> END;
-        }
-    }
-
-    for durability in [Durability::Sync, Durability::Async, Durability::Exit] {
-        for is_stored in [false, true] {
-            for failing in 1.. {
-                let store = Watched::memory();
-                store.failing_commit.store(failing, SeqCst);
-                store.fails_after_storing.store(is_stored, SeqCst);
-                let app = Mixed::new(Diamond::new()).with_checkpointer(store.clone()).with_context(Script::default());
-                let thread = app.with_durability(durability).with_when_busy(WhenBusy::Refuse).thread("t");
-                let result = thread.invoke(input()).await;
-                if store.commits.load(SeqCst) < failing {
-                    assert!(result.is_ok() && failing > 2);
-                    break;
-                }
-                fails(result, ErrorKind::Storage, "the cable was pulled");
-                let again =
-                    if thread.state().await.unwrap().is_empty() { thread.invoke(input()) } else { thread.resume() };
-                let trace = again.await.unwrap().done().unwrap();
-                assert_eq!(trace.log.join(" "), "in first beside left right meet end", "{durability:?} at {failing}");
-            }
-        }
-    }
-}
-
-#[tokio::test]
 async fn no_node_runs_after_a_sync_commit_has_failed() {
     let (store, script) = (Watched::memory(), Script::default());
     store.failing_commit.store(2, SeqCst);

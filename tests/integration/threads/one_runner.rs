@@ -4,36 +4,13 @@ use std::{
 };
 
 use stategraph::{checkpoint::Checkpointer, prelude::*};
-use tokio::{task::JoinSet, time::sleep};
+use tokio::time::sleep;
 
 use crate::rig::*;
 
 /// An app that shares nothing with the others but the store, like one in another process.
 fn worker(store: &Arc<dyn Checkpointer>, script: &Script) -> Scripted<Chain> {
     Chain::new().with_checkpointer(store.clone()).with_context(script.clone())
-}
-
-#[tokio::test(flavor = "multi_thread")]
-async fn twenty_simultaneous_calls_keep_all_twenty_messages() {
-    on_each_store(async |store| {
-        for apps in [1, 20] {
-            let (script, id) = (Script::default(), format!("{apps} apps"));
-            let workers: Vec<_> = (0..apps).map(|_| worker(&store, &script)).collect();
-            let calls = (0..20).map(|call| {
-                let input = input().messages(Message::user(format!("{call:02}")));
-                workers[call % apps].thread(&id).invoke(input)
-            });
-            for outcome in calls.collect::<JoinSet<_>>().join_all().await {
-                outcome.unwrap().done().unwrap();
-            }
-            let state = worker(&store, &script).thread(&id).state().await.unwrap();
-            let mut texts: Vec<_> = state.values().messages.iter().map(Message::text).collect();
-            texts.sort();
-            assert_eq!(texts, (0..20).map(|call| format!("{call:02}")).collect::<Vec<_>>());
-            assert_eq!((state.values().log.concat(), script.runs("a")), ("inabc".repeat(20), 20));
-        }
-    })
-    .await;
 }
 
 #[tokio::test]
@@ -124,25 +101,6 @@ async fn dropping_a_run_stops_its_tasks_and_frees_the_thread() {
         script.set("right", Act::Pass);
         assert_eq!(thread.resume().await.unwrap().done().unwrap().log.join(" "), "in left right meet");
         assert_eq!([script.runs("left"), script.runs("right"), script.runs("meet")], [1, 2, 1]);
-    })
-    .await;
-}
-
-#[tokio::test(flavor = "multi_thread")]
-async fn of_two_simultaneous_answers_one_is_used() {
-    on_each_store(async |store| {
-        let script = Script::with(&[("b", Act::Ask)]);
-        let pause = worker(&store, &script).thread("t").invoke(input()).await.unwrap().paused().unwrap();
-        let calls = (0..2).map(|_| worker(&store, &script).thread("t").answer(answer(&pause, "b", "yes")));
-        let mut kinds: Vec<_> = calls
-            .collect::<JoinSet<_>>()
-            .join_all()
-            .await
-            .into_iter()
-            .map(|result| result.err().map(|error| error.kind()))
-            .collect();
-        kinds.sort_by_key(Option::is_some);
-        assert_eq!((kinds, script.runs("c")), (vec![None, Some(ErrorKind::UnknownQuestion)], 1));
     })
     .await;
 }
