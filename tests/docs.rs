@@ -11,6 +11,7 @@ macro_rules! pages {
 pages! {
     readme: "../README.md",
     agents: "../docs/agents.md",
+    diagrams: "../docs/diagrams.md",
     dsl: "../docs/dsl.md",
     encryption: "../docs/encryption.md",
     guide: "../docs/guide.md",

@@ -34,6 +34,8 @@ pub enum ErrorKind {
     FanOutLimit,
     /// Graphs ran inside each other more deeply than the limit.
     NestingLimit,
+    /// A diagram has more shapes and arrows than can be laid out as SVG.
+    DiagramLimit,
     /// Two tasks of one step wrote something that takes one write.
     Conflict,
     /// A reducer refused a write. The source is a [`ReducerError`](crate::ReducerError) or your reducer's error.

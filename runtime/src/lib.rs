@@ -48,6 +48,7 @@
 //! | `openai`, `anthropic` | Clients for those APIs, in [`model`] |
 //! | `mcp` | The tools of an MCP server |
 //! | `encryption` | Encryption of threads and items in any database |
+//! | `svg` | `Diagram::to_svg` |
 //! | `conformance` | The test suite for a backend of your own |
 
 #![warn(missing_docs)]
@@ -66,6 +67,7 @@ mod codec;
 #[cfg(feature = "conformance")]
 pub mod conformance;
 mod ctx;
+mod diagram;
 #[cfg(feature = "encryption")]
 pub mod encryption;
 mod error;
@@ -116,6 +118,7 @@ pub use crate::{
         question::{Answer, Asked, PendingQuestion, Question},
         scope::PauseReason,
     },
+    diagram::Diagram,
     error::{Error, ErrorKind, NodeError},
     event::StreamMode,
     executor::happening::TaskPhase,

@@ -131,20 +131,6 @@ mod branches {
         assert_eq!(log_of(Borrowing::new(), Trail::update().topic("a")).await, ["a"]);
         assert!(log_of(Borrowing::new(), Trail::update().topic("b")).await.is_empty());
     }
-
-    #[test]
-    fn are_drawn_with_their_conditions() {
-        for line in [
-            r#"START -.->|"topic: #34;pair#34;"| a"#,
-            r#"START -.->|"topic: word if word.starts_with('e')"| node-3"#,
-            r#"node-3["end"]"#,
-            r#"node-3 -.->|"not is_some"| none"#,
-            "a ==> both",
-            "both --> END",
-        ] {
-            assert!(Branches::MERMAID.lines().any(|drawn| drawn.trim() == line), "{line} in {}", Branches::MERMAID);
-        }
-    }
 }
 
 mod workers {

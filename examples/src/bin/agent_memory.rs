@@ -17,7 +17,7 @@ type Model = Arc<dyn ChatModel>;
 type Done = Result<(), Box<dyn std::error::Error>>;
 
 #[derive(GraphState, Clone, Debug, Default)]
-struct Profile {
+pub struct Profile {
     #[reducer(add_messages)]
     messages: Vec<Message>,
     user_id: String,
@@ -155,7 +155,7 @@ fn look_up(_: &Profile) -> Result<(), NodeError> {
 }
 
 graph! {
-    Onboarding<Profile> {
+    pub Onboarding<Profile> {
         nodes { greet, look_up }
         START -> [greet, look_up] -> END;
     }

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use stategraph::prelude::*;
 
 #[derive(GraphState, Clone, Debug, Default)]
-struct Expense {
+pub struct Expense {
     claimed: u32,
     granted: u32,
 }
@@ -61,7 +61,7 @@ fn pay(expense: &Expense, ctx: &Ctx) {
 }
 
 graph! {
-    Reimburse<Expense> {
+    pub Reimburse<Expense> {
         nodes { review, pay }
 
         START -> review -> match { true => pay, false => END };

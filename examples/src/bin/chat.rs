@@ -25,7 +25,7 @@ struct Options {
 }
 
 #[derive(GraphState, Clone, Debug, Default)]
-struct Chat {
+pub struct Chat {
     #[reducer(add_messages)]
     messages: Vec<Message>,
     #[reducer(add)]
@@ -89,7 +89,7 @@ fn acknowledge(chat: &Chat) -> ChatUpdate {
 }
 
 graph! {
-    Companion<Chat> {
+    pub Companion<Chat> {
         nodes { learn_name, recall_name, recall_message, acknowledge }
 
         START -> match intent {

@@ -3,7 +3,7 @@
 use stategraph::prelude::*;
 
 #[derive(GraphState, Clone, Debug, Default)]
-struct Tally {
+pub struct Tally {
     count: u32,
 }
 
@@ -18,7 +18,7 @@ fn below_five(tally: &Tally) -> bool {
 }
 
 graph! {
-    Counter<Tally> {
+    pub Counter<Tally> {
         nodes { increment }
 
         START -> increment -> if below_five { increment } else { END };

@@ -13,7 +13,7 @@ fn add_counts(total: &mut Counts, more: Counts) {
 }
 
 #[derive(GraphState, Clone, Debug, Default)]
-struct Corpus {
+pub struct Corpus {
     documents: Vec<String>,
     #[reducer(add_counts)]
     counts: Counts,
@@ -37,7 +37,7 @@ fn rank(corpus: &Corpus) -> CorpusUpdate {
 }
 
 graph! {
-    WordCount<Corpus> {
+    pub WordCount<Corpus> {
         nodes { count_words, rank }
 
         START -> match documents { documents => count_words(each documents) };

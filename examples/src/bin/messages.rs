@@ -12,7 +12,7 @@ fn user_spoke_last(chat: &MessagesState) -> bool {
 }
 
 graph! {
-    Echo<MessagesState> {
+    pub Echo<MessagesState> {
         nodes { echo }
 
         START -> if user_spoke_last { echo } else { END };

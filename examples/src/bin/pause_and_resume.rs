@@ -3,7 +3,7 @@
 use stategraph::{ThreadRun, prelude::*};
 
 #[derive(GraphState, Clone, Debug, Default)]
-struct Inquiry {
+pub struct Inquiry {
     question: String,
     needs_lookup: bool,
     answer: String,
@@ -33,7 +33,7 @@ fn needs_lookup(inquiry: &Inquiry) -> bool {
 }
 
 graph! {
-    Librarian<Inquiry> {
+    pub Librarian<Inquiry> {
         nodes { assess, look_up, compose, file }
 
         START -> assess -> if needs_lookup { look_up } else { compose };

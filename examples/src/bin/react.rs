@@ -45,7 +45,7 @@ impl Node<MessagesState> for CallModel {
 }
 
 graph! {
-    ReAct<MessagesState> {
+    pub ReAct<MessagesState> {
         nodes { agent: CallModel, tools: ToolNode }
 
         START -> agent -> if tools_condition { tools } else { END };

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use stategraph::prelude::*;
 
 #[derive(GraphState, Clone, Debug, Default)]
-struct Report {
+pub struct Report {
     topic: String,
     #[reducer(append)]
     facts: Vec<String>,
@@ -73,7 +73,7 @@ async fn supervise(report: &Report, ctx: &Ctx) {
 }
 
 graph! {
-    Supervisor<Report> {
+    pub Supervisor<Report> {
         nodes {
             supervise,
             #[input(brief)] #[output(debrief)] research: Researcher,

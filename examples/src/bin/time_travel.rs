@@ -3,7 +3,7 @@
 use stategraph::prelude::*;
 
 #[derive(GraphState, Clone, Debug, Default)]
-struct Trip {
+pub struct Trip {
     city: String,
     #[reducer(append)]
     plan: Vec<String>,
@@ -22,7 +22,7 @@ fn book_room(trip: &Trip) -> TripUpdate {
 }
 
 graph! {
-    Planner<Trip> {
+    pub Planner<Trip> {
         nodes { pick_city, book_train, book_room }
 
         START -> pick_city -> book_train -> book_room -> END;

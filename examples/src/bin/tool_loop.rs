@@ -10,7 +10,7 @@ enum Tool {
 }
 
 #[derive(GraphState, Clone, Debug, Default)]
-struct Session {
+pub struct Session {
     #[reducer(add_messages)]
     messages: Vec<Message>,
     wanted: Option<Tool>,
@@ -59,7 +59,7 @@ fn user_waits(session: &Session) -> bool {
 }
 
 graph! {
-    Assistant<Session> {
+    pub Assistant<Session> {
         nodes { choose, use_tool, answer }
 
         START -> choose -> match wanted {

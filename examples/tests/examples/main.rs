@@ -3,6 +3,7 @@
 mod agents;
 mod approval;
 mod chat;
+mod diagrams;
 mod printed;
 mod process;
 mod support;

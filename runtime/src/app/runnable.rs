@@ -6,6 +6,7 @@ use super::{App, HasContext, NoContext, Run, Thread, Values, WithStore};
 use crate::{
     checkpoint::Checkpointer,
     ctx::Ctx,
+    diagram::Diagram,
     error::NodeError,
     executor::{
         BoxFuture, Erased,
@@ -118,6 +119,11 @@ pub trait Runnable: Graph {
     /// Gives nodes a memory across runs and threads, which they reach through [`Ctx::store`].
     fn with_store(self, store: impl Into<StoreHandle>) -> WithStore<Self> {
         WithStore { graph: self, store: store.into(), context: NoContext }
+    }
+
+    /// The graph's wiring, to be written as Mermaid, DOT or SVG.
+    fn diagram() -> Diagram {
+        Diagram::of(Self::WIRING)
     }
 
     /// Forgets the results of the graph's `#[cache]` nodes.

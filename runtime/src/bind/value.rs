@@ -13,7 +13,7 @@ use crate::{
     ctx::Ctx,
     error::NodeError,
     executor::subgraph::{Start, Visited, visit},
-    graph::{Graph, node::Node, targets::Payload},
+    graph::{Graph, node::Node, targets::Payload, wiring::Wiring},
     state::{GraphState, output::NodeOutput, write_set::WriteSet},
 };
 
@@ -28,18 +28,21 @@ pub struct AsGraph;
 pub trait NodeOrGraph<S, D, Kind> {
     type State;
     const WRITES: WriteSet;
+    const WIRING: Option<&'static Wiring>;
 }
 
 #[diagnostic::do_not_recommend]
 impl<S: GraphState, D, T: Node<S, D>> NodeOrGraph<S, D, AsNode> for T {
     type State = S;
     const WRITES: WriteSet = <T::Output as NodeOutput<S>>::WRITES;
+    const WIRING: Option<&'static Wiring> = None;
 }
 
 #[diagnostic::do_not_recommend]
 impl<S, D, G: Graph<Context = D>> NodeOrGraph<S, D, AsGraph> for G {
     type State = G::State;
     const WRITES: WriteSet = G::WRITES;
+    const WIRING: Option<&'static Wiring> = Some(G::WIRING);
 }
 
 #[diagnostic::on_unimplemented(
@@ -91,6 +94,7 @@ impl<G: Graph<Route: FromExit>> Runs<G, G::State, G::Context> for AsGraph {
 /// A [`Value`] whose context is still to be checked. That takes a call of its own, so that `D` is inferred first.
 pub struct Needing<T, S, C, D, Kind, Header> {
     writes: WriteSet,
+    wiring: Option<&'static Wiring>,
     types: PhantomData<(T, S, C, D, Kind, Header)>,
 }
 
@@ -100,7 +104,7 @@ impl<T, S, C, D, Kind, Header> Needing<T, S, C, D, Kind, Header> {
     where
         C: Supplies<D, Header, How>,
     {
-        Value { lend: C::lend, writes: self.writes, types: PhantomData }
+        Value { lend: C::lend, writes: self.writes, wiring: self.wiring, types: PhantomData }
     }
 }
 
@@ -108,6 +112,7 @@ impl<T, S, C, D, Kind, Header> Needing<T, S, C, D, Kind, Header> {
 pub struct Value<T, S, C, D, Kind> {
     lend: Lend<C, D>,
     pub writes: WriteSet,
+    pub wiring: Option<&'static Wiring>,
     types: PhantomData<fn(T, S, Kind)>,
 }
 
@@ -139,6 +144,7 @@ pub struct Subgraph<G, Child: GraphState, C, D, Route> {
     lend: Lend<C, D>,
     pub route: fn(Option<Payload>) -> Result<Route, NodeError>,
     pub writes: WriteSet,
+    pub wiring: Option<&'static Wiring>,
 }
 
 impl<G, Child: GraphState, C, D, Route> Subgraph<G, Child, C, D, Route> {
@@ -178,7 +184,7 @@ impl<S, C, Header> Scope<S, C, Header> {
         T: NodeOrGraph<S, D, Kind, State = Own>,
         Own: SameState<S, Kind, Checked = Checked>,
     {
-        Needing { writes: T::WRITES, types: PhantomData }
+        Needing { writes: T::WRITES, wiring: T::WIRING, types: PhantomData }
     }
 
     pub const fn subgraph<G, Child, D, Route, H, How>(&self, _: PhantomData<G>) -> Subgraph<G, Child, C, D, Route>
@@ -190,6 +196,6 @@ impl<S, C, Header> Scope<S, C, Header> {
         Route: FromExit,
     {
         let visit = |graph: &G, start, ctx: &Ctx<D>| visit(graph, start, ctx.clone());
-        Subgraph { visit, lend: C::lend, route: Route::from_exit, writes: G::WRITES }
+        Subgraph { visit, lend: C::lend, route: Route::from_exit, writes: G::WRITES, wiring: Some(G::WIRING) }
     }
 }

@@ -9,6 +9,8 @@ pub(crate) mod slot;
 pub(crate) mod targets;
 #[allow(missing_docs, reason = "only generated code names its items")]
 pub(crate) mod topology;
+#[allow(missing_docs, reason = "only generated code names its items")]
+pub(crate) mod wiring;
 
 use std::{fmt::Debug, hash::Hash, sync::Arc};
 
@@ -17,6 +19,7 @@ use self::{
     policy::Policy,
     targets::{Payload, Targets},
     topology::Topology,
+    wiring::Wiring,
 };
 use crate::{
     codec::Blob,
@@ -49,6 +52,10 @@ pub trait Graph: Clone + Debug + Send + Sync + 'static {
     /// The union of its nodes' write sets.
     #[doc(hidden)]
     const WRITES: WriteSet;
+
+    /// What its diagrams show. Tables that are made at run time have none.
+    #[doc(hidden)]
+    const WIRING: &'static Wiring = &Wiring::BLANK;
 
     #[doc(hidden)]
     fn topology(&self) -> &'static Topology;

@@ -25,6 +25,7 @@ pub use crate::{
         slot::Slot,
         targets::Targets,
         topology::{Exits, Former, JoinSpec, NodeSpec, Removed, START, Topology},
+        wiring::{Arrow, OUTSIDE, Wiring},
     },
     state::{
         GraphState,

@@ -154,10 +154,10 @@ pub mod shadowed {
 
 /// Declares graphs in its body.
 #[must_use]
-pub fn in_a_function() -> &'static str {
+pub fn in_a_function() -> String {
     graphs!(Outer, parts::Work, parts::plan, 1.5s, items => items);
     let _graphs = (Outer::new(Inner::new(parts::Value)), Generic::<parts::Work>::new());
-    Outer::MERMAID
+    Outer::diagram().to_mermaid()
 }
 
 /// Tools, written out and from a `macro_rules!`.

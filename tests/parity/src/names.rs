@@ -39,5 +39,5 @@ pub fn variant(declared: &str) -> String {
 fn is_usable(name: &str) -> bool {
     name.starts_with(|letter: char| letter.is_ascii_lowercase())
         && name.chars().all(|letter| matches!(letter, 'a'..='z' | '0'..='9' | '_'))
-        && !matches!(name.trim_end_matches('_'), "self" | "super" | "crate" | "mermaid")
+        && !matches!(name.trim_end_matches('_'), "self" | "super" | "crate")
 }

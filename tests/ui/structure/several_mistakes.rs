@@ -40,5 +40,5 @@ graph! {
 }
 
 fn main() {
-    let _ = (Support::new().invoke(Chat::update()), SupportNode::Reply, Support::MERMAID);
+    let _ = (Support::new().invoke(Chat::update()), SupportNode::Reply, Support::diagram());
 }

@@ -46,8 +46,7 @@ fn items(
         ));
     }
     let mut claim = |kind: &str, item: String| {
-        let Some(mut ident) = syn::parse_str::<Ident>(&item).ok().filter(|_| (kind, &*item) != ("constant", "MERMAID"))
-        else {
+        let Ok(mut ident) = syn::parse_str::<Ident>(&item) else {
             return Err(format!("`{name}` is a reserved name: its {kind} cannot be `{item}`\nhelp: rename the node"));
         };
         ident.set_span(entry.name.span());

@@ -1,72 +1,46 @@
-//! The wiring for people: a Mermaid flowchart, and the graph's documentation.
+//! The wiring for people: the table that the runtime draws diagrams from, and the graph's documentation.
 
-use proc_macro2::{Delimiter, TokenStream, TokenTree};
-use quote::ToTokens;
+use proc_macro2::{Delimiter, Spacing, TokenStream, TokenTree};
+use quote::{ToTokens, quote};
 
+use super::vocabulary::{Vocabulary, is_converted};
 use crate::graph::{
-    syntax::{Body, Chooser, Condition, Payload},
-    wiring::{Exits, Graph, Place},
+    syntax::{Arm, Body, Branching, Chooser, Condition, Payload},
+    wiring::{Exits, Graph, Place, Target},
 };
 
-/// An arrow between nodes. `None` is `START` as a source and `END` as a target.
+/// An edge that is no join. `None` is `START` as a source and `END` as a target.
 struct Arrow {
     from: Option<usize>,
     to: Option<usize>,
-    kind: Kind,
-}
-
-enum Kind {
-    Plain,
-    Join,
+    /// Whether a run may or may not take it.
+    is_chosen: bool,
     /// When it is taken and what it carries.
-    Chosen(String),
+    label: String,
 }
 
-pub fn mermaid(graph: &Graph) -> String {
-    let id = |node: usize| {
-        const KEYWORDS: [&str; 14] = [
-            "end",
-            "graph",
-            "flowchart",
-            "subgraph",
-            "style",
-            "class",
-            "classDef",
-            "click",
-            "call",
-            "href",
-            "linkStyle",
-            "interpolate",
-            "default",
-            "direction",
-        ];
-        let name = &graph.nodes[node].name;
-        // No node's name holds a hyphen, so this is nobody else's.
-        if name.is_ascii() && !KEYWORDS.contains(&name.as_str()) { name.clone() } else { format!("node-{node}") }
-    };
-    let mut lines = vec!["START([START])".to_owned()];
-    lines.extend(graph.declared().into_iter().map(|(index, node)| {
-        let label = format!("\"{}{}\"", node.name, if node.entry.options.defer.is_some() { " (deferred)" } else { "" });
-        match node.entry.body {
-            Body::Function(_) => format!("{}[{label}]", id(index)),
-            Body::Value(_) => format!("{}[[{label}]]", id(index)),
-        }
-    }));
-    lines.push("END([END])".to_owned());
-    lines.extend(arrows(graph).into_iter().map(|Arrow { from, to, kind }| {
-        let line = match kind {
-            Kind::Plain => "-->".to_owned(),
-            Kind::Join => "==>".to_owned(),
-            Kind::Chosen(label) => format!("-.->|\"{}\"|", escaped(&label)),
+/// `Graph::WIRING`.
+pub fn wiring(words: &Vocabulary) -> TokenStream {
+    let Vocabulary { graph, private, .. } = words;
+    let end = |node: Option<usize>| node.map_or(quote!(#private::OUTSIDE), |node| quote!(#node));
+    let arrows = arrows(graph).into_iter().map(|Arrow { from, to, is_chosen, label }| {
+        let (from, to) = (end(from), end(to));
+        quote!(#private::Arrow { from: #from, to: #to, is_chosen: #is_chosen, label: #label })
+    });
+    let declared = graph.declared().into_iter().map(|(index, _)| index);
+    let values = graph.nodes.iter().enumerate().filter(|(_, node)| !node.doubtful).filter_map(|(index, node)| {
+        let Body::Value(ty) = &node.entry.body else { return None };
+        let resolved = if is_converted(node) { words.subgraph(ty) } else { words.value(ty) };
+        Some(quote!((#index, (#resolved).wiring)))
+    });
+    quote! {
+        const WIRING: &'static #private::Wiring = &#private::Wiring {
+            topology: &__TOPOLOGY,
+            declared: &[#(#declared),*],
+            arrows: &[#(#arrows),*],
+            values: &[#(#values),*],
         };
-        format!("{} {line} {}", from.map_or("START".to_owned(), id), to.map_or("END".to_owned(), id))
-    }));
-    format!("flowchart TD\n    {}\n", lines.join("\n    "))
-}
-
-fn escaped(label: &str) -> String {
-    let escape = |c: char| if "\"#<>&|`\n".contains(c) { format!("#{};", u32::from(c)) } else { c.to_string() };
-    label.chars().map(escape).collect()
+    }
 }
 
 /// The lines that follow the user's own documentation of the graph.
@@ -75,13 +49,9 @@ pub fn documentation(graph: &Graph) -> Vec<String> {
     let documented = graph.header.attributes.iter().any(|attribute| attribute.path().is_ident("doc"));
     let mut lines = if documented { Vec::new() } else { vec!["A graph.".to_owned()] };
     lines.extend(["", "# Wiring", "", "```text"].map(str::to_owned));
-    lines.extend(arrows(graph).into_iter().filter_map(|Arrow { from, to, kind }| {
+    lines.extend(arrows(graph).into_iter().map(|Arrow { from, to, label, .. }| {
         let edge = format!("{} -> {}", from.map_or("START", name), to.map_or("END", name));
-        match kind {
-            Kind::Plain => Some(edge),
-            Kind::Join => None,
-            Kind::Chosen(label) => Some(format!("{edge}  ({})", label.replace('\n', " "))),
-        }
+        if label.is_empty() { edge } else { format!("{edge}  ({})", label.replace('\n', " ")) }
     }));
     lines.extend(graph.joins.iter().map(|join| {
         let sources: Vec<_> = join.sources.iter().map(|&source| name(source)).collect();
@@ -95,39 +65,47 @@ fn arrows(graph: &Graph) -> Vec<Arrow> {
     let mut arrows = Vec::new();
     arrows_from(None, &graph.start, &mut arrows);
     graph.declared().into_iter().for_each(|(index, node)| arrows_from(Some(index), &node.exits, &mut arrows));
-    for join in &graph.joins {
-        let arrow = |&source| Arrow { from: Some(source), to: Some(join.target), kind: Kind::Join };
-        arrows.extend(join.sources.iter().map(arrow));
-    }
     arrows
 }
 
 fn arrows_from(from: Option<usize>, exits: &Exits, arrows: &mut Vec<Arrow>) {
-    arrows.extend(exits.edges.iter().map(|edge| Arrow { from, to: edge.to, kind: Kind::Plain }));
+    arrows.extend(exits.edges.iter().map(|edge| Arrow { from, to: edge.to, is_chosen: false, label: String::new() }));
     for branching in &exits.branchings {
         for arm in &branching.arms {
-            let condition = match (&arm.condition, &branching.chooser) {
-                (Condition::Pattern(pattern), Chooser::Router(router)) => {
-                    Some(format!("{}: {}", source_text(router.to_token_stream()), source_text(pattern.clone())))
-                }
-                (Condition::Pattern(pattern), _) => Some(source_text(pattern.clone())),
-                (Condition::Test { negated, function }, _) => {
-                    Some(format!("{}{}", if *negated { "not " } else { "" }, source_text(function.to_token_stream())))
-                }
-                (Condition::Otherwise, _) => (branching.arms.len() > 1).then(|| "else".to_owned()),
-            };
+            let condition = condition(branching, arm);
             arrows.extend(arm.targets.iter().map(|target| {
                 let (to, carried) = match &target.place {
-                    Place::End(value) => (None, value.as_ref().map(|value| source_text(value.to_token_stream()))),
+                    Place::End(value) => (None, value.as_ref().map(|value| format!("END({})", text_of(value)))),
                     Place::Node(node) => (Some(*node), None),
                     Place::Worker(node, Payload::One(_)) => (Some(*node), Some("send".to_owned())),
                     Place::Worker(node, Payload::Each(_)) => (Some(*node), Some("each".to_owned())),
                 };
+                // `each` of no items starts no task.
+                let is_chosen = !branching.is_certain() || matches!(target.place, Place::Worker(_, Payload::Each(_)));
                 let label: Vec<_> = condition.iter().cloned().chain(carried).collect();
-                Arrow { from, to, kind: Kind::Chosen(label.join(", ")) }
+                Arrow { from, to, is_chosen, label: label.join(" => ") }
             }));
         }
     }
+}
+
+fn condition(branching: &Branching<Target>, arm: &Arm<Target>) -> Option<String> {
+    let is_only_arm = branching.arms.len() == 1;
+    match (&arm.condition, &branching.chooser) {
+        (Condition::Pattern(_), Chooser::Router(router)) if is_only_arm => Some(text_of(router)),
+        (Condition::Pattern(pattern), Chooser::Router(router)) => {
+            Some(format!("{}: {}", text_of(router), text_of(pattern)))
+        }
+        (Condition::Pattern(pattern), _) => Some(text_of(pattern)),
+        (Condition::Test { negated, function }, _) => {
+            Some(format!("{}{}", if *negated { "not " } else { "" }, text_of(function)))
+        }
+        (Condition::Otherwise, _) => (!is_only_arm).then(|| "else".to_owned()),
+    }
+}
+
+fn text_of(syntax: &impl ToTokens) -> String {
+    source_text(syntax.to_token_stream())
 }
 
 /// Tokens with the spacing that a person would give a pattern, whichever compiler prints them.
@@ -139,6 +117,8 @@ fn source_text(tokens: TokenStream) -> String {
             text.push(' ');
         }
         after_word = !matches!(token, TokenTree::Punct(_));
+        let is_lone_bar =
+            matches!(&token, TokenTree::Punct(bar) if bar.spacing() == Spacing::Alone) && !text.ends_with('|');
         text += &match token {
             TokenTree::Group(group) => match (group.delimiter(), source_text(group.stream())) {
                 (Delimiter::Parenthesis, inner) => format!("({inner})"),
@@ -147,6 +127,7 @@ fn source_text(tokens: TokenStream) -> String {
                 (Delimiter::None, inner) => inner,
             },
             TokenTree::Punct(punct) if punct.as_char() == ',' => ", ".to_owned(),
+            TokenTree::Punct(punct) if punct.as_char() == '|' && is_lone_bar => " | ".to_owned(),
             token => token.to_string(),
         };
     }

@@ -60,7 +60,7 @@ pub fn impls(words: &Vocabulary) -> TokenStream {
             #visibility const #slot: #private::Slot<Self, #ty> = #private::Slot::new(#name);
         }
     });
-    let (mermaid, checks) = (diagram::mermaid(graph), conflicts::checks_at_build(words));
+    let checks = conflicts::checks_at_build(words);
     let default = values.is_empty().then(|| {
         quote! {
             #[automatically_derived]
@@ -74,9 +74,6 @@ pub fn impls(words: &Vocabulary) -> TokenStream {
     quote! {
         #[allow(dead_code)]
         impl #generics #self_type #bounds {
-            /// The graph's wiring as a Mermaid flowchart.
-            #visibility const MERMAID: &'static ::core::primitive::str = #mermaid;
-
             #(#slots)*
 
             /// Makes the graph from its value nodes, in the order of their declaration.

@@ -33,7 +33,7 @@ pub fn graph(graph: &Graph) -> TokenStream {
         None => quote!(#private::NoRoute),
     };
     let (conditions, allowed) = (words.conditions(), vocabulary::allow(&graph.header.allowed));
-    let state_alias = words.state_alias();
+    let (state_alias, wiring) = (words.state_alias(), diagram::wiring(&words));
     quote! {
         #structure
         #enumeration
@@ -46,6 +46,7 @@ pub fn graph(graph: &Graph) -> TokenStream {
             #struct_impls
             #enum_impls
             #write_sets
+            #topology
 
             impl #generics #self_type #bounds {
                 const __SCOPE: #private::Scope<#state, #context, #private::#header> = #private::Scope::NEW;
@@ -61,7 +62,13 @@ pub fn graph(graph: &Graph) -> TokenStream {
                 type Route = #exit_route;
                 const WRITES: #private::WriteSet = #private::WriteSet::union(Self::__WRITES);
 
-                #topology
+                #wiring
+
+                #[inline]
+                fn topology(&self) -> &'static #private::Topology {
+                    &__TOPOLOGY
+                }
+
                 #run
                 #route
                 #policies

@@ -32,11 +32,7 @@ pub fn topology(words: &Vocabulary) -> TokenStream {
         .map(|Join { sources, target, .. }| quote!(#private::JoinSpec { sources: &[#(#sources),*], target: #target }));
     let (name, start) = (spelling(&graph.header.name), exits(&graph.start, &[]));
     quote! {
-        #[inline]
-        fn topology(&self) -> &'static #private::Topology {
-            static __TOPOLOGY: #private::Topology =
-                #private::Topology { name: #name, nodes: &[#(#nodes),*], start: #start, joins: &[#(#joins),*], former: #private::Former { aliases: &[], removed: &[] } };
-            &__TOPOLOGY
-        }
+        static __TOPOLOGY: #private::Topology =
+            #private::Topology { name: #name, nodes: &[#(#nodes),*], start: #start, joins: &[#(#joins),*], former: #private::Former { aliases: &[], removed: &[] } };
     }
 }

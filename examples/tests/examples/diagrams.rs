@@ -1,0 +1,70 @@
+//! Keeps the pictures in `docs/diagrams.md` those of the examples. `UPDATE_DIAGRAMS=1` draws them anew.
+
+use std::{fs, path::Path};
+
+use stategraph::{Diagram, prelude::*};
+
+/// Compiles each binary as a module, which is the only way to name its graph.
+macro_rules! examples {
+    ($($module:ident: $path:literal => $graph:ident,)*) => {
+        $(
+            #[allow(dead_code)]
+            #[path = $path]
+            mod $module;
+        )*
+
+        fn binaries() -> Vec<(&'static str, Diagram)> {
+            vec![$((stringify!($module), $module::$graph::diagram())),*]
+        }
+    };
+}
+
+examples! {
+    agent_memory: "../../src/bin/agent_memory.rs" => Onboarding,
+    approval: "../../src/bin/approval.rs" => Reimburse,
+    chat: "../../src/bin/chat.rs" => Companion,
+    counter: "../../src/bin/counter.rs" => Counter,
+    map_reduce: "../../src/bin/map_reduce.rs" => WordCount,
+    messages: "../../src/bin/messages.rs" => Echo,
+    pause_and_resume: "../../src/bin/pause_and_resume.rs" => Librarian,
+    react: "../../src/bin/react.rs" => ReAct,
+    supervisor: "../../src/bin/supervisor.rs" => Supervisor,
+    time_travel: "../../src/bin/time_travel.rs" => Planner,
+    tool_loop: "../../src/bin/tool_loop.rs" => Assistant,
+}
+
+fn diagrams() -> Vec<(&'static str, Diagram)> {
+    let shared = [("agent", <Agent>::diagram()), ("front_desk", stategraph_examples::front_desk::FrontDesk::diagram())];
+    binaries().into_iter().chain(shared).collect()
+}
+
+#[test]
+fn the_docs_show_each_graph_as_it_is() {
+    let docs = Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs");
+    let page = fs::read_to_string(docs.join("diagrams.md")).unwrap();
+    for (name, diagram) in diagrams() {
+        let (file, svg) = (format!("images/graphs/{name}.svg"), diagram.to_svg().unwrap());
+        if std::env::var_os("UPDATE_DIAGRAMS").is_some() {
+            fs::write(docs.join(&file), &svg).unwrap();
+        }
+        let is_current = fs::read_to_string(docs.join(&file)).is_ok_and(|kept| kept.lines().eq(svg.lines()));
+        assert!(is_current, "docs/{file} is out of date; run this test with UPDATE_DIAGRAMS=1");
+        assert!(page.contains(&file), "docs/diagrams.md does not show {file}");
+    }
+}
+
+#[test]
+fn no_example_with_a_graph_is_left_out() {
+    fn declares_a_graph(path: &Path) -> bool {
+        match fs::read_dir(path) {
+            Ok(folder) => folder.into_iter().any(|entry| declares_a_graph(&entry.unwrap().path())),
+            Err(_) => fs::read_to_string(path).is_ok_and(|source| source.contains("graph! {")),
+        }
+    }
+    let drawn = binaries();
+    for entry in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("src/bin")).unwrap() {
+        let path = entry.unwrap().path();
+        let is_drawn = drawn.iter().any(|(name, _)| path.file_stem().is_some_and(|stem| stem == *name));
+        assert_eq!(is_drawn, declares_a_graph(&path), "{}", path.display());
+    }
+}

@@ -1,0 +1,40 @@
+//! What people need to know about a graph beyond the tables that run it.
+
+use super::topology::{Exits, Former, Topology};
+
+/// Stands for `START` as an arrow's source, and for `END` as its target.
+pub const OUTSIDE: usize = usize::MAX;
+
+#[derive(Debug)]
+pub struct Wiring {
+    pub topology: &'static Topology,
+    /// The nodes in the order of their declaration.
+    pub declared: &'static [usize],
+    /// Every edge that is no join.
+    pub arrows: &'static [Arrow],
+    /// The nodes that are values, ascending, with their own wiring if they are graphs.
+    pub values: &'static [(usize, Option<&'static Wiring>)],
+}
+
+#[derive(Debug)]
+pub struct Arrow {
+    pub from: usize,
+    pub to: usize,
+    /// Whether a run may or may not take it.
+    pub is_chosen: bool,
+    /// When it is taken and what it carries.
+    pub label: &'static str,
+}
+
+impl Wiring {
+    pub(crate) const BLANK: Self = {
+        const START: Exits = Exits { edges: &[], joins: &[], has_router: false };
+        const FORMER: Former = Former { aliases: &[], removed: &[] };
+        let topology = &Topology { name: "", nodes: &[], start: START, joins: &[], former: FORMER };
+        Self { topology, declared: &[], arrows: &[], values: &[] }
+    };
+
+    pub(crate) fn subgraph(&self, node: usize) -> Option<&'static Self> {
+        self.values.binary_search_by_key(&node, |value| value.0).ok().and_then(|at| self.values[at].1)
+    }
+}
