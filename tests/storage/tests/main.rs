@@ -1,6 +1,9 @@
 //! Tests of the databases, in one binary. Those that need a server are `#[ignore]`d; `.ci/with-servers` runs them.
 
 mod conformance;
+mod diary;
 mod encryption;
+mod mongodb;
+mod redis;
 mod reliability;
 mod rig;

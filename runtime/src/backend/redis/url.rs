@@ -3,7 +3,10 @@
 use std::fs;
 
 use redis::{Client, ClientTlsConfig, ConnectionAddr, IntoConnectionInfo, TlsCertificates, io::tcp::TcpSettings};
-use rustls::crypto::{CryptoProvider, aws_lc_rs};
+use rustls::{
+    crypto::{CryptoProvider, aws_lc_rs},
+    pki_types::{CertificateDer, pem::PemObject},
+};
 
 use crate::{
     backend::server::Place,
@@ -51,9 +54,13 @@ fn client(url: &str) -> Result<Client, Error> {
     if CryptoProvider::get_default().is_none() {
         _ = aws_lc_rs::default_provider().install_default();
     }
+    let not_pem = || invalid("a file that the Redis URL names is no PEM certificate or key");
+    // The driver would take it for an empty list of authorities.
+    if root_cert.as_ref().is_some_and(|pem| CertificateDer::pem_slice_iter(pem).next().is_none()) {
+        return Err(not_pem());
+    }
     // The parser's complaint can quote a line of the key.
-    Client::build_with_tls(info, TlsCertificates { client_tls, root_cert })
-        .map_err(|_| invalid("a file that the Redis URL names is no PEM certificate or key"))
+    Client::build_with_tls(info, TlsCertificates { client_tls, root_cert }).map_err(|_| not_pem())
 }
 
 fn bad_url() -> Error {

@@ -31,6 +31,11 @@ impl PrivateServer {
             Backend::MongoDb => "mongodb",
             _ => panic!("there is no private server for {backend:?}"),
         };
+        Self::named(name).await
+    }
+
+    /// The server that a file in `.ci/servers` defines.
+    pub async fn named(name: &'static str) -> Self {
         // Beside the shared servers, so that it is removed with them even if the test is killed.
         let shared = variable("STATEGRAPH_TLS_CA");
         let folder = tempfile::tempdir_in(Path::new(&shared).ancestors().nth(2).unwrap()).unwrap();

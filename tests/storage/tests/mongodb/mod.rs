@@ -1,0 +1,117 @@
+//! What only MongoDB does.
+
+mod leftovers;
+
+use mongodb::{
+    Client, Collection,
+    bson::{Document, doc},
+};
+use stategraph::{MongoDb, prelude::*};
+
+use crate::{
+    diary::{self, assert_fails, diary, lines, write},
+    rig::{Backend, PrivateServer, Site, variable},
+};
+
+/// An operator's view of a site.
+struct Console {
+    database: mongodb::Database,
+    prefix: String,
+}
+
+impl Console {
+    async fn open(site: &Site) -> Self {
+        let database = Client::with_uri_str(&site.url).await.unwrap().default_database().unwrap();
+        Self { database, prefix: site.prefix.clone() }
+    }
+
+    fn collection(&self, name: &str) -> Collection<Document> {
+        self.database.collection(&format!("{}_{name}", self.prefix))
+    }
+
+    async fn count(&self, name: &str) -> u64 {
+        self.collection(name).count_documents(doc! {}).await.unwrap()
+    }
+
+    async fn all(&self, name: &str) -> Vec<Document> {
+        let (mut cursor, mut found) = (self.collection(name).find(doc! {}).await.unwrap(), Vec::new());
+        while cursor.advance().await.unwrap() {
+            found.push(cursor.deserialize_current().unwrap());
+        }
+        found
+    }
+
+    async fn run(&self, command: Document) {
+        self.database.run_command(command).await.unwrap();
+    }
+}
+
+async fn fresh() -> (Site, Console) {
+    let site = Backend::MongoDb.site();
+    let console = Console::open(&site).await;
+    (site, console)
+}
+
+#[tokio::test]
+#[ignore = "needs MongoDB"]
+async fn setup_can_be_apart_and_can_race() {
+    diary::check_setup_can_be_apart_and_can_race(&Backend::MongoDb.site()).await;
+}
+
+#[tokio::test]
+#[ignore = "needs MongoDB"]
+async fn a_newer_schema_is_refused_and_kept() {
+    let (site, console) = fresh().await;
+    let setup = || MongoDb::options().prefix(&site.prefix).setup(&site.url);
+    setup().await.unwrap();
+    console.collection("schema").update_one(doc! {}, doc! { "$inc": { "version": 1 } }).await.unwrap();
+    assert_fails(setup().await, ErrorKind::NewerFormat, "upgrade");
+    assert_fails(site.options().auto_setup(false).open(&site.url).await, ErrorKind::NewerFormat, "upgrade");
+    assert_eq!(console.all("schema").await, [doc! { "_id": "version", "version": 2_i64 }]);
+}
+
+#[tokio::test]
+#[ignore = "needs MongoDB"]
+async fn no_password_shows() {
+    diary::check_no_password_shows(&Backend::MongoDb.site()).await;
+}
+
+#[tokio::test]
+#[ignore = "needs MongoDB"]
+async fn tls_checks_the_certificate() {
+    let site = Backend::MongoDb.site();
+    let open = async |options: &str| site.options().open(&format!("{}&tls=true{options}", site.url)).await;
+    let authority = variable("STATEGRAPH_TLS_CA");
+    write(&diary(open(&format!("&tlsCAFile={authority}")).await.unwrap()), "t", "one").await.unwrap();
+    assert_eq!(lines(&diary(site.open().await), "t").await.unwrap(), ["one"]);
+    assert_fails(open("").await, ErrorKind::Storage, "`tlsCAFile`");
+    assert_fails(open(&format!("&tlsCAFile={authority}.missing")).await, ErrorKind::InvalidDatabase, "files");
+}
+
+#[tokio::test]
+#[ignore = "needs MongoDB"]
+async fn a_small_commit_is_one_journalled_command_and_outlives_a_restart() {
+    let mut server = PrivateServer::start(Backend::MongoDb).await;
+    let site = server.site();
+    assert_fails(site.options().open(&format!("{}&w=0", site.url)).await, ErrorKind::InvalidDatabase, "`w=0`");
+    let (app, console) = (diary(site.open().await), Console::open(&site).await);
+
+    console.run(doc! { "profile": 2 }).await;
+    write(&app, "t", "first").await.unwrap();
+    console.run(doc! { "profile": 0 }).await;
+    let profile = console.database.collection::<Document>("system.profile");
+    let count = async |filter| profile.count_documents(filter).await.unwrap();
+    let writes = count(doc! { "op": "update" }).await;
+    assert!((1..=3).contains(&writes), "{writes} updates for a claim, a step and a release");
+    assert_eq!(count(doc! { "$or": [{ "op": "insert" }, { "command.findAndModify": { "$exists": true } }] }).await, 0);
+
+    let large = "large".repeat(10_000);
+    console.run(doc! { "profile": 2 }).await;
+    write(&app, "t", &large).await.unwrap();
+    let durable = doc! { "op": "insert", "command.writeConcern.w": "majority", "command.writeConcern.j": true };
+    assert!(count(durable).await > 0);
+
+    server.restart().await;
+    write(&app, "t", "restarted").await.unwrap();
+    assert_eq!(lines(&app, "t").await.unwrap(), ["first", &large, "restarted"]);
+}
