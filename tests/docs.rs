@@ -18,6 +18,8 @@ pages! {
     mcp: "../docs/mcp.md",
     middleware: "../docs/middleware.md",
     models: "../docs/models.md",
+    mongodb: "../docs/databases/mongodb.md",
+    redis: "../docs/databases/redis.md",
     state: "../docs/state.md",
     store: "../docs/store.md",
     threads: "../docs/threads.md",
