@@ -136,7 +136,7 @@ impl Driver for MyDriver {
                 1153 => too_large(),
                 _ => Fault::Final(worded("failed")),
             },
-            MyError::Driver(DriverError::PacketTooLarge) => too_large(),
+            MyError::Io(cause) if cause.to_string().contains("max_allowed_packet") => too_large(),
             MyError::Io(_) | MyError::Driver(DriverError::ConnectionClosed | DriverError::PacketOutOfOrder) => lost(),
             _ => Fault::Final(worded("failed")),
         }
@@ -148,6 +148,7 @@ fn is_ending(code: u16) -> bool {
     matches!(code, 1053 | 1152 | 1158..=1161 | 1184 | 1317 | 1927 | 3169 | 4031)
 }
 
+/// `VERIFY_CA` checks the name too, because the driver's switch for that has no effect with this version of rustls.
 fn tls_options(tls: Tls, mode: Mode) -> SslOpts {
     // The driver leaves the choice to rustls, which panics in a program that also builds another provider.
     _ = aws_lc_rs::default_provider().install_default();
@@ -157,5 +158,4 @@ fn tls_options(tls: Tls, mode: Mode) -> SslOpts {
         .with_root_certs(tls.authorities.into_iter().flatten().map(|authority| authority.to_vec().into()).collect())
         .with_client_identity(identity)
         .with_danger_accept_invalid_certs(matches!(mode, Mode::Prefer | Mode::Require))
-        .with_danger_skip_domain_validation(mode == Mode::VerifyCa)
 }

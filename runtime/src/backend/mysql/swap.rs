@@ -22,6 +22,8 @@ const PART_BYTES: usize = 1 << 20;
 const INLINE_BYTES: usize = 256 << 10;
 /// Statements are sent once they are this long.
 const MESSAGE_BYTES: usize = 1 << 20;
+/// The version of a head that this transaction has just inserted. It is never committed.
+const UNBORN: i64 = -1;
 
 pub(super) async fn write(connection: &mut Conn, settings: &Settings, swap: &Swap<'_>) -> Result<Committed, MyError> {
     let prefix = &settings.prefix;
@@ -65,35 +67,46 @@ pub(super) async fn write(connection: &mut Conn, settings: &Settings, swap: &Swa
     Ok(if is_stored { Committed::Stored } else { Committed::Conflict })
 }
 
-/// Opens the transaction, swaps the head and sets `@thread`.
+/// Opens the transaction, sets `@thread` and swaps the head.
 fn begin(prefix: &str, swap: &Swap<'_>) -> String {
     let (name, [incarnation, epoch, sequence], base, status) = (Hex(swap.name), swap.version, swap.base, swap.status);
-    let (times, clear) = match swap.change {
+    let create = match swap.expected {
+        Some(_) => String::new(),
+        None => format!(
+            "INSERT INTO {prefix}_threads SET name = {name}, incarnation = {UNBORN}, epoch = {UNBORN},
+                 sequence = {UNBORN}, first = 1, base = 0, status = '{status}', lease_ends_ms = 0, updated_ms = 0
+             ON DUPLICATE KEY UPDATE base = base;"
+        ),
+    };
+    let lock = lock_head(prefix, swap.name, Some(swap.expected.unwrap_or([UNBORN; 3])));
+    let (rest, clear) = match swap.change {
         Change::Append { lease_ms } => {
-            let first = if swap.expected.is_none() { "first = 1," } else { "" };
-            (format!("{first} lease_ends_ms = {NOW} + {lease_ms}, updated_ms = {NOW}"), String::new())
+            (format!("lease_ends_ms = {NOW} + {lease_ms}, updated_ms = {NOW}"), String::new())
         }
         Change::Replace { first, updated_ms } => (
             format!("first = {first}, lease_ends_ms = 0, updated_ms = {updated_ms}"),
             format!("DELETE FROM {prefix}_records WHERE thread = @thread;"),
         ),
     };
-    let head = format!(
-        "incarnation = {incarnation}, epoch = {epoch}, sequence = {sequence}, base = {base}, status = '{status}', {times}"
-    );
-    let swap_head = match swap.expected {
-        // `IGNORE` would also cut a value that is too long, but each of these fits its column.
-        None => format!("INSERT IGNORE INTO {prefix}_threads SET name = {name}, {head}"),
-        expected => format!("UPDATE {prefix}_threads SET {head} WHERE {}", is_at(swap.name, expected)),
-    };
     format!(
-        "START TRANSACTION; {swap_head};
-         SET @thread = IF(ROW_COUNT() > 0, (SELECT id FROM {prefix}_threads WHERE name = {name}), NULL); {clear}"
+        "START TRANSACTION; {create} {lock}
+         UPDATE {prefix}_threads SET incarnation = {incarnation}, epoch = {epoch}, sequence = {sequence}, base = {base},
+             status = '{status}', {rest} WHERE name = {name} AND id = @thread; {clear}"
     )
 }
 
-/// The condition that a head is the thread's, with this version or any.
-pub(super) fn is_at(name: &[u8], version: Option<[i64; 3]>) -> String {
+/// Sets `@thread` if the head has this version, or with `None` any.
+///
+/// Every later write depends on that alone. `ROW_COUNT()` would not do: when the client has gone, MariaDB runs the rest
+/// of its message, and counts -1 rows for a statement whose answer it could not send.
+pub(super) fn lock_head(prefix: &str, name: &[u8], version: Option<[i64; 3]>) -> String {
+    format!(
+        "SET @thread = NULL; SELECT id INTO @thread FROM {prefix}_threads WHERE {} FOR UPDATE;",
+        is_at(name, version)
+    )
+}
+
+fn is_at(name: &[u8], version: Option<[i64; 3]>) -> String {
     let name = Hex(name);
     match version {
         None => format!("name = {name}"),

@@ -7,7 +7,7 @@ use mysql_async::{Error as MyError, Row};
 
 use super::{
     MySql, Server,
-    swap::{self, is_at},
+    swap::{self, lock_head},
     text::{Hex, NOW, take},
 };
 use crate::{
@@ -79,10 +79,9 @@ impl Checkpointer for MySql {
 
     async fn delete(&self, delete: &Delete) -> Result<bool, Error> {
         let (prefix, name) = (&self.0.settings.prefix, name(delete.thread()));
-        let is_meant = is_at(name.0, delete.expected().map(numbers));
+        let lock = lock_head(prefix, name.0, delete.expected().map(numbers));
         let sql = format!(
-            "START TRANSACTION; SET @thread = NULL;
-             SELECT id INTO @thread FROM {prefix}_threads WHERE {is_meant} FOR UPDATE;
+            "START TRANSACTION; {lock}
              DELETE FROM {prefix}_threads WHERE name = {name} AND id = @thread;
              DELETE FROM {prefix}_records WHERE thread = @thread;
              COMMIT; SELECT @thread IS NOT NULL"
