@@ -22,5 +22,5 @@ run() {
     become mariadbd --no-defaults --basedir="$(base)" --datadir="$folder/data" --tmpdir="$folder" \
         --socket="$folder/socket" --bind-address=127.0.0.1 --port="$port" --skip-name-resolve \
         --init-file="$folder/init.sql" --innodb-flush-log-at-trx-commit=1 \
-        --ssl-cert="$folder/server.pem" --ssl-key="$folder/server.key"
+        --ssl-cert="$folder/server.pem" --ssl-key="$folder/server.key" --ssl-ca="$folder/ca.pem"
 }

@@ -19,5 +19,5 @@ variables() { echo "STATEGRAPH_POSTGRES_URL=postgres://stategraph:$password@127.
 
 run() {
     become "$cache/bin/postgres" -D data -h 127.0.0.1 -p "$port" -k '' -c max_connections=200 -c jit=off \
-        -c ssl=on -c "ssl_cert_file=$folder/server.pem" -c "ssl_key_file=$folder/server.key"
+        -c ssl=on -c "ssl_cert_file=$folder/server.pem" -c "ssl_key_file=$folder/server.key" -c "ssl_ca_file=$folder/ca.pem"
 }

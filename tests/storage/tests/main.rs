@@ -7,3 +7,4 @@ mod mongodb;
 mod redis;
 mod reliability;
 mod rig;
+mod sql;

@@ -1,0 +1,32 @@
+//! What only PostgreSQL and MySQL have to get right.
+
+mod admin;
+mod connections;
+mod mysql;
+mod opening;
+mod postgres;
+mod tls;
+
+use std::{error::Error as _, fmt::Debug};
+
+use stategraph::{Database, Error, ErrorKind, store::StoreHandle};
+
+/// Checks the error's kind and advice, and returns all that it can show.
+#[track_caller]
+fn refusal(result: Result<impl Debug, Error>, kind: ErrorKind, advice: &str) -> String {
+    let error = result.expect_err(advice);
+    let shown = format!("{error} | {error:?} | {:?}", error.source());
+    assert!(error.kind() == kind && error.to_string().contains(advice), "no {kind:?} with {advice:?}: {shown}");
+    shown
+}
+
+async fn assert_works(database: Database) {
+    let (store, number) = (StoreHandle::new(database), fastrand::u64(..));
+    store.put(["works"], number.to_string(), number).await.unwrap();
+    assert_eq!(store.get(["works"], number.to_string()).await.unwrap(), Some(number));
+}
+
+/// The part of a URL between `://` and `@`.
+fn login(url: &str) -> &str {
+    url.split_once("://").unwrap().1.split_once('@').unwrap().0
+}
