@@ -15,6 +15,7 @@ pages! {
     dsl: "../docs/dsl.md",
     encryption: "../docs/encryption.md",
     guide: "../docs/guide.md",
+    inspector: "../docs/inspector.md",
     mcp: "../docs/mcp.md",
     middleware: "../docs/middleware.md",
     models: "../docs/models.md",

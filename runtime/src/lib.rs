@@ -49,6 +49,7 @@
 //! | `mcp` | The tools of an MCP server |
 //! | `encryption` | Encryption of threads and items in any database |
 //! | `svg` | `Diagram::to_svg` |
+//! | `inspect` | `Thread::inspect`, a thread's history as one HTML page |
 //! | `conformance` | The test suite for a backend of your own |
 
 #![warn(missing_docs)]
@@ -76,6 +77,8 @@ mod executor;
 mod graph;
 mod guard;
 mod id;
+#[cfg(feature = "inspect")]
+mod inspect;
 pub mod limits;
 #[cfg(feature = "mcp")]
 pub mod mcp;

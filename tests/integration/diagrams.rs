@@ -125,8 +125,9 @@ fn names_and_patterns_stay_text_in_mermaid() {
         "#34;#60;b#62;#38;amp#59;#60;#47;b#62;#34;",
         "#96;#42;#42;a#42;#42;#96;",
         "fa:fa#45;car #37;#37;",
-        "#115;tyle a:#35;b#59;<br>#100;irection LR",
-        "or last_note:<br>#34;two#92;nlines#34;",
+        "#115;tyle a:#35;b#59;",
+        "#100;irection",
+        "or last_note: #34;two#92;nlines#34;",
     ] {
         assert!(mermaid.contains(text), "{text} in {mermaid}");
     }

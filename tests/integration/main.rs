@@ -4,6 +4,7 @@ mod agent;
 mod diagrams;
 mod dsl;
 mod graphs;
+mod inspector;
 mod mcp;
 mod models;
 mod properties;

@@ -2,6 +2,8 @@
 
 mod context;
 mod event;
+#[cfg(feature = "inspect")]
+mod inspect;
 mod listing;
 mod outcome;
 mod progress;

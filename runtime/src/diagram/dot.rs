@@ -16,7 +16,9 @@ pub(super) fn write(figure: &Figure) -> String {
             LinkKind::IntoJoin => Some("penwidth=2.5, arrowhead=none"),
             LinkKind::OutOfJoin => Some("penwidth=2.5"),
         };
-        let label = (!link.lines.is_empty()).then(|| format!("label={}", quoted(&link.lines)));
+        // Graphviz sets a label hard against its line.
+        let padded: Vec<_> = link.lines.iter().map(|line| format!(" {line} ")).collect();
+        let label = (!padded.is_empty()).then(|| format!("label={}", quoted(&padded)));
         let attributes: Vec<_> = look.into_iter().chain(label.as_deref()).collect();
         let attributes = if attributes.is_empty() { String::new() } else { format!(" [{}]", attributes.join(", ")) };
         lines.push(format!("    n{} -> n{}{attributes};", link.ends.0, link.ends.1));

@@ -1,6 +1,6 @@
 //! The text beside an arrow, in lines that keep a diagram narrow.
 
-const LINE_CHARS: usize = 24;
+const LINE_CHARS: usize = 32;
 
 /// Adds one arm's `label` to the `lines` of those before it.
 pub(super) fn add(lines: &mut Vec<String>, label: &str) {

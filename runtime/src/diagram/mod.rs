@@ -32,7 +32,7 @@ use crate::{graph::wiring::Wiring, limits::MAX_NESTING};
 /// }
 ///
 /// assert!(Chat::diagram().to_mermaid().starts_with("flowchart TD"));
-/// assert!(Chat::diagram().to_dot().contains(r#"label="is_empty""#));
+/// assert!(Chat::diagram().to_dot().contains("is_empty"));
 /// ```
 #[derive(Clone)]
 #[must_use]

@@ -4,6 +4,8 @@ mod begin;
 pub(crate) mod call;
 pub(crate) mod history;
 mod hot;
+#[cfg(feature = "inspect")]
+mod inspect;
 mod load;
 mod prune;
 mod turns;

@@ -110,6 +110,7 @@ fn text_of(syntax: &impl ToTokens) -> String {
 
 /// Tokens with the spacing that a person would give a pattern, whichever compiler prints them.
 fn source_text(tokens: TokenStream) -> String {
+    const SPACED: [&str; 7] = ["||", "|", "&&", "==", "!=", "<=", ">="];
     let (mut text, mut after_word) = (String::new(), false);
     for token in tokens {
         let is_word = matches!(token, TokenTree::Ident(_) | TokenTree::Literal(_));
@@ -117,8 +118,7 @@ fn source_text(tokens: TokenStream) -> String {
             text.push(' ');
         }
         after_word = !matches!(token, TokenTree::Punct(_));
-        let is_lone_bar =
-            matches!(&token, TokenTree::Punct(bar) if bar.spacing() == Spacing::Alone) && !text.ends_with('|');
+        let ends_operator = matches!(&token, TokenTree::Punct(punct) if punct.spacing() == Spacing::Alone);
         text += &match token {
             TokenTree::Group(group) => match (group.delimiter(), source_text(group.stream())) {
                 (Delimiter::Parenthesis, inner) => format!("({inner})"),
@@ -127,9 +127,12 @@ fn source_text(tokens: TokenStream) -> String {
                 (Delimiter::None, inner) => inner,
             },
             TokenTree::Punct(punct) if punct.as_char() == ',' => ", ".to_owned(),
-            TokenTree::Punct(punct) if punct.as_char() == '|' && is_lone_bar => " | ".to_owned(),
             token => token.to_string(),
         };
+        if let Some(operator) = SPACED.into_iter().find(|operator| ends_operator && text.ends_with(operator)) {
+            text.insert(text.len() - operator.len(), ' ');
+            text.push(' ');
+        }
     }
     text
 }

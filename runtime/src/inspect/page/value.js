@@ -1,0 +1,46 @@
+// Any JSON value as a tree, whose branches are built when they are opened.
+
+const ENTRIES_AT_ONCE = 100;
+const ONE_LINE = 64;
+
+const entriesOf = (value) => (Array.isArray(value) ? value.map((item, place) => [place, item]) : Object.entries(value));
+const isBranch = (value) => typeof value === "object" && value !== null;
+
+/** The value on one line. It stops soon after `room` characters. */
+function brief(value, room) {
+  if (typeof value === "string") return JSON.stringify(value.slice(0, Math.max(room, 0)));
+  if (!isBranch(value)) return `${value}`;
+  const isList = Array.isArray(value);
+  let text = "";
+  for (const key of isList ? value.keys() : Object.keys(value)) {
+    if (text.length > room) break;
+    text += `${text ? ", " : ""}${isList ? "" : `${key}: `}`;
+    text += brief(value[key], room - text.length - 1);
+  }
+  return isList ? `[${text}]` : `{${text}}`;
+}
+
+function leaf(value) {
+  if (typeof value === "string") return el("span.string", '"', clipped(value), '"');
+  return el(isBranch(value) ? "span.inline" : "span.atom", brief(value, ONE_LINE));
+}
+
+/** `label` may be absent. The first `levels` of branches are open if they are short. */
+function valueView(label, value, levels = 1) {
+  const name = label === undefined ? undefined : el("span.key", label);
+  const line = isBranch(value) ? brief(value, ONE_LINE) : "";
+  if (line.length <= ONE_LINE) return el("div.entry", name, leaf(value));
+  const entries = entriesOf(value);
+  const children = () => paged(entries, ENTRIES_AT_ONCE, ([key, item]) => valueView(`${key}`, item, levels - 1));
+  const isShort = levels > 0 && entries.length <= 12;
+  if (!name && isShort && isObject(value)) return el("div", children());
+  const size = el("span.size", counted(entries.length, Array.isArray(value) ? "item" : "key"));
+  const details = el("details.entry", el("summary", name, size, el("span.preview", line, "…")));
+  const build = () => {
+    if (details.children.length === 1) details.append(el("div", children()));
+  };
+  details.ontoggle = build;
+  details.open = isShort;
+  if (details.open) build();
+  return details;
+}

@@ -1,0 +1,196 @@
+"""The inspector, on the threads of `tests/integration/inspector`."""
+
+import json
+
+import pytest
+from playwright.sync_api import Locator, Page, expect
+
+from chromium import FILES
+
+MARKUP = '</script><!--<script>window.ran=1</script><img src="pixel.png" onerror="window.ran=1">'
+
+
+def show(page: Page, name: str) -> None:
+    page.goto((FILES / f"{name}.html").as_uri())
+
+
+def row(page: Page, text: str) -> Locator:
+    return page.get_by_role("option").filter(has_text=text)
+
+
+def chosen(page: Page) -> Locator:
+    return page.get_by_role("option", selected=True)
+
+
+def nodes(page: Page, mark: str) -> set[str]:
+    return set(page.eval_on_selector_all(f"#graph .{mark}[data-node]", "all => all.map((part) => part.dataset.node)"))
+
+
+def links(page: Page) -> set[str]:
+    ends = "all => all.map(({ dataset }) => `${dataset.from} > ${dataset.to}`)"
+    return set(page.eval_on_selector_all("#graph .link.taken", ends))
+
+
+def test_it_opens_at_the_question_inside_the_subgraph(page: Page) -> None:
+    show(page, "waiting")
+    expect(page.locator("header")).to_contain_text("Desk / ada")
+    expect(page.locator("#status")).to_have_text("waiting")
+    expect(page.locator("#jumps button")).to_have_text(["1 open question", "1 fork"])
+    expect(page.locator("#step .card.warn")).to_contain_text(["A-1042"])
+    assert nodes(page, "current") == {"support/tools"}
+
+
+def test_the_conversation_is_that_of_the_chosen_branch(page: Page) -> None:
+    show(page, "waiting")
+    messages = page.locator("#panel .message")
+    expect(messages).to_contain_text(["Hello", "How can I help?", "kettle leaks", "find_order", "3900", "refund"])
+    expect(page.locator("#panel")).not_to_contain_text("descaling")
+    row(page, "descaling").first.click()
+    expect(messages).to_have_count(4)
+    expect(messages.last).to_contain_text("this step")
+
+
+def test_choosing_a_step_marks_its_nodes_and_the_path_to_it(page: Page) -> None:
+    show(page, "waiting")
+    row(page, "greet").click()
+    assert nodes(page, "current") == {"greet"}
+    assert links(page) == {"START > triage", "triage > greet", "greet > END"}
+    expect(page.locator("#step")).to_contain_text("How can I help?")
+
+    row(page, "find_order()").click()
+    assert nodes(page, "current") == {"support/model"}
+    assert links(page) == {
+        "START > triage",
+        "triage > support",
+        "support/START > support/before_model",
+        "support/before_model > support/model",
+        "support/model > support/tools",
+    }
+    page.locator('[data-node="triage"]').click()
+    expect(chosen(page)).to_contain_text("triage")
+
+
+def test_a_fork_says_where_it_is_from_and_leads_back_there(page: Page) -> None:
+    show(page, "waiting")
+    page.get_by_role("button", name="1 fork").click()
+    expect(chosen(page)).to_contain_text("from 5")
+    expect(page.locator(".fork")).to_have_count(1)
+    page.locator("#timeline").press("ArrowLeft")
+    expect(chosen(page).locator(".number, .title")).to_have_text(["5", "triage"])
+
+
+def test_an_error_and_an_answer_stay_in_the_history(page: Page) -> None:
+    show(page, "failed")
+    expect(page.locator("#status")).to_have_text("failed")
+    expect(page.locator("#step .card.bad")).to_contain_text("script")
+    assert nodes(page, "current") == {"support/model"}
+
+    show(page, "moved_on")
+    expect(page.locator("#status")).to_have_text("done")
+    row(page, "asked").click()
+    expect(page.locator("#step")).to_contain_text("approve")
+    page.get_by_role("button", name="1 error").click()
+    expect(chosen(page)).to_contain_text("failed")
+
+
+@pytest.mark.parametrize("name", ["ledger", "pruned"])
+def test_the_state_after_each_step_is_the_one_that_the_library_loads(page: Page, name: str) -> None:
+    expected = json.loads((FILES / f"{name}.json").read_text(encoding="utf-8"))
+    assert len(expected) > 30
+    show(page, name)
+    assert ("pruned" in page.locator("#summary").inner_text()) == (name == "pruned")
+    page.get_by_role("tab", name="State").click()
+    shown = page.evaluate(
+        """(ids) => ids.map((id) => {
+          history.replaceState(null, "", `#${id}`);
+          dispatchEvent(new HashChangeEvent("hashchange"));
+          document.querySelector("#panel > button").click();
+          return document.querySelector("#panel pre").textContent;
+        })""",
+        [checkpoint for checkpoint, _ in expected],
+    )
+    for (checkpoint, state), text in zip(expected, shown, strict=True):
+        assert json.loads(text) == state, f"checkpoint {checkpoint}"
+
+
+def test_a_join_is_taken_once_all_its_sources_have_run(page: Page) -> None:
+    show(page, "ledger")
+    page.keyboard.press("Home")
+    assert links(page) == {"START > left", "START > right"}
+    page.keyboard.press("ArrowDown")
+    assert nodes(page, "current") == {"left", "right"}
+    assert {"left > audit", "right > audit", "left right > audit"} < links(page)
+
+
+def test_markup_stays_text_and_nothing_is_fetched(page: Page) -> None:
+    requests: list[str] = []
+    page.on("request", lambda request: requests.append(request.url))
+    show(page, "markup")
+    expect(page.locator("h1")).to_contain_text(MARKUP)
+    expect(page.locator("#panel .message").last).to_contain_text(MARKUP)
+    expect(page.locator("#panel")).to_contain_text("Image, not loaded: pixel.png")
+    expect(page.locator("#panel img")).to_have_js_property("naturalWidth", 1)
+    for tab in ("Conversation", "State"):
+        page.get_by_role("tab", name=tab).click()
+        for place in range(page.get_by_role("option").count()):
+            page.locator(f"#row-{place}").click()
+            page.eval_on_selector_all("details", "all => all.forEach((details) => (details.open = true))")
+    assert page.evaluate("window.ran") is None
+    assert [url for url in requests if not url.startswith("data:")] == [page.url]
+
+
+def test_the_policy_would_stop_a_request(page: Page) -> None:
+    # A context of its own, since the usual one fails a test in which the policy acts.
+    assert page.context.browser
+    with page.context.browser.new_context() as context:
+        bare = context.new_page()
+        show(bare, "markup")
+        directive = bare.evaluate(
+            """() => new Promise((resolve) => {
+              document.addEventListener("securitypolicyviolation", (event) => resolve(event.effectiveDirective));
+              Object.assign(new Image(), { onload: () => resolve("loaded"), src: "publish.svg" });
+            })"""
+        )
+        assert directive == "img-src"
+
+
+def test_a_long_thread_builds_only_what_is_in_view(page: Page) -> None:
+    show(page, "long")
+    expect(chosen(page)).to_contain_text("reply 10000 ")
+    page.keyboard.press("/")
+    page.keyboard.type("REPLY 7321 ")
+    page.keyboard.press("Enter")
+    expect(chosen(page)).to_be_in_viewport()
+    expect(page.locator("#panel .message").last).to_contain_text("reply 7321 ")
+    page.get_by_role("button", name="7,271 earlier").click()
+    expect(page.locator("#panel .message").first).to_contain_text("reply 7222 ")
+    page.get_by_role("tab", name="State").click()
+    expect(page.locator(".field.written")).to_contain_text(["7,321 items", "turns7321"])
+    page.locator("#panel summary").click()
+    expect(page.get_by_role("button", name="7,221 more")).to_be_attached()
+    assert page.locator("*").count() < 1500
+
+
+def test_the_keyboard_reaches_steps_and_tabs(page: Page) -> None:
+    show(page, "waiting")
+    for key, title in [("Home", "input"), ("ArrowDown", "triage"), ("End", "tools"), ("ArrowUp", "model")]:
+        page.keyboard.press(key)
+        expect(chosen(page).locator(".title")).to_have_text(title)
+    conversation = page.get_by_role("tab", name="Conversation")
+    for _ in range(10):
+        if not conversation.evaluate("(tab) => tab === document.activeElement"):
+            page.keyboard.press("Tab")
+    page.keyboard.press("ArrowRight")
+    expect(page.get_by_role("tab", name="State", selected=True)).to_be_focused()
+    expect(page.get_by_role("tabpanel")).to_contain_text('topic"orders"')
+
+
+def test_it_follows_the_theme_and_fits_a_narrow_window(page: Page) -> None:
+    show(page, "markup")
+    expect(page.locator("body")).to_have_css("background-color", "rgb(255, 255, 255)")
+    page.emulate_media(color_scheme="dark")
+    expect(page.locator("body")).to_have_css("background-color", "rgb(18, 22, 30)")
+    expect(page.locator(".paper")).to_have_css("fill", "rgb(18, 22, 30)")
+    for width in (800, 360):
+        page.set_viewport_size({"width": width, "height": 700})
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
