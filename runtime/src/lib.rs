@@ -85,6 +85,7 @@ pub mod mcp;
 pub mod message;
 pub mod model;
 mod sealed;
+mod spans;
 mod state;
 pub mod store;
 mod thread;
@@ -130,6 +131,7 @@ pub use crate::{
         node::Node,
         slot::{Breakpoints, IntoBreakpoints, Slot},
     },
+    spans::trace_content,
     state::{GraphState, Input, items::IntoItems, output::NodeOutput, reducers::ReducerError, writes::Writes},
     thread::call::WhenBusy,
     upkeep::Sweep,

@@ -8,6 +8,7 @@ use std::{
 };
 
 use tokio::task::JoinSet;
+use tracing::Instrument;
 
 use super::{
     middleware::{
@@ -136,7 +137,7 @@ impl<S: HasMessages, C: Send + Sync + 'static> ToolNode<S, C> {
             loop {
                 for place in due.by_ref().take(ctx.task.call().settings.max_concurrency - running.len()) {
                     let answer = nesting::level(Emitter::scope(Emitter::current(), start(place)));
-                    running.spawn(async move { (place, answer.await) });
+                    running.spawn(async move { (place, answer.await) }.in_current_span());
                 }
                 let mut ended = running.join_next().await;
                 if ended.is_none() {

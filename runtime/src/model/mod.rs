@@ -22,6 +22,7 @@ mod openai;
 mod reply;
 mod request;
 mod scripted;
+mod span;
 mod transcript;
 
 use std::sync::Arc;
@@ -37,6 +38,7 @@ pub use self::{
     reply::{FinishReason, ModelReply},
     request::{ModelRequest, OutputSchema, ToolChoice, ToolSpec},
     scripted::ScriptedModel,
+    span::trace_chat,
     transcript::repair_transcript,
 };
 

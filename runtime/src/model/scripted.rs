@@ -109,18 +109,21 @@ impl ScriptedModel {
 #[async_trait]
 impl ChatModel for ScriptedModel {
     async fn chat(&self, request: ModelRequest<'_>) -> Answer {
-        let reply = self.answer(&request)?;
-        let id = reply.message().id().map_or_else(random_text, str::to_owned);
-        for delta in reply.message().blocks().iter().flat_map(deltas) {
-            emit_message(MessageChunk::new(&id, delta)).await;
-        }
-        let finish_reason = reply.finish_reason().clone();
-        Ok(ModelReply::new(reply.into_message().with_id(id)).with_finish_reason(finish_reason))
+        super::trace_chat("stategraph", "scripted", &request, async { play(self.answer(&request)?).await }).await
     }
 
     fn input_window(&self) -> Option<u64> {
         self.input_window
     }
+}
+
+async fn play(reply: ModelReply) -> Answer {
+    let id = reply.message().id().map_or_else(random_text, str::to_owned);
+    for delta in reply.message().blocks().iter().flat_map(deltas) {
+        emit_message(MessageChunk::new(&id, delta)).await;
+    }
+    let finish_reason = reply.finish_reason().clone();
+    Ok(ModelReply::new(reply.into_message().with_id(id)).with_finish_reason(finish_reason))
 }
 
 fn deltas(block: &Block) -> Vec<Delta> {

@@ -2,7 +2,6 @@
 
 use std::{
     fmt,
-    pin::pin,
     sync::{Arc, OnceLock},
 };
 
@@ -12,7 +11,6 @@ use super::{Layers, no_such_tool};
 use crate::{
     agent::tool::{InvalidCall, Tool, output::ToolOutput, runtime::ToolRuntime},
     error::NodeError,
-    guard::catch_node,
     message::{HasMessages, ToolCall},
 };
 
@@ -75,7 +73,7 @@ impl<S: HasMessages, C: Send + Sync + 'static> NextTool<'_, S, C> {
         }
         let Some((layer, layers)) = self.layers.split_first() else {
             let tool = self.find(request.call.name())?;
-            return catch_node(pin!(tool.run(&request.call, request.runtime))).await;
+            return tool.run(&request.call, request.runtime).await;
         };
         layer.before_tool(&mut request).await?;
         let mut output = layer.wrap_tool_call(&request, NextTool { layers, tools: self.tools }).await?;

@@ -35,7 +35,8 @@ where
 pub async fn off_thread<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, NodeError> + Send + 'static,
 ) -> Result<T, NodeError> {
-    tokio::task::spawn_blocking(|| catch("it", work)).await?.map_err(NodeError::typed)?
+    let span = tracing::Span::current();
+    tokio::task::spawn_blocking(move || span.in_scope(|| catch("it", work))).await?.map_err(NodeError::typed)?
 }
 
 /// Method lookup takes this type's own `into_result` for a `Result`, and otherwise that of [`NotAResult`].

@@ -4,17 +4,20 @@
 pub mod declared;
 pub(super) mod output;
 pub(super) mod runtime;
+mod span;
 
-use std::{error::Error, fmt, sync::Arc};
+use std::{error::Error, fmt, pin::pin, sync::Arc};
 
 use schemars::{JsonSchema, generate::SchemaSettings};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
+use tracing::Instrument;
 
 use self::{output::ToolOutput, runtime::ToolRuntime};
 use crate::{
     error::NodeError,
     executor::BoxFuture,
+    guard::catch_node,
     message::{HasMessages, MessagesState, ToolCall},
     model::ToolSpec,
 };
@@ -101,8 +104,15 @@ impl<S: HasMessages, C> Tool<S, C> {
         &self.spec
     }
 
+    /// A panic is the tool's error.
     pub(super) async fn run(&self, call: &ToolCall, runtime: ToolRuntime<S, C>) -> Result<ToolOutput<S>, NodeError> {
-        let output = (self.handler)(call, runtime)?.await?;
+        let span = span::open(call);
+        let task = (!span.is_disabled()).then(|| runtime.task.clone());
+        let result = catch_node(pin!(async { (self.handler)(call, runtime)?.await }.instrument(span.clone()))).await;
+        if let Some(task) = task {
+            span::record(&span, task.has_paused(), &result);
+        }
+        let output = result?;
         Ok(if self.ends_run && !output.is_error() { output.ends_run() } else { output })
     }
 }

@@ -34,7 +34,7 @@ pub(super) fn body(client: &Anthropic, request: &ModelRequest<'_>) -> Value {
         Some(Thinking::Budget(tokens)) => body["thinking"] = json!({ "type": "enabled", "budget_tokens": tokens }),
     }
     if let (Some(temperature), None | Some(Thinking::Disabled)) =
-        (request.temperature().or(client.chat.temperature), thinking)
+        (request.temperature(), thinking)
     {
         body["temperature"] = temperature.into();
     }

@@ -16,6 +16,7 @@ use super::{
         names::check_tools,
         settings::{ChatSettings, Provider, Settings, chat_methods, connection_methods, misconfigured},
     },
+    span,
 };
 
 const PROVIDER: Provider = Provider {
@@ -79,9 +80,13 @@ impl Anthropic {
 #[async_trait]
 impl ChatModel for Anthropic {
     async fn chat(&self, request: ModelRequest<'_>) -> Result<ModelReply, ModelError> {
-        check_tools(&request)?;
-        let draft = Draft::new(&self.vendor, request.tools());
-        exchange::chat::<decode::Blocks>(&self.endpoint, encode::body(self, &request), draft).await
+        let request = request.or_settings(Some(self.max_tokens), self.chat.temperature);
+        span::within(self.endpoint.span("anthropic", &self.model, &request), async {
+            check_tools(&request)?;
+            let draft = Draft::new(&self.vendor, request.tools());
+            exchange::chat::<decode::Blocks>(&self.endpoint, encode::body(self, &request), draft).await
+        })
+        .await
     }
 
     fn input_window(&self) -> Option<u64> {

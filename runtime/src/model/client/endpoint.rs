@@ -8,6 +8,7 @@ use reqwest::{
     redirect,
 };
 use serde_json::Value;
+use tracing::Span;
 
 use super::{
     failure, overlay,
@@ -15,7 +16,7 @@ use super::{
     retry::Retries,
     settings::{ExtraBody, Limits, Provider, Settings, misconfigured},
 };
-use crate::model::ModelError;
+use crate::model::{ModelError, ModelRequest, span};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// reqwest panics on one that overflows the clock.
@@ -64,6 +65,14 @@ impl Endpoint {
     #[cfg(feature = "openai")]
     pub fn host(&self) -> &str {
         self.url.host_str().unwrap_or_default()
+    }
+
+    /// The span of a chat call. Of the address it has only the host and port, since the rest may hold a secret.
+    pub fn span(&self, provider: &str, model: &str, request: &ModelRequest<'_>) -> Span {
+        let span = span::open(provider, model, request);
+        span.record("server.address", self.url.host_str());
+        span.record("server.port", self.url.port_or_known_default().map(i64::from));
+        span
     }
 
     /// The bytes to post for `body`.

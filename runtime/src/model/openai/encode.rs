@@ -19,14 +19,14 @@ pub(super) fn body(client: &OpenAi, request: &ModelRequest<'_>) -> Value {
         body["stream"] = true.into();
         body["stream_options"] = json!({ "include_usage": true });
     }
-    if let Some(tokens) = request.max_tokens().or(client.chat.max_tokens) {
+    if let Some(tokens) = request.max_tokens() {
         let field = match client.max_tokens_field {
             MaxTokensField::MaxTokens => "max_tokens",
             MaxTokensField::MaxCompletionTokens => "max_completion_tokens",
         };
         body[field] = tokens.into();
     }
-    if let Some(temperature) = request.temperature().or(client.chat.temperature) {
+    if let Some(temperature) = request.temperature() {
         body["temperature"] = temperature.into();
     }
     if let Some(output) = request.output_schema() {

@@ -18,6 +18,7 @@ use super::{
         names::check_tools,
         settings::{ChatSettings, Provider, Settings, chat_methods, connection_methods},
     },
+    span,
 };
 
 const PROVIDER: Provider = Provider {
@@ -76,9 +77,13 @@ impl OpenAi {
 #[async_trait]
 impl ChatModel for OpenAi {
     async fn chat(&self, request: ModelRequest<'_>) -> Result<ModelReply, ModelError> {
-        check_tools(&request)?;
-        let draft = Draft::new(&self.vendor, request.tools());
-        exchange::chat::<decode::Chunks>(&self.endpoint, encode::body(self, &request), draft).await
+        let request = request.or_settings(self.chat.max_tokens, self.chat.temperature);
+        span::within(self.endpoint.span("openai", &self.model, &request), async {
+            check_tools(&request)?;
+            let draft = Draft::new(&self.vendor, request.tools());
+            exchange::chat::<decode::Chunks>(&self.endpoint, encode::body(self, &request), draft).await
+        })
+        .await
     }
 
     fn input_window(&self) -> Option<u64> {

@@ -1,0 +1,129 @@
+//! The span of a call to a model, after OpenTelemetry's conventions for generative AI.
+
+use serde_json::{Value, json};
+use tracing::{
+    Instrument, Span,
+    field::{Empty, display},
+};
+
+use super::{FinishReason, ModelError, ModelReply, ModelRequest};
+use crate::{
+    message::{Block, Message, Role},
+    spans::{record_failure, record_outcome, signed, span, wants_content},
+};
+
+/// Runs `call` in a `chat` span that records the request, and the reply's usage or the error. Our models do this
+/// themselves; use it in a [`ChatModel`](super::ChatModel) of your own.
+///
+/// ```
+/// use stategraph::model::{ModelError, ModelReply, ModelRequest, trace_chat};
+///
+/// async fn chat(request: ModelRequest<'_>) -> Result<ModelReply, ModelError> {
+///     trace_chat("acme", "parrot-1", &request, async { Ok("Hello".into()) }).await
+/// }
+/// ```
+///
+/// # Errors
+/// That of `call`.
+pub async fn trace_chat(
+    provider: &str,
+    model: &str,
+    request: &ModelRequest<'_>,
+    call: impl Future<Output = Result<ModelReply, ModelError>>,
+) -> Result<ModelReply, ModelError> {
+    within(open(provider, model, request), call).await
+}
+
+pub(super) fn open(provider: &str, model: &str, request: &ModelRequest<'_>) -> Span {
+    let span = span!(
+        INFO,
+        "chat",
+        "otel.name" = format_args!("chat {model}"),
+        "otel.kind" = "client",
+        "gen_ai.operation.name" = "chat",
+        "gen_ai.provider.name" = provider,
+        "gen_ai.request.model" = model,
+        "gen_ai.request.max_tokens" = request.max_tokens().map(signed),
+        "gen_ai.request.temperature" = request.temperature(),
+        "gen_ai.output.type" = request.output_schema().map(|_| "json"),
+        "server.address" = Empty,
+        "server.port" = Empty,
+        "http.response.status_code" = Empty,
+        "gen_ai.response.finish_reasons" = Empty,
+        "gen_ai.usage.input_tokens" = Empty,
+        "gen_ai.usage.output_tokens" = Empty,
+        "gen_ai.usage.cache_read.input_tokens" = Empty,
+        "gen_ai.usage.reasoning.output_tokens" = Empty,
+        "gen_ai.system_instructions" = Empty,
+        "gen_ai.input.messages" = Empty,
+        "gen_ai.output.messages" = Empty,
+    );
+    if wants_content(&span) {
+        let system = request.system().map(|text| display(json!([{ "type": "text", "content": text }])));
+        let messages: Value = request.messages().iter().map(message_json).collect();
+        span.record("gen_ai.system_instructions", system).record("gen_ai.input.messages", display(messages));
+    }
+    span
+}
+
+pub(super) async fn within(
+    span: Span,
+    call: impl Future<Output = Result<ModelReply, ModelError>>,
+) -> Result<ModelReply, ModelError> {
+    let result = call.instrument(span.clone()).await;
+    match &result {
+        _ if span.is_disabled() => {}
+        Ok(reply) => record_reply(&span, reply),
+        Err(error) => {
+            span.record("http.response.status_code", error.status().map(signed));
+            record_failure(&span, &format_args!("{:?}", error.kind()), error);
+        }
+    }
+    result
+}
+
+fn record_reply(span: &Span, reply: &ModelReply) {
+    let reason = match reply.finish_reason() {
+        FinishReason::Stop => "stop",
+        FinishReason::ToolCalls => "tool_call",
+        FinishReason::Length => "length",
+        FinishReason::Refusal => "content_filter",
+        FinishReason::Other(reason) => reason,
+    };
+    record_outcome(span, "done");
+    // A field cannot be a list.
+    span.record("gen_ai.response.finish_reasons", display(json!([reason])));
+    if let Some(usage) = reply.usage() {
+        span.record("gen_ai.usage.input_tokens", signed(usage.input_tokens))
+            .record("gen_ai.usage.output_tokens", signed(usage.output_tokens))
+            .record("gen_ai.usage.cache_read.input_tokens", signed(usage.cached_input_tokens))
+            .record("gen_ai.usage.reasoning.output_tokens", signed(usage.reasoning_tokens));
+    }
+    if wants_content(span) {
+        let mut message = message_json(reply.message());
+        message["finish_reason"] = reason.into();
+        span.record("gen_ai.output.messages", display(json!([message])));
+    }
+}
+
+fn message_json(message: &Message) -> Value {
+    let parts: Value = match message.role() {
+        Role::Tool => json!([{ "type": "tool_call_response", "id": message.tool_call_id(), "response": message.text() }]),
+        _ => message.blocks().iter().filter_map(part_json).collect(),
+    };
+    json!({ "role": message.role(), "parts": parts })
+}
+
+fn part_json(block: &Block) -> Option<Value> {
+    Some(match block {
+        Block::Text(text) => json!({ "type": "text", "content": text }),
+        Block::Reasoning(reasoning) => json!({ "type": "reasoning", "content": reasoning.text() }),
+        Block::ToolCall(call) => {
+            let arguments: Value = call.parse_arguments().unwrap_or_else(|_| call.arguments().into());
+            json!({ "type": "tool_call", "id": call.id(), "name": call.name(), "arguments": arguments })
+        }
+        // Its bytes are large, and its address may be signed.
+        Block::Image(_) => json!({ "type": "image" }),
+        Block::Vendor(_) => return None,
+    })
+}
