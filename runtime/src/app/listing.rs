@@ -2,6 +2,8 @@
 
 use std::{fmt, sync::Arc, time::SystemTime};
 
+use serde::{Serialize, Serializer, ser::SerializeStruct};
+
 use super::{CheckpointId, Snapshot, thread::Place};
 use crate::{
     checkpoint::{Checkpointer, Head, List, Status, ThreadId, record::Source},
@@ -129,7 +131,7 @@ impl fmt::Debug for ThreadList {
     }
 }
 
-/// One entry of a [`ThreadList`].
+/// One entry of a [`ThreadList`]. It serializes as `{"id", "status", "updated_ms"}`, the last counted from 1970.
 #[derive(Clone, Debug)]
 pub struct ThreadInfo {
     id: ThreadId,
@@ -150,5 +152,16 @@ impl ThreadInfo {
     /// When it was last written, by the store's clock.
     pub fn updated_at(&self) -> SystemTime {
         self.head.updated_at
+    }
+}
+
+impl Serialize for ThreadInfo {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let updated = self.updated_at().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+        let mut info = serializer.serialize_struct("ThreadInfo", 3)?;
+        info.serialize_field("id", self.id())?;
+        info.serialize_field("status", &self.status())?;
+        info.serialize_field("updated_ms", &u64::try_from(updated.as_millis()).unwrap_or(u64::MAX))?;
+        info.end()
     }
 }

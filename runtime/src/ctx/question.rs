@@ -2,7 +2,7 @@
 
 use std::{fmt, ops::Deref, sync::Arc};
 
-use serde::{Serialize, de::DeserializeOwned};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de::DeserializeOwned, ser};
 use serde_json::Value;
 
 use crate::{
@@ -51,7 +51,8 @@ pub trait Question: Serialize + DeserializeOwned + Send + Sync + 'static {
     }
 }
 
-/// A question of any type that waits for its answer.
+/// A question of any type that waits for its answer. It serializes as `{"id", "name", "path", "value"}`, where the
+/// path is a list of nodes and the value is [`to_json`](Self::to_json).
 #[derive(Clone)]
 pub struct PendingQuestion {
     stored: StoredQuestion,
@@ -99,6 +100,18 @@ impl PendingQuestion {
     }
 }
 
+impl Serialize for PendingQuestion {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        use ser::SerializeStruct;
+        let mut question = serializer.serialize_struct("PendingQuestion", 4)?;
+        question.serialize_field("id", self.id())?;
+        question.serialize_field("name", self.name())?;
+        question.serialize_field("path", &self.stored.nodes)?;
+        question.serialize_field("value", &self.to_json().map_err(ser::Error::custom)?)?;
+        question.end()
+    }
+}
+
 impl fmt::Debug for PendingQuestion {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut question = f.debug_struct("PendingQuestion");
@@ -134,7 +147,8 @@ impl<Q> Deref for Asked<Q> {
     }
 }
 
-/// An answer and the id of its question, for [`Thread::answer`](crate::Thread::answer).
+/// An answer and the id of its question, for [`Thread::answer`](crate::Thread::answer). It deserializes from
+/// `{"id", "value"}`, as the arguments of [`Answer::json`].
 #[derive(Clone)]
 #[must_use = "an answer does nothing until it is given to `Thread::answer`"]
 pub struct Answer {
@@ -171,6 +185,18 @@ impl Answer {
                 None => Err(invalid(asked, "the app cannot check JSON for it; add its type with `App::with_question`")),
             },
         }
+    }
+}
+
+impl<'de> Deserialize<'de> for Answer {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        #[derive(Deserialize)]
+        #[serde(rename = "Answer", deny_unknown_fields)]
+        struct Fields {
+            id: String,
+            value: Value,
+        }
+        Fields::deserialize(deserializer).map(|Fields { id, value }| Self::json(id, value))
     }
 }
 

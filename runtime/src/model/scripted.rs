@@ -4,6 +4,7 @@ use std::{
     collections::VecDeque,
     fmt,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
 };
 
 use async_trait::async_trait;
@@ -37,6 +38,7 @@ pub struct ScriptedModel {
     script: Arc<Mutex<Script>>,
     responder: Option<Arc<Responder>>,
     input_window: Option<u64>,
+    pace: Duration,
 }
 
 #[derive(Default)]
@@ -79,6 +81,13 @@ impl ScriptedModel {
         self
     }
 
+    /// Waits this long before each word, so that a person or a test can watch a reply arrive.
+    #[must_use]
+    pub fn with_pace(mut self, pace: Duration) -> Self {
+        self.pace = pace;
+        self
+    }
+
     /// The requests so far, oldest first and just as they were given.
     pub fn requests(&self) -> Vec<ModelRequest<'static>> {
         self.script().requests.clone()
@@ -109,7 +118,8 @@ impl ScriptedModel {
 #[async_trait]
 impl ChatModel for ScriptedModel {
     async fn chat(&self, request: ModelRequest<'_>) -> Answer {
-        super::trace_chat("stategraph", "scripted", &request, async { play(self.answer(&request)?).await }).await
+        super::trace_chat("stategraph", "scripted", &request, async { play(self.answer(&request)?, self.pace).await })
+            .await
     }
 
     fn input_window(&self) -> Option<u64> {
@@ -117,9 +127,12 @@ impl ChatModel for ScriptedModel {
     }
 }
 
-async fn play(reply: ModelReply) -> Answer {
+async fn play(reply: ModelReply, pace: Duration) -> Answer {
     let id = reply.message().id().map_or_else(random_text, str::to_owned);
     for delta in reply.message().blocks().iter().flat_map(deltas) {
+        if !pace.is_zero() {
+            tokio::time::sleep(pace).await;
+        }
         emit_message(MessageChunk::new(&id, delta)).await;
     }
     let finish_reason = reply.finish_reason().clone();

@@ -108,7 +108,9 @@ fn record_reply(span: &Span, reply: &ModelReply) {
 
 fn message_json(message: &Message) -> Value {
     let parts: Value = match message.role() {
-        Role::Tool => json!([{ "type": "tool_call_response", "id": message.tool_call_id(), "response": message.text() }]),
+        Role::Tool => {
+            json!([{ "type": "tool_call_response", "id": message.tool_call_id(), "response": message.text() }])
+        }
         _ => message.blocks().iter().filter_map(part_json).collect(),
     };
     json!({ "role": message.role(), "parts": parts })

@@ -33,9 +33,7 @@ pub(super) fn body(client: &Anthropic, request: &ModelRequest<'_>) -> Value {
         Some(Thinking::Adaptive) => body["thinking"] = json!({ "type": "adaptive" }),
         Some(Thinking::Budget(tokens)) => body["thinking"] = json!({ "type": "enabled", "budget_tokens": tokens }),
     }
-    if let (Some(temperature), None | Some(Thinking::Disabled)) =
-        (request.temperature(), thinking)
-    {
+    if let (Some(temperature), None | Some(Thinking::Disabled)) = (request.temperature(), thinking) {
         body["temperature"] = temperature.into();
     }
     if let Some(output) = request.output_schema() {
