@@ -2,3 +2,4 @@
 
 pub mod front_desk;
 pub mod model;
+pub mod support;

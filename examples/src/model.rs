@@ -1,6 +1,6 @@
 //! Chooses the model of an example.
 
-use std::{env, sync::Arc};
+use std::{env, sync::Arc, time::Duration};
 
 use serde_json::Value;
 use stategraph::{
@@ -10,6 +10,11 @@ use stategraph::{
 
 /// The real model that `OPENAI_MODEL` or `ANTHROPIC_MODEL` names, or else one that replies by `script`. Says which.
 pub fn real_or_scripted(script: fn(&Scene<'_>) -> ModelReply) -> Result<Arc<dyn ChatModel>, ModelError> {
+    real_or_paced(script, Duration::ZERO)
+}
+
+/// The same, with a script that takes `pace` for each word.
+pub fn real_or_paced(script: fn(&Scene<'_>) -> ModelReply, pace: Duration) -> Result<Arc<dyn ChatModel>, ModelError> {
     let named = |variable| env::var(variable).ok().filter(|name| !name.is_empty());
     if let Some(name) = named("OPENAI_MODEL") {
         eprintln!("(using the model {name})");
@@ -20,11 +25,12 @@ pub fn real_or_scripted(script: fn(&Scene<'_>) -> ModelReply) -> Result<Arc<dyn 
         return Ok(Arc::new(Anthropic::from_env()?));
     }
     eprintln!("(using a scripted model; set OPENAI_MODEL or ANTHROPIC_MODEL for a real one)");
-    Ok(Arc::new(ScriptedModel::from_fn(move |request| {
+    let model = ScriptedModel::from_fn(move |request| {
         let (system, messages) = (request.system().unwrap_or_default(), request.messages());
         let last = messages.last().map(Message::text).unwrap_or_default();
         Ok(script(&Scene { system, messages, last: &last }))
-    })))
+    });
+    Ok(Arc::new(model.with_pace(pace)))
 }
 
 /// What a script decides on.

@@ -8,11 +8,8 @@
 //! cargo run --bin support -- approve ada/tuesday <QUESTION>
 //! ```
 //!
-//! It runs on a scripted model unless `OPENAI_MODEL` or `ANTHROPIC_MODEL` names a real one.
-
-mod agent;
-mod script;
-mod shop;
+//! It runs on a scripted model unless `OPENAI_MODEL` or `ANTHROPIC_MODEL` names a real one. The agent itself is
+//! in `src/support`.
 
 use std::{
     error::Error,
@@ -23,11 +20,13 @@ use std::{
 
 use clap::{Parser, Subcommand};
 use stategraph::{EventStream, agent::is_summary, message::Delta, prelude::*};
-use stategraph_examples::model::real_or_scripted;
-
-use self::{
-    agent::{Case, Support},
-    shop::Shop,
+use stategraph_examples::{
+    model::real_or_scripted,
+    support::{
+        agent::{self, Case, Support},
+        script,
+        shop::{self, Shop},
+    },
 };
 
 /// A support agent whose refunds wait for approval.

@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 use stategraph::{model::ModelReply, prelude::*};
-use stategraph_examples::model::Scene;
+
+use crate::model::Scene;
 
 pub fn reply(scene: &Scene<'_>) -> ModelReply {
     if scene.wants_summary() {

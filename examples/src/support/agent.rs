@@ -8,7 +8,7 @@ use stategraph::{
     prelude::*,
 };
 
-use crate::shop::{Order, Shop};
+use super::shop::{Order, Shop};
 
 pub type Support = Agent<Case, Shop>;
 
