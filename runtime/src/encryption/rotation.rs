@@ -4,9 +4,11 @@ use std::time::SystemTime;
 
 use super::envelope::{Keys, Place};
 use crate::{
-    checkpoint::{Checkpointer, Committed, Head, List, Read, Replace, Status, ThreadId, Version, record::damaged},
+    checkpoint::{
+        Checkpointer, Committed, Head, List, Replace, Status, ThreadId,
+        pages::{RecordPages, ThreadPages},
+    },
     error::{Error, ErrorKind},
-    id::random,
     store::{
         Address, Entry, Namespace, Span, Store, Write,
         pages::{PAGE, Pages},
@@ -49,59 +51,50 @@ impl Rotation {
 }
 
 pub(super) async fn threads(database: &dyn Checkpointer, keys: &Keys) -> Result<Rotation, Error> {
-    let (mut rotation, mut list) = (Rotation::default(), List { limit: Some(PAGE), ..List::default() });
-    loop {
-        let page = database.list(&list).await?;
-        if page.is_empty() {
-            return Ok(rotation);
-        }
+    let (mut rotation, mut pages) = (Rotation::default(), ThreadPages::new(List::default()));
+    while let Some(page) = pages.next(database).await? {
         for (id, _) in page {
             rotation.count(thread(database, keys, &id).await.map_err(|error| error.on_thread(id.as_str())))?;
-            list.after = Some(id);
         }
     }
+    Ok(rotation)
 }
 
 async fn thread(database: &dyn Checkpointer, keys: &Keys, id: &ThreadId) -> Result<bool, Error> {
     for _ in 0..ATTEMPTS {
         let Some(head) = database.head(id).await? else { return Ok(false) };
-        let (version, sequences) = (head.version, head.first..=head.version.sequence);
-        let read = Read { thread: id.clone(), incarnation: version.incarnation, sequences: sequences.clone() };
-        let mut records = if sequences.is_empty() { Vec::new() } else { database.read(&read).await? };
-        // A replaced log is numbered afresh, so a gap would shift all that follows it.
-        let mut found = records.iter().map(|record| record.sequence);
-        if let Some(missing) = sequences.into_iter().find(|&sequence| found.next() != Some(sequence)) {
-            match database.head(id).await? {
-                Some(now) if now.version.incarnation == version.incarnation => {
-                    return Err(damaged(missing, "is missing"));
-                }
-                _ => continue,
-            }
-        }
-        let mut is_current = true;
-        for record in &mut records {
-            is_current &= keys.open(Place::Record(id, record.sequence), &mut record.bytes)?;
-        }
-        if is_current {
-            return Ok(false);
-        }
-        let status = match head.status {
-            Status::Running => break,
-            Status::Abandoned => Status::Running,
-            status => status,
+        let records = match resealed(database, keys, id, head).await {
+            Ok(None) => return Ok(false),
+            Ok(Some(_)) if head.status == Status::Running => break,
+            Ok(Some(records)) => records,
+            Err(error) if error.kind() == ErrorKind::TakenOver => continue,
+            Err(error) => return Err(error),
         };
-        let sealed = records.into_iter().map(|record| keys.seal(Place::Record(id, record.sequence), &record.bytes));
-        let replace = Replace {
-            thread: id.clone(),
-            expected: Some(version),
-            head: Head { version: Version { incarnation: random() >> 1, ..version }, status, ..head },
-            records: sealed.collect::<Result<_, _>>()?,
-        };
-        if database.replace(&replace).await? == Committed::Stored {
+        if database.replace(&Replace::new(id.clone(), Some(head.version), head, records)).await? == Committed::Stored {
             return Ok(true);
         }
     }
     Err(Error::new(ErrorKind::Busy, "a call is running on it, so it keeps its old key; rotate again later"))
+}
+
+/// The whole log under the key that writes, unless it already is.
+async fn resealed(
+    database: &dyn Checkpointer,
+    keys: &Keys,
+    id: &ThreadId,
+    head: Head,
+) -> Result<Option<Vec<Vec<u8>>>, Error> {
+    let (mut pages, mut opened, mut is_current) = (RecordPages::new(id, head), Vec::new(), true);
+    while let page = pages.forward(database).await?
+        && !page.is_empty()
+    {
+        for mut record in page {
+            is_current &= keys.open(Place::Record(id, record.sequence), &mut record.bytes)?;
+            opened.push(record);
+        }
+    }
+    let sealed = opened.into_iter().map(|record| keys.seal(Place::Record(id, record.sequence), &record.bytes));
+    (!is_current).then(|| sealed.collect()).transpose()
 }
 
 pub(super) async fn items(database: &dyn Store, keys: &Keys) -> Result<Rotation, Error> {

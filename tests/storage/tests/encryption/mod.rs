@@ -10,11 +10,13 @@ use rusqlite::{Connection, types::Value};
 use stategraph::{
     Thread,
     checkpoint::Checkpointer,
-    conformance::check_store,
+    conformance::{check_checkpointer, check_store},
     encryption::{Encrypted, Key},
     prelude::*,
 };
 use tempfile::TempDir;
+
+use crate::rig::{Backend, on_backends};
 
 #[derive(GraphState, Clone, Debug, Default, PartialEq)]
 struct Diary {
@@ -96,9 +98,14 @@ impl File {
     }
 }
 
-#[tokio::test(flavor = "multi_thread")]
-async fn it_conforms_as_a_store() {
-    check_store(File::new().await.with(&key())).await.unwrap();
+// PostgreSQL ranks vectors itself, which takes another way through the wrapper.
+on_backends!(sqlite, postgres => it_conforms);
+
+async fn it_conforms(backend: Backend) {
+    let site = backend.site();
+    let database = Encrypted::new(site.open().await, key());
+    check_checkpointer(database.clone()).await.unwrap();
+    check_store(database).await.unwrap();
 }
 
 #[tokio::test]

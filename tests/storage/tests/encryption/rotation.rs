@@ -30,7 +30,7 @@ async fn observe(database: impl Checkpointer) -> Vec<String> {
 async fn threads_move_to_the_new_key_and_are_otherwise_the_same() {
     let (file, old, new) = (File::new().await, key(), key());
     let both = file.with(&new).with_read_key(old.clone());
-    for number in 0..130 {
+    for number in 0..260 {
         say(file.with(&old), &format!("old-{number}"), "hello").await;
     }
     thread(file.with(&old), "failed").invoke(line("fail")).await.unwrap_err();
@@ -40,7 +40,7 @@ async fn threads_move_to_the_new_key_and_are_otherwise_the_same() {
     hot.state().await.unwrap();
 
     let rotation = both.rotate_threads().await.unwrap();
-    assert_eq!((rotation.rewritten(), rotation.failures().len()), (131, 0));
+    assert_eq!((rotation.rewritten(), rotation.failures().len()), (261, 0));
     assert_eq!(observe(file.with(&new)).await, before);
     assert_eq!(thread(file.with(&old), "old-0").state().await.unwrap_err().kind(), ErrorKind::MissingEncryptionKey);
     assert_eq!(hot.invoke(line("later")).await.unwrap().done().unwrap().secret_lines.len(), 4);
