@@ -50,6 +50,7 @@
 //! | `encryption` | Encryption of threads and items in any database |
 //! | `svg` | `Diagram::to_svg` |
 //! | `inspect` | `Thread::inspect`, a thread's history as one HTML page |
+//! | `cli` | The `stategraph` command, with every backend |
 //! | `conformance` | The test suite for a backend of your own |
 
 #![warn(missing_docs)]
@@ -64,6 +65,8 @@ mod backend;
 #[allow(missing_docs, reason = "only generated code names its items")]
 mod bind;
 pub mod checkpoint;
+#[cfg(feature = "cli")]
+mod cli;
 mod codec;
 #[cfg(feature = "conformance")]
 pub mod conformance;

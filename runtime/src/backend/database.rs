@@ -43,7 +43,8 @@ impl Database {
         Self::options().open(url).await
     }
 
-    /// The default options, to change and then open. They do not apply to memory or SQLite.
+    /// The default options, to change and then open. Memory has no use for them, and SQLite only for
+    /// `auto_setup`: without that, the file must exist and have our tables.
     pub fn options() -> ServerOptions<Self> {
         ServerOptions::new()
     }
@@ -60,7 +61,10 @@ impl ServerOptions<Database> {
             #[cfg(feature = "sqlite")]
             "sqlite" => {
                 let path = url.strip_prefix("sqlite://").or_else(|| url.strip_prefix("sqlite:")).unwrap_or(url);
-                Arc::new(super::Sqlite::open(path).await?)
+                match self.checked()?.auto_setup {
+                    true => Arc::new(super::Sqlite::open(path).await?),
+                    false => Arc::new(super::Sqlite::open_existing(path).await?),
+                }
             }
             #[cfg(feature = "redis")]
             "redis" => Arc::new(self.cast::<super::Redis>().open(url).await?),

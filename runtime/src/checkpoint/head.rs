@@ -91,7 +91,8 @@ pub enum Status {
 }
 
 impl Status {
-    const ALL: [Self; 6] = [Self::Done, Self::Running, Self::Waiting, Self::Paused, Self::Failed, Self::Abandoned];
+    pub(crate) const ALL: [Self; 6] =
+        [Self::Done, Self::Running, Self::Waiting, Self::Paused, Self::Failed, Self::Abandoned];
 
     /// The word to store and to show.
     pub fn name(self) -> &'static str {

@@ -4,3 +4,5 @@ mod graph;
 mod state;
 
 pub use self::{graph::*, state::*};
+#[cfg(feature = "cli")]
+pub use crate::cli::command;

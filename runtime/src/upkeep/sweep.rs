@@ -38,6 +38,20 @@ impl Sweep {
             Err(error) => self.errors.push(error.on_thread(thread.as_str())),
         }
     }
+
+    /// Fails if the database is down, or every thread after this one would wait out its timeout.
+    pub(crate) async fn count_or_stop(
+        &mut self,
+        store: &dyn Checkpointer,
+        thread: &ThreadId,
+        result: Result<bool, Error>,
+    ) -> Result<(), Error> {
+        if result.as_ref().is_err_and(|error| error.kind() == ErrorKind::Storage) {
+            store.list(&List { limit: Some(1), ..List::default() }).await?;
+        }
+        self.count(thread, result);
+        Ok(())
+    }
 }
 
 /// Runs `work` on each thread in turn.
@@ -52,12 +66,7 @@ where
     let (mut sweep, mut pages) = (Sweep::default(), ThreadPages::new(list));
     while let Some(page) = pages.next(store).await? {
         for (thread, head) in page {
-            let result = work(thread.clone(), head).await;
-            // A database that is down would have every thread wait out its timeout.
-            if result.as_ref().is_err_and(|error| error.kind() == ErrorKind::Storage) {
-                store.list(&List { limit: Some(1), ..List::default() }).await?;
-            }
-            sweep.count(&thread, result);
+            sweep.count_or_stop(store, &thread, work(thread.clone(), head).await).await?;
         }
     }
     Ok(sweep)

@@ -1,5 +1,6 @@
 //! Threads in a SQLite file.
 
+mod existing;
 mod items;
 mod schema;
 mod threads;
