@@ -113,6 +113,10 @@ impl Reader<'_> {
     }
 
     async fn checkpoint(&self, id: u64) -> Result<Box<Checkpoint>, Error> {
+        if (1..self.head.first).contains(&id) {
+            let message = format!("checkpoint {id} was pruned; the oldest that it still has is {}", self.head.first);
+            return Err(Error::new(ErrorKind::UnknownCheckpoint, message));
+        }
         let is_stored = (self.head.first..=self.head.version.sequence).contains(&id);
         let found = if is_stored { self.checkpoints(id..=id).await?.remove(&id) } else { None };
         let unknown = || format!("it has no checkpoint {id}; take the id from a snapshot in its `history`");
