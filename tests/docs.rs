@@ -20,6 +20,7 @@ pages! {
     middleware: "../docs/middleware.md",
     models: "../docs/models.md",
     mongodb: "../docs/databases/mongodb.md",
+    operations: "../docs/operations.md",
     redis: "../docs/databases/redis.md",
     state: "../docs/state.md",
     store: "../docs/store.md",

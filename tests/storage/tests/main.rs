@@ -4,6 +4,7 @@ mod conformance;
 mod diary;
 mod encryption;
 mod mongodb;
+mod operations;
 mod redis;
 mod reliability;
 mod rig;

@@ -1,0 +1,10 @@
+//! Retention, recovery, export and import, and the command.
+
+mod command;
+mod desk;
+mod files;
+mod property;
+mod races;
+mod recovery;
+mod retention;
+mod transfer;
