@@ -15,7 +15,7 @@ pub const MAX_TASKS_PER_STEP: usize = 1_000_000;
 pub const MAX_NESTING: usize = 32;
 
 /// Shapes and arrows, together, in a diagram that is laid out as SVG.
-pub const MAX_DIAGRAM_PARTS: usize = 1_000;
+pub const MAX_DIAGRAM_PARTS: usize = 500;
 
 /// Shapes and arrows up to which a diagram opens subgraphs. The rest are drawn closed, which is no error.
 pub const MAX_OPEN_DIAGRAM_PARTS: usize = 200;

@@ -122,6 +122,31 @@ def test_a_join_is_taken_once_all_its_sources_have_run(page: Page) -> None:
     assert {"left > audit", "right > audit", "left right > audit"} < links(page)
 
 
+def test_workers_show_their_payloads_and_their_own_states(page: Page) -> None:
+    show(page, "mill")
+    expect(page.locator("#step .card.bad")).to_contain_text("The step was refused")
+    page.keyboard.press("Home")
+    expect(page.locator("#step .next .entry")).to_have_text(["sent to grind{grain: 10}", "sent to grind{grain: 20}"])
+    page.keyboard.press("ArrowDown")
+    expect(chosen(page).locator(".title")).to_have_text("grind \u00d72")
+    expect(page.locator(".field")).to_have_text(["sacks[10, 20]", "flour30"])
+    row(page, "crush").filter(has_text="task 1").first.click()
+    assert nodes(page, "current") == {"grind/crush"}
+    expect(page.locator("#step")).to_contain_text('weigh"20 kg"')
+    expect(page.locator(".field")).to_contain_text(["grain20", "roundsunknown", "labelits default"])
+
+
+def test_a_thread_is_shown_as_it_was_stored_after_its_graph_changed(page: Page) -> None:
+    show(page, "field_added")
+    expect(page.locator(".field")).to_have_text(["sacks[200, 100]", "flour31", 'owner"Ada"'])
+    row(page, "grind").first.click()
+    expect(page.locator(".field")).to_have_text(["sacks[10, 20]", "flour30"])
+
+    show(page, "reducer_gone")
+    row(page, "grind").first.click()
+    expect(page.locator(".field")).to_contain_text(["sacks[10, 20]", "flourunknown"])
+
+
 def test_markup_stays_text_and_nothing_is_fetched(page: Page) -> None:
     requests: list[str] = []
     page.on("request", lambda request: requests.append(request.url))

@@ -3,6 +3,7 @@
 mod desk;
 mod ledger;
 mod long;
+mod mill;
 
 use std::path::PathBuf;
 

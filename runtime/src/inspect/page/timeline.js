@@ -47,6 +47,7 @@ function rowView(step, chosen, passed) {
     el("span.title", title(step)),
     outcomeBadge(step),
     step.fork && el("span.badge.branch", parent ? `from ${parent.step}` : "new start"),
+    step.owner?.visits.length > 1 && el("span.badge.plain", `task ${step.visit.task}`),
     el("span.gist", gist(step)),
   );
   row.classList.toggle("aside", !passed.has(step) && step.index < chosen.index);
