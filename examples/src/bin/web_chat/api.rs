@@ -4,7 +4,7 @@ use axum::{
     Json, Router,
     extract::{Path, State},
     http::StatusCode,
-    response::{IntoResponse, Response, Sse, sse},
+    response::{Html, IntoResponse, Response, Sse, sse},
     routing::{get, post},
 };
 use futures_util::StreamExt;
@@ -26,6 +26,7 @@ pub fn routes(app: Chats) -> Router {
     Router::new()
         .route("/threads", get(list))
         .route("/threads/{id}", get(show))
+        .route("/threads/{id}/inspect", get(inspect))
         .route("/threads/{id}/say", post(say))
         .route("/threads/{id}/answer", post(answer))
         .route("/threads/{id}/resume", post(resume))
@@ -42,6 +43,10 @@ async fn show(State(app): State<Chats>, Path(id): Path<String>) -> Result<Json<V
     let status = thread.status().await.map_err(refusal)?;
     let state = thread.state().await.map_err(refusal)?;
     Ok(Json(json!({ "status": status, "messages": state.values().messages, "questions": state.questions() })))
+}
+
+async fn inspect(State(app): State<Chats>, Path(id): Path<String>) -> Result<Html<String>, Refusal> {
+    app.thread(id).inspect().await.map(Html).map_err(refusal)
 }
 
 #[derive(Deserialize)]
