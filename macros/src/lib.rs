@@ -69,7 +69,16 @@ use proc_macro::TokenStream;
 /// | `flatten` | a compile error |
 ///
 /// The others affect only serde's own derives.
-#[proc_macro_derive(GraphState, attributes(reducer, serde))]
+///
+/// # Changing a state that has threads
+///
+/// | `#[state(..)]` on the struct | Effect |
+/// |---|---|
+/// | `removed(field, "stored-name")` | drops what threads have stored for these fields |
+/// | `version = 2` | the version that is stored with each thread; 1 by default |
+/// | `from = ChatV1` | loads earlier threads as that state, and converts them with `From` or `TryFrom` |
+/// | `writes = function` | converts the updates of a begun step, where they do not follow from that conversion |
+#[proc_macro_derive(GraphState, attributes(reducer, serde, state))]
 pub fn derive_graph_state(input: TokenStream) -> TokenStream {
     state::expand(input.into()).into()
 }

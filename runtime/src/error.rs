@@ -76,7 +76,7 @@ pub enum ErrorKind {
     Decode,
     /// Stored data was written by a later release.
     NewerFormat,
-    /// The thread was stored with a field, reducer or node that the graph no longer has.
+    /// The thread was stored by a graph that differs from this one in a way that this one does not declare.
     GraphChanged,
     /// Stored data is encrypted, and the program has no key or another one.
     MissingEncryptionKey,
@@ -114,6 +114,14 @@ impl Error {
 
     pub(crate) fn caused_by(mut self, source: impl Into<BoxError>) -> Self {
         self.0.source = Some(Arc::from(source.into()));
+        self
+    }
+
+    /// For a failure to decode what an intact record holds, which means that a type has changed. It keeps the source.
+    pub(crate) fn of_changed_type(mut self, message: String) -> Self {
+        if self.0.kind == ErrorKind::Decode {
+            (self.0.kind, self.0.message) = (ErrorKind::GraphChanged, message);
+        }
         self
     }
 

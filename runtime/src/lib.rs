@@ -113,9 +113,9 @@ pub use crate::backend::Redis;
 pub use crate::backend::{Sqlite, SqliteOptions};
 pub use crate::{
     app::{
-        App, CheckpointEvent, CheckpointId, Event, EventStream, HasContext, History, InContext, NoContext, Outcome,
-        Pause, Run, Runnable, Snapshot, SubgraphEvent, Supplies, TaskEvent, TaskSnapshot, Thread, ThreadInfo,
-        ThreadList, ThreadRun, ThreadUpdate, UnfilledJoin, UpdateEvent, Values, WithStore,
+        App, CheckReport, CheckpointEvent, CheckpointId, Event, EventStream, HasContext, History, InContext, NoContext,
+        Outcome, Pause, Run, Runnable, Snapshot, SubgraphEvent, Supplies, TaskEvent, TaskSnapshot, Thread, ThreadCheck,
+        ThreadInfo, ThreadList, ThreadRun, ThreadUpdate, UnfilledJoin, UpdateEvent, Values, WithStore,
     },
     backend::{Database, Memory, ServerOptions},
     checkpoint::{Status, record::Source},

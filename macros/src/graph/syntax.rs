@@ -30,12 +30,19 @@ pub struct Gaps {
 pub struct Header {
     pub attributes: Vec<Attribute>,
     pub allowed: Allowed,
+    pub removed: Vec<Removal>,
     pub visibility: Visibility,
     pub name: Ident,
     pub generics: Generics,
     pub state: Type,
     pub context: Option<Type>,
     pub exit: Option<Type>,
+}
+
+/// `name -> successor` in `#[removed]`.
+pub struct Removal {
+    pub name: Ident,
+    pub successor: Ident,
 }
 
 pub struct NodeEntry {
@@ -54,6 +61,7 @@ pub enum Body {
 pub struct Options {
     pub docs: Vec<Attribute>,
     pub allowed: Allowed,
+    pub aliases: Vec<Ident>,
     pub defer: Option<Span>,
     pub retry: Option<Vec<Setting>>,
     pub timeout: Option<TokenStream>,

@@ -7,11 +7,12 @@ const SAMPLES: [&str; 3] = [
     r#"
     /// Answers a customer.
     #[allow(endless_loop, dead_code, reason = "a sample")]
+    #[removed(review -> reply, audit -> END)]
     pub Support<Chat, Services> -> Verdict {
         nodes {
             #[retry(attempts = 3, backoff = 250ms, factor = 2, when = is_transient)] #[timeout(1.5s)] classify,
             #[cache(ttl = 5m, capacity = 8, key = topic)] #[on_error(apologize)] reply = answers::reply,
-            #[defer] #[input(down)] #[output(up)] research: Research<Chat>,
+            #[alias(search, lookup)] #[defer] #[input(down)] #[output(up)] research: Research<Chat>,
         }
         START -> classify -> [reply, research];
         reply -> if satisfied { END(Verdict::Good) } else if !stuck { reply } else { [] };
@@ -32,6 +33,32 @@ const SAMPLES: [&str; 3] = [
 fn mutated_graphs_expand_or_fail_cleanly() {
     let samples = SAMPLES.map(|sample| sample.parse::<TokenStream>().unwrap());
     assert_never_panics(&samples, 1200, expand, |output| syn::parse2::<syn::File>(output).is_ok());
+}
+
+#[test]
+fn each_mistake_in_an_old_name_gives_one_error() {
+    for (on_graph, on_node, advice) in [
+        ("#[removed]", "", "each with its successor"),
+        ("#[removed(old ->)]", "", "say where a thread"),
+        ("#[removed(old -> [a, b])]", "", "say where a thread"),
+        ("#[removed(old -> a b)]", "", "each with its successor"),
+        ("#[removed(old -> START)]", "", "one of the graph's nodes"),
+        ("#[removed(old -> work)]", "", "takes a payload"),
+        ("#[removed(END -> a)]", "", "reserved name"),
+        ("#[remove(old -> a)]", "", "did you mean `#[removed]`"),
+        ("#[alias(old)]", "", "belongs on a node"),
+        ("", "#[removed]", "belongs on the graph"),
+        ("", "#[alias = \"old\"]", "used to have"),
+        ("", "#[alias(\"old\")]", "has no quotes"),
+        ("", "#[alias(a)]", "is still a node"),
+        ("#[removed(old -> END)]", "#[alias(old)]", "declared twice"),
+    ] {
+        let graph =
+            format!("{on_graph} Flow<S> {{ nodes {{ {on_node} a, work }} START -> a -> work(1); work -> END; }}");
+        let output = expand(graph.parse().unwrap()).to_string();
+        assert_eq!(output.matches("compile_error").count(), 1, "{graph}");
+        assert!(output.contains(advice), "{graph} gives {}", &output[..300]);
+    }
 }
 
 #[test]

@@ -15,8 +15,18 @@ pub struct Graph {
     pub nodes: Vec<Node>,
     pub start: Exits,
     pub joins: Vec<Join>,
+    pub former: Former,
     /// No edge was lost to an error.
     pub complete: bool,
+}
+
+/// The names that only stored threads still use.
+#[derive(Default)]
+pub struct Former {
+    /// Each with its node.
+    pub aliases: Vec<(String, usize)>,
+    /// Each with its successor, where `None` is `END`.
+    pub removed: Vec<(String, Option<usize>)>,
 }
 
 pub struct Node {

@@ -8,6 +8,7 @@ use crate::errors::Errors;
 pub fn state(state: &mut State, errors: &mut Errors) {
     borrows_nothing(state, errors);
     stored_names_differ(&state.fields, errors);
+    removed_names_are_free(state, errors);
     setter_names_differ(&mut state.fields, errors);
     replay_has_no_with(&state.fields, errors);
 }
@@ -36,6 +37,23 @@ fn stored_names_differ(fields: &[Field], errors: &mut Errors) {
                     format!("`{first}` and `{second}` are both stored as {text:?}; give one of them another name"),
                 );
             }
+        }
+    }
+}
+
+fn removed_names_are_free(state: &State, errors: &mut Errors) {
+    for (at, StoredName { text, span, .. }) in state.history.removed.iter().enumerate() {
+        let stores_it = |field: &&Field| {
+            [&field.encoding.name].into_iter().chain(&field.encoding.aliases).any(|name| name.text == *text)
+        };
+        if let Some(Field { ident, .. }) = state.fields.iter().find(stores_it) {
+            let message = format!(
+                "`{text}` is listed as removed, but the field `{ident}` is stored under that name; \
+                 remove it from the list, or give the field another name"
+            );
+            errors.at(*span, message);
+        } else if state.history.removed[..at].iter().any(|earlier| earlier.text == *text) {
+            errors.at(*span, format!("`{text}` is listed twice; remove one"));
         }
     }
 }

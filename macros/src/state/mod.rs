@@ -1,6 +1,7 @@
 //! `#[derive(GraphState)]`.
 
 mod check;
+mod history_attr;
 mod lower;
 mod model;
 mod parse;

@@ -12,6 +12,7 @@ pub struct State {
     pub fields: Vec<Field>,
     /// The function in the struct's `#[serde(default = "..")]`.
     pub default: Option<ExprPath>,
+    pub history: History,
     /// The item is no struct with named fields, and was reported.
     pub is_stand_in: bool,
     /// The declaration, so that generated names can avoid the user's.
@@ -21,6 +22,21 @@ pub struct State {
 impl State {
     pub fn plain_fields(&self) -> impl Iterator<Item = &Field> {
         self.fields.iter().filter(|field| field.reducer.is_none())
+    }
+}
+
+/// What `#[state(..)]` says about the state's earlier forms.
+#[derive(Default)]
+pub struct History {
+    pub removed: Vec<StoredName>,
+    pub version: Option<(u32, Span)>,
+    pub from: Option<Type>,
+    pub writes: Option<ExprPath>,
+}
+
+impl History {
+    pub fn version(&self) -> u32 {
+        self.version.map_or(1, |(version, _)| version)
     }
 }
 

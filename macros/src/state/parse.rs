@@ -5,6 +5,7 @@ use quote::{ToTokens, quote};
 use syn::{Data, DeriveInput, Fields, parse::Parse};
 
 use super::{
+    history_attr,
     model::{Field, FieldDefault, Reducer, State},
     reducer_attr,
     serde_attr::{self, Container},
@@ -20,6 +21,7 @@ pub fn state(input: DeriveInput, errors: &mut Errors) -> State {
             .push(syn::Error::new_spanned(attr, "a reducer belongs to one field; move this attribute onto that field"));
     }
     let container = serde_attr::container(&attrs, errors);
+    let history = history_attr::history(&attrs, errors);
     let declared = named_fields(data, &ident).map_err(|error| errors.push(error)).ok();
     let is_stand_in = declared.is_none();
 
@@ -30,7 +32,7 @@ pub fn state(input: DeriveInput, errors: &mut Errors) -> State {
         declared.into_iter().flatten().filter_map(|declared| field(declared, &container, errors)).collect();
     fields.iter_mut().for_each(|field| spell_out_self_in(field, &own_type));
     spell_out_self(generics.where_clause.as_mut(), &own_type);
-    State { vis, ident, generics, fields, default: container.default, is_stand_in, source }
+    State { vis, ident, generics, fields, default: container.default, history, is_stand_in, source }
 }
 
 fn named_fields(data: Data, name: &syn::Ident) -> syn::Result<Vec<syn::Field>> {
@@ -57,6 +59,7 @@ fn named_fields(data: Data, name: &syn::Ident) -> syn::Result<Vec<syn::Field>> {
 fn field(declared: syn::Field, container: &Container, errors: &mut Errors) -> Option<Field> {
     // rustc has already rejected a field named `_`.
     let ident = declared.ident.filter(|ident| ident != "_")?;
+    history_attr::refuse_on_field(&declared.attrs, errors);
     let reducer = reducer_attr::reducer(&declared.attrs, &ident, errors);
     let encoding = serde_attr::encoding(&declared.attrs, &ident, container, errors);
     Some(Field { vis: declared.vis, ident, ty: declared.ty, reducer, encoding, can_overwrite: true })

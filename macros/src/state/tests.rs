@@ -8,6 +8,7 @@ use crate::mutate::assert_never_panics;
 fn mutated_declarations_expand_or_fail_cleanly() {
     let samples = [
         quote! {
+            #[state(removed(draft, "user-name"), version = 2, from = old::Chat<u8>, writes = convert)]
             pub struct Chat {
                 #[reducer(add_messages)] pub messages: Vec<Message>,
                 #[reducer(max)] best: Option<f64>,
@@ -56,12 +57,39 @@ fn each_malformed_attribute_gives_one_error() {
         (quote!(reducer(fold, update)), "`update = Type`"),
         (quote!(reducer(fold, replay, replay)), "given twice"),
         (quote!(reducer(fold, updat = u8)), "did you mean `update`"),
+        (quote!(state(removed)), "belongs on the struct"),
         (quote!(serde(rename)), "takes a string"),
         (quote!(serde(rename(both = "b"))), "expected `serialize` or `deserialize`"),
         (quote!(serde(with = "a b")), "expected a path"),
         (quote!(serde(skp)), "did you mean `skip`"),
     ] {
         assert_rejects(&quote!(#[#attribute] a: u8), advice);
+    }
+}
+
+#[test]
+fn each_malformed_history_gives_one_error() {
+    for (attribute, advice) in [
+        (quote!(state), "a state's options are"),
+        (quote!(state(removed)), "list the removed fields"),
+        (quote!(state(removed = "b")), "list the removed fields"),
+        (quote!(state(removed(user - name))), "list the removed fields"),
+        (quote!(state(removed(b, "b"))), "listed twice"),
+        (quote!(state(removed(a))), "is stored under that name"),
+        (quote!(state(remove(b))), "did you mean `removed`"),
+        (quote!(state(renamed(b = a))), "declared on its field"),
+        (quote!(state(version = 0)), "whole number from 1"),
+        (quote!(state(version = 1.5)), "whole number from 1"),
+        (quote!(state(from = Old, version = 4294967296)), "whole number from 1"),
+        (quote!(state(version = "2")), "remove the quotes"),
+        (quote!(state(version = 2, version = 3)), "given twice"),
+        (quote!(state(version = 2, from)), "name the earlier struct"),
+        (quote!(state(version = 1, from = Old)), "needs a later version"),
+        (quote!(state(version = 2, writes = convert)), "`from = Type`"),
+    ] {
+        let output = expand(quote!(#[#attribute] struct S { a: u8 })).to_string();
+        assert_eq!(output.matches("compile_error").count(), 1, "{attribute}");
+        assert!(output.contains(advice) && output.contains("struct SUpdate"), "{attribute} gives {}", &output[..300]);
     }
 }
 

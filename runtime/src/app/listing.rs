@@ -60,7 +60,7 @@ impl<G: Graph> IntoFuture for History<G> {
 
     fn into_future(self) -> Self::IntoFuture {
         let views = views(&self.place, self.filter);
-        Box::pin(async { views.await?.into_iter().map(Snapshot::past).collect() })
+        Box::pin(async { views.await?.into_iter().map(Snapshot::new).collect() })
     }
 }
 

@@ -1,5 +1,6 @@
 //! The typed face of the library. It is thin, because all of it is compiled once per graph.
 
+mod check;
 mod context;
 mod event;
 #[cfg(feature = "inspect")]
@@ -20,6 +21,7 @@ mod with_store;
 use std::{fmt, sync::Arc, time::Duration};
 
 pub use self::{
+    check::{CheckReport, ThreadCheck},
     context::{HasContext, NoContext, Supplies},
     event::{CheckpointEvent, Event, SubgraphEvent, TaskEvent, UnfilledJoin, UpdateEvent},
     listing::{History, ThreadInfo, ThreadList},
@@ -83,7 +85,8 @@ impl<S: crate::GraphState, C> Core<S, C> {
 
 impl<G: Graph, X> App<G, X> {
     fn new(graph: G, checkpointer: impl Checkpointer, context: X) -> Self {
-        let (program, threads) = (Arc::new(Erased(graph)), Threads::new(Arc::new(checkpointer)));
+        let threads = Threads::new(Arc::new(checkpointer), Arc::new(graph.clone()));
+        let program = Arc::new(Erased(graph));
         Self {
             core: Arc::new(Core { program, threads, settings: Settings::default(), when_busy: WhenBusy::default() }),
             context,
@@ -131,7 +134,8 @@ impl<G: Graph, X> App<G, X> {
         self.edit(|core| core.settings.interrupt_after.extend(nodes.into_breakpoints().paths))
     }
 
-    /// Lets [`Answer::json`](crate::Answer::json) answer questions of the type `Q`.
+    /// Lets [`Answer::json`](crate::Answer::json) answer questions of the type `Q`, and has loading check that
+    /// stored ones still fit it.
     #[must_use]
     pub fn with_question<Q: Question>(self) -> Self {
         self.edit(|core| core.threads.questions.add::<Q>())

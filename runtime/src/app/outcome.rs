@@ -88,7 +88,7 @@ impl<G: Graph> Outcome<G> {
         let Ending { stop, view, dropped } = ending;
         Ok(match stop {
             Stop::Done => Self::Done(Values { state: view.values, dropped }),
-            Stop::Paused(reason) => Self::Paused(Pause { thread, reason, snapshot: Snapshot::current(view)?, dropped }),
+            Stop::Paused(reason) => Self::Paused(Pause { thread, reason, snapshot: Snapshot::new(view)?, dropped }),
         })
     }
 

@@ -19,7 +19,7 @@ use crate::{
     error::{Error, ErrorKind},
     event::TaskId,
     executor::batch::decode_update,
-    graph::{Graph, NodeName, slot::Slot, unknown_node},
+    graph::{Graph, NodeName, slot::Slot},
     state::GraphState,
     thread::{history::metadata, view::View},
 };
@@ -64,16 +64,8 @@ pub struct TaskSnapshot<N, S: GraphState> {
 }
 
 impl<G: Graph> Snapshot<G> {
-    /// A due node that the graph lacks is an error, or the thread would look finished.
-    pub(super) fn current(view: View<G::State>) -> Result<Self, Error> {
-        match view.checkpoint.next.tasks.iter().find(|task| G::Node::from_name(&task.node).is_none()) {
-            Some(task) => Err(unknown_node(&task.node)),
-            None => Self::past(view),
-        }
-    }
-
     /// Leaves out the tasks of nodes that the graph no longer has.
-    pub(super) fn past(view: View<G::State>) -> Result<Self, Error> {
+    pub(super) fn new(view: View<G::State>) -> Result<Self, Error> {
         let mut tasks = Vec::new();
         for (index, task) in view.checkpoint.next.tasks.iter().enumerate() {
             let (Some(node), notes) = (G::Node::from_name(&task.node), view.notes.0.get(&index)) else { continue };
@@ -86,7 +78,12 @@ impl<G: Graph> Snapshot<G> {
                 error: notes.and_then(|notes| notes.failure.clone()),
             });
         }
-        let next = tasks.iter().filter(|task| task.update.is_none()).map(|task| task.node).collect();
+        let mut next: Vec<_> = tasks.iter().filter(|task| task.update.is_none()).map(|task| task.node).collect();
+        // Without its successor, a thread at a removed node would look finished.
+        let is_due = |name| view.checkpoint.next.tasks.iter().any(|task| task.node == name);
+        for removed in G::Node::FORMER.removed.iter().filter(|removed| is_due(removed.name)) {
+            next.extend(removed.successor.map(|node| G::Node::ALL[node]).filter(|node| !next.contains(node)));
+        }
         let questions = view.notes.open_questions().iter().map(|open| PendingQuestion::new(open.question)).collect();
         Ok(Self(Arc::new(Inner { view, next, tasks, questions })))
     }
@@ -96,7 +93,8 @@ impl<G: Graph> Snapshot<G> {
         &self.0.view.values
     }
 
-    /// The nodes that a resume runs, a worker once for each of its tasks. A deferred node that still waits is not here.
+    /// The nodes that a resume runs, a worker once for each of its tasks. A deferred node that still waits is not here,
+    /// and a removed node reads as its successor.
     pub fn next(&self) -> &[G::Node] {
         &self.0.next
     }
@@ -134,7 +132,7 @@ impl<G: Graph> Snapshot<G> {
         let is_slot = |index: usize| view.checkpoint.next.tasks.get(index).is_some_and(|task| task.node == slot.name);
         let running = view.notes.0.iter().filter(|(index, notes)| is_slot(**index) && notes.result.is_none());
         let visits = running.filter_map(|(_, notes)| View::of_visit(notes.visits.get("")?, shared.clone()).transpose());
-        visits.map(|view| Snapshot::current(view?)).collect()
+        visits.map(|view| Snapshot::new(view?)).collect()
     }
 
     /// The checkpoint. An empty thread and the inside of a subgraph have an id that names none.

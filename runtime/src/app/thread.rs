@@ -98,9 +98,9 @@ impl<G: Graph, X: Clone> Thread<G, X> {
     /// The thread as it stands, with the writes of finished tasks applied. An unknown thread has the default state.
     ///
     /// # Errors
-    /// If the thread cannot be read, or waits at a node that the graph no longer has.
+    /// If the thread cannot be read, or does not fit this graph.
     pub async fn state(&self) -> Result<Snapshot<G>, Error> {
-        Snapshot::current(self.place.view(None).await?).map_err(self.place.named())
+        Snapshot::new(self.place.view(None).await?).map_err(self.place.named())
     }
 
     /// The thread as it stood at a checkpoint, before the step after it began.
@@ -108,7 +108,7 @@ impl<G: Graph, X: Clone> Thread<G, X> {
     /// # Errors
     /// If the thread has no such checkpoint or cannot be read.
     pub async fn state_at(&self, checkpoint: CheckpointId) -> Result<Snapshot<G>, Error> {
-        Snapshot::past(self.place.view(Some(checkpoint)).await?)
+        Snapshot::new(self.place.view(Some(checkpoint)).await?)
     }
 
     /// The checkpoints of all branches, newest first.

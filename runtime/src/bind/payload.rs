@@ -3,14 +3,20 @@
 use super::{arguments::Form, function::Function};
 use crate::{
     error::NodeError,
-    graph::targets::{Payload, PayloadValue, Targets},
+    executor::migrate::{fit_input, fit_payload},
+    graph::{
+        node_types::{FitPayload, NodeTypes},
+        targets::{Payload, PayloadValue, Targets},
+    },
     limits::MAX_TASKS_PER_STEP,
+    state::GraphState,
 };
 
 /// A worker that takes a `P`.
 pub struct Worker<P> {
     get: fn(&Payload) -> Result<P, NodeError>,
     send: fn(&mut Targets, usize, P),
+    fit: FitPayload,
 }
 
 #[diagnostic::on_unimplemented(
@@ -76,7 +82,24 @@ impl<P> Worker<P> {
     where
         P: PayloadValue,
     {
-        Self { get: Payload::get, send: |targets, worker, payload| targets.send(worker, payload) }
+        Self {
+            get: Payload::get,
+            send: |targets, worker, payload| targets.send(worker, payload),
+            fit: fit_payload::<P>,
+        }
+    }
+
+    /// A subgraph that is sent updates of its state `S`.
+    pub(super) const fn of_input<S: GraphState<Update = P>>() -> Self
+    where
+        P: PayloadValue,
+    {
+        let send = |targets: &mut Targets, worker, input| targets.send_input(worker, input, S::SCHEMA.version);
+        Self { get: Payload::get, send, fit: fit_input::<S> }
+    }
+
+    pub fn add_to<'a>(&self, types: NodeTypes<'a>) -> NodeTypes<'a> {
+        NodeTypes { payload: Some(self.fit), ..types }
     }
 
     pub fn take(&self, payload: Option<&Payload>) -> Result<P, NodeError> {

@@ -3,7 +3,9 @@
 use std::{marker::PhantomData, ops::Deref};
 
 use crate::{
-    error::NodeError,
+    codec::Blob,
+    error::{Error, NodeError},
+    executor::migrate::check_exit,
     graph::targets::{Payload, PayloadValue},
     state::output::{NoRoute, Returned},
 };
@@ -86,6 +88,10 @@ pub fn converted<U>((update, _): (U, impl OnlyAnUpdate)) -> U {
 /// The route that a subgraph gives its parent.
 pub trait FromExit: Sized {
     fn from_exit(exit: Option<Payload>) -> Result<Self, NodeError>;
+
+    fn check_stored(_exit: &Blob) -> Result<(), Error> {
+        Ok(())
+    }
 }
 
 impl FromExit for NoRoute {
@@ -97,6 +103,10 @@ impl FromExit for NoRoute {
 impl<Exit: PayloadValue> FromExit for Returned<Option<Exit>> {
     fn from_exit(exit: Option<Payload>) -> Result<Self, NodeError> {
         exit.map(|exit| exit.get()).transpose().map(Self)
+    }
+
+    fn check_stored(exit: &Blob) -> Result<(), Error> {
+        check_exit::<Exit>(exit)
     }
 }
 

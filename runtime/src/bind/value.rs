@@ -12,8 +12,17 @@ use super::{
 use crate::{
     ctx::Ctx,
     error::NodeError,
-    executor::subgraph::{Start, Visited, visit},
-    graph::{Graph, node::Node, targets::Payload, wiring::Wiring},
+    executor::{
+        migrate::fit_state,
+        subgraph::{Start, Visited, visit},
+    },
+    graph::{
+        Graph,
+        node::Node,
+        node_types::{Inside, NodeTypes},
+        targets::Payload,
+ wiring::Wiring,
+    },
     state::{GraphState, output::NodeOutput, write_set::WriteSet},
 };
 
@@ -29,6 +38,10 @@ pub trait NodeOrGraph<S, D, Kind> {
     type State;
     const WRITES: WriteSet;
     const WIRING: Option<&'static Wiring>;
+
+    fn node_types(&self) -> NodeTypes<'_> {
+        NodeTypes::default()
+    }
 }
 
 #[diagnostic::do_not_recommend]
@@ -39,10 +52,19 @@ impl<S: GraphState, D, T: Node<S, D>> NodeOrGraph<S, D, AsNode> for T {
 }
 
 #[diagnostic::do_not_recommend]
-impl<S, D, G: Graph<Context = D>> NodeOrGraph<S, D, AsGraph> for G {
+impl<S, D, G: Graph<Context = D, Route: FromExit>> NodeOrGraph<S, D, AsGraph> for G {
     type State = G::State;
     const WRITES: WriteSet = G::WRITES;
     const WIRING: Option<&'static Wiring> = Some(G::WIRING);
+
+    fn node_types(&self) -> NodeTypes<'_> {
+        types_of(self, false)
+    }
+}
+
+fn types_of<G: Graph<Route: FromExit>>(graph: &G, takes_input: bool) -> NodeTypes<'_> {
+    let inside = Inside { graph, takes_input, fit_state: fit_state::<G::State>, check_exit: G::Route::check_stored };
+    NodeTypes { payload: None, subgraph: Some(inside) }
 }
 
 #[diagnostic::on_unimplemented(
@@ -95,6 +117,7 @@ impl<G: Graph<Route: FromExit>> Runs<G, G::State, G::Context> for AsGraph {
 pub struct Needing<T, S, C, D, Kind, Header> {
     writes: WriteSet,
     wiring: Option<&'static Wiring>,
+    node_types: fn(&T) -> NodeTypes<'_>,
     types: PhantomData<(T, S, C, D, Kind, Header)>,
 }
 
@@ -104,7 +127,7 @@ impl<T, S, C, D, Kind, Header> Needing<T, S, C, D, Kind, Header> {
     where
         C: Supplies<D, Header, How>,
     {
-        Value { lend: C::lend, writes: self.writes, wiring: self.wiring, types: PhantomData }
+        Value { lend: C::lend, writes: self.writes, wiring: self.wiring, node_types: self.node_types, types: PhantomData }
     }
 }
 
@@ -113,10 +136,15 @@ pub struct Value<T, S, C, D, Kind> {
     lend: Lend<C, D>,
     pub writes: WriteSet,
     pub wiring: Option<&'static Wiring>,
+    node_types: fn(&T) -> NodeTypes<'_>,
     types: PhantomData<fn(T, S, Kind)>,
 }
 
 impl<T, S, C, D, Kind> Value<T, S, C, D, Kind> {
+    pub fn node_types<'a>(&self, value: &'a T) -> NodeTypes<'a> {
+        (self.node_types)(value)
+    }
+
     #[inline]
     pub fn lend<'c>(&self, ctx: &'c Ctx<C>) -> Lent<'c, D> {
         (self.lend)(ctx)
@@ -141,6 +169,7 @@ type Visit<S> = Pin<Box<dyn Future<Output = Result<Visited<S>, NodeError>> + Sen
 /// The graph `G` over `Child`, as a node that is sent payloads or has an `#[input]` or an `#[output]`.
 pub struct Subgraph<G, Child: GraphState, C, D, Route> {
     visit: fn(&G, Start<Child>, &Ctx<D>) -> Visit<Child>,
+    node_types: fn(&G, bool) -> NodeTypes<'_>,
     lend: Lend<C, D>,
     pub route: fn(Option<Payload>) -> Result<Route, NodeError>,
     pub writes: WriteSet,
@@ -154,7 +183,11 @@ impl<G, Child: GraphState, C, D, Route> Subgraph<G, Child, C, D, Route> {
 
     /// Without an `#[input]`, a worker is sent its own input.
     pub fn takes_update(&self) -> Worker<Child::Update> {
-        Worker::new()
+        Worker::of_input::<Child>()
+    }
+
+    pub fn node_types<'a>(&self, graph: &'a G, takes_input: bool) -> NodeTypes<'a> {
+        (self.node_types)(graph, takes_input)
     }
 
     pub fn visit(&self, graph: &G, start: Start<Child>, ctx: &Ctx<C>) -> Visit<Child> {
@@ -184,7 +217,7 @@ impl<S, C, Header> Scope<S, C, Header> {
         T: NodeOrGraph<S, D, Kind, State = Own>,
         Own: SameState<S, Kind, Checked = Checked>,
     {
-        Needing { writes: T::WRITES, wiring: T::WIRING, types: PhantomData }
+        Needing { writes: T::WRITES, wiring: T::WIRING, node_types: T::node_types, types: PhantomData }
     }
 
     pub const fn subgraph<G, Child, D, Route, H, How>(&self, _: PhantomData<G>) -> Subgraph<G, Child, C, D, Route>
@@ -196,6 +229,6 @@ impl<S, C, Header> Scope<S, C, Header> {
         Route: FromExit,
     {
         let visit = |graph: &G, start, ctx: &Ctx<D>| visit(graph, start, ctx.clone());
-        Subgraph { visit, lend: C::lend, route: Route::from_exit, writes: G::WRITES, wiring: Some(G::WIRING) }
+        Subgraph { visit, node_types: types_of::<G>, lend: C::lend, route: Route::from_exit, writes: G::WRITES, wiring: Some(G::WIRING) }
     }
 }

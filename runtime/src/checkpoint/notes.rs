@@ -19,6 +19,8 @@ pub(crate) struct TaskNotes {
     pub(crate) once: HashMap<String, Blob>,
     pub(crate) parts: BTreeMap<(String, usize), Part>,
     pub(crate) visits: BTreeMap<String, Visit>,
+    /// The open questions of a node that the graph has since lost. Loading moves them here.
+    pub(crate) withdrawn: Vec<StoredQuestion>,
     has_asked_inside: bool,
 }
 
@@ -102,6 +104,15 @@ impl Notes {
         let mut open = Vec::new();
         self.collect_open(&mut Vec::new(), &mut open);
         open
+    }
+
+    /// Those that removed nodes had asked, at any depth.
+    pub(crate) fn withdrawn_questions(&self) -> Vec<&StoredQuestion> {
+        let unfinished = self.0.values().filter(|notes| notes.result.is_none());
+        let each = unfinished.flat_map(|notes| {
+            notes.withdrawn.iter().chain(notes.visits.values().flat_map(|visit| visit.notes.withdrawn_questions()))
+        });
+        each.collect()
     }
 
     fn collect_open<'a>(&'a self, path: &mut Vec<Hop>, open: &mut Vec<Open<'a>>) {

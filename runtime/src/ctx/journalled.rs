@@ -2,7 +2,11 @@
 
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::{Ctx, question::Question, scope::PauseReason};
+use super::{
+    Ctx,
+    question::{Question, read_answer},
+    scope::PauseReason,
+};
 use crate::{
     checkpoint::record::{Fact, StoredQuestion},
     codec::{self, Blob},
@@ -38,7 +42,7 @@ impl<C> Ctx<C> {
             known.map(|(_, answer)| answer.clone())
         })?;
         match known {
-            Some(answer) => answer.map(|answer| codec::decode("an answer", &answer)).transpose(),
+            Some(answer) => answer.as_ref().map(read_answer::<Q>).transpose(),
             None => self.record_question(key, Q::NAME, codec::encode("a question", question)?).map(|_| None),
         }
     }
@@ -80,11 +84,11 @@ impl<C> Ctx<C> {
         T: Serialize + DeserializeOwned,
     {
         // Counted now and not when first polled, so that the order is the one in the source.
-        let (task, key) = (&self.task, self.task.next_key(&format!("!{name}")));
+        let (task, key, name) = (&self.task, self.task.next_key(&format!("!{name}")), name.to_owned());
         async move {
             const WHAT: &str = "the result of `once`";
             if let Some(stored) = task.with_notes(|notes| notes.once.get(&key).cloned()).map_err(NodeError::typed)? {
-                return codec::decode(WHAT, &stored).map_err(NodeError::typed);
+                return codec::decode(WHAT, &stored).map_err(|error| NodeError::typed(changed_result(&name, error)));
             }
             let result = effect.await?;
             let value = codec::encode(WHAT, &result).map_err(NodeError::typed)?;
@@ -93,4 +97,11 @@ impl<C> Ctx<C> {
             Ok(result)
         }
     }
+}
+
+fn changed_result(name: &str, error: Error) -> Error {
+    error.of_changed_type(format!(
+        "the stored result of `once({name:?})` does not fit its type; have the type read the old values, as with \
+         `#[serde(default)]`, or give the call a new name, so that its effect runs again"
+    ))
 }

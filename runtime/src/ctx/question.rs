@@ -90,13 +90,14 @@ impl PendingQuestion {
     /// The question as a `Q`.
     ///
     /// # Errors
-    /// [`ErrorKind::UnknownQuestion`] if it is of another type.
+    /// [`ErrorKind::UnknownQuestion`] if it is of another type, and [`ErrorKind::GraphChanged`] if `Q` has changed so
+    /// that it no longer reads what was asked.
     pub fn parse<Q: Question>(&self) -> Result<Asked<Q>, Error> {
         if self.name() != Q::NAME {
             let message = format!("the pending question is a `{}`, not a `{}`", self.name(), Q::NAME);
             return Err(Error::new(ErrorKind::UnknownQuestion, message));
         }
-        Ok(Asked { id: self.id().to_owned(), question: codec::decode("a question", &self.stored.value)? })
+        Ok(Asked { id: self.id().to_owned(), question: read_question(&self.stored.value)? })
     }
 }
 
@@ -180,8 +181,8 @@ impl Answer {
     pub(crate) fn check(&self, asked: &PendingQuestion, known: &QuestionTypes) -> Checked {
         match &self.value {
             AnswerValue::Typed(accept) => accept(asked),
-            AnswerValue::Json(json) => match known.0.iter().find(|(name, _)| *name == asked.name()) {
-                Some((_, accept_json)) => accept_json(asked, json),
+            AnswerValue::Json(json) => match known.0.iter().find(|(name, ..)| *name == asked.name()) {
+                Some((_, accept_json, _)) => accept_json(asked, json),
                 None => Err(invalid(asked, "the app cannot check JSON for it; add its type with `App::with_question`")),
             },
         }
@@ -217,18 +218,44 @@ impl fmt::Debug for Answer {
 }
 
 type AcceptJson = fn(&PendingQuestion, &Value) -> Checked;
+type CheckStored = fn(&StoredQuestion, Option<&Blob>) -> Result<(), Error>;
 
-/// The question types whose answers an app can take as JSON.
+/// The question types whose answers an app can take as JSON, and which it checks on loading.
 #[derive(Clone, Default)]
-pub(crate) struct QuestionTypes(Vec<(&'static str, AcceptJson)>);
+pub(crate) struct QuestionTypes(Vec<(&'static str, AcceptJson, CheckStored)>);
 
 impl QuestionTypes {
     pub(crate) fn add<Q: Question>(&mut self) {
-        self.0.push((Q::NAME, |asked, json| {
+        let accept_json: AcceptJson = |asked, json| {
             let answer = serde::Deserialize::deserialize(json).map_err(|cause| invalid(asked, cause))?;
             accept::<Q>(asked, &answer)
+        };
+        self.0.push((Q::NAME, accept_json, |asked, answer| match answer {
+            Some(answer) => read_answer::<Q>(answer).map(drop),
+            None => read_question::<Q>(&asked.value).map(drop),
         }));
     }
+
+    /// Reads a stored question, or its answer if it has one. Returns false if its type is not known.
+    pub(crate) fn check_stored(&self, asked: &StoredQuestion, answer: Option<&Blob>) -> Result<bool, Error> {
+        let known = self.0.iter().find(|(name, ..)| *name == asked.name);
+        known.map_or(Ok(false), |(.., check)| check(asked, answer).map(|()| true))
+    }
+}
+
+fn read_question<Q: Question>(stored: &Blob) -> Result<Q, Error> {
+    codec::decode("a question", stored).map_err(|error| changed("the pending", Q::NAME, error))
+}
+
+pub(super) fn read_answer<Q: Question>(stored: &Blob) -> Result<Q::Answer, Error> {
+    codec::decode("an answer", stored).map_err(|error| changed("the stored answer to the", Q::NAME, error))
+}
+
+fn changed(which: &str, name: &str, error: Error) -> Error {
+    error.of_changed_type(format!(
+        "{which} `{name}` question does not fit its type; have the type read the old values, as with \
+         `#[serde(default)]`, or give the question a new `NAME`, so that a resume asks it again"
+    ))
 }
 
 fn accept<Q: Question>(asked: &PendingQuestion, answer: &Q::Answer) -> Checked {

@@ -9,6 +9,7 @@ use crate::{
     error::{Error, ErrorKind},
     state::{
         GraphState,
+        encoding::misfit,
         ops::{self, Tracked},
         undo::UndoLog,
     },
@@ -22,7 +23,7 @@ pub(crate) fn encode_update<S: GraphState>(update: &S::Update) -> Result<Blob, E
 }
 
 pub(crate) fn decode_update<S: GraphState>(update: &Blob) -> Result<S::Update, Error> {
-    codec::decode("an update", update)
+    codec::decode("an update", update).map_err(|error| misfit(S::SCHEMA, error))
 }
 
 pub(crate) fn decode_batch<S: GraphState>(writes: &[Write]) -> Result<Batch<S>, Error> {

@@ -4,6 +4,7 @@ pub(crate) mod batch;
 pub(crate) mod frontier;
 pub(crate) mod happening;
 pub(crate) mod machine;
+pub(crate) mod migrate;
 pub(crate) mod nesting;
 mod parallel;
 pub(crate) mod parts;
@@ -19,7 +20,7 @@ use crate::{
     codec::Blob,
     ctx::{Ctx, scope::PauseReason},
     error::{Error, NodeError},
-    graph::{Graph, Job, cache::NodeCache, policy::Policy, targets::Targets, topology::Topology},
+    graph::{Graph, Job, cache::NodeCache, node_types::Layout, policy::Policy, targets::Targets, topology::Topology},
     guard::catch_node,
     state::GraphState,
 };
@@ -66,6 +67,7 @@ pub(crate) trait Program<S: GraphState, C>: Send + Sync {
     fn run<'a>(&'a self, job: Job<'a, S, C>) -> BoxFuture<'a, Result<S::Update, NodeError>>;
     fn route(&self, node: usize, state: &S, ctx: &Ctx<C>, targets: &mut Targets);
     fn topology(&self) -> &'static Topology;
+    fn layout(&self) -> &dyn Layout;
     fn policy(&self, node: usize) -> Policy;
     fn cache_key(&self, job: Job<'_, S, C>) -> Option<Result<Blob, NodeError>>;
     fn cache(&self) -> &NodeCache;
@@ -92,6 +94,10 @@ impl<G: Graph> Program<G::State, G::Context> for Erased<G> {
 
     fn topology(&self) -> &'static Topology {
         self.0.topology()
+    }
+
+    fn layout(&self) -> &dyn Layout {
+        &self.0
     }
 
     fn policy(&self, node: usize) -> Policy {

@@ -7,15 +7,17 @@ use super::{
     batch::{self, decode_batch},
     frontier::Frontier,
     machine::Machine,
+    migrate::Fitting,
 };
 use crate::{
     checkpoint::record::{Checkpoint, Source},
     ctx::{
         Ctx,
+        question::QuestionTypes,
         scope::{Scope, TaskRef},
     },
     error::{Error, NodeError},
-    graph::{Graph, targets::Payload},
+    graph::{Graph, node_types::Layout, targets::Payload},
     state::{GraphState, ops::Tracked, undo::UndoLog},
 };
 
@@ -74,6 +76,9 @@ fn open<S: GraphState, C: Send + Sync + 'static>(
     owner: &Ctx<C>,
     key: String,
 ) -> Result<Box<Machine<S, C>>, Error> {
+    if !key.is_empty() {
+        fit_called::<S>(program.layout(), &owner.task, &key)?;
+    }
     let earlier = owner.task.with_notes(|notes| notes.visits.get(&key).map(|visit| visit.checkpoints.clone()))?;
     let earlier = earlier.unwrap_or_default();
     let (state, input, source) = match start {
@@ -93,6 +98,13 @@ fn open<S: GraphState, C: Send + Sync + 'static>(
     }
     machine.collected = Some(collected);
     Ok(machine)
+}
+
+/// Loading fits the visits of declared subgraphs. Which graph a node calls is known only now.
+fn fit_called<S: GraphState>(graph: &dyn Layout, owner: &TaskRef, key: &str) -> Result<(), Error> {
+    let Some(mut visit) = owner.with_notes(|notes| notes.visits.get(key).cloned())? else { return Ok(()) };
+    Fitting::new(&QuestionTypes::default(), owner.scope.path.len() + 1).called::<S>(graph, &mut visit)?;
+    owner.scope.with_notes(|notes| _ = notes.task(owner.index).visits.insert(key.to_owned(), visit))
 }
 
 /// Brings `state` from the start of a visit to the last of its `checkpoints`.

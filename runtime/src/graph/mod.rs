@@ -3,6 +3,8 @@
 pub(crate) mod cache;
 pub(crate) mod node;
 #[allow(missing_docs, reason = "only generated code names its items")]
+pub(crate) mod node_types;
+#[allow(missing_docs, reason = "only generated code names its items")]
 pub(crate) mod policy;
 pub(crate) mod slot;
 #[allow(missing_docs, reason = "only generated code names its items")]
@@ -16,9 +18,10 @@ use std::{fmt::Debug, hash::Hash, sync::Arc};
 
 use self::{
     cache::NodeCache,
+    node_types::NodeTypes,
     policy::Policy,
     targets::{Payload, Targets},
-    topology::Topology,
+    topology::{Former, Topology},
     wiring::Wiring,
 };
 use crate::{
@@ -84,6 +87,11 @@ pub trait Graph: Clone + Debug + Send + Sync + 'static {
     }
 
     #[doc(hidden)]
+    fn node_types(&self, _node: usize) -> NodeTypes<'_> {
+        NodeTypes::default()
+    }
+
+    #[doc(hidden)]
     fn cache(&self) -> &NodeCache;
 }
 
@@ -92,12 +100,16 @@ pub trait NodeName: Copy + Debug + Eq + Hash + Send + Sync + 'static {
     /// Every node of the graph.
     const ALL: &'static [Self];
 
+    #[doc(hidden)]
+    const FORMER: Former = Former { aliases: &[], removed: &[] };
+
     /// The name in the declaration, which is also the one that is stored.
     fn name(self) -> &'static str;
 
-    /// The node called `name`.
+    /// The node called `name`, now or in its `#[alias]`.
     fn from_name(name: &str) -> Option<Self> {
-        Self::ALL.binary_search_by_key(&name, |node| node.name()).ok().map(|index| Self::ALL[index])
+        let index = Self::ALL.binary_search_by_key(&name, |node| node.name()).ok();
+        index.or_else(|| Self::FORMER.renamed(name)).map(|index| Self::ALL[index])
     }
 
     #[doc(hidden)]
@@ -125,8 +137,8 @@ pub fn encode_key(key: &impl serde::Serialize) -> Result<Blob, NodeError> {
 /// For a stored or user-given node name that the graph lacks.
 pub(crate) fn unknown_node(name: &str) -> Error {
     let message = format!(
-        "the thread waits at the node `{name}`, which the graph no longer has in that form; \
-         finish the thread with the graph that stored it"
+        "the thread waits at the node `{name}`, which the graph does not have; if it was renamed, write \
+         `#[alias({name})]` on it, and if it was removed, `#[removed({name} -> successor)]` on the graph"
     );
     Error::new(crate::error::ErrorKind::GraphChanged, message)
 }

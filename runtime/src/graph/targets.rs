@@ -99,6 +99,11 @@ impl Targets {
         self.tasks.push(Task { node: worker, payload: Some(Payload::new(payload)) });
     }
 
+    /// Sends a subgraph an update of its state, which has this `version`.
+    pub(crate) fn send_input(&mut self, worker: usize, input: impl PayloadValue, version: u32) {
+        self.tasks.push(Task { node: worker, payload: Some(Payload::new(input).of_version(version)) });
+    }
+
     pub fn send_each(&mut self, worker: usize, payloads: impl IntoIterator<Item: PayloadValue>) {
         // One more than the limit is enough to be refused, and stops an endless iterator.
         let room = (MAX_TASKS_PER_STEP + 1).saturating_sub(self.tasks.len());

@@ -26,6 +26,7 @@ pub struct Former {
 /// A node that a stored thread may still wait at. It keeps its task's place, and runs no code of the user's.
 #[derive(Debug)]
 pub struct Removed {
+    pub name: &'static str,
     /// `None` is `END`.
     pub successor: Option<usize>,
 }
@@ -59,6 +60,20 @@ pub struct JoinSpec {
     pub target: usize,
 }
 
+impl NodeSpec {
+    /// Its policy keeps it off the path that runs a lone task's code directly.
+    pub const fn removed(name: &'static str) -> Self {
+        let exits = Exits { edges: &[], joins: &[], has_router: false };
+        Self { name, exits, deferred: false, worker: false, has_policy: true }
+    }
+}
+
+impl Former {
+    pub(crate) fn renamed(&self, name: &str) -> Option<usize> {
+        self.aliases.iter().find(|(alias, _)| *alias == name).map(|&(_, node)| node)
+    }
+}
+
 impl Topology {
     #[inline]
     pub(crate) fn declared(&self) -> &'static [NodeSpec] {
@@ -81,7 +96,7 @@ impl Topology {
 
     /// The node that is or was called `name`.
     pub(crate) fn find(&self, name: &str) -> Option<usize> {
-        let renamed = || self.former.aliases.iter().find(|(alias, _)| *alias == name).map(|&(_, node)| node);
+        let renamed = || self.former.renamed(name);
         let removed = || (self.declared().len()..self.nodes.len()).find(|&node| self.nodes[node].name == name);
         match name {
             "START" => Some(START),

@@ -21,6 +21,7 @@ pub use crate::{
     graph::{
         Graph, Job, NodeName,
         cache::NodeCache,
+        node_types::NodeTypes,
         policy::{Caching, Policy, Retry},
         slot::Slot,
         targets::Targets,

@@ -36,7 +36,14 @@ pub(crate) fn encode_values<S: GraphState>(state: &S, wanted: &dyn Fn(usize) -> 
 
 /// Sets the fields that `blob` holds, and leaves the others.
 pub(crate) fn decode_values<S: GraphState>(state: &mut S, blob: &Blob) -> Result<(), Error> {
-    codec::decode_with("the state", blob, Target::State(state))
+    codec::decode_with("the state", blob, Target::State(state)).map_err(|error| misfit(S::SCHEMA, error))
+}
+
+/// For stored values or writes that cannot be read. The source names the field.
+#[cold]
+pub(crate) fn misfit(schema: &Schema, error: Error) -> Error {
+    let (state, advice) = (schema.name, schema.next_version_advice());
+    error.of_changed_type(format!("what it has stored does not fit `{state}`; if a field's type has changed, {advice}"))
 }
 
 pub(super) enum Source<'a, S: GraphState> {

@@ -60,6 +60,8 @@ pub trait Channel {
     /// Whether the write replaces the value, which only one task of a step may do.
     fn is_exclusive(write: &Self::Write) -> bool;
     fn overwriting(value: Self::Value) -> Self::Write;
+    /// One write of `value`, or none if the reducer takes another type.
+    fn adding(value: Self::Value) -> Self::Write;
     fn append(write: &mut Self::Write, later: Self::Write);
     fn each_op(write: &Self::Write, each: &mut dyn FnMut(&dyn Any));
     /// Settles what must be the same each time the write is applied, before it is stored.
@@ -89,6 +91,10 @@ impl<T: Clone + 'static, V: Codec<T>> Channel for Plain<T, V> {
     }
 
     fn overwriting(value: T) -> Option<T> {
+        Some(value)
+    }
+
+    fn adding(value: T) -> Option<T> {
         Some(value)
     }
 
@@ -129,6 +135,12 @@ impl<T: Clone + 'static, Op: 'static, V: Codec<T>, O: Codec<Op>> Channel for Red
 
     fn overwriting(value: T) -> Self::Write {
         Writes { overwrite: Some(value), ..Writes::default() }
+    }
+
+    fn adding(value: T) -> Self::Write {
+        let mut write = Writes::default();
+        write.extend((&mut Some(value) as &mut dyn Any).downcast_mut::<Option<Op>>().and_then(Option::take));
+        write
     }
 
     fn append(write: &mut Self::Write, later: Self::Write) {

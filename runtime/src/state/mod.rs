@@ -14,6 +14,8 @@ pub(crate) mod schema;
 pub(crate) mod serde_update;
 pub(crate) mod undo;
 #[allow(missing_docs, reason = "only generated code names its items")]
+pub(crate) mod version;
+#[allow(missing_docs, reason = "only generated code names its items")]
 pub(crate) mod write_set;
 pub(crate) mod writes;
 
@@ -24,6 +26,7 @@ use self::{
     output::{NoRoute, NodeOutput},
     schema::Schema,
     undo::{Memos, UndoLog},
+    version::Upgrade,
 };
 use crate::error::Error;
 
@@ -58,6 +61,12 @@ pub trait GraphState: Clone + Default + Send + Sync + 'static {
     /// Sets the fields that have a `#[serde(default)]` to it.
     #[doc(hidden)]
     fn set_serde_defaults(&mut self) {}
+
+    /// Runs `work` with the state that `#[state(from)]` names, if there is one.
+    #[doc(hidden)]
+    fn upgrade<U: Upgrade<Self>>(_work: U) -> Option<U::Output> {
+        None
+    }
 
     /// An update that writes nothing yet.
     fn update() -> Self::Update {

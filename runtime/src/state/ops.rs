@@ -136,6 +136,15 @@ pub(crate) fn overwriting<S: GraphState>(mut state: S) -> S::Update {
     update
 }
 
+/// An update that hands each field's value to its reducer.
+pub(crate) fn adding<S: GraphState>(state: &S) -> S::Update {
+    let mut update = S::update();
+    each_field!([state: &'a S = state, update: &'a mut S::Update = &mut update] |lens, _| {
+        *(lens.write_mut)(update) = K::adding((lens.value)(state).clone());
+    });
+    update
+}
+
 /// Calls `each(field, exclusive)` for the fields that `update` writes.
 pub(crate) fn written<S: GraphState>(update: &S::Update, each: &mut dyn FnMut(usize, bool)) {
     each_field!([update: &'a S::Update = update, each: &'a mut dyn FnMut(usize, bool) = each] |lens, _| {

@@ -66,6 +66,14 @@ impl Schema {
         schema
     }
 
+    /// How to declare a change of a field's type or reducer.
+    pub(crate) fn next_version_advice(&self) -> String {
+        let (name, version, next) = (self.name, self.version, u64::from(self.version) + 1);
+        format!(
+            "keep the old struct as `{name}V{version}`, and write `#[state(version = {next}, from = {name}V{version})]`"
+        )
+    }
+
     /// The field that is or was stored under `name`.
     pub(crate) fn find_stored(&self, name: &str) -> Option<usize> {
         self.fields.iter().position(|field| field.stored_name == name || field.aliases.contains(&name))

@@ -62,14 +62,15 @@ impl<S: GraphState> Threads<S> {
         }
         let log = Log::new(self.store.clone(), thread.clone(), head, self.lease);
         let mut loaded = self.take(thread, head).await?;
-        let dropped = match action {
+        let mut dropped = match action {
             Action::Resume(_) | Action::Recover => Vec::new(),
             _ => loaded.notes.open_questions().iter().map(|open| PendingQuestion::new(open.question)).collect(),
         };
+        dropped.extend(loaded.notes.withdrawn_questions().into_iter().map(PendingQuestion::new));
         let (newest, mut replayed_input) = (loaded.chain.id, None);
         if let Action::Replay(id) | Action::Update { at: Some(id), .. } = action {
             let reader = self.reader(thread, head.ok_or_else(unknown_thread)?);
-            loaded = branch_from(reader.at(id).await?, loaded.chain);
+            loaded = branch_from(self.fitted(reader.at(id).await?)?, loaded.chain);
             if loaded.latest.next.input && matches!(action, Action::Replay(_)) {
                 replayed_input = Some(reader.input_after::<S>(id).await?);
             }
@@ -239,7 +240,7 @@ fn update_as<S: GraphState, C: Send + Sync + 'static>(
     if as_node.is_none() && !kept.is_empty() {
         return Err(ambiguous("part of the step has finished, and would run again"));
     }
-    // The update replaces the due tasks, so it also gets a thread past a node that is gone.
+    // The update replaces the due tasks.
     let rest = Next { tasks: Vec::new(), ..loaded.latest.next.clone() };
     let parts = left_parts::<S>(&loaded.latest.next, &loaded.notes, &[PartKind::Done])?;
     let mut machine = machine_at(request, log, loaded, random());

@@ -6,11 +6,15 @@ use crate::{
     checkpoint::{
         Checkpointer, Head, Read, Record, ThreadId,
         notes::Notes,
-        record::{Checkpoint, Entry, Fact, Snapshot, damaged},
+        record::{Checkpoint, Entry, Fact, Snapshot, TaskResult, damaged},
     },
     error::{Error, ErrorKind},
     executor::{
         batch::{self, decode_batch, decode_update},
+        migrate::{
+            fields::{check_fields, no_longer_apply},
+            versions::{convert_step, from_earlier},
+        },
         recorder::Chain,
     },
     state::{
@@ -19,6 +23,7 @@ use crate::{
         ops::{self, Tracked},
         schema::Storage,
         undo::UndoLog,
+        version::{Conversion, Upgrade},
     },
 };
 
@@ -107,9 +112,9 @@ impl Reader<'_> {
             }
         }
         let id = checkpoints.last_key_value().map_or(self.head.base, |(id, _)| *id);
-        let mut loaded = assemble(checkpoints, id)?;
+        let mut loaded = assemble(checkpoints, id, notes)?;
         loaded.latest.run = restarted.unwrap_or(loaded.latest.run);
-        Ok(Loaded { chain: Chain { base_bytes, tail_bytes, ..loaded.chain }, notes, ..loaded })
+        Ok(Loaded { chain: Chain { base_bytes, tail_bytes, ..loaded.chain }, ..loaded })
     }
 
     async fn checkpoint(&self, id: u64) -> Result<Box<Checkpoint>, Error> {
@@ -125,47 +130,71 @@ impl Reader<'_> {
 
     /// The checkpoint `id` as it was before its step began.
     pub(super) async fn at<S: GraphState>(&self, id: u64) -> Result<Loaded<S>, Error> {
+        assemble(self.back_to_snapshot(id).await?, id, Notes::default())
+    }
+
+    async fn back_to_snapshot(&self, id: u64) -> Result<Checkpoints, Error> {
         let checkpoint = self.checkpoint(id).await?;
         let mut checkpoints = match checkpoint.base {
             0 => Checkpoints::new(),
             base => self.checkpoints(base..=id - 1).await?,
         };
         checkpoints.insert(id, checkpoint);
-        assemble(checkpoints, id)
+        Ok(checkpoints)
     }
 
     /// The input that was due at the checkpoint `id`.
     pub(super) async fn input_after<S: GraphState>(&self, id: u64) -> Result<S::Update, Error> {
         let applied = self.checkpoint(id + 1).await?;
         let input = applied.writes.iter().flatten().next().ok_or_else(|| damaged(id + 1, "lacks its input"))?;
-        decode_update::<S>(&input.update)
+        if applied.version == S::SCHEMA.version {
+            return decode_update::<S>(&input.update);
+        }
+        // It converts as the result of a task would.
+        let (schema, version, update) = (applied.schema, applied.version, input.update.clone());
+        let mut notes = Notes::default();
+        notes.task(0).result = Some(TaskResult { schema, version, update, targets: Vec::new(), exits: Vec::new() });
+        rebuild_step::<S>(&self.back_to_snapshot(id).await?, id, None, &mut notes)?;
+        decode_update::<S>(&notes.task(0).result.take().ok_or_else(|| damaged(id + 1, "lacks its input"))?.update)
     }
 }
 
-fn assemble<S: GraphState>(mut checkpoints: Checkpoints, id: u64) -> Result<Loaded<S>, Error> {
-    let state = rebuild(&checkpoints, id, None)?;
+fn assemble<S: GraphState>(mut checkpoints: Checkpoints, id: u64, mut notes: Notes) -> Result<Loaded<S>, Error> {
+    let state = rebuild_step(&checkpoints, id, None, &mut notes)?;
     let latest = checkpoints.remove(&id).ok_or_else(|| damaged(id, "is no checkpoint"))?.into_header();
     let base = if latest.base == 0 { id } else { latest.base };
-    Ok(Loaded {
-        state,
-        chain: Chain { id, base, schema: latest.schema, ..Chain::default() },
-        latest,
-        notes: Notes::default(),
-    })
+    Ok(Loaded { state, chain: Chain { id, base, schema: latest.schema, ..Chain::default() }, latest, notes })
 }
 
 /// The state at the checkpoint `id`. It goes on from `known`, an earlier state, if that is on the way.
 pub(super) fn rebuild<S: GraphState>(
     checkpoints: &Checkpoints,
     id: u64,
-    mut known: Option<(u64, Tracked<S>)>,
+    known: Option<(u64, Tracked<S>)>,
 ) -> Result<Tracked<S>, Error> {
+    rebuild_step(checkpoints, id, known, &mut Notes::default())
+}
+
+/// [`rebuild`], which also brings the writes in the `notes` of the step after `id` to the version of `S`.
+fn rebuild_step<S: GraphState>(
+    checkpoints: &Checkpoints,
+    id: u64,
+    mut known: Option<(u64, Tracked<S>)>,
+    notes: &mut Notes,
+) -> Result<Tracked<S>, Error> {
+    let version = checkpoints.get(&id).ok_or_else(|| damaged(id, "is no checkpoint"))?.version;
+    if version != S::SCHEMA.version {
+        return from_earlier::<S, _>(Earlier { checkpoints, id, version, notes });
+    }
     let (mut chain, mut at) = (Vec::new(), id);
     let mut state = loop {
         if let Some((_, state)) = known.take_if(|(known, _)| *known == at) {
             break state;
         }
         let checkpoint = checkpoints.get(&at).ok_or_else(|| damaged(at, "is no checkpoint"))?;
+        if checkpoint.version != version {
+            return Err(damaged(id, "builds on another version of the state"));
+        }
         if let Some(snapshot) = &checkpoint.snapshot {
             break restore(snapshot)?;
         }
@@ -179,24 +208,36 @@ pub(super) fn rebuild<S: GraphState>(
     Ok(state)
 }
 
-fn restore<S: GraphState>(snapshot: &Snapshot) -> Result<Tracked<S>, Error> {
-    let changed = |message: String| Err(Error::new(ErrorKind::GraphChanged, message));
-    for stored in &snapshot.fields {
-        let (name, state) = (&stored.name, S::SCHEMA.name);
-        let Some(field) = S::SCHEMA.find_stored(name).map(|field| &S::SCHEMA.fields[field]) else {
-            return changed(format!(
-                "it was stored with a field `{name}`, which `{state}` no longer has; if the field was renamed, add \
-                 `#[serde(alias = \"{name}\")]` to it, and to drop its value keep it as `#[serde(skip)] {name}: ()`"
-            ));
-        };
-        let is_same = field.reducer == stored.reducer && (field.storage == Storage::Replayed) == stored.replayed;
-        if !is_same && field.storage != Storage::Transient {
-            return changed(format!(
-                "the field `{name}` of `{state}` was stored with another reducer, so its writes would now mean \
-                 something else; put the old reducer back, or give the new one a new field"
-            ));
-        }
+/// Rebuilds a checkpoint as the version before, and converts it.
+struct Earlier<'a> {
+    checkpoints: &'a Checkpoints,
+    id: u64,
+    version: u32,
+    notes: &'a mut Notes,
+}
+
+impl<New: GraphState> Upgrade<New> for Earlier<'_> {
+    type Output = Result<Tracked<New>, Error>;
+
+    fn stored_version(&self) -> u32 {
+        self.version
     }
+
+    fn run<Old: GraphState>(self, conversion: &Conversion<Old, New>) -> Self::Output {
+        let old = rebuild_step::<Old>(self.checkpoints, self.id, None, self.notes).map_err(|cause| {
+            if cause.kind() != ErrorKind::GraphChanged || self.version != Old::SCHEMA.version {
+                return cause;
+            }
+            let message = format!("`{}` must read all that version {} stored", Old::SCHEMA.name, self.version);
+            Error::new(ErrorKind::GraphChanged, message).caused_by(cause)
+        })?;
+        convert_step(conversion, &old.value, self.notes)?;
+        conversion.state(Arc::unwrap_or_clone(old.value)).map(|state| Tracked::new(Arc::new(state)))
+    }
+}
+
+fn restore<S: GraphState>(snapshot: &Snapshot) -> Result<Tracked<S>, Error> {
+    check_fields(S::SCHEMA, &snapshot.fields)?;
     let mut state = ops::blank::<S>();
     decode_values(&mut state, &snapshot.values)?;
     Ok(Tracked::new(Arc::new(state)))
@@ -209,10 +250,8 @@ fn advance<S: GraphState>(state: &mut Tracked<S>, checkpoint: &Checkpoint) -> Re
         if S::SCHEMA.has_whole {
             batch.iter_mut().for_each(|(_, update)| ops::discard::<S>(update, &is_whole));
         }
-        batch::apply(state, batch, &mut UndoLog::new(false), None).map_err(|cause| {
-            let message = "its stored writes no longer apply; open it with the types and reducers that wrote it";
-            Error::new(ErrorKind::Decode, message).caused_by(cause)
-        })?;
+        batch::apply(state, batch, &mut UndoLog::new(false), None)
+            .map_err(|cause| no_longer_apply(S::SCHEMA, cause))?;
     }
     checkpoint.whole.as_ref().map_or(Ok(()), |whole| decode_values(state.edit(is_whole), whole))
 }

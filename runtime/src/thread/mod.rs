@@ -2,6 +2,7 @@
 
 mod begin;
 pub(crate) mod call;
+pub(crate) mod check;
 pub(crate) mod history;
 mod hot;
 #[cfg(feature = "inspect")]
@@ -27,7 +28,11 @@ use crate::{
     },
     ctx::question::QuestionTypes,
     error::{Error, ErrorKind},
-    executor::recorder::{now_ms, snapshot},
+    executor::{
+        migrate::Fitting,
+        recorder::{now_ms, snapshot},
+    },
+    graph::node_types::Layout,
     id::random,
     state::GraphState,
 };
@@ -39,6 +44,7 @@ const DEFAULT_HOT_THREADS: usize = 1_024;
 #[derive(Clone)]
 pub(crate) struct Threads<S: GraphState> {
     pub(crate) store: Arc<dyn Checkpointer>,
+    graph: Arc<dyn Layout>,
     pub(crate) lease: Duration,
     pub(crate) questions: QuestionTypes,
     pub(crate) hot: Arc<HotThreads<S>>,
@@ -46,13 +52,25 @@ pub(crate) struct Threads<S: GraphState> {
 }
 
 impl<S: GraphState> Threads<S> {
-    pub(crate) fn new(store: Arc<dyn Checkpointer>) -> Self {
+    pub(crate) fn new(store: Arc<dyn Checkpointer>, graph: Arc<dyn Layout>) -> Self {
         let hot = Arc::new(HotThreads::new(if store.keeps_threads_hot() { DEFAULT_HOT_THREADS } else { 0 }));
-        Self { store, lease: DEFAULT_LEASE, questions: QuestionTypes::default(), hot, turns: Arc::default() }
+        Self { store, graph, lease: DEFAULT_LEASE, questions: QuestionTypes::default(), hot, turns: Arc::default() }
     }
 
     fn reader<'a>(&'a self, thread: &'a ThreadId, head: Head) -> Reader<'a> {
         Reader { store: &*self.store, thread, head }
+    }
+
+    /// Fits the begun step to this graph, and says whether it holds values whose types only a running node knows.
+    fn fit(&self, loaded: &mut Loaded<S>) -> Result<bool, Error> {
+        let mut fitting = Fitting::new(&self.questions, 0);
+        fitting.root(&*self.graph, loaded.state.value.clone(), &mut loaded.latest.next, &mut loaded.notes)?;
+        Ok(fitting.met_untyped)
+    }
+
+    /// `loaded`, ready to be run from.
+    fn fitted(&self, mut loaded: Loaded<S>) -> Result<Loaded<S>, Error> {
+        self.fit(&mut loaded).map(|_| loaded)
     }
 
     /// Runs `read` against one head. If the thread is deleted or pruned meanwhile, it runs again.
@@ -80,7 +98,7 @@ impl<S: GraphState> Threads<S> {
             None => Ok(Loaded::empty()),
             Some(head) => match self.hot.take(thread, head.version) {
                 Some(loaded) => Ok(loaded),
-                None => self.reader(thread, head).latest().await,
+                None => self.fitted(self.reader(thread, head).latest().await?),
             },
         }
     }
@@ -95,7 +113,7 @@ impl<S: GraphState> Threads<S> {
                 (Some(head), None) => match self.hot.share(thread, head.version) {
                     Some(loaded) => Ok(loaded),
                     None => {
-                        let loaded: Loaded<S> = self.reader(thread, head).latest().await?;
+                        let loaded = self.fitted(self.reader(thread, head).latest().await?)?;
                         self.hot.put(thread, head.version, loaded.share());
                         Ok(loaded)
                     }
@@ -118,6 +136,7 @@ impl<S: GraphState> Threads<S> {
         if loaded.latest.next.input {
             loaded = self.peek(thread, Some(at + 1)).await?;
         }
+        let loaded = self.fitted(loaded)?;
         let status = if loaded.latest.next.tasks.is_empty() { Status::Done } else { Status::Paused };
         let checkpoint = Checkpoint {
             parent: 0,

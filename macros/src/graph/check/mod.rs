@@ -1,6 +1,7 @@
 //! Resolves a declaration's names, and checks its wiring.
 
 mod edges;
+mod former;
 mod names;
 mod rules;
 
@@ -10,7 +11,14 @@ use crate::errors::Errors;
 pub fn wire(declaration: Declaration, errors: &mut Errors) -> Graph {
     let Declaration { header, nodes, statements, mut gaps } = declaration;
     let nodes = names::nodes(nodes, &mut gaps, errors);
-    let mut graph = Graph { header, nodes, start: Default::default(), joins: Vec::new(), complete: true };
+    let mut graph = Graph {
+        header,
+        nodes,
+        start: Default::default(),
+        joins: Vec::new(),
+        former: Default::default(),
+        complete: true,
+    };
     edges::connect(&mut graph, statements, &mut gaps, errors);
     graph.complete = !gaps.statements && !gaps.edges && !gaps.nodes;
     for node in &mut graph.nodes {
@@ -21,6 +29,7 @@ pub fn wire(declaration: Declaration, errors: &mut Errors) -> Graph {
     rules::workers_are_not_deferred(&graph, errors);
     rules::only_subgraphs_convert(&graph, errors);
     rules::routes_stand_alone(&graph, errors);
+    graph.former = former::resolve(&graph, &gaps, errors);
     rules::has_entry(&graph, errors);
     if !gaps.edges && !gaps.nodes {
         rules::paths_are_sound(&graph, errors);

@@ -5,6 +5,7 @@ mod diagram;
 mod dispatch;
 mod items;
 mod node_enum;
+mod node_types;
 mod policy;
 mod routing;
 mod tables;
@@ -27,6 +28,7 @@ pub fn graph(graph: &Graph) -> TokenStream {
     let (route, route_helpers) = routing::route(&words);
     let (topology, policies, write_sets) =
         (tables::topology(&words), policy::methods(&words), conflicts::items(&words));
+    let node_types = node_types::method(&words);
     let header = if graph.header.context.is_some() { quote!(WithContext) } else { quote!(WithoutContext) };
     let exit_route = match &graph.header.exit {
         Some(exit) => quote!(#private::Returned<::core::option::Option<#exit>>),
@@ -72,6 +74,7 @@ pub fn graph(graph: &Graph) -> TokenStream {
                 #run
                 #route
                 #policies
+                #node_types
 
                 fn cache(&self) -> &#private::NodeCache {
                     self.__shared.cache()

@@ -33,12 +33,21 @@ pub fn impls(words: &Vocabulary) -> TokenStream {
     let Vocabulary { graph, private, node_enum, .. } = words;
     let variants = graph.nodes.iter().map(|node| &node.variant);
     let names = graph.nodes.iter().map(|node| &node.name);
+    let aliases = graph.former.aliases.iter().map(|(alias, node)| quote!((#alias, #node)));
+    let removed = graph.former.removed.iter().map(|(name, successor)| {
+        let successor = match successor {
+            Some(node) => quote!(::core::option::Option::Some(#node)),
+            None => quote!(::core::option::Option::None),
+        };
+        quote!(#private::Removed { name: #name, successor: #successor })
+    });
     quote! {
         const __NAMES: &[&::core::primitive::str] = &[#(#names),*];
 
         #[automatically_derived]
         impl #private::NodeName for #node_enum {
             const ALL: &'static [Self] = &[#(Self::#variants),*];
+            const FORMER: #private::Former = #private::Former { aliases: &[#(#aliases),*], removed: &[#(#removed),*] };
 
             fn name(self) -> &'static ::core::primitive::str {
                 __NAMES[#private::NodeName::index(self)]

@@ -10,7 +10,7 @@ use crate::graph::{
 };
 
 pub fn topology(words: &Vocabulary) -> TokenStream {
-    let Vocabulary { graph, private, .. } = words;
+    let Vocabulary { graph, private, node_enum, .. } = words;
     let mut joins_of = vec![Vec::new(); graph.nodes.len()];
     for (index, join) in graph.joins.iter().enumerate() {
         join.sources.iter().for_each(|&source| joins_of[source].push(index));
@@ -30,9 +30,15 @@ pub fn topology(words: &Vocabulary) -> TokenStream {
         .joins
         .iter()
         .map(|Join { sources, target, .. }| quote!(#private::JoinSpec { sources: &[#(#sources),*], target: #target }));
+    let removed = graph.former.removed.iter().map(|(name, _)| name);
     let (name, start) = (spelling(&graph.header.name), exits(&graph.start, &[]));
     quote! {
-        static __TOPOLOGY: #private::Topology =
-            #private::Topology { name: #name, nodes: &[#(#nodes),*], start: #start, joins: &[#(#joins),*], former: #private::Former { aliases: &[], removed: &[] } };
+        static __TOPOLOGY: #private::Topology = #private::Topology {
+            name: #name,
+            nodes: &[#(#nodes,)* #(#private::NodeSpec::removed(#removed),)*],
+            start: #start,
+            joins: &[#(#joins),*],
+            former: <#node_enum as #private::NodeName>::FORMER,
+        };
     }
 }

@@ -5,23 +5,35 @@ use std::collections::HashSet;
 use quote::ToTokens;
 use syn::{Attribute, Error, ExprPath, Ident, LitStr, Meta, Path, Result, Token, parse::ParseStream, spanned::Spanned};
 
-use super::{recovery::expect, settings};
+use super::{former, recovery::expect, settings};
 use crate::{
     errors::{Errors, closest},
     graph::{
         lint::{Allowed, Lint},
-        syntax::Options,
+        syntax::{Options, Removal},
     },
 };
 
-const OF_NODES: [&str; 7] = ["defer", "retry", "timeout", "cache", "on_error", "input", "output"];
+const OF_NODES: [&str; 8] = ["defer", "retry", "timeout", "cache", "on_error", "input", "output", "alias"];
 
-/// Takes the `#[allow]`s out, and returns the attributes that are for the graph's struct.
-pub fn of_graph(attributes: Vec<Attribute>, allowed: &mut Allowed, errors: &mut Errors) -> Vec<Attribute> {
+/// Takes `#[allow]` and `#[removed]` out, and returns the attributes that are for the graph's struct.
+pub fn of_graph(
+    attributes: Vec<Attribute>,
+    allowed: &mut Allowed,
+    removed: &mut Vec<Removal>,
+    errors: &mut Errors,
+) -> Vec<Attribute> {
     let mut others = Vec::new();
     for attribute in attributes {
         match name_of(&attribute).as_str() {
             "allow" => allow(&attribute, allowed, errors),
+            name if closest(name, ["removed"]).is_some() => {
+                if name != "removed" {
+                    let message = format!("unknown graph attribute `#[{name}]`\nhelp: did you mean `#[removed]`?");
+                    errors.at(attribute.path().span(), message);
+                }
+                removed.extend(former::removals(&attribute).map_err(|error| errors.push(error)).unwrap_or_default());
+            }
             name if OF_NODES.contains(&name) => {
                 let message = format!("`#[{name}]` belongs on a node\nhelp: move it into `nodes {{ .. }}`");
                 errors.at(attribute.path().span(), message);
@@ -63,6 +75,12 @@ fn option(name: &str, attribute: &Attribute, options: &mut Options, errors: &mut
         "on_error" => options.on_error = Some(function(name, attribute)?),
         "input" => options.input = Some(function(name, attribute)?),
         "output" => options.output = Some(function(name, attribute)?),
+        "alias" => options.aliases = former::aliases(attribute)?,
+        "removed" => {
+            let message = "`#[removed]` belongs on the graph\n\
+                           help: delete the node, and write `#[removed(old -> next)]` before the graph's name";
+            return Err(Error::new(span, message));
+        }
         "cfg" | "cfg_attr" => {
             let message =
                 format!("a node cannot have `#[{name}]`\nhelp: put it on the whole `graph!`, or on the function");

@@ -42,8 +42,8 @@ pub fn header(mut tokens: TokenStream, body: Option<Span>, errors: &mut Errors) 
 }
 
 fn up_to_name(input: ParseStream, errors: &mut Errors) -> Result<Header> {
-    let mut allowed = Allowed::default();
-    let attributes = attributes::of_graph(input.call(Attribute::parse_outer)?, &mut allowed, errors);
+    let (mut allowed, mut removed) = (Allowed::default(), Vec::new());
+    let attributes = attributes::of_graph(input.call(Attribute::parse_outer)?, &mut allowed, &mut removed, errors);
     let visibility: Visibility = input.parse()?;
     if let Some(keyword) = input.parse::<Option<Token![struct]>>()? {
         errors.at(keyword.span, "a graph's header has no `struct`\nhelp: remove it, as in `pub Name<State> { .. }`");
@@ -59,7 +59,7 @@ fn up_to_name(input: ParseStream, errors: &mut Errors) -> Result<Header> {
     }
     let name: Ident = expect(input, format!("expected the graph's name\n{EXAMPLE}"))?;
     let state = Type::Verbatim(TokenStream::new());
-    Ok(Header { attributes, allowed, visibility, name, generics, state, context: None, exit: None })
+    Ok(Header { attributes, allowed, removed, visibility, name, generics, state, context: None, exit: None })
 }
 
 fn after_name(input: ParseStream, header: &mut Header, has_body: bool) -> Result<()> {

@@ -56,6 +56,9 @@ pub fn of_state(state: &State, names: &Names) -> Vec<TokenStream> {
     if state.is_stand_in || !state.generics.params.is_empty() {
         predicates.push(only_if(own_type, &quote!(::core::default::Default + #shareable)));
     }
+    if let Some(from) = state.history.from.as_ref().filter(|from| is_generic(state, from)) {
+        predicates.extend([quote!(#from: #private::GraphState), quote!(#own_type: #private::ConvertsFrom<#from>)]);
+    }
     for field in &state.fields {
         let encoding = &field.encoding;
         for (at, ty) in user_types(field).enumerate().filter(|(_, ty)| is_generic(state, ty)) {

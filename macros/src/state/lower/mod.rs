@@ -6,6 +6,7 @@ mod reducer;
 mod setters;
 mod state_impl;
 mod update;
+mod upgrade;
 
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote};

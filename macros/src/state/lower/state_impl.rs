@@ -7,7 +7,7 @@ use syn::Ident;
 use super::{
     Names,
     bounds::{self, only_if, where_clause},
-    codec, local, reducer,
+    codec, local, reducer, upgrade,
 };
 use crate::state::model::{BuiltIn, Field, FieldDefault, Reducer, State};
 
@@ -20,6 +20,8 @@ pub fn graph_state(state: &State, names: &Names) -> TokenStream {
     let visitor = local("__visitor");
     let visits = state.fields.iter().enumerate().map(|(index, field)| visit(index, field, &visitor, names));
     let defaults = serde_defaults(state);
+    let (version, removed) = (state.history.version(), state.history.removed.iter().map(|name| &name.text));
+    let (upgrade, beside_upgrade) = upgrade::items(state, names);
     // The name is the advice in rustc's "no field `x` on type .." for a mistake in a `writes!` list.
     let keys = format_ident!("{state_name}FieldsWithoutReducer");
     let (plain, texts): (Vec<_>, Vec<_>) = state.plain_fields().map(|field| (&field.ident, field.name())).unzip();
@@ -35,7 +37,7 @@ pub fn graph_state(state: &State, names: &Names) -> TokenStream {
 
             const PLAIN_KEYS: #keys = #keys { #(#plain: #private::hash_text(#texts),)* };
 
-            const SCHEMA: &'static #private::Schema = &#private::Schema::new(#state_name, &[#(#specs),*], 1, &[]);
+            const SCHEMA: &'static #private::Schema = &#private::Schema::new(#state_name, &[#(#specs),*], #version, &[#(#removed),*]);
 
             #[inline]
             fn visit<__V: #private::Visitor<Self>>(#visitor: &mut __V) {
@@ -45,7 +47,11 @@ pub fn graph_state(state: &State, names: &Names) -> TokenStream {
             fn set_serde_defaults(&mut self) {
                 #defaults
             }
+
+            #upgrade
         }
+
+        #beside_upgrade
     }
 }
 

@@ -1,0 +1,113 @@
+//! The check of all stored threads against a graph.
+
+use std::fmt;
+
+use super::App;
+use crate::{
+    checkpoint::ThreadId,
+    error::Error,
+    executor::BoxFuture,
+    graph::Graph,
+    state::GraphState,
+    thread::{Threads, check::Findings},
+};
+
+impl<G: Graph, X> App<G, X> {
+    /// Loads every thread in the checkpointer as a resume with this graph would, and reports those that fail. It
+    /// writes nothing, claims nothing and runs no node, so it is safe beside the program that it is to replace.
+    ///
+    /// ```
+    /// use stategraph::prelude::*;
+    ///
+    /// fn step(_: &MessagesState) {}
+    ///
+    /// graph! { Old<MessagesState> { nodes { review = step } START -> review -> END; } }
+    /// graph! { New<MessagesState> { nodes { approve = step } START -> approve -> END; } }
+    ///
+    /// # #[tokio::main] async fn main() -> Result<(), stategraph::Error> {
+    /// let store = Memory::new();
+    /// let old = Old::new().with_checkpointer(store.clone()).interrupt_before(OldNode::Review);
+    /// assert!(old.thread("a").invoke(MessagesState::update()).await?.paused().is_some());
+    ///
+    /// let report = New::new().with_checkpointer(store).check_threads().await?;
+    /// assert_eq!(report.failures()[0].thread(), Some("a"));
+    /// assert!(report.to_string().contains("#[alias(review)]"));
+    /// # Ok(()) }
+    /// ```
+    pub fn check_threads(&self) -> ThreadCheck<G::State> {
+        ThreadCheck { threads: self.core.threads.clone(), after: None, max_failures: usize::MAX }
+    }
+}
+
+/// From [`App::check_threads`]. Await it for the report; only a failure of the database itself is an error.
+#[must_use = "a check does nothing until it is awaited"]
+pub struct ThreadCheck<S: GraphState> {
+    threads: Threads<S>,
+    after: Option<String>,
+    max_failures: usize,
+}
+
+impl<S: GraphState> ThreadCheck<S> {
+    /// Stops once so many threads have failed.
+    pub fn max_failures(mut self, threads: usize) -> Self {
+        self.max_failures = threads.max(1);
+        self
+    }
+
+    /// Only the threads whose id comes after this one. Pass that of a report's last failure to go on from there.
+    pub fn after(mut self, id: impl Into<String>) -> Self {
+        self.after = Some(id.into()).filter(|id| !id.is_empty());
+        self
+    }
+}
+
+impl<S: GraphState> IntoFuture for ThreadCheck<S> {
+    type Output = Result<CheckReport, Error>;
+    type IntoFuture = BoxFuture<'static, Self::Output>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        Box::pin(async move {
+            let after = self.after.as_deref().map(ThreadId::new).transpose()?;
+            self.threads.check(after, self.max_failures).await.map(CheckReport)
+        })
+    }
+}
+
+impl<S: GraphState> fmt::Debug for ThreadCheck<S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut check = f.debug_struct("ThreadCheck");
+        check.field("after", &self.after).field("max_failures", &self.max_failures).finish_non_exhaustive()
+    }
+}
+
+/// What [`App::check_threads`] found. It displays as its counts, and a line for each failure.
+#[derive(Clone, Debug)]
+#[must_use = "threads may have failed; look at `failures()`"]
+pub struct CheckReport(Findings);
+
+impl CheckReport {
+    /// How many threads were looked at, the failing ones too.
+    pub fn checked(&self) -> u64 {
+        self.0.checked
+    }
+
+    /// How many of those that passed hold a value whose type only a running node knows: the result of a
+    /// [`once`](crate::Ctx::once), the inside of an [`invoke_within`](crate::Runnable::invoke_within), or a question
+    /// that the app has no [`with_question`](App::with_question) for.
+    pub fn partly_checked(&self) -> u64 {
+        self.0.partly_checked
+    }
+
+    /// The first error of each thread that fails, in byte order of id. [`Error::thread`] is that id.
+    pub fn failures(&self) -> &[Error] {
+        &self.0.failures
+    }
+}
+
+impl fmt::Display for CheckReport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Findings { checked, partly_checked, failures } = &self.0;
+        write!(f, "threads checked: {checked}, only in part: {partly_checked}, failing: {}", failures.len())?;
+        failures.iter().try_for_each(|failure| write!(f, "\n{failure}"))
+    }
+}
