@@ -21,7 +21,7 @@ use crate::{
         node::Node,
         node_types::{Inside, NodeTypes},
         targets::Payload,
- wiring::Wiring,
+        wiring::Wiring,
     },
     state::{GraphState, output::NodeOutput, write_set::WriteSet},
 };
@@ -127,7 +127,13 @@ impl<T, S, C, D, Kind, Header> Needing<T, S, C, D, Kind, Header> {
     where
         C: Supplies<D, Header, How>,
     {
-        Value { lend: C::lend, writes: self.writes, wiring: self.wiring, node_types: self.node_types, types: PhantomData }
+        Value {
+            lend: C::lend,
+            writes: self.writes,
+            wiring: self.wiring,
+            node_types: self.node_types,
+            types: PhantomData,
+        }
     }
 }
 
@@ -229,6 +235,13 @@ impl<S, C, Header> Scope<S, C, Header> {
         Route: FromExit,
     {
         let visit = |graph: &G, start, ctx: &Ctx<D>| visit(graph, start, ctx.clone());
-        Subgraph { visit, node_types: types_of::<G>, lend: C::lend, route: Route::from_exit, writes: G::WRITES, wiring: Some(G::WIRING) }
+        Subgraph {
+            visit,
+            node_types: types_of::<G>,
+            lend: C::lend,
+            route: Route::from_exit,
+            writes: G::WRITES,
+            wiring: Some(G::WIRING),
+        }
     }
 }

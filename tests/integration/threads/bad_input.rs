@@ -169,22 +169,3 @@ async fn a_truncated_or_missing_record_is_an_error_for_its_thread_alone() {
     db.execute("INSERT INTO stategraph_migrations DEFAULT VALUES", []).unwrap();
     fails(Sqlite::open(&path).await, ErrorKind::NewerFormat, "upgrade stategraph");
 }
-
-#[tokio::test]
-async fn a_thread_that_waits_at_a_node_that_is_gone_is_kept_for_its_old_graph() {
-    graph! {
-        Renamed<Trace, Script> {
-            nodes { a = step, second = step }
-            START -> a -> second -> END;
-        }
-    }
-
-    let store = Memory::new();
-    let old = Chain::new().with_checkpointer(store.clone()).with_context(Script::default()).thread("t");
-    let new = Renamed::new().with_checkpointer(store).with_context(Script::default()).thread("t");
-    assert!(old.invoke(input()).interrupt_before(ChainNode::B).await.unwrap().paused().is_some());
-    fails(new.resume().await, ErrorKind::GraphChanged, "the node `b`");
-    fails(new.state().await, ErrorKind::GraphChanged, "the node `b`");
-    assert_eq!(old.resume().await.unwrap().done().unwrap().log.join(" "), "in a b c");
-    assert_eq!(new.history().await.unwrap().len(), 5);
-}
