@@ -10,6 +10,7 @@ macro_rules! pages {
 
 pages! {
     readme: "../README.md",
+    deploying: "../docs/deploying.md",
     agents: "../docs/agents.md",
     diagrams: "../docs/diagrams.md",
     dsl: "../docs/dsl.md",
