@@ -10,7 +10,7 @@ pub use crate::{
         reducers::{Reducer, reduce_with},
         schema::{FieldSpec, Schema, Storage},
         serde_update::{deserialize_update, serialize_update},
-        version::{ConvertsFrom, Upgrade, upgrade, version_of},
+        version::{ConvertUpdate, ConvertsFrom, Upgrade, upgrade, version_of},
         write_set::{AnyField, Field, FieldName, FieldSet, FromUpdateOnly, MayWrite},
         writes::{Writes, clone_write, clone_writes},
     },

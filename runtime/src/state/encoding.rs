@@ -43,7 +43,10 @@ pub(crate) fn decode_values<S: GraphState>(state: &mut S, blob: &Blob) -> Result
 #[cold]
 pub(crate) fn misfit(schema: &Schema, error: Error) -> Error {
     let (state, advice) = (schema.name, schema.next_version_advice());
-    error.of_changed_type(format!("what it has stored does not fit `{state}`; if a field's type has changed, {advice}"))
+    error.of_changed_type(format!(
+        "what it has stored does not fit `{state}`; list a field that is gone in `#[state(removed(..))]`, and for a \
+         changed type {advice}"
+    ))
 }
 
 pub(super) enum Source<'a, S: GraphState> {

@@ -34,7 +34,11 @@ pub fn items(state: &State, names: &Names) -> (TokenStream, TokenStream) {
         (TokenStream::new(), beside)
     };
     let writes = match &state.history.writes {
-        Some(function) => quote!(::core::option::Option::Some(#function)),
+        Some(function) => {
+            let typed = covering(quote!(#private::ConvertUpdate<#earlier, Self>), function);
+            let writes = local("__writes");
+            quote!({ let #writes: #typed = #function; ::core::option::Option::Some(#writes) })
+        }
         None => quote!(::core::option::Option::None),
     };
     // rustc blames this argument for a missing conversion.
