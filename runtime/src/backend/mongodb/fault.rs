@@ -65,7 +65,8 @@ fn of_driver(place: &Place, cause: &mongodb::error::Error) -> Fault {
         }
         (_, Some(UNAUTHORIZED)) => Fault::Final(error("refused a command; log in as a user with the role `readWrite`")),
         (_, Some(OUT_OF_DISK_SPACE)) => Fault::Final(error("is full; make room on its disk")),
-        (_, Some(DUPLICATE_KEY)) => Fault::NotDone(error("has a unique index that is not ours; drop it")),
+        // The server itself repeats an upsert that raced for an `_id`.
+        (_, Some(DUPLICATE_KEY)) => Fault::Final(error("has a unique index that is not ours; drop it")),
         (_, Some(code)) if PASSING.contains(&code) => Fault::Unknown(error("was interrupted; check the server")),
         _ if cause.contains_label("RetryableWriteError") || cause.contains_label("RetryableError") => {
             Fault::Unknown(error("was interrupted; check the server"))

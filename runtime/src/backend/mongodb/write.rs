@@ -15,14 +15,17 @@ use super::{
 use crate::{
     backend::clock::millis_since_1970,
     checkpoint::{Commit, Committed, Delete, Replace, ThreadId, Version},
+    error::{Error, ErrorKind},
 };
 
 /// Every commit rewrites the tail, so a longer one would cost more than the round trips that it saves.
 const TAIL_BYTES: usize = 16 << 10;
+/// A write that missed the head starts again if that still has the expected version, as after a sweep took its draft.
+const MAX_ROUNDS: usize = 16;
 
 pub(super) async fn commit(db: Arc<Shared>, commit: Arc<Commit>) -> Result<Committed, Failure> {
     let records: Vec<&[u8]> = commit.records().map(|(_, bytes)| bytes).collect();
-    loop {
+    for _ in 0..MAX_ROUNDS {
         if append_to_tail(&db, &commit, &records).await? || append_segment(&db, &commit, &records).await? {
             return Ok(Committed::Stored);
         }
@@ -30,6 +33,7 @@ pub(super) async fn commit(db: Arc<Shared>, commit: Arc<Commit>) -> Result<Commi
             return Ok(outcome);
         }
     }
+    Err(never_took(&db))
 }
 
 fn commit_fields(commit: &Commit) -> Document {
@@ -86,7 +90,7 @@ pub(super) async fn replace(db: Arc<Shared>, replace: Arc<Replace>) -> Result<Co
         "base": signed(head.base()), "status": head.status().name(),
         "lease": DateTime::from_millis(0), "updated": DateTime::from_millis(millis_since_1970(head.updated_at())),
     });
-    loop {
+    for _ in 0..MAX_ROUNDS {
         let draft = ObjectId::new();
         if drafts::begin(&db, thread, expected, draft).await?.is_some() {
             let log = Log::empty(draft, head.first());
@@ -100,6 +104,12 @@ pub(super) async fn replace(db: Arc<Shared>, replace: Arc<Replace>) -> Result<Co
             return Ok(outcome);
         }
     }
+    Err(never_took(&db))
+}
+
+fn never_took(db: &Shared) -> Failure {
+    let message = format!("{} keeps refusing a thread's head; drop any unique index that is not ours", db.place);
+    Error::new(ErrorKind::Storage, message).into()
 }
 
 /// Also finishes what an earlier try left in the trash.

@@ -115,3 +115,48 @@ async fn a_small_commit_is_one_journalled_command_and_outlives_a_restart() {
     write(&app, "t", "restarted").await.unwrap();
     assert_eq!(lines(&app, "t").await.unwrap(), ["first", &large, "restarted"]);
 }
+
+#[tokio::test]
+#[ignore = "needs MongoDB"]
+async fn a_query_examines_little_more_than_it_returns() {
+    // The profiler belongs to a database, so this test has its own.
+    let mut site = Backend::MongoDb.site();
+    site.url = site.url.replace("/stategraph?", &format!("/{}?", site.prefix));
+    let (database, console) = (site.open().await, Console::open(&site).await);
+    let (app, store) = (diary(database.clone()), StoreHandle::new(database));
+    write(&app, "long", &"first".repeat(4_000)).await.unwrap();
+    let oldest = app.thread("long").state().await.unwrap().id();
+    for n in 0..20 {
+        write(&app, "long", &"later".repeat(4_000)).await.unwrap();
+        write(&app, &format!("t{n}"), "one").await.unwrap();
+        store.put(["n"], n.to_string(), n).await.unwrap();
+    }
+
+    console.run(doc! { "profile": 2 }).await;
+    assert_eq!(app.thread("long").state_at(oldest).await.unwrap().values().lines.len(), 1);
+    assert_eq!(app.threads().limit(2).await.unwrap().len(), 2);
+    assert_eq!(app.threads().status(Status::Done).after("t3").limit(2).await.unwrap().len(), 2);
+    assert_eq!(app.threads().status(Status::Abandoned).await.unwrap().len(), 0);
+    assert_eq!(store.search(["n"]).limit(2).await.unwrap().len(), 2);
+    write(&app, "t1", &"large".repeat(4_000)).await.unwrap();
+    assert!(app.thread("t1").delete().await.unwrap());
+    store.sweep().await.unwrap();
+    console.run(doc! { "profile": 0 }).await;
+
+    let profile = console.database.collection::<Document>("system.profile");
+    assert!(profile.count_documents(doc! { "docsExamined": { "$gt": 0 } }).await.unwrap() > 5);
+    let wasteful = doc! { "$expr": { "$gt": ["$docsExamined", { "$add": [{ "$ifNull": ["$nreturned", 0] }, 5] }] } };
+    assert_eq!(profile.find_one(wasteful).await.unwrap(), None);
+}
+
+#[tokio::test]
+#[ignore = "needs MongoDB"]
+async fn a_foreign_unique_index_is_an_error() {
+    let (site, console) = fresh().await;
+    let (app, threads) = (diary(site.open().await), console.collection("threads"));
+    let index = doc! { "key": { "first": 1 }, "name": "foreign", "unique": true, "sparse": true };
+    console.run(doc! { "createIndexes": threads.name(), "indexes": [index] }).await;
+    write(&app, "a", "one").await.unwrap();
+    assert_fails(write(&app, "b", "one").await, ErrorKind::Storage, "unique index");
+    assert_eq!(app.threads().await.unwrap().len(), 1);
+}

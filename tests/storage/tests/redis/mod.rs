@@ -83,6 +83,21 @@ async fn tls_checks_the_certificate() {
 }
 
 #[tokio::test]
+#[ignore = "needs Redis"]
+async fn tls_presents_a_client_certificate() {
+    let server = PrivateServer::start(Backend::Redis).await;
+    let (site, console) = (server.site(), Console::open(server.url()).await);
+    console.run("CONFIG SET tls-ca-cert-file ca.pem tls-auth-clients yes").await;
+    let (_, port): (String, u16) = console.ask("CONFIG GET tls-port").await;
+    let (host, _) = server.url().strip_prefix("redis://").unwrap().rsplit_once(':').unwrap();
+    let authority = variable("STATEGRAPH_TLS_CA");
+    let (url, own) = (format!("rediss://{host}:{port}?cacert={authority}"), authority.replace("ca.pem", "server"));
+    let secure = site.options().open(&format!("{url}&cert={own}.pem&key={own}.key")).await.unwrap();
+    write(&diary(secure), "t", "one").await.unwrap();
+    assert_fails(site.options().timeout(Duration::from_secs(2)).open(&url).await, ErrorKind::Storage, "");
+}
+
+#[tokio::test]
 async fn a_url_that_would_not_be_honoured_is_refused() {
     let not_pem = concat!(env!("CARGO_MANIFEST_DIR"), "/Cargo.toml");
     let socket = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
