@@ -5,7 +5,7 @@
 use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use mongodb::bson::{Bson, Document, doc};
+use mongodb::bson::{Bson, DateTime, Document, doc};
 
 use super::{
     MongoDb, Shared, drafts,
@@ -39,7 +39,8 @@ impl Store for MongoDb {
     }
 
     async fn sweep(&self) -> Result<(), Error> {
-        self.run(doc! { "expires": { "$type": "date" }, "$expr": has_expired() }, remove).await?;
+        // The bound lets the server use the sparse index.
+        self.run(doc! { "expires": { "$gte": DateTime::from_millis(0) }, "$expr": has_expired() }, remove).await?;
         while self.run((), drafts::tidy_some).await? {}
         Ok(())
     }
