@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use serde_json::Value;
 use stategraph::{
     agent::{ModelCall, ModelCallLimit, NextModel, Review, async_trait},
     model::ModelReply,
@@ -27,9 +28,8 @@ pub fn build(model: Arc<dyn ChatModel>) -> Result<Support, stategraph::Error> {
         .system_prompt("You are a shop's support agent. Look an order up before you refund it. Be brief.")
         .tools(tools![list_orders, refund, remember])
         .middleware(ModelCallLimit::per_run(8))
-        .middleware(Approval::of([
-            Review::new("refund").describe(|args| format!("Refund {}?", serde_json::json!(args)))
-        ]))
+        .middleware(Approval::of([Review::new("refund")
+            .describe(|args| format!("Refund order {}?", args.get("order").unwrap_or(&Value::Null)))]))
         .middleware(Summarization::new(model, Size::Messages(12)).or(Size::Tokens(4000)).keep(Size::Messages(4)))
         .middleware(Recall)
         .build()

@@ -22,7 +22,7 @@ impl Desk {
         assert_eq!(self.run(&["say", "ada", chat, "Please refund my kettle"]), "[waiting for approval]\n");
         let pending = self.run(&["pending"]);
         let id = pending.split(' ').nth(1).unwrap();
-        assert_eq!(pending, format!("ada/{chat} {id} Refund {{\"order\":\"A1\"}}?\n"));
+        assert_eq!(pending, format!("ada/{chat} {id} Refund order \"A1\"?\n"));
         id.to_owned()
     }
 

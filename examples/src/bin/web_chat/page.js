@@ -22,12 +22,17 @@ function add(className, ...children) {
   return entry;
 }
 
-function addMessage({ role, content, name, metadata }) {
+function addFolded(title, detail) {
+  add("note", element("details", {}, element("summary", {}, title), detail));
+}
+
+function addMessage({ role, content, name, metadata, is_error: failed }) {
   for (const { text, tool_call: call } of typeof content === "string" ? [{ text: content }] : content) {
-    if (call) add("note", `→ ${call.name} ${call.arguments}`);
+    if (call) addFolded(`Calls ${call.name}`, call.arguments);
     else if (!text) continue;
-    else if (role === "tool") add("note", `← ${name}: ${text}`);
-    else add(metadata?.lc_source === "summarization" ? "note" : role, text);
+    else if (role === "tool") addFolded(`${failed ? "Error" : "Result"} of ${name}`, text);
+    else if (metadata?.lc_source === "summarization") addFolded("Earlier messages, summarized", text);
+    else add(role, text);
   }
 }
 
@@ -58,7 +63,7 @@ async function refresh() {
 
   log.replaceChildren();
   messages.forEach(addMessage);
-  if (!status) add("hint", "Try “What did I order?”, “Please refund my kettle” or “Remember that I prefer email”.");
+  if (!status) add("hint", "Try:\nWhat did I order?\nPlease refund my kettle\nRemember that I prefer email");
   for (const question of questions) {
     const decide = (type) => () => run("answer", { id: question.id, value: { type } });
     addCard(question.value.description, { Approve: decide("approve"), Reject: decide("reject") });
