@@ -30,10 +30,13 @@ pub struct Driver<'a> {
     pub script: Script,
     pub subject: Box<dyn Subject>,
     pub manner: Manner,
+    /// Keeps cases apart that share a database.
+    pub thread_prefix: String,
 }
 
 impl Driver<'_> {
     pub async fn observe(&self, Call { thread, action, .. }: &Call) -> Result<Value, Broken> {
+        let thread = &format!("{}{thread}", self.thread_prefix);
         match action {
             Action::Invoke { input } => self.run(thread, Ok(Start::Input(input.to_native().into()))).await,
             Action::Resume { answer: Some(answer), .. } => {

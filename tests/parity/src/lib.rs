@@ -12,5 +12,5 @@ pub use self::{
     behaviour::{Effect, Script, perform, perform_sent},
     state::State,
     subject::{Store, Subject},
-    verdict::Compiled,
+    verdict::{Compiled, assert_pass_on_server},
 };

@@ -17,3 +17,25 @@ fn main() -> ExitCode {
     println!("{} passed, {failed} failed", CASES.len() - failed);
     if failed == 0 && !CASES.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
+
+/// The drivers' features come from the rest of the workspace, so that this package alone builds without them.
+#[cfg(test)]
+mod named_cases {
+    macro_rules! on_servers {
+        ($($server:ident: $variable:literal,)*) => {$(
+            #[test]
+            #[ignore = "needs a server"]
+            fn $server() {
+                let named = super::CASES.iter().filter(|case| case.title.contains("(named.jsonl:"));
+                stategraph_parity::assert_pass_on_server($variable, named);
+            }
+        )*};
+    }
+
+    on_servers! {
+        postgres: "STATEGRAPH_POSTGRES_URL",
+        mysql: "STATEGRAPH_MYSQL_URL",
+        redis: "STATEGRAPH_REDIS_URL",
+        mongodb: "STATEGRAPH_MONGODB_URL",
+    }
+}

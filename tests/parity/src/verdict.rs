@@ -1,9 +1,17 @@
 //! Runs a case on each backend, streamed and awaited, and compares every call with its record.
 
-use std::{collections::BTreeSet, error::Error, panic, sync::Arc};
+use std::{
+    collections::BTreeSet,
+    env,
+    error::Error,
+    hash::{BuildHasher, RandomState},
+    io, panic,
+    sync::Arc,
+};
 
 use serde_json::Value;
-use stategraph::{Memory, Sqlite};
+use stategraph::{Database, Memory, Sqlite};
+use tokio::runtime::Runtime;
 
 use crate::{
     behaviour::Script,
@@ -12,6 +20,8 @@ use crate::{
     names::Names,
     subject::{Store, Subject},
 };
+
+const MANNERS: [Manner; 2] = [Manner::Streamed, Manner::Awaited];
 
 type Open = fn(Store, Script) -> Box<dyn Subject>;
 
@@ -24,11 +34,14 @@ pub struct Compiled {
 }
 
 impl Compiled {
-    /// Fails with the first difference from the record.
+    fn load(&self) -> Result<(Open, Arc<Case>), Box<dyn Error>> {
+        Ok((self.open?, Arc::new(serde_json::from_str(self.json)?)))
+    }
+
+    /// Runs it on memory and SQLite, and fails with the first difference from the record.
     pub fn run(&self) -> Result<(), Box<dyn Error>> {
-        let (open, case) = (self.open?, Arc::new(serde_json::from_str::<Case>(self.json)?));
-        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
-        let run = panic::AssertUnwindSafe(|| runtime.block_on(run_everywhere(&case, open)));
+        let ((open, case), runtime) = (self.load()?, runtime()?);
+        let run = panic::AssertUnwindSafe(|| runtime.block_on(run_without_servers(&case, open)));
         panic::catch_unwind(run).unwrap_or_else(|_| Err("it panicked".into()))
     }
 
@@ -39,19 +52,55 @@ impl Compiled {
     }
 }
 
-async fn run_everywhere(case: &Arc<Case>, open: Open) -> Result<(), Box<dyn Error>> {
-    for manner in [Manner::Streamed, Manner::Awaited] {
+/// Runs the cases on the database whose URL is in the environment's `variable`, in tables of their own.
+pub fn assert_pass_on_server<'a>(variable: &str, cases: impl Iterator<Item = &'a Compiled>) {
+    let url = env::var(variable).unwrap_or_else(|_| panic!("{variable} is not set; run this under `.ci/with-servers`"));
+    let prefix = format!("parity_{:016x}", RandomState::new().hash_one(()));
+    let runtime = runtime().unwrap();
+    let database: Store = Arc::new(runtime.block_on(Database::options().prefix(prefix).open(&url)).unwrap());
+
+    let mut passed = 0;
+    for compiled in cases {
+        let (open, case) = compiled.load().unwrap();
+        for manner in MANNERS {
+            let run = run_calls(&case, open, database.clone(), manner, format!("{}, {manner:?}: ", compiled.title));
+            runtime.block_on(run).unwrap_or_else(|reason| panic!("{}: {reason}", compiled.title));
+        }
+        passed += 1;
+    }
+    assert!(passed > 0, "there is no case");
+    println!("{passed} passed");
+}
+
+fn runtime() -> io::Result<Runtime> {
+    tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()
+}
+
+async fn run_without_servers(case: &Arc<Case>, open: Open) -> Result<(), Box<dyn Error>> {
+    for manner in MANNERS {
         let folder = tempfile::tempdir()?;
         let sqlite = Sqlite::options().full_sync(false).open(folder.path().join("case.db")).await?;
         for (backend, store) in [("memory", Arc::new(Memory::new()) as Store), ("SQLite", Arc::new(sqlite))] {
-            let script = Script::new(case.clone());
-            let subject = open(store, script.clone());
-            let driver = Driver { case, names: Names::of(&case.graph), script, subject, manner };
-            for (index, call) in case.calls.iter().enumerate() {
-                let verdict = driver.observe(call).await.and_then(|seen| Ok(compare(&call.expected, &seen, manner)?));
-                verdict.map_err(|reason| format!("calls[{index}] on {backend}, {manner:?}: {reason}"))?;
-            }
+            let verdict = run_calls(case, open, store, manner, String::new()).await;
+            verdict.map_err(|reason| format!("on {backend}, {reason}"))?;
         }
+    }
+    Ok(())
+}
+
+async fn run_calls(
+    case: &Arc<Case>,
+    open: Open,
+    store: Store,
+    manner: Manner,
+    thread_prefix: String,
+) -> Result<(), String> {
+    let script = Script::new(case.clone());
+    let subject = open(store, script.clone());
+    let driver = Driver { case, names: Names::of(&case.graph), script, subject, manner, thread_prefix };
+    for (index, call) in case.calls.iter().enumerate() {
+        let verdict = driver.observe(call).await.and_then(|seen| Ok(compare(&call.expected, &seen, manner)?));
+        verdict.map_err(|reason| format!("calls[{index}], {manner:?}: {reason}"))?;
     }
     Ok(())
 }
