@@ -4,6 +4,7 @@ mod agents;
 mod approval;
 mod chat;
 mod diagrams;
+mod postgres;
 mod printed;
 mod process;
 mod support;
