@@ -3,7 +3,7 @@ ready_line='ready for connections'
 use_debian
 
 is_installed() { command -v mariadbd >/dev/null && command -v mariadb-install-db >/dev/null; }
-install() { from_debian mariadb-server-core mariadb-server; }
+install() { from_debian mariadb-server-core mariadb-client-core; }
 base() { dirname "$(dirname "$(command -v mariadbd)")"; }
 
 prepare() {

@@ -3,7 +3,7 @@ ready_line='Ready to accept connections'
 use_debian
 
 is_installed() { command -v redis-server >/dev/null; }
-install() { from_debian redis-server; }
+install() { from_debian redis-server redis-tools; }
 prepare() { :; }
 
 variables() {
