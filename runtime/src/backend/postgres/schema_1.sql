@@ -34,8 +34,8 @@ CREATE TABLE {prefix}_items (
 ALTER TABLE {prefix}_items ALTER embedding SET STORAGE EXTERNAL;
 CREATE INDEX {prefix}_items_by_expiry ON {prefix}_items (expires_ms) WHERE expires_ms IS NOT NULL;
 
--- A commit, or with `new_first` a replace. It returns the thread's id if it wrote, 0 for a repeat of what is stored,
--- and NULL for a conflict.
+-- A commit, or with `new_first` a replace. It says whether that is stored, by this call or an earlier one. Without
+-- `bodies`, it takes the records that this transaction has put under the negated id of its process.
 --
 -- A function keeps its plans without a named statement, and each of its statements sees what was committed while the
 -- one before waited for the head. A plan made while a table was small must not go on scanning it.
@@ -43,7 +43,7 @@ CREATE FUNCTION {prefix}_swap(
     thread_name bytea, old_incarnation bigint, old_epoch bigint, old_sequence bigint,
     new_incarnation bigint, new_epoch bigint, new_sequence bigint, new_base bigint, new_status text,
     lease_ms bigint, new_first bigint, new_updated_ms bigint, bodies bytea[]
-) RETURNS bigint LANGUAGE plpgsql SET enable_seqscan = off AS $function$
+) RETURNS boolean LANGUAGE plpgsql SET enable_seqscan = off AS $function$
 DECLARE
     now_ms    bigint := floor(date_part('epoch', clock_timestamp()) * 1000);
     before    bigint := coalesce(new_first - 1, old_sequence, 0);
@@ -62,19 +62,24 @@ BEGIN
         RETURNING id INTO thread_id;
     END IF;
     IF thread_id IS NULL THEN
-        RETURN (SELECT 0 FROM {prefix}_threads
+        IF bodies IS NULL THEN
+            DELETE FROM {prefix}_records WHERE thread = -pg_backend_pid();
+        END IF;
+        RETURN EXISTS (SELECT FROM {prefix}_threads
             WHERE name = thread_name AND incarnation = new_incarnation AND epoch = new_epoch AND sequence = new_sequence);
     END IF;
     IF new_first IS NOT NULL THEN
         DELETE FROM {prefix}_records WHERE thread = thread_id;
     END IF;
-    IF cardinality(bodies) = 1 THEN
+    IF bodies IS NULL THEN
+        UPDATE {prefix}_records SET thread = thread_id WHERE thread = -pg_backend_pid();
+    ELSIF cardinality(bodies) = 1 THEN
         INSERT INTO {prefix}_records VALUES (thread_id, before + 1, bodies[1]);
     ELSIF cardinality(bodies) > 1 THEN
         INSERT INTO {prefix}_records
         SELECT thread_id, before + place, body FROM unnest(bodies) WITH ORDINALITY AS given (body, place);
     END IF;
-    RETURN thread_id;
+    RETURN TRUE;
 END
 $function$;
 

@@ -85,38 +85,38 @@ impl Server {
     async fn swap(&self, swap: &Swap<'_>) -> Result<Committed, Error> {
         repeat_swap(&self.place, self.settings.timeout, || async {
             let mut loan = self.pool.lend().await?;
-            let thread = write(&loan.connection().client, &self.settings, swap).await;
-            loan.end(thread.map(|thread| if thread.is_some() { Committed::Stored } else { Committed::Conflict }))
+            let is_stored = write(&loan.connection().client, &self.settings, swap).await;
+            loan.end(is_stored.map(|is_stored| if is_stored { Committed::Stored } else { Committed::Conflict }))
         })
         .await
     }
 }
 
-/// Answers as the function `swap` of the schema.
-async fn write(client: &Client, settings: &Settings, swap: &Swap<'_>) -> Result<Option<i64>, PgError> {
+/// Says whether the swap is stored.
+async fn write(client: &Client, settings: &Settings, swap: &Swap<'_>) -> Result<bool, PgError> {
     let (prefix, mut rest) = (&settings.prefix, swap.records.as_slice());
-    let first_batch = next_batch(&mut rest);
-    if rest.is_empty() {
-        return swap_head(client, prefix, swap, first_batch).await;
+    if batch_size(rest) == rest.len() {
+        return swap_head(client, prefix, swap, Some(rest)).await;
     }
-    // A worker that stalls in here must not keep the head locked.
+    // A worker that stalls must not keep the head locked. This timeout does not run in the middle of an upload, so
+    // the records go first.
     let patience = settings.timeout.as_millis().max(1);
     client.batch_execute(&format!("BEGIN; SET LOCAL idle_in_transaction_session_timeout = {patience}")).await?;
-    let thread = swap_head(client, prefix, swap, first_batch).await?;
-    let append = format!(
-        "INSERT INTO {prefix}_records SELECT $1, $2 + place, body FROM unnest($3) WITH ORDINALITY AS given (body, place)"
+    let upload = format!(
+        "INSERT INTO {prefix}_records
+         SELECT -pg_backend_pid(), $1 + place, body FROM unnest($2) WITH ORDINALITY AS given (body, place)"
     );
-    while !rest.is_empty() && thread.is_some_and(|id| id != 0) {
+    while !rest.is_empty() {
         let before = swap.preceding() + bigint(swap.records.len() - rest.len());
-        let batch = next_batch(&mut rest);
-        client
-            .execute_typed(&append, &[(&thread, Type::INT8), (&before, Type::INT8), (&batch, Type::BYTEA_ARRAY)])
-            .await?;
+        let batch;
+        (batch, rest) = rest.split_at(batch_size(rest));
+        client.execute_typed(&upload, &[(&before, Type::INT8), (&batch, Type::BYTEA_ARRAY)]).await?;
     }
-    client.batch_execute("COMMIT").await.map(|()| thread)
+    let is_stored = swap_head(client, prefix, swap, None).await?;
+    client.batch_execute("COMMIT").await.map(|()| is_stored)
 }
 
-async fn swap_head(client: &Client, prefix: &str, swap: &Swap<'_>, records: &[&[u8]]) -> Result<Option<i64>, PgError> {
+async fn swap_head(client: &Client, prefix: &str, swap: &Swap<'_>, records: Option<&[&[u8]]>) -> Result<bool, PgError> {
     let sql = format!("SELECT {prefix}_swap($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)");
     let expected = nullable(swap.expected);
     let (lease_ms, first, updated_ms) = match swap.change {
@@ -139,19 +139,17 @@ async fn swap_head(client: &Client, prefix: &str, swap: &Swap<'_>, records: &[&[
         (&records, Type::BYTEA_ARRAY),
     ];
     // All rows are awaited, because a row arrives before its transaction has committed.
-    client.query_typed(&sql, &params).await?.first().map_or(Ok(None), |row| row.try_get(0))
+    client.query_typed(&sql, &params).await?.first().map_or(Ok(false), |row| row.try_get(0))
 }
 
-fn next_batch<'a, 'b>(records: &mut &'a [&'b [u8]]) -> &'a [&'b [u8]] {
+/// How many of the records go in the next statement.
+fn batch_size(records: &[&[u8]]) -> usize {
     let mut bytes = 0;
     let overflows = |record: &&[u8]| {
         bytes += record.len() + size_of::<i32>();
         bytes > BATCH_BYTES
     };
-    let batch;
-    (batch, *records) =
-        records.split_at(records.iter().position(overflows).map_or(records.len(), |count| count.max(1)));
-    batch
+    records.iter().position(overflows).map_or(records.len(), |count| count.max(1))
 }
 
 fn name(thread: &ThreadId) -> &[u8] {

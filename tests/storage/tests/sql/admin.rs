@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use mysql_async::{Conn, Opts, OptsBuilder, prelude::Queryable};
+use mysql_async::{Conn, Opts, OptsBuilder, Row, prelude::Queryable};
 use tokio_postgres::{Client, NoTls, SimpleQueryMessage};
 
 use super::login;
@@ -70,31 +70,41 @@ impl Admin {
         worker
     }
 
-    /// Returns once a statement of the user is under way.
-    pub async fn await_statement(&mut self, user: &str) {
-        let postgres =
-            format!("SELECT pid FROM pg_stat_activity WHERE usename = '{user}' AND wait_event_type = 'Lock'");
-        let mysql =
-            format!("SELECT id FROM information_schema.processlist WHERE user = '{user}' AND info LIKE '%INSERT%'");
-        while self.run_either(&postgres, &mysql).await.is_empty() {
-            tokio::time::sleep(Duration::from_millis(20)).await;
-        }
+    /// The server's id of each connection of the user, and whether it is in the middle of a write.
+    pub async fn connections_of(&mut self, user: &str) -> Vec<(String, bool)> {
+        let Self::MySql(connection) = self else {
+            let all = format!("SELECT pid FROM pg_stat_activity WHERE usename = '{user}'");
+            let blocked = self.run(format!("{all} AND wait_event_type = 'Lock'")).await;
+            return self.run(all).await.into_iter().map(|id| (id.clone(), blocked.contains(&id))).collect();
+        };
+        // MySQL's `information_schema.processlist` fails while any statement has a binary parameter.
+        let all: Vec<Row> = connection.query("SHOW PROCESSLIST").await.unwrap();
+        let text = |row: &Row, column: &str| {
+            String::from_utf8_lossy(&row.get::<Option<Vec<u8>>, _>(column).flatten().unwrap_or_default()).into_owned()
+        };
+        let is_write = |statement: &str| statement.contains("INSERT") || statement.contains("INTO @");
+        let theirs = all.iter().filter(|row| text(row, "User") == user);
+        theirs.map(|row| (text(row, "Id"), is_write(&text(row, "Info")))).collect()
     }
 
-    /// The server's ids for the user's connections.
-    pub async fn connections_of(&mut self, user: &str) -> Vec<String> {
-        self.run_either(
-            format!("SELECT pid FROM pg_stat_activity WHERE usename = '{user}'"),
-            format!("SELECT id FROM information_schema.processlist WHERE user = '{user}'"),
-        )
-        .await
+    pub async fn await_write_of(&mut self, user: &str) {
+        while !self.connections_of(user).await.iter().any(|(_, is_writing)| *is_writing) {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
     }
 
     pub async fn kill_connections_of(&mut self, user: &str) {
         let connections = self.connections_of(user).await;
         assert!(!connections.is_empty());
-        for id in connections {
-            self.run_either(format!("SELECT pg_terminate_backend({id})"), format!("KILL {id}")).await;
+        for (id, _) in connections {
+            match self {
+                Self::Postgres(_) => _ = self.run(format!("SELECT pg_terminate_backend({id})")).await,
+                Self::MySql(connection) => match connection.query_drop(format!("KILL {id}")).await {
+                    // The pool has closed it meanwhile.
+                    Err(mysql_async::Error::Server(error)) if error.code == 1094 => {}
+                    result => result.unwrap(),
+                },
+            }
         }
     }
 }

@@ -1,23 +1,31 @@
 //! The pool, as a worker with the fewest rights uses it.
 
-use std::sync::Arc;
+use std::{future::pending, sync::Arc, time::Duration};
 
 use stategraph::{Database, prelude::*};
-use tokio::{sync::Barrier, task::JoinSet};
+use tokio::{
+    io::{self, AsyncReadExt},
+    net::{TcpListener, TcpStream},
+    sync::{Barrier, Notify},
+    task::JoinSet,
+};
 
-use super::admin::Admin;
+use super::{address, admin::Admin};
 use crate::rig::{Backend, Site, on_backends};
 
 on_backends!(postgres, mysql =>
     one_connection_serves_many_running_nodes,
     killed_connections_are_replaced,
     a_dropped_call_does_not_hand_on_its_stuck_connection,
+    a_worker_that_stalls_in_a_large_commit_does_not_block_the_thread,
+    a_large_commit_that_loses_leaves_nothing,
 );
 
 #[derive(GraphState, Clone, Debug, Default)]
 struct Meetings {
     #[reducer(add)]
     held: u32,
+    minutes: String,
 }
 
 async fn meet(_: &Meetings, ctx: &Ctx<Arc<Barrier>>) -> MeetingsUpdate {
@@ -65,7 +73,7 @@ async fn killed_connections_are_replaced(backend: Backend) {
     let (mut locker, records) = (Admin::connect(&backend.url()).await, format!("{}_records", site.prefix));
     locker.run_either(format!("BEGIN; LOCK {records} IN SHARE MODE"), format!("LOCK TABLES {records} READ")).await;
     let kill = async {
-        admin.await_statement(&site.prefix).await;
+        admin.await_write_of(&site.prefix).await;
         admin.kill_connections_of(&site.prefix).await;
         locker.run_either("COMMIT", "UNLOCK TABLES").await;
     };
@@ -81,7 +89,67 @@ async fn a_dropped_call_does_not_hand_on_its_stuck_connection(backend: Backend) 
     locker.run(format!("SELECT created_ms FROM {}_items FOR UPDATE", site.prefix)).await;
     tokio::select! {
         result = store.put(["a"], "locked", 2).into_future() => panic!("the lock let {result:?} through"),
-        () = admin.await_statement(&site.prefix) => {}
+        () = admin.await_write_of(&site.prefix) => {}
     }
     assert_eq!(store.get(["a"], "locked").await.unwrap(), Some(1));
+}
+
+/// The URL through a proxy that passes on so many bytes from each client, and then keeps the server waiting for good.
+async fn stalling_after(bytes: u64, url: &str, stalled: Arc<Notify>) -> String {
+    let (server, listener) = (address(url).to_owned(), TcpListener::bind("127.0.0.1:0").await.unwrap());
+    let url = url.replace(&server, &listener.local_addr().unwrap().to_string());
+    tokio::spawn(async move {
+        while let Ok((client, _)) = listener.accept().await {
+            let (requests, mut to_client) = client.into_split();
+            let (mut answers, mut to_server) = TcpStream::connect(&server).await.unwrap().into_split();
+            let stalled = stalled.clone();
+            tokio::spawn(async move { io::copy(&mut answers, &mut to_client).await });
+            tokio::spawn(async move {
+                let mut requests = requests.take(bytes);
+                if io::copy(&mut requests, &mut to_server).await.ok() == Some(bytes) {
+                    stalled.notify_one();
+                    pending::<()>().await;
+                }
+            });
+        }
+    });
+    url
+}
+
+async fn a_worker_that_stalls_in_a_large_commit_does_not_block_the_thread(backend: Backend) {
+    let (site, stalled) = (backend.site(), Arc::new(Notify::new()));
+    let turn = |database: Database, minutes: String| {
+        let thread = Meet::new().with_checkpointer(database).thread("t");
+        thread.invoke(Meetings::update().minutes(minutes)).context(Arc::new(Barrier::new(1))).into_future()
+    };
+    turn(site.open().await, "first".into()).await.unwrap().done().unwrap();
+
+    let url = stalling_after(3 << 20, &site.url, stalled.clone()).await;
+    let database = site.options().timeout(Duration::from_secs(10)).open(&url).await.unwrap();
+    tokio::select! {
+        outcome = turn(database, "x".repeat(17 << 20)) => panic!("it never stalled: {:?}", outcome.err()),
+        () = stalled.notified() => {}
+    }
+    assert_eq!(turn(site.open().await, "last".into()).await.unwrap().done().unwrap().held, 2);
+}
+
+async fn a_large_commit_that_loses_leaves_nothing(backend: Backend) {
+    let (mut admin, site, database) = worker(backend, 2).await;
+    let (heads, records) = (format!("{}_threads", site.prefix), format!("{}_records", site.prefix));
+    let (thread, barrier) = (Meet::new().with_checkpointer(database).thread("t"), Arc::new(Barrier::new(1)));
+    thread.invoke(Meetings::update()).context(barrier.clone()).await.unwrap().done().unwrap();
+    let before = admin.run(format!("SELECT count(*) FROM {records}")).await;
+
+    // Another runner claims the thread, and commits that once this call has come to write.
+    let mut rival = Admin::connect(&backend.url()).await;
+    rival.run("BEGIN").await;
+    rival.run(format!("UPDATE {heads} SET epoch = 1, status = 'running', lease_ends_ms = {}", i64::MAX)).await;
+    let claim = async {
+        admin.await_write_of(&site.prefix).await;
+        rival.run("COMMIT").await;
+    };
+    let call = thread.invoke(Meetings::update().minutes("x".repeat(17 << 20))).context(barrier);
+    let (outcome, ()) = tokio::join!(call.when_busy(stategraph::WhenBusy::Refuse).into_future(), claim);
+    assert_eq!(outcome.err().map(|error| error.kind()), Some(ErrorKind::Busy));
+    assert_eq!(admin.run(format!("SELECT count(*) FROM {records}")).await, before);
 }

@@ -30,3 +30,8 @@ async fn assert_works(database: Database) {
 fn login(url: &str) -> &str {
     url.split_once("://").unwrap().1.split_once('@').unwrap().0
 }
+
+/// Its host and port.
+fn address(url: &str) -> &str {
+    url.split(['@', '/']).nth(3).unwrap()
+}

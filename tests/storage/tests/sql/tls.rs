@@ -6,7 +6,7 @@ use tokio::{
     net::{TcpListener, TcpStream},
 };
 
-use super::{admin::Admin, assert_works, refusal};
+use super::{address, admin::Admin, assert_works, refusal};
 use crate::rig::{Backend, Site, on_backends, variable};
 
 on_backends!(postgres, pgbouncer, mysql => a_certificate_must_be_trusted_and_have_the_name);
@@ -37,7 +37,7 @@ async fn open(site: &Site, options: &str) -> Result<Database, Error> {
 
 /// The same server at an address that its certificate lacks.
 async fn under_another_name(site: &Site) -> Site {
-    let server = site.url.split(['@', '/']).nth(3).unwrap().to_owned();
+    let server = address(&site.url).to_owned();
     let listener = TcpListener::bind("127.0.0.2:0").await.unwrap();
     let url = site.url.replace(&server, &listener.local_addr().unwrap().to_string());
     tokio::spawn(async move {
