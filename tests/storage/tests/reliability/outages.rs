@@ -42,7 +42,7 @@ async fn a_cut_at_any_request_loses_nothing(backend: Backend) {
             }
         }
     };
-    tokio::join!(sweep(Cut::Before), sweep(Cut::Midway), sweep(Cut::After));
+    tokio::join!(sweep(Cut::Before), sweep(Cut::Midway), sweep(Cut::During), sweep(Cut::After));
 }
 
 /// Before the caller can ask again, another worker finishes what it finds and adds a turn of its own.

@@ -15,6 +15,8 @@ pub enum Cut {
     Before,
     /// It gets the first half.
     Midway,
+    /// It gets all, and finds its client gone as it works.
+    During,
     /// It gets all, and its answer is lost.
     After,
 }
@@ -137,6 +139,7 @@ async fn deliver(request: &[u8], cut: Cut, server: &mut TcpStream) -> io::Result
     match cut {
         Cut::Before => Ok(()),
         Cut::Midway => server.write_all(&request[..request.len() / 2]).await,
+        Cut::During => server.write_all(request).await,
         Cut::After => {
             server.write_all(request).await?;
             // Not every request has an answer.

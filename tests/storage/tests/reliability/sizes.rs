@@ -43,7 +43,9 @@ async fn what_is_past_a_limit_is_refused_before_any_write(backend: Backend) {
 
     let too_large = || input().attachment("x".repeat(MAX_RECORD_BYTES));
     let advice = format!("the limit is {MAX_RECORD_BYTES}; keep large data outside the state");
-    for (id, durability) in ["old", "old", "new"].into_iter().zip(DURABILITIES) {
+    // Each case copies half a gigabyte, and no backend takes part in the refusal.
+    let cases = if backend == Backend::Memory { 3 } else { 1 };
+    for (id, durability) in ["old", "old", "new"].into_iter().zip(DURABILITIES).take(cases) {
         fails(app.thread(id).invoke(too_large()).durability(durability).await.map(drop), ErrorKind::Encode, &advice);
     }
     assert_eq!([head("old").await, head("new").await], [before, None]);
