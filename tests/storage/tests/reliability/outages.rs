@@ -2,19 +2,20 @@
 
 use std::{sync::Arc, time::Duration};
 
-use stategraph::{Database, prelude::*};
-use tokio::sync::mpsc;
+use stategraph::{Database, Error, prelude::*};
+use tokio::{sync::mpsc, task::JoinHandle};
 
 use super::{
     chat,
     journal::Journal,
     proxy::{Cut, Proxy},
-    workload::{Plan, input},
+    workload::{Plan, Workload, input},
 };
 use crate::rig::{Backend, PrivateServer, Site, on_backends};
 
 on_backends!(servers => a_cut_at_any_request_loses_nothing, a_turn_whose_answer_is_lost_is_never_stored_twice);
-on_backends!(servers => connections_that_the_server_closed_are_replaced, no_connection_is_held_while_a_node_runs);
+// The tests in `sql::connections` ask more than this of the other two.
+on_backends!(redis, mongodb => connections_that_the_server_closed_are_replaced, no_connection_is_held_while_a_node_runs);
 on_backends!(servers => a_server_that_is_killed_and_restarted_loses_nothing);
 
 async fn proxied(site: &Site) -> (Proxy, Database) {
@@ -26,11 +27,13 @@ async fn proxied(site: &Site) -> (Proxy, Database) {
 async fn a_cut_at_any_request_loses_nothing(backend: Backend) {
     let site = backend.site();
     let direct = site.open().await;
+    // These two send a commit of this size in several requests.
+    let ballast = if matches!(backend, Backend::MySql | Backend::MongoDb) { 270_000 } else { 0 };
     let sweep = async |cut| {
         let (proxy, database) = proxied(&site).await;
         for request in 0.. {
             let (id, journal) = (format!("{cut:?} request {request}"), Journal::new(Durability::Sync));
-            let plan = Plan { rounds_per_run: 1, report: journal.reporter(), ..Plan::default() };
+            let plan = Plan { rounds_per_run: 1, ballast, report: journal.reporter(), ..Plan::default() };
             let thread = plan.app(database.clone()).thread(&id);
             let (result, was_cut) = proxy.cutting((request, cut), thread.invoke(input()), async {}).await;
             // One cut is not worth an error: the backend sends the request again.
@@ -118,27 +121,21 @@ async fn a_server_that_is_killed_and_restarted_loses_nothing(backend: Backend) {
     let plan = Plan { rounds_per_run: 1, ballast: 70_000, report, ..Plan::default() };
     let endless = Plan { rounds_per_run: u32::MAX, ..plan.clone() };
 
-    // One worker outwaits the restart, and the other gives up while the server is down.
-    let patient = plan.app(site.open().await).thread("t");
-    let hasty = site.options().timeout(Duration::from_secs(2)).open(&site.url).await.unwrap();
-    let hasty = plan.app(hasty).with_lease(Duration::from_hours(1)).thread("t");
-    let mut until_busy = async || {
-        while ticked.try_recv().is_ok() {}
-        for _ in 0..20 {
-            ticked.recv().await.unwrap();
-        }
-    };
-
-    let control = Control::new();
-    let running = tokio::spawn(patient.invoke(input()).context(endless.clone()).control(&control));
-    until_busy().await;
+    // This worker outwaits the restart.
+    let (patient, control) = (plan.app(site.open().await).thread("t"), Control::new());
+    let call = patient.invoke(input()).context(endless.clone()).recursion_limit(usize::MAX);
+    let mut running = tokio::spawn(call.control(&control));
+    goes_on(&mut running, &mut ticked).await;
     server.restart().await;
-    until_busy().await;
+    goes_on(&mut running, &mut ticked).await;
     control.stop();
     assert_eq!(running.await.unwrap().unwrap().paused().unwrap().reason(), PauseReason::Stopped);
 
-    let running = tokio::spawn(hasty.resume().context(endless.clone()));
-    until_busy().await;
+    // This one gives up while the server is down.
+    let hasty = site.options().timeout(Duration::from_secs(5)).open(&site.url).await.unwrap();
+    let hasty = plan.app(hasty).with_lease(Duration::from_hours(1)).thread("t");
+    let mut running = tokio::spawn(hasty.resume().context(endless.clone()).recursion_limit(usize::MAX));
+    goes_on(&mut running, &mut ticked).await;
     server.kill().await;
     let error = running.await.unwrap().unwrap_err();
     assert_eq!((error.kind(), error.thread()), (ErrorKind::Storage, Some("t")), "{error}");
@@ -146,4 +143,15 @@ async fn a_server_that_is_killed_and_restarted_loses_nothing(backend: Backend) {
     // This waits a minute at most, so the failed call must give up its hour's lease by itself.
     patient.resume().await.unwrap().done().unwrap();
     journal.check(endless.check_result(site.open().await, "t").await, "restart");
+}
+
+/// Returns once twenty more tasks have begun.
+async fn goes_on(running: &mut JoinHandle<Result<Outcome<Workload>, Error>>, ticked: &mut mpsc::UnboundedReceiver<()>) {
+    while ticked.try_recv().is_ok() {}
+    for _ in 0..20 {
+        tokio::select! {
+            ended = &mut *running => panic!("the call ended with {:?}", ended.unwrap().err()),
+            _ = ticked.recv() => {}
+        }
+    }
 }

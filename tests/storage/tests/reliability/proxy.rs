@@ -1,6 +1,9 @@
 //! A loopback proxy in front of a test server, which cuts a connection at a chosen request.
 
-use std::sync::{Arc, Mutex};
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use tokio::{
     io::{self, AsyncReadExt, AsyncWriteExt},
@@ -111,7 +114,7 @@ async fn relay(mut client: TcpStream, server: &str, shared: &Shared) -> io::Resu
     let mut server = TcpStream::connect(server).await?;
     client.set_nodelay(true)?;
     server.set_nodelay(true)?;
-    let (mut request, mut answer) = (vec![0; 1 << 16], vec![0; 1 << 16]);
+    let (mut request, mut answer) = (vec![0; 1 << 20], vec![0; 1 << 16]);
     loop {
         tokio::select! {
             length = server.read(&mut answer) => match length? {
@@ -142,8 +145,8 @@ async fn deliver(request: &[u8], cut: Cut, server: &mut TcpStream) -> io::Result
         Cut::During => server.write_all(request).await,
         Cut::After => {
             server.write_all(request).await?;
-            // Not every request has an answer.
-            _ = tokio::time::timeout(std::time::Duration::from_secs(1), server.read_u8()).await;
+            // What was read may be only a part of a request, which has no answer.
+            _ = tokio::time::timeout(Duration::from_millis(500), server.read_u8()).await;
             Ok(())
         }
     }
