@@ -1,0 +1,72 @@
+//! One long conversation on SQLite.
+
+use anyhow::Result;
+use stategraph::prelude::*;
+
+use crate::{
+    measure::{Figures, Scratch, around, figures, sample, time},
+    work::{TURNS, message_text},
+};
+
+const LONG: usize = 10 * TURNS;
+
+async fn reply(_: &MessagesState) -> MessagesStateUpdate {
+    MessagesState::update().messages(Message::assistant(message_text()))
+}
+
+graph! {
+    Chat<MessagesState> {
+        nodes { reply }
+
+        START -> reply -> END;
+    }
+}
+
+/// Returns the number of messages.
+async fn turn(app: &App<Chat>) -> Result<usize> {
+    let input = MessagesState::update().messages(Message::user(message_text()));
+    Ok(app.thread("a").invoke(input).await?.done()?.messages.len())
+}
+
+pub async fn turns() -> Result<Figures> {
+    let file = Scratch::new()?;
+    let app = Chat::new().with_checkpointer(Sqlite::open(file.path()).await?);
+    let (mut times, mut stored) = (Vec::new(), 0.0);
+    for number in 1..=LONG {
+        times.push(time(2 * number, turn(&app)).await?);
+        if number == TURNS {
+            stored = file.megabytes()?;
+        }
+    }
+    Ok(figures([
+        ("turn 100, µs", around(100, &times)),
+        ("turn 1,000, µs", around(TURNS, &times)),
+        ("turn 10,000, µs", around(LONG, &times)),
+        ("1,000 turns, MB", stored),
+        ("10,000 turns, MB", file.megabytes()?),
+    ]))
+}
+
+pub async fn first_load() -> Result<Figures> {
+    let file = Scratch::new()?;
+    let app = Chat::new().with_checkpointer(Sqlite::options().full_sync(false).open(file.path()).await?);
+    for _ in 0..LONG {
+        turn(&app).await?;
+    }
+    let encoded = rmp_serde::to_vec_named(&*app.thread("a").state().await?.values())?;
+    drop(app);
+    // Neither times the freeing of the state.
+    let load = sample(|| async {
+        let thread = Chat::new().with_checkpointer(Sqlite::open(file.path()).await?).thread("a");
+        time(2 * LONG, async { Ok(thread.state().await?.values().messages.len()) }).await
+    });
+    let decode = sample(|| async {
+        let mut state = MessagesState::default();
+        let decoding = async {
+            state = rmp_serde::from_slice(&encoded)?;
+            Ok(state.messages.len())
+        };
+        time(2 * LONG, decoding).await
+    });
+    Ok(figures([("load, µs", load.await?), ("decode, µs", decode.await?)]))
+}

@@ -1,0 +1,30 @@
+//! stategraph, through its public API and with its defaults.
+
+mod agent;
+mod chat;
+mod count;
+mod crates;
+mod footprint;
+mod parallel;
+mod throughput;
+
+use anyhow::Result;
+
+use crate::{measure::Figures, work::Work};
+
+pub async fn run(work: Work) -> Result<Figures> {
+    match work {
+        Work::Count(storage) => count::steps(storage).await,
+        Work::Chat => chat::turns().await,
+        Work::Load => chat::first_load().await,
+        Work::FanOut => parallel::fan_out().await,
+        Work::Cores => parallel::cores().await,
+        Work::SharedFile => throughput::shared_file().await,
+        Work::Workers => throughput::workers(),
+        Work::Worker => throughput::worker().await,
+        Work::Waiting => footprint::waiting().await,
+        Work::MillionTurns => footprint::million_turns().await,
+        Work::Agent => agent::turn().await,
+        Work::Crates => crates::count(),
+    }
+}

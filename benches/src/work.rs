@@ -1,0 +1,57 @@
+//! The work that every runner does alike. `python/cells.py` has the same sizes.
+
+use std::env;
+
+use anyhow::{Context, Result};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Work {
+    /// One node adds 1 and a router loops.
+    Count(Storage),
+    /// A turn adds a user's message and a reply to one thread, on SQLite with full sync.
+    Chat,
+    Load,
+    /// Each task appends one item, and one node follows them all.
+    FanOut,
+    Cores,
+    SharedFile,
+    Waiting,
+    MillionTurns,
+    /// The model calls a tool, reads its result and answers.
+    Agent,
+    Workers,
+    /// One of the processes that `Workers` starts.
+    Worker,
+    Crates,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Storage {
+    None,
+    Memory,
+    Sqlite {
+        full_sync: bool,
+    },
+    /// Named as in `STATEGRAPH_POSTGRES_URL`.
+    Server(&'static str),
+}
+
+impl Storage {
+    pub fn steps(self) -> u64 {
+        if matches!(self, Self::None | Self::Memory) { 10_000 } else { 1_000 }
+    }
+}
+
+pub const TURNS: usize = 1_000;
+pub const TASKS: usize = 1_000;
+/// Steps that a run may take, above all that is asked for.
+pub const STEP_LIMIT: usize = 2_000_000;
+
+pub fn message_text() -> String {
+    "m".repeat(200)
+}
+
+pub fn server_url(server: &str) -> Result<String> {
+    let variable = format!("STATEGRAPH_{server}_URL");
+    env::var(&variable).with_context(|| format!("{variable} is not set; start this with benches/run"))
+}
