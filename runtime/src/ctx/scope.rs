@@ -102,10 +102,14 @@ impl Scope {
     pub(crate) fn begin_step(&self, step: i64) {
         self.live_step.store(step, Relaxed);
         if self.in_use.load(Relaxed) {
-            self.in_use.store(false, Relaxed);
-            lock(&self.attempts).clear();
-            _ = self.with_notes(|notes| notes.0.clear());
+            self.forget_step();
         }
+    }
+
+    fn forget_step(&self) {
+        self.in_use.store(false, Relaxed);
+        lock(&self.attempts).clear();
+        _ = self.with_notes(|notes| notes.0.clear());
     }
 
     pub(crate) fn close(&self) {
@@ -194,6 +198,12 @@ impl TaskRef {
         Self { scope, step, remaining, node: "START", index: 0, attempt: 1, is_retried: false, branch: None }
     }
 
+    /// Turns to another task of the same step.
+    pub(crate) fn become_task(&mut self, index: usize, node: &'static str) {
+        (self.index, self.node, self.attempt, self.is_retried, self.branch) = (index, node, 1, false, None);
+    }
+
+    #[inline]
     pub(crate) fn call(&self) -> &Call {
         &self.scope.call
     }
@@ -210,6 +220,7 @@ impl TaskRef {
         Origin { path: self.scope.nodes().join(self.node), task: self.id(), step: self.step }
     }
 
+    #[inline]
     pub(crate) fn emitter(&self) -> Option<Emitter> {
         self.call().sink.clone().map(|sink| Emitter { sink, origin: self.origin() })
     }
@@ -256,9 +267,10 @@ impl TaskRef {
     /// Ends an execution, and says whether it paused.
     #[inline]
     pub(crate) fn end_attempt(&self) -> Option<PauseReason> {
-        if !self.scope.in_use.load(Relaxed) {
-            return None;
-        }
+        if self.scope.in_use.load(Relaxed) { self.take_pause() } else { None }
+    }
+
+    fn take_pause(&self) -> Option<PauseReason> {
         lock(&self.scope.attempts).remove(&self.index)?.pause
     }
 }

@@ -1,5 +1,7 @@
 //! What is due, and what waits: the part of a checkpoint that is not the state.
 
+use std::mem;
+
 use crate::{
     checkpoint::record::{Name, Next, StoredJoin, StoredTask},
     error::{Error, ErrorKind},
@@ -29,25 +31,28 @@ impl Frontier {
         nodes.iter().any(|&node| self.tasks.iter().any(|task| task.node == node))
     }
 
-    /// Starts the frontier that follows `current`, reusing this one's memory.
-    #[inline]
-    pub(crate) fn succeed(&mut self, current: &Self) {
-        self.tasks.clear();
-        self.arrivals.clone_from(&current.arrivals);
-        self.waiting.clone_from(&current.waiting);
-        self.exit.clone_from(&current.exit);
-    }
-
     /// Adds what follows a finished task of `node`, emptying `targets`.
     #[inline]
     pub(crate) fn follow(&mut self, topology: &Topology, node: usize, targets: &mut Targets) -> Result<(), Error> {
         let exits = topology.exits(node);
-        self.tasks.extend(exits.edges.iter().map(|&node| Task { node, payload: None }));
-        self.arrivals.extend(exits.joins.iter().map(|&join| (join, node)));
         if let Some(removed) = topology.removed(node).filter(|_| targets.tasks.is_empty() && targets.exits.is_empty()) {
             self.waiting.extend(removed.successor);
         }
-        self.tasks.append(&mut targets.tasks);
+        exits.edges.iter().for_each(|&node| self.tasks.push(Task { node, payload: None }));
+        exits.joins.iter().for_each(|&join| self.arrivals.push((join, node)));
+        if self.tasks.is_empty() {
+            mem::swap(&mut self.tasks, &mut targets.tasks);
+        } else {
+            self.tasks.append(&mut targets.tasks);
+        }
+        if targets.exits.is_empty() && self.tasks.len() <= MAX_TASKS_PER_STEP {
+            return Ok(());
+        }
+        self.check_limits(targets)
+    }
+
+    /// Takes the exit value from `targets`, and refuses a second one or too many tasks.
+    fn check_limits(&mut self, targets: &mut Targets) -> Result<(), Error> {
         while let Some(exit) = targets.exits.pop() {
             if self.exit.replace(exit).is_some() {
                 let message =
@@ -66,9 +71,16 @@ impl Frontier {
         Ok(())
     }
 
-    /// Fires full joins, holds deferred nodes back or lets them go, and puts the tasks in order.
     #[inline]
     pub(crate) fn settle(&mut self, topology: &Topology) {
+        let is_lone = matches!(&self.tasks[..], [task] if !topology.nodes[task.node].deferred);
+        if !(is_lone && self.arrivals.is_empty() && self.waiting.is_empty()) {
+            self.sort_out(topology);
+        }
+    }
+
+    /// Fires full joins, holds deferred nodes back or lets them go, and puts the tasks in order.
+    fn sort_out(&mut self, topology: &Topology) {
         if !self.arrivals.is_empty() {
             self.arrivals.sort_unstable();
             self.arrivals.dedup();

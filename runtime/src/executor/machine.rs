@@ -20,6 +20,7 @@ pub(crate) struct Machine<S: GraphState, C> {
     pub(super) program: Arc<dyn Program<S, C>>,
     pub(super) topology: &'static Topology,
     pub(crate) state: Tracked<S>,
+    /// Of no use once a step has been refused.
     pub(crate) frontier: Frontier,
     /// Its task is the next step's lone one, or the pattern for several.
     pub(crate) ctx: Ctx<C>,
@@ -40,10 +41,9 @@ pub(crate) struct Machine<S: GraphState, C> {
     _open: OpenScope,
 }
 
-/// The next checkpoint while it is put together. Kept between steps for its memory.
+/// The next checkpoint's writes while they are put together.
 #[derive(Default)]
 pub(super) struct Staged {
-    pub(super) frontier: Frontier,
     pub(super) writes: Vec<Vec<Write>>,
     pub(super) ran: Option<Name>,
 }
@@ -143,9 +143,10 @@ impl<S: GraphState, C: Send + Sync + 'static> Machine<S, C> {
     }
 
     /// Whether the stream wants events of this `mode` from this graph.
+    #[inline]
     pub(super) fn is_watched(&self, mode: StreamMode) -> bool {
-        let needed = if self.scope().is_root() { mode } else { mode | StreamMode::SUBGRAPHS };
-        self.call().sink.as_ref().is_some_and(|sink| sink.wants(needed))
+        let needed = || if self.scope().is_root() { mode } else { mode | StreamMode::SUBGRAPHS };
+        self.call().sink.as_ref().is_some_and(|sink| sink.wants(needed()))
     }
 
     pub(crate) fn report(&mut self, happening: Happening<S>) {
@@ -154,6 +155,7 @@ impl<S: GraphState, C: Send + Sync + 'static> Machine<S, C> {
         }
     }
 
+    #[inline]
     pub(super) fn report_values(&mut self) {
         if self.is_watched(StreamMode::VALUES) {
             self.report(Happening::Values(self.state.value.clone()));

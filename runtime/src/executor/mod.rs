@@ -3,9 +3,11 @@
 pub(crate) mod batch;
 pub(crate) mod frontier;
 pub(crate) mod happening;
+mod lanes;
 pub(crate) mod machine;
 pub(crate) mod migrate;
 pub(crate) mod nesting;
+mod pace;
 mod parallel;
 pub(crate) mod parts;
 pub(crate) mod recorder;
@@ -15,7 +17,7 @@ pub(crate) mod task;
 
 use std::pin::{Pin, pin};
 
-use self::machine::Machine;
+use self::{machine::Machine, pace::Pace};
 use crate::{
     codec::Blob,
     ctx::{Ctx, scope::PauseReason},
@@ -36,6 +38,7 @@ pub(crate) enum Stop {
 
 /// This is all that is compiled once per graph. It is generic so that a lone task runs with no box and no spawn.
 async fn drive<G: Graph>(graph: &G, machine: &mut Machine<G::State, G::Context>) -> Result<Stop, Error> {
+    let mut pace = Pace::default();
     loop {
         if machine.has_events() {
             machine.publish().await?;
@@ -47,8 +50,9 @@ async fn drive<G: Graph>(graph: &G, machine: &mut Machine<G::State, G::Context>)
         if machine.is_stored() {
             machine.save().await?;
         }
-        // Nodes that never wait must not starve the runtime.
-        tokio::task::coop::consume_budget().await;
+        if pace.should_yield() {
+            tokio::task::yield_now().await;
+        }
         let pause = if machine.has_lone_task() {
             let result = catch_node(pin!(graph.run(machine.lone_job()))).await;
             machine.finish_lone_task(result)?

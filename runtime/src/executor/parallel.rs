@@ -2,22 +2,20 @@
 
 use std::mem;
 
-use tokio::task::{JoinError, JoinSet};
-
 use super::{
     BoxFuture,
     batch::encode_update,
     frontier::store_tasks,
     happening::{Happening, TaskPhase},
+    lanes::Lanes,
     machine::Machine,
-    nesting,
     task::{Ended, Finished, TaskRun},
 };
 use crate::{
     checkpoint::record::{Fact, TaskResult},
     ctx::scope::{PauseReason, TaskRef},
-    error::{Error, ErrorKind},
-    event::{StreamMode, sink::Emitter},
+    error::Error,
+    event::StreamMode,
     graph::targets::Payload,
     state::GraphState,
 };
@@ -51,7 +49,7 @@ impl<S: GraphState, C: Send + Sync + 'static> Machine<S, C> {
             if let [index] = due[..]
                 && self.may_run_inline(index)
             {
-                let ended = self.prepare_task(index).await;
+                let ended = self.runner().run(index, &self.frontier.tasks[index]).await;
                 self.tally(&mut tally, index, ended);
             } else {
                 self.spawn_all(due, &mut tally).await?;
@@ -88,24 +86,16 @@ impl<S: GraphState, C: Send + Sync + 'static> Machine<S, C> {
     }
 
     async fn spawn_all(&mut self, due: Vec<usize>, tally: &mut Tally<S>) -> Result<(), Error> {
-        let (mut left, mut due) = (due.len(), due.into_iter());
-        // Dropping the set aborts its tasks.
-        let mut running = JoinSet::new();
+        let (mut left, limit) = (due.len(), self.call().settings.max_concurrency);
+        let tasks = due.into_iter().map(|index| (index, self.frontier.tasks[index].clone())).collect();
+        let mut lanes = Lanes::new(tasks, self.scope().is_recorded || self.call().sink.is_some());
         loop {
-            let room = self.call().settings.max_concurrency - running.len();
-            for index in due.by_ref().take(room) {
-                let task = nesting::level(self.prepare_task(index));
-                running.spawn(async move { (index, task.await) });
-            }
-            let mut joined = running.join_next().await;
-            while let Some(result) = joined {
-                let (index, ended) = result.map_err(lost)?;
+            for (index, ended) in lanes.advance(limit, self.runner()).await?.into_iter().flatten() {
                 self.tally(tally, index, ended);
                 left -= 1;
-                joined = running.try_join_next();
             }
             // The last ones need no record of their own if the checkpoint follows.
-            if left == 0 {
+            if left == 0 && lanes.are_closed() {
                 return Ok(());
             }
             self.store_finished(tally);
@@ -119,13 +109,8 @@ impl<S: GraphState, C: Send + Sync + 'static> Machine<S, C> {
         TaskRef { index, node: self.topology.name_of(self.frontier.tasks[index].node), ..self.ctx.task.clone() }
     }
 
-    fn prepare_task(&self, index: usize) -> impl Future<Output = Ended<S>> + use<S, C> {
-        let ctx = self.ctx.for_task(self.task_ref(index));
-        // A graph that a node calls without a stream of its own still feeds that node's.
-        let emitter = ctx.task.emitter().or_else(Emitter::current);
-        let (program, state, task) =
-            (self.program.clone(), self.state.value.clone(), self.frontier.tasks[index].clone());
-        Emitter::scope(emitter, TaskRun { program, state, task, ctx }.run())
+    fn runner(&self) -> TaskRun<S, C> {
+        TaskRun::new(self.program.clone(), self.state.value.clone(), self.ctx.clone())
     }
 
     fn tally(&mut self, tally: &mut Tally<S>, index: usize, ended: Ended<S>) {
@@ -187,10 +172,4 @@ impl<S: GraphState, C: Send + Sync + 'static> Machine<S, C> {
             self.report(Happening::Task { node, origin, phase: phase() });
         }
     }
-}
-
-/// Panics in nodes are caught inside their tasks, so this is a panic in a destructor, or the runtime shutting down.
-fn lost(error: JoinError) -> Error {
-    let kind = if error.is_panic() { ErrorKind::Panic } else { ErrorKind::Cancelled };
-    Error::new(kind, "a task was lost").caused_by(error)
 }

@@ -73,7 +73,7 @@ impl<S: GraphState, C: Send + Sync + 'static> Machine<S, C> {
         // Only `Exit` still needs the state after a refusal; the other modes have stored it already.
         let mut undo = UndoLog::new(self.holds_checkpoints());
         self.broke_after = self.frontier.has_any(&self.breaks_after);
-        self.staged.frontier.succeed(&self.frontier);
+        self.frontier.tasks.clear();
         if let Err(error) = stage(self, &mut undo).and_then(|()| self.seal(Source::Loop)) {
             self.state.revert(&mut undo);
             if self.scope().is_recorded {
@@ -91,7 +91,7 @@ impl<S: GraphState, C: Send + Sync + 'static> Machine<S, C> {
     /// Applies new input and routes from `START`. The state must not be used if this fails.
     pub(crate) fn enter(&mut self, mut input: S::Update, source: Source) -> Result<(), Error> {
         ops::prepare::<S>(&mut input);
-        self.staged.frontier = Frontier::default();
+        self.frontier = Frontier::default();
         self.stage_one(START, input, None, &mut UndoLog::new(false))?;
         self.seal(source)
     }
@@ -103,7 +103,7 @@ impl<S: GraphState, C: Send + Sync + 'static> Machine<S, C> {
                 self.stage_writes(kept)?.into_iter().map(|task| (self.topology.name_of(task.node).into(), task.update));
             batch::apply(&mut self.state, batch.collect(), &mut UndoLog::new(false), None)?;
         }
-        self.staged.frontier = Frontier::default();
+        self.frontier = Frontier::default();
         self.record(Source::Input, true)
     }
 
@@ -116,9 +116,9 @@ impl<S: GraphState, C: Send + Sync + 'static> Machine<S, C> {
     ) -> Result<(), Error> {
         let undo = &mut UndoLog::new(false);
         ops::prepare::<S>(&mut update);
-        self.staged.frontier.succeed(&self.frontier);
+        self.frontier.tasks.clear();
         // The update may reach `END(value)` again.
-        self.staged.frontier.exit = None;
+        self.frontier.exit = None;
         if !kept.is_empty() {
             let amended = Some(node).filter(|&node| node != START && !self.topology.nodes[node].worker);
             self.stage_several(kept, amended, undo)?;
@@ -129,7 +129,6 @@ impl<S: GraphState, C: Send + Sync + 'static> Machine<S, C> {
 
     /// Records the current checkpoint again, as the start of a new branch.
     pub(crate) fn fork(&mut self, awaits_input: bool) -> Result<(), Error> {
-        self.staged.frontier = self.frontier.clone();
         self.staged.ran = self.recorder.as_ref().and_then(|recorder| recorder.latest.ran.clone());
         self.record(Source::Fork, awaits_input)
     }
@@ -143,7 +142,7 @@ impl<S: GraphState, C: Send + Sync + 'static> Machine<S, C> {
         encoded: Option<Blob>,
         undo: &mut UndoLog<S>,
     ) -> Result<(), Error> {
-        let (name, mut targets) = (self.topology.name_of(node), mem::take(&mut self.targets));
+        let name = self.topology.name_of(node);
         let staged = (|| {
             if self.scope().is_recorded {
                 let write = self.store_write(node, &update, encoded)?;
@@ -154,10 +153,9 @@ impl<S: GraphState, C: Send + Sync + 'static> Machine<S, C> {
                 ops::append::<S>(collected, update.clone());
             }
             self.state.apply(update, undo)?;
-            self.route(node, &mut targets)?;
-            self.staged.frontier.follow(self.topology, node, &mut targets)
+            self.route(node, None)?;
+            self.frontier.follow(self.topology, node, &mut self.targets)
         })();
-        self.targets = targets;
         staged.map_err(|error| if node == START { error } else { error.in_node(name) })
     }
 
@@ -186,7 +184,7 @@ impl<S: GraphState, C: Send + Sync + 'static> Machine<S, C> {
                 self.targets = task.targets;
             } else {
                 self.route_apart(&mut task)
-                    .and_then(|()| self.staged.frontier.follow(self.topology, task.node, &mut task.targets))
+                    .and_then(|()| self.frontier.follow(self.topology, task.node, &mut task.targets))
                     .map_err(|error| error.in_node(name))?;
             }
             batch.push((name.into(), task.update));
@@ -226,25 +224,29 @@ impl<S: GraphState, C: Send + Sync + 'static> Machine<S, C> {
             return Ok(());
         }
         let mut undo = UndoLog::recording();
-        let routed =
-            self.state.apply(task.update.clone(), &mut undo).and_then(|()| self.route(task.node, &mut task.targets));
+        let routed = self
+            .state
+            .apply(task.update.clone(), &mut undo)
+            .and_then(|()| self.route(task.node, Some(&mut task.targets)));
         self.state.revert(&mut undo);
         routed
     }
 
+    /// Adds to `targets`, or else to the lone task's.
     #[inline]
-    fn route(&mut self, node: usize, targets: &mut Targets) -> Result<(), Error> {
+    fn route(&mut self, node: usize, targets: Option<&mut Targets>) -> Result<(), Error> {
         if !self.topology.exits(node).has_router {
             return Ok(());
         }
         self.ctx.task.node = self.topology.name_of(node);
         let what = if node == START { "the entry router" } else { "its router" };
+        let targets = targets.unwrap_or(&mut self.targets);
         catch(what, || self.program.route(node, &self.state.value, &self.ctx, targets))
     }
 
     #[inline]
     fn seal(&mut self, source: Source) -> Result<(), Error> {
-        self.staged.frontier.settle(self.topology);
+        self.frontier.settle(self.topology);
         self.record(source, false)
     }
 
@@ -254,7 +256,6 @@ impl<S: GraphState, C: Send + Sync + 'static> Machine<S, C> {
         if self.scope().is_recorded {
             self.write_checkpoint(source, awaits_input)?;
         }
-        mem::swap(&mut self.frontier, &mut self.staged.frontier);
         self.ctx.task.step += 1;
         self.scope().begin_step(self.ctx.task.step);
         Ok(())
@@ -278,7 +279,7 @@ impl<S: GraphState, C: Send + Sync + 'static> Machine<S, C> {
             version: S::SCHEMA.version,
             fields: if source == Source::Input && !scope.is_root() { stored_fields(S::SCHEMA) } else { Vec::new() },
             writes: mem::take(&mut self.staged.writes),
-            next: self.staged.frontier.store(self.topology)?,
+            next: self.frontier.store(self.topology)?,
             ran: self.staged.ran.take(),
             metadata: (scope.is_root() && !metadata.is_empty())
                 .then(|| serde_json::Value::from(metadata.clone()).to_string()),

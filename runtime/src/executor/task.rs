@@ -8,6 +8,7 @@ use crate::{
     codec::Blob,
     ctx::{Ctx, scope::PauseReason},
     error::{Error, ErrorKind, NodeError},
+    event::sink::Emitter,
     graph::{
         Job,
         policy::Policy,
@@ -56,23 +57,38 @@ impl From<Error> for Halt {
     }
 }
 
-/// Owns all that it needs, so that it can be spawned.
+/// Runs tasks of one step, one after the other. It owns all that it needs, so that it can be spawned.
 pub(super) struct TaskRun<S: GraphState, C> {
-    pub(super) program: Arc<dyn Program<S, C>>,
-    pub(super) state: Arc<S>,
-    pub(super) task: Task,
+    program: Arc<dyn Program<S, C>>,
+    state: Arc<S>,
     pub(super) ctx: Ctx<C>,
+    /// A graph that a node calls without a stream of its own still feeds that node's.
+    outer: Option<Emitter>,
+}
+
+impl<S: GraphState, C> Clone for TaskRun<S, C> {
+    fn clone(&self) -> Self {
+        let Self { program, state, ctx, outer } = self;
+        Self { program: program.clone(), state: state.clone(), ctx: ctx.clone(), outer: outer.clone() }
+    }
 }
 
 impl<S: GraphState, C: Send + Sync + 'static> TaskRun<S, C> {
-    pub(super) async fn run(mut self) -> Ended<S> {
-        let node = self.task.node;
-        let output = if self.program.topology().removed(node).is_some() {
+    pub(super) fn new(program: Arc<dyn Program<S, C>>, state: Arc<S>, ctx: Ctx<C>) -> Self {
+        Self { program, state, ctx, outer: Emitter::current() }
+    }
+
+    /// `index` is the task's place in the frontier.
+    pub(super) async fn run(&mut self, index: usize, task: &Task) -> Ended<S> {
+        let (node, topology) = (task.node, self.program.topology());
+        self.ctx.task.become_task(index, topology.nodes[node].name);
+        let emitter = self.ctx.task.emitter().or_else(|| self.outer.clone());
+        let output = if topology.removed(node).is_some() {
             self.pass_removed()
-        } else if self.program.topology().nodes[node].has_policy {
-            Box::pin(self.run_with_policy()).await
+        } else if topology.nodes[node].has_policy {
+            Emitter::scope(emitter, Box::pin(self.run_with_policy(task))).await
         } else {
-            self.attempt(None).await
+            Emitter::scope(emitter, self.attempt(task, None)).await
         };
         match output {
             Ok((mut update, targets)) => {
@@ -94,30 +110,23 @@ impl<S: GraphState, C: Send + Sync + 'static> TaskRun<S, C> {
         Ok((update, Targets::default()))
     }
 
-    fn job<'a>(&'a self, error: Option<NodeError>, targets: &'a mut Targets) -> Job<'a, S, C> {
-        Job {
-            node: self.task.node,
-            state: &self.state,
-            payload: self.task.payload.as_ref(),
-            error,
-            ctx: &self.ctx,
-            targets,
-        }
+    fn job<'a>(&'a self, task: &'a Task, error: Option<NodeError>, targets: &'a mut Targets) -> Job<'a, S, C> {
+        Job { node: task.node, state: &self.state, payload: task.payload.as_ref(), error, ctx: &self.ctx, targets }
     }
 
     /// Runs the node once, or its handler if there is an `error`.
-    async fn attempt(&self, error: Option<NodeError>) -> Result<Output<S>, Halt> {
+    async fn attempt(&self, task: &Task, error: Option<NodeError>) -> Result<Output<S>, Halt> {
         let mut targets = Targets::default();
-        let result = catch_node(self.program.run(self.job(error, &mut targets)).as_mut()).await;
+        let result = catch_node(self.program.run(self.job(task, error, &mut targets)).as_mut()).await;
         match self.ctx.task.end_attempt() {
             Some(reason) => Err(Halt::Paused(reason)),
             None => result.map(|update| (update, targets)).map_err(Halt::Failed),
         }
     }
 
-    async fn attempt_within(&self, limit: Option<Duration>) -> Result<Output<S>, Halt> {
-        let Some(limit) = limit else { return self.attempt(None).await };
-        tokio::time::timeout(limit, self.attempt(None)).await.unwrap_or_else(|_| {
+    async fn attempt_within(&self, task: &Task, limit: Option<Duration>) -> Result<Output<S>, Halt> {
+        let Some(limit) = limit else { return self.attempt(task, None).await };
+        tokio::time::timeout(limit, self.attempt(task, None)).await.unwrap_or_else(|_| {
             let message =
                 format!("it took longer than its timeout of {limit:?}; raise its `#[timeout]`, or add a `#[retry]`");
             Err(self
@@ -128,17 +137,17 @@ impl<S: GraphState, C: Send + Sync + 'static> TaskRun<S, C> {
         })
     }
 
-    async fn run_with_policy(&mut self) -> Result<Output<S>, Halt> {
-        let node = self.task.node;
+    async fn run_with_policy(&mut self, task: &Task) -> Result<Output<S>, Halt> {
+        let node = task.node;
         let policy = catch("one of its attributes", || self.program.policy(node))?;
-        let cached = policy.cache.as_ref().map(|caching| self.cache_key().map(|key| (caching, key))).transpose()?;
+        let cached = policy.cache.as_ref().map(|caching| self.cache_key(task).map(|key| (caching, key))).transpose()?;
         if let Some((caching, key)) = &cached
             && let Some(hit) = self.program.cache().get(node, key, caching)
             && let Some(output) = hit.downcast_ref::<Output<S>>()
         {
             return Ok(output.clone());
         }
-        match self.retry(&policy).await {
+        match self.retry(task, &policy).await {
             Ok(output) => {
                 // A result that rests on somebody's answer must not stand in for asking the next time.
                 if let Some((caching, key)) = cached
@@ -153,17 +162,17 @@ impl<S: GraphState, C: Send + Sync + 'static> TaskRun<S, C> {
             Err(Halt::Failed(error)) if policy.has_handler && self.ctx.task.call().check().is_ok() => {
                 // Its questions and journalled steps are its own, not the node's.
                 self.ctx = self.ctx.branch("on_error");
-                self.attempt(Some(error)).await
+                self.attempt(task, Some(error)).await
             }
             Err(halt) => Err(halt),
         }
     }
 
-    async fn retry(&mut self, policy: &Policy) -> Result<Output<S>, Halt> {
+    async fn retry(&mut self, task: &Task, policy: &Policy) -> Result<Output<S>, Halt> {
         self.ctx.task.is_retried = policy.retry.is_some();
         loop {
             let failures = self.ctx.task.attempt;
-            let (result, retry) = (self.attempt_within(policy.timeout).await, &policy.retry);
+            let (result, retry) = (self.attempt_within(task, policy.timeout).await, &policy.retry);
             let (Err(Halt::Failed(error)), Some(retry)) = (&result, retry) else { return result };
             if failures >= retry.attempts || !catch("its `when`", || (retry.when)(error))? {
                 return result;
@@ -175,11 +184,13 @@ impl<S: GraphState, C: Send + Sync + 'static> TaskRun<S, C> {
     }
 
     /// By default all that the node is given: the state, and a worker's payload.
-    fn cache_key(&self) -> Result<Blob, Halt> {
-        if let Some(key) = catch("its cache key", || self.program.cache_key(self.job(None, &mut Targets::default())))? {
+    fn cache_key(&self, task: &Task) -> Result<Blob, Halt> {
+        if let Some(key) =
+            catch("its cache key", || self.program.cache_key(self.job(task, None, &mut Targets::default())))?
+        {
             return key.map_err(Halt::Failed);
         }
-        let mut key = self.task.payload.as_ref().map(Payload::encode).transpose()?.unwrap_or_default();
+        let mut key = task.payload.as_ref().map(Payload::encode).transpose()?.unwrap_or_default();
         key.0.append(&mut encode_values(&*self.state, &|_| true)?.0);
         Ok(key)
     }

@@ -90,6 +90,7 @@ impl Topology {
         self.nodes.get(node).map_or(&self.start, |spec| &spec.exits)
     }
 
+    #[inline]
     pub(crate) fn name_of(&self, node: usize) -> &'static str {
         self.nodes.get(node).map_or("START", |spec| spec.name)
     }

@@ -1,0 +1,131 @@
+//! Spreads the tasks of a step over the runtime's workers.
+//!
+//! A lane is a spawned future that takes tasks from a shared queue. A spawn costs more than a small node, so a step
+//! begins with one lane for each worker, and gets one for each task only once a task waits.
+
+use std::{
+    future::poll_fn,
+    pin::pin,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
+    },
+    task::Poll,
+};
+
+use tokio::{
+    runtime::Handle,
+    sync::Notify,
+    task::{JoinError, JoinSet, yield_now},
+};
+
+use super::{
+    nesting,
+    pace::Pace,
+    task::{Ended, TaskRun},
+};
+use crate::{
+    error::{Error, ErrorKind},
+    graph::targets::Task,
+    state::GraphState,
+};
+
+/// Each with its place in the frontier.
+type Placed<T> = Vec<(usize, T)>;
+
+/// Dropping it stops its tasks.
+pub(super) struct Lanes<S: GraphState> {
+    queue: Arc<Queue>,
+    running: JoinSet<Placed<Ended<S>>>,
+    opened: usize,
+}
+
+struct Queue {
+    tasks: Placed<Task>,
+    /// It may count past the end.
+    taken: AtomicUsize,
+    /// A lane ends after one task, so that its result is stored or reported before another task starts.
+    one_each: bool,
+    has_waited: AtomicBool,
+    on_wait: Notify,
+}
+
+impl<S: GraphState> Lanes<S> {
+    pub(super) fn new(tasks: Placed<Task>, one_each: bool) -> Self {
+        let (taken, has_waited) = (AtomicUsize::new(0), AtomicBool::new(one_each));
+        let queue = Queue { tasks, taken, one_each, has_waited, on_wait: Notify::new() };
+        Self { queue: Arc::new(queue), running: JoinSet::new(), opened: 0 }
+    }
+
+    /// Opens lanes up to `limit`, and returns once some have ended or more are wanted.
+    pub(super) async fn advance<C: Send + Sync + 'static>(
+        &mut self,
+        limit: usize,
+        runner: TaskRun<S, C>,
+    ) -> Result<Vec<Placed<Ended<S>>>, Error> {
+        let (queue, mut ended) = (&self.queue, Vec::new());
+        let width = if queue.has_waited.load(Relaxed) { limit } else { Handle::current().metrics().num_workers() };
+        while self.running.len() < width.min(limit) && self.opened.max(queue.taken.load(Relaxed)) < queue.tasks.len() {
+            self.running.spawn(nesting::level(lane(queue.clone(), runner.clone())));
+            self.opened += 1;
+        }
+        let mut on_wait = pin!(queue.on_wait.notified());
+        let mut joined = poll_fn(|cx| match self.running.poll_join_next(cx) {
+            Poll::Pending => on_wait.as_mut().poll(cx).map(|()| None),
+            joined => joined,
+        })
+        .await;
+        while let Some(lane) = joined {
+            ended.push(lane.map_err(lost)?);
+            joined = self.running.try_join_next();
+        }
+        Ok(ended)
+    }
+
+    /// Until then a lane may still share the state, which would make the step's writes copy it.
+    pub(super) fn are_closed(&self) -> bool {
+        self.running.is_empty()
+    }
+}
+
+impl<S: GraphState> Drop for Lanes<S> {
+    /// An abort reaches a lane only when it yields.
+    fn drop(&mut self) {
+        self.queue.taken.store(self.queue.tasks.len(), Relaxed);
+    }
+}
+
+async fn lane<S: GraphState, C: Send + Sync + 'static>(
+    queue: Arc<Queue>,
+    mut runner: TaskRun<S, C>,
+) -> Placed<Ended<S>> {
+    let (mut ended, mut pace) = (Vec::new(), Pace::default());
+    while let Some((index, task)) = queue.tasks.get(queue.taken.fetch_add(1, Relaxed)) {
+        let end = {
+            let mut run = pin!(runner.run(*index, task));
+            poll_fn(|cx| {
+                let poll = run.as_mut().poll(cx);
+                if poll.is_pending() && !queue.has_waited.load(Relaxed) {
+                    queue.has_waited.store(true, Relaxed);
+                    queue.on_wait.notify_one();
+                }
+                poll
+            })
+            .await
+        };
+        ended.push((*index, end));
+        if queue.one_each || runner.ctx.task.call().check().is_err() {
+            break;
+        }
+        if pace.should_yield() {
+            yield_now().await;
+        }
+    }
+    ended
+}
+
+/// Panics in nodes are caught inside their tasks, so this is a panic in a destructor, or the runtime shutting down.
+fn lost(error: JoinError) -> Error {
+    let kind = if error.is_panic() { ErrorKind::Panic } else { ErrorKind::Cancelled };
+    Error::new(kind, "a task was lost").caused_by(error)
+}
