@@ -31,10 +31,31 @@ pub struct Memory {
 struct Stored {
     head: Head,
     lease_ends: Instant,
-    records: Vec<Box<[u8]>>,
+    /// The records one after the other, and where each ends.
+    log: Vec<u8>,
+    ends: Vec<usize>,
 }
 
 impl Stored {
+    fn new<'a>(head: Head, lease_ends: Instant, records: impl Iterator<Item = (u64, &'a [u8])>) -> Self {
+        let mut stored = Self { head, lease_ends, log: Vec::new(), ends: Vec::new() };
+        stored.append(records);
+        stored
+    }
+
+    fn append<'a>(&mut self, records: impl Iterator<Item = (u64, &'a [u8])>) {
+        for (_, bytes) in records {
+            self.log.extend_from_slice(bytes);
+            self.ends.push(self.log.len());
+        }
+    }
+
+    fn record(&self, sequence: u64) -> Record {
+        let place = (sequence - self.head.first) as usize;
+        let start = place.checked_sub(1).map_or(0, |before| self.ends[before]);
+        Record::new(sequence, self.log[start..self.ends[place]].to_vec())
+    }
+
     fn head(&self) -> Head {
         Head { status: self.head.status.given_lease(self.lease_ends <= Instant::now()), ..self.head }
     }
@@ -67,8 +88,7 @@ impl Checkpointer for Memory {
             return Ok(Vec::new());
         };
         let ((from, to), Head { first, version, .. }) = (read.sequences().into_inner(), stored.head);
-        let record = |sequence: u64| Record::new(sequence, stored.records[(sequence - first) as usize].to_vec());
-        Ok((from.max(first)..=to.min(version.sequence)).map(record).collect())
+        Ok((from.max(first)..=to.min(version.sequence)).map(|sequence| stored.record(sequence)).collect())
     }
 
     async fn commit(&self, commit: &Commit) -> Result<Committed, Error> {
@@ -80,15 +100,12 @@ impl Checkpointer for Memory {
         let first = stored.as_ref().map_or(1, |stored| stored.head.first);
         let head = Head::new(commit.version(), first, commit.base(), commit.status(), SystemTime::now());
         let lease_ends = Instant::now() + commit.lease();
-        let records = commit.records().map(|(_, bytes)| bytes.into());
         match stored {
             Some(stored) => {
                 (stored.head, stored.lease_ends) = (head, lease_ends);
-                stored.records.extend(records);
+                stored.append(commit.records());
             }
-            None => {
-                _ = threads.insert(commit.thread().clone(), Stored { head, lease_ends, records: records.collect() })
-            }
+            None => _ = threads.insert(commit.thread().clone(), Stored::new(head, lease_ends, commit.records())),
         }
         Ok(Committed::Stored)
     }
@@ -97,8 +114,7 @@ impl Checkpointer for Memory {
         let mut threads = lock(&self.threads);
         let current = threads.get(replace.thread()).map(|stored| stored.head.version);
         Ok(replace.outcome_without_writing(current).unwrap_or_else(|| {
-            let records = replace.records().map(|(_, bytes)| bytes.into()).collect();
-            let stored = Stored { head: replace.head(), lease_ends: Instant::now(), records };
+            let stored = Stored::new(replace.head(), Instant::now(), replace.records());
             threads.insert(replace.thread().clone(), stored);
             Committed::Stored
         }))

@@ -2,7 +2,10 @@
 
 use std::{
     mem,
-    sync::{Arc, Mutex},
+    sync::{
+        Arc, Mutex, OnceLock,
+        atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
+    },
     time::Duration,
 };
 
@@ -35,6 +38,12 @@ pub(crate) struct Log {
     /// Held across a commit, which keeps commits in order.
     committer: AsyncMutex<Committer>,
     wake_keeper: Arc<Notify>,
+    /// The size of all records that this call has added. It changes only under the queue's lock.
+    bytes: AtomicU64,
+    /// A commit of this call is stored. It is kept here because a run that nobody polls can hold the committer.
+    is_claimed: AtomicBool,
+    /// Nothing is committed after a failure, so the log has no gaps.
+    failure: OnceLock<Error>,
 }
 
 #[derive(Default)]
@@ -43,22 +52,18 @@ struct Queue {
     /// The number of the last record that has left the queue.
     sent: u64,
     base: u64,
-    /// The size of all records that this call has added.
-    bytes: u64,
     /// The records follow a checkpoint that is yet to be put before them.
     held: bool,
-    /// The latest checkpoint leaves nothing to run.
+    /// The latest checkpoint leaves nothing to run, which matters if the call is dropped there.
     is_finished: bool,
-    /// A commit of this call is stored. It is kept here because a run that nobody polls can hold the committer.
-    is_claimed: bool,
-    /// Nothing is committed after a failure, so the log has no gaps.
-    failure: Option<Error>,
 }
 
 struct Committer {
     at: Option<Version>,
     /// Kept until it is known to be stored. If its sender was dropped, the next one repeats it, which is harmless.
     in_flight: Option<Commit>,
+    /// An empty list, which the queue gets in return for its own.
+    spare: Vec<Vec<u8>>,
     /// A task that was slow to stop must not claim the thread again.
     is_released: bool,
 }
@@ -88,8 +93,11 @@ impl Log {
                 status => status.unwrap_or(Status::Done),
             },
             queue: Mutex::new(queue),
-            committer: AsyncMutex::new(Committer { at, in_flight: None, is_released: false }),
+            committer: AsyncMutex::new(Committer { at, in_flight: None, spare: Vec::new(), is_released: false }),
             wake_keeper: Arc::default(),
+            bytes: AtomicU64::new(0),
+            is_claimed: AtomicBool::new(false),
+            failure: OnceLock::new(),
         })
     }
 
@@ -97,42 +105,40 @@ impl Log {
         &self.thread
     }
 
+    #[inline]
     pub(crate) fn bytes_added(&self) -> u64 {
-        lock(&self.queue).bytes
+        self.bytes.load(Relaxed)
     }
 
     pub(crate) fn append(&self, record: Vec<u8>) {
         let mut queue = lock(&self.queue);
-        queue.bytes += record.len() as u64;
+        self.bytes.store(self.bytes_added() + record.len() as u64, Relaxed);
         queue.records.push(record);
     }
 
     /// Adds a checkpoint of the root graph, in the place kept for it if there is one, and returns its number.
     /// `base` is 0 for a snapshot.
-    pub(crate) fn append_checkpoint(&self, record: Vec<u8>, base: u64) -> u64 {
+    pub(crate) fn append_checkpoint(&self, record: Vec<u8>, base: u64, is_finished: bool) -> u64 {
         let mut queue = lock(&self.queue);
         let place = if mem::take(&mut queue.held) { 0 } else { queue.records.len() };
         let sequence = queue.sent + place as u64 + 1;
-        queue.bytes += record.len() as u64;
+        self.bytes.store(self.bytes_added() + record.len() as u64, Relaxed);
         queue.base = if base == 0 { sequence } else { base };
+        queue.is_finished = is_finished;
         queue.records.insert(place, record);
         sequence
-    }
-
-    /// Says whether the checkpoint just added leaves nothing to run, in case the call is dropped there.
-    pub(crate) fn set_finished(&self, is_finished: bool) {
-        lock(&self.queue).is_finished = is_finished;
     }
 
     /// Drops what is queued and keeps the first place for a checkpoint that comes at the end of the call.
     pub(crate) fn hold(&self) {
         let mut queue = lock(&self.queue);
-        queue.bytes -= queue.records.drain(..).map(|record| record.len() as u64).sum::<u64>();
+        self.bytes.fetch_sub(queue.records.drain(..).map(|record| record.len() as u64).sum(), Relaxed);
         queue.held = true;
     }
 
+    #[inline]
     pub(crate) fn check(&self) -> Result<(), Error> {
-        lock(&self.queue).failure.clone().map_or(Ok(()), Err)
+        self.failure.get().cloned().map_or(Ok(()), Err)
     }
 
     /// Commits what is queued. The first commit is the claim, and fails with `TakenOver` if another call was faster.
@@ -153,21 +159,27 @@ impl Log {
     pub(crate) async fn release(&self, status: Status) -> Result<Version, Error> {
         let released = self.commit(status).await;
         if released.as_ref().is_err_and(|error| error.kind() != ErrorKind::TakenOver) {
-            claim::give_up(&self.store, &self.thread, self.epoch, self.lease).await;
+            Box::pin(claim::give_up(&self.store, &self.thread, self.epoch, self.lease)).await;
         }
         released
     }
 
     async fn commit(&self, status: Status) -> Result<Version, Error> {
-        let mut committer = self.committer.lock().await;
+        let mut committer = match self.committer.try_lock() {
+            Ok(committer) => committer,
+            Err(_) => self.committer.lock().await,
+        };
         self.check()?;
-        self.send(&mut committer).await?;
+        if committer.in_flight.is_some() {
+            self.send(&mut committer).await?;
+        }
         if let Some(version) = committer.at.filter(|_| committer.is_released) {
             return Ok(version);
         }
         let (records, base) = {
             let mut queue = lock(&self.queue);
-            let records = if queue.held { Vec::new() } else { mem::take(&mut queue.records) };
+            let records =
+                if queue.held { Vec::new() } else { mem::replace(&mut queue.records, mem::take(&mut committer.spare)) };
             queue.sent += records.len() as u64;
             (records, queue.base)
         };
@@ -188,11 +200,13 @@ impl Log {
 
     async fn send(&self, committer: &mut Committer) -> Result<(), Error> {
         let Some(commit) = &committer.in_flight else { return Ok(()) };
-        match self.store.commit(commit).await {
+        // Not through the `Arc`'s own implementation, which would box the future twice.
+        match (*self.store).commit(commit).await {
             Ok(Committed::Stored) => {
                 committer.at = Some(commit.version);
-                committer.in_flight = None;
-                lock(&self.queue).is_claimed = true;
+                committer.spare = committer.in_flight.take().map(|commit| commit.records).unwrap_or_default();
+                committer.spare.clear();
+                self.is_claimed.store(true, Relaxed);
                 Ok(())
             }
             Ok(Committed::Conflict) => Err(self.fail(taken_over())),
@@ -201,13 +215,12 @@ impl Log {
     }
 
     fn fail(&self, error: Error) -> Error {
-        lock(&self.queue).failure.get_or_insert(error).clone()
+        self.failure.get_or_init(|| error).clone()
     }
 
     /// A renewal that errs may be followed by one that works, and commits are fenced either way.
     async fn renew(&self) {
-        let is_claimed = lock(&self.queue).is_claimed;
-        if is_claimed
+        if self.is_claimed.load(Relaxed)
             && let Ok(false) = self.store.renew(&self.thread, self.epoch, self.lease).await
             // The call's own release ends the lease too, and a commit under way finds out for itself.
             && self.committer.try_lock().is_ok_and(|committer| !committer.is_released)
@@ -244,11 +257,11 @@ impl Keeper {
                 let Some(log) = kept.upgrade() else { return };
                 if Instant::now() >= renew_at {
                     renew_at = Instant::now() + interval;
-                    log.renew().await;
+                    Box::pin(log.renew()).await;
                 }
                 if is_woken {
                     // A failure is kept for the run to find.
-                    _ = log.flush().await;
+                    _ = Box::pin(log.flush()).await;
                 }
             }
         });

@@ -7,6 +7,7 @@ pub(crate) mod claim;
 mod head;
 pub(crate) mod log;
 pub(crate) mod notes;
+mod pack;
 pub(crate) mod pages;
 pub(crate) mod record;
 mod request;

@@ -7,7 +7,7 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-use super::Record;
+use super::{Record, pack::pack};
 use crate::{
     codec::Blob,
     error::{Error, ErrorKind},
@@ -220,7 +220,8 @@ pub(crate) enum Entry {
 
 impl Checkpoint {
     pub(crate) fn encode(&self) -> Result<Vec<u8>, Error> {
-        frame(CHECKPOINT, self)
+        let updates: usize = self.writes.iter().flatten().map(|write| write.update.0.len()).sum();
+        frame(CHECKPOINT, updates, |bytes| pack(bytes, self))
     }
 
     /// Without what only loading needs.
@@ -237,15 +238,19 @@ impl Checkpoint {
 
 impl Note {
     pub(crate) fn encode(&self) -> Result<Vec<u8>, Error> {
-        frame(NOTE, self)
+        frame(NOTE, 0, |mut bytes| rmp_serde::encode::write(&mut bytes, self).map(|()| bytes))
     }
 }
 
-fn frame(kind: u8, body: &impl Serialize) -> Result<Vec<u8>, Error> {
-    let mut bytes = Vec::with_capacity(128);
+fn frame(
+    kind: u8,
+    known_bytes: usize,
+    add_body: impl FnOnce(Vec<u8>) -> Result<Vec<u8>, rmp_serde::encode::Error>,
+) -> Result<Vec<u8>, Error> {
+    let mut bytes = Vec::with_capacity(known_bytes + 128);
     bytes.extend([FORMAT, kind, 0, 0, 0, 0]);
-    rmp_serde::encode::write(&mut bytes, body)
-        .map_err(|cause| Error::new(ErrorKind::Encode, "cannot encode a record").caused_by(cause))?;
+    let mut bytes =
+        add_body(bytes).map_err(|cause| Error::new(ErrorKind::Encode, "cannot encode a record").caused_by(cause))?;
     if bytes.len() > MAX_RECORD_BYTES {
         let message = format!(
             "the record has {} bytes and the limit is {MAX_RECORD_BYTES}; keep large data outside the state",

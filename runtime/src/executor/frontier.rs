@@ -32,7 +32,7 @@ impl Frontier {
     }
 
     /// Adds what follows a finished task of `node`, emptying `targets`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn follow(&mut self, topology: &Topology, node: usize, targets: &mut Targets) -> Result<(), Error> {
         let exits = topology.exits(node);
         if let Some(removed) = topology.removed(node).filter(|_| targets.tasks.is_empty() && targets.exits.is_empty()) {

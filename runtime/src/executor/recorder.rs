@@ -64,6 +64,7 @@ impl Recorder {
         Self { log, chain, counted: 0, latest, rewritten: Vec::new(), held: None }
     }
 
+    #[inline]
     pub(crate) fn chain(&mut self) -> Chain {
         let added = self.log.bytes_added();
         self.chain.tail_bytes += added.saturating_sub(mem::replace(&mut self.counted, added));
@@ -88,8 +89,7 @@ impl Recorder {
     /// Queues what `encode` returned, and gives the checkpoint's id.
     pub(crate) fn append(&mut self, checkpoint: Checkpoint, record: Vec<u8>) -> u64 {
         let bytes = record.len() as u64;
-        self.chain.id = self.log.append_checkpoint(record, checkpoint.base);
-        self.log.set_finished(checkpoint.next.tasks.is_empty());
+        self.chain.id = self.log.append_checkpoint(record, checkpoint.base, checkpoint.next.tasks.is_empty());
         if checkpoint.base == 0 {
             self.chain = Chain {
                 id: self.chain.id,

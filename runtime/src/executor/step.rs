@@ -142,21 +142,32 @@ impl<S: GraphState, C: Send + Sync + 'static> Machine<S, C> {
         encoded: Option<Blob>,
         undo: &mut UndoLog<S>,
     ) -> Result<(), Error> {
-        let name = self.topology.name_of(node);
-        let staged = (|| {
-            if self.scope().is_recorded {
-                let write = self.store_write(node, &update, encoded)?;
-                self.staged.writes.push(vec![write]);
-                self.staged.ran = Some(name.into());
-            }
-            if let Some(collected) = self.collected.as_mut().filter(|_| node != START) {
-                ops::append::<S>(collected, update.clone());
-            }
-            self.state.apply(update, undo)?;
-            self.route(node, None)?;
-            self.frontier.follow(self.topology, node, &mut self.targets)
-        })();
-        staged.map_err(|error| if node == START { error } else { error.in_node(name) })
+        if self.scope().is_recorded || self.collected.is_some() {
+            self.note_lone_write(node, &update, encoded).map_err(|error| self.blame(node, error))?;
+        }
+        self.state
+            .apply(update, undo)
+            .and_then(|()| self.route(node, None))
+            .and_then(|()| self.frontier.follow(self.topology, node, &mut self.targets))
+            .map_err(|error| self.blame(node, error))
+    }
+
+    /// For the checkpoint, and for the parent of a subgraph.
+    fn note_lone_write(&mut self, node: usize, update: &S::Update, encoded: Option<Blob>) -> Result<(), Error> {
+        if self.scope().is_recorded {
+            let write = self.store_write(node, update, encoded)?;
+            self.staged.ran = Some(write.node.clone());
+            self.staged.writes.push(vec![write]);
+        }
+        if let Some(collected) = self.collected.as_mut().filter(|_| node != START) {
+            ops::append::<S>(collected, update.clone());
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn blame(&self, node: usize, error: Error) -> Error {
+        if node == START { error } else { error.in_node(self.topology.name_of(node)) }
     }
 
     /// Stages the tasks of one step, given in the order of the frontier.

@@ -19,7 +19,8 @@ macro_rules! each_field {
         }
 
         impl<S: GraphState> Visitor<S> for Each<'_, S> {
-            #[inline]
+            // Inlined, the lens and the reducer are known functions and no longer pointers.
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn field<K: Channel>(&mut self, $lens: Lens<S, K::Value, K::Write>, $channel: K) {
                 let Self { $($name,)* .. } = self;
                 $body

@@ -27,13 +27,24 @@ impl<S: 'static> UndoLog<S> {
         memos: &mut Memos,
         work: impl FnOnce(&mut Applying<'_, T>) -> R,
     ) -> R {
-        let Some(log) = &mut self.reverts else {
-            return work(&mut Applying { reverts: None, memos, field, forgot: false });
-        };
+        if self.reverts.is_some() {
+            return self.record((field, reach), memos, work);
+        }
+        work(&mut Applying { reverts: None, memos, field, forgot: false })
+    }
+
+    #[inline(never)]
+    fn record<T: 'static, R>(
+        &mut self,
+        (field, reach): (usize, fn(&mut S) -> &mut T),
+        memos: &mut Memos,
+        work: impl FnOnce(&mut Applying<'_, T>) -> R,
+    ) -> R {
         let mut reverts = Vec::new();
         let mut applying = Applying { reverts: Some(&mut reverts), memos, field, forgot: false };
         let result = work(&mut applying);
         self.outdates_memos |= applying.forgot;
+        let log = self.reverts.get_or_insert_default();
         log.push(Box::new(move |state| reverts.into_iter().rev().for_each(|revert| revert(reach(state)))));
         result
     }

@@ -150,7 +150,7 @@ impl<S: GraphState> Threads<S> {
             ..loaded.latest
         };
         let log = Log::new(self.store.clone(), target, None, self.lease);
-        log.append_checkpoint(checkpoint.encode()?, 0);
+        log.append_checkpoint(checkpoint.encode()?, 0, status == Status::Done);
         log.release(status).await.map(drop).map_err(|error| match error.kind() {
             ErrorKind::TakenOver => {
                 let message =

@@ -4,6 +4,7 @@ use std::{
     path::{Path, PathBuf},
     sync::mpsc,
     thread::{self, JoinHandle},
+    time::{Duration, Instant},
 };
 
 use rusqlite::Connection;
@@ -17,6 +18,8 @@ use crate::error::{Error, ErrorKind};
 
 /// Writes that share one transaction.
 const MAX_BATCH: usize = 512;
+/// How long the thread stays awake after its work. A run's next commit often comes sooner than waking it would take.
+const LINGER: Duration = Duration::from_micros(50);
 
 pub(super) struct Worker {
     jobs: Option<mpsc::Sender<Box<dyn Job>>>,
@@ -114,7 +117,7 @@ fn stopped() -> Error {
 }
 
 fn serve(db: &Connection, path: &Path, queue: &mpsc::Receiver<Box<dyn Job>>) {
-    while let Ok(first) = queue.recv() {
+    while let Some(first) = next(queue) {
         let mut writes = Vec::new();
         for mut job in [first].into_iter().chain(queue.try_iter()).take(MAX_BATCH) {
             if job.writes() {
@@ -128,6 +131,17 @@ fn serve(db: &Connection, path: &Path, queue: &mpsc::Receiver<Box<dyn Job>>) {
             write_together(db, path, writes);
         }
     }
+}
+
+fn next(queue: &mpsc::Receiver<Box<dyn Job>>) -> Option<Box<dyn Job>> {
+    let began = Instant::now();
+    while began.elapsed() < LINGER {
+        if let Ok(job) = queue.try_recv() {
+            return Some(job);
+        }
+        thread::yield_now();
+    }
+    queue.recv().ok()
 }
 
 fn write_together(db: &Connection, path: &Path, mut jobs: Vec<Box<dyn Job>>) {
