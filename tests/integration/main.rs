@@ -1,6 +1,7 @@
 //! Tests of the public API, in one binary.
 
 mod agent;
+mod costs;
 mod deploy;
 mod diagrams;
 mod dsl;

@@ -36,13 +36,14 @@ impl<S: GraphState, C: 'static> Place<S, C> {
     /// Checks the id, runs `work`, and names the thread in its error.
     pub(super) fn run<T, F>(
         &self,
-        work: impl FnOnce(Arc<Core<S, C>>, ThreadId) -> F,
+        work: impl FnOnce(Arc<Core<S, C>>, ThreadId) -> F + Send + 'static,
     ) -> BoxFuture<'static, Result<T, Error>>
     where
         F: Future<Output = Result<T, Error>> + Send + 'static,
     {
-        let (id, work) = (self.id.clone(), ThreadId::new(&self.id).map(|id| work(self.core.clone(), id)));
-        Box::pin(async move { work?.await.map_err(|error| error.on_thread(&id)) })
+        // Called inside, because a future that is moved into another takes its room twice.
+        let (core, id) = (self.core.clone(), self.id.clone());
+        Box::pin(async move { work(core, ThreadId::new(&id)?).await.map_err(|error| error.on_thread(&id)) })
     }
 
     pub(super) fn named(&self) -> impl FnOnce(Error) -> Error + use<S, C> {
@@ -51,7 +52,7 @@ impl<S: GraphState, C: 'static> Place<S, C> {
     }
 
     fn view(&self, at: Option<CheckpointId>) -> BoxFuture<'static, Result<View<S>, Error>> {
-        self.run(|core, id| async move { core.threads.view(&id, at.map(|at| at.0)).await })
+        self.run(move |core, id| async move { core.threads.view(&id, at.map(|at| at.0)).await })
     }
 }
 
@@ -136,7 +137,7 @@ impl<G: Graph, X: Clone> Thread<G, X> {
             context: self.context.clone(),
         };
         self.place
-            .run(|core, id| async move { core.threads.fork(&id, checkpoint.0, target).await })
+            .run(move |core, id| async move { core.threads.fork(&id, checkpoint.0, target).await })
             .await
             .map(|()| fork)
     }

@@ -39,7 +39,7 @@ impl<G: Graph, X: Clone> Thread<G, X> {
     /// # Errors
     /// [`ErrorKind::Busy`](crate::ErrorKind::Busy) if a call is running on it. After any error it is as it was.
     pub async fn prune(&self, keep: usize) -> Result<bool, Error> {
-        self.place.run(|core, id| async move { core.threads.prune(&id, keep).await }).await
+        self.place.run(move |core, id| async move { core.threads.prune(&id, keep).await }).await
     }
 
     /// Resumes the thread only if its runner died, so that of several workers who try, one runs it.

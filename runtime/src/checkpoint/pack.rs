@@ -1,11 +1,14 @@
 //! Writes a checkpoint as its `Serialize` would, several times faster. Every stored step pays for this.
 
-use rmp::encode::{self as msgpack, ByteBuf};
 use rmp_serde::encode::Error;
 use serde::Serialize;
 
 use super::record::{Checkpoint, Next, StoredTask, Write};
 use crate::codec::Blob;
+
+const NIL: u8 = 0xc0;
+const FALSE: u8 = 0xc2;
+const TRUE: u8 = 0xc3;
 
 /// Appends `checkpoint` to `bytes`.
 pub(super) fn pack(bytes: Vec<u8>, checkpoint: &Checkpoint) -> Result<Vec<u8>, Error> {
@@ -27,9 +30,8 @@ pub(super) fn pack(bytes: Vec<u8>, checkpoint: &Checkpoint) -> Result<Vec<u8>, E
         version,
         fields,
     } = checkpoint;
-    let mut out = Packer(ByteBuf::from_vec(bytes));
-    out.array(16).rare_list(path)?.number(*parent).number(*base).number(*run);
-    _ = msgpack::write_sint(&mut out.0, *step);
+    let mut out = Packer(bytes);
+    out.array(16).rare_list(path)?.number(*parent).number(*base).number(*run).signed(*step)?;
     out.any(source)?.number(*created_ms).number(*schema).array(writes.len());
     for batch in writes {
         out.array(batch.len());
@@ -37,57 +39,98 @@ pub(super) fn pack(bytes: Vec<u8>, checkpoint: &Checkpoint) -> Result<Vec<u8>, E
             out.array(2).text(Some(node)).blob(Some(update));
         }
     }
-    out.blob(whole.as_ref()).any(snapshot)?.array(5).any(input)?.array(tasks.len());
+    out.blob(whole.as_ref())
+        .rare(snapshot.as_ref())?
+        .array(5)
+        .byte(if *input { TRUE } else { FALSE })
+        .array(tasks.len());
     for StoredTask { node, payload, version } in tasks {
         out.array(3).text(Some(node)).blob(payload.as_ref()).number(*version);
     }
     out.rare_list(joins)?.rare_list(waiting)?.blob(exit.as_ref());
     out.text(ran.as_deref()).text(metadata.as_deref()).number(*version).rare_list(fields)?;
-    Ok(out.0.into_vec())
+    Ok(out.0)
 }
 
-/// Writing to memory cannot fail. A length past 32 bits is cut, but its record is then refused for its size.
-struct Packer(ByteBuf);
+/// Writes the usual forms of MessagePack itself, because rmp's own functions are not inlined.
+struct Packer(Vec<u8>);
 
 impl Packer {
-    #[inline]
-    fn array(&mut self, len: usize) -> &mut Self {
-        _ = msgpack::write_array_len(&mut self.0, len as u32);
+    fn byte(&mut self, byte: u8) -> &mut Self {
+        self.0.push(byte);
         self
     }
 
-    #[inline]
+    fn marked<const N: usize>(&mut self, marker: u8, bytes: [u8; N]) -> &mut Self {
+        self.byte(marker).0.extend_from_slice(&bytes);
+        self
+    }
+
+    /// Of the three markers from `marker` on, the first is for 8 bits, the next for 16 and the last for 32. A longer
+    /// length is cut, but its record is then refused for its size.
+    fn sized(&mut self, marker: u8, size: u64) -> &mut Self {
+        match size {
+            ..=0xff => self.marked(marker, [size as u8]),
+            0x100..=0xffff => self.marked(marker + 1, (size as u16).to_be_bytes()),
+            _ => self.marked(marker + 2, (size as u32).to_be_bytes()),
+        }
+    }
+
+    #[inline(always)]
     fn number(&mut self, number: impl Into<u64>) -> &mut Self {
-        _ = msgpack::write_uint(&mut self.0, number.into());
-        self
+        match number.into() {
+            small @ ..=0x7f => self.byte(small as u8),
+            large @ 0x1_0000_0000.. => self.marked(0xcf, large.to_be_bytes()),
+            number => self.sized(0xcc, number),
+        }
     }
 
-    #[inline]
+    fn signed(&mut self, number: i64) -> Result<&mut Self, Error> {
+        match u64::try_from(number) {
+            Ok(number) => Ok(self.number(number)),
+            Err(_) => self.any(&number),
+        }
+    }
+
+    #[inline(always)]
+    fn array(&mut self, len: usize) -> &mut Self {
+        match len {
+            ..=15 => self.byte(0x90 | len as u8),
+            16..=0xffff => self.marked(0xdc, (len as u16).to_be_bytes()),
+            _ => self.marked(0xdd, (len as u32).to_be_bytes()),
+        }
+    }
+
     fn text(&mut self, text: Option<&str>) -> &mut Self {
-        match text {
-            Some(text) => _ = msgpack::write_str(&mut self.0, text),
-            None => _ = msgpack::write_nil(&mut self.0),
-        }
+        let Some(text) = text else { return self.byte(NIL) };
+        match text.len() {
+            short @ ..=31 => self.byte(0xa0 | short as u8),
+            len => self.sized(0xd9, len as u64),
+        };
+        self.0.extend_from_slice(text.as_bytes());
         self
     }
 
-    #[inline]
+    #[inline(always)]
     fn blob(&mut self, blob: Option<&Blob>) -> &mut Self {
-        match blob {
-            Some(blob) => _ = msgpack::write_bin(&mut self.0, &blob.0),
-            None => _ = msgpack::write_nil(&mut self.0),
-        }
+        let Some(Blob(bytes)) = blob else { return self.byte(NIL) };
+        self.sized(0xc4, bytes.len() as u64).0.extend_from_slice(bytes);
         self
     }
 
-    #[inline]
+    fn rare(&mut self, value: Option<&impl Serialize>) -> Result<&mut Self, Error> {
+        match value {
+            Some(value) => self.any(value),
+            None => Ok(self.byte(NIL)),
+        }
+    }
+
     fn rare_list(&mut self, items: &[impl Serialize]) -> Result<&mut Self, Error> {
         if items.is_empty() { Ok(self.array(0)) } else { self.any(&items) }
     }
 
-    #[inline]
     fn any(&mut self, value: &impl Serialize) -> Result<&mut Self, Error> {
-        rmp_serde::encode::write(self.0.as_mut_vec(), value).map(|()| self)
+        rmp_serde::encode::write(&mut self.0, value).map(|()| self)
     }
 }
 
@@ -125,7 +168,16 @@ mod tests {
             version: 6,
             fields,
         };
-        for checkpoint in [Checkpoint::default(), full] {
+        let sized = [15, 16, 31, 32, 127, 128, 255, 256, 0xffff, 0x1_0000].map(|size| Checkpoint {
+            parent: size as u64,
+            base: (size as u64) << 16,
+            step: size as i64,
+            writes: vec![Vec::new(); size],
+            whole: Some(blob(size)),
+            metadata: Some("m".repeat(size)),
+            ..Checkpoint::default()
+        });
+        for checkpoint in [Checkpoint::default(), full].into_iter().chain(sized) {
             assert_eq!(pack(Vec::new(), &checkpoint).unwrap(), rmp_serde::to_vec(&checkpoint).unwrap());
         }
     }

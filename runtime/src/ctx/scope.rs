@@ -230,7 +230,9 @@ impl TaskRef {
     }
 
     pub(crate) fn with_notes<T>(&self, read: impl FnOnce(&TaskNotes) -> T) -> Result<T, Error> {
-        self.scope.with_notes(|notes| self.is_live().then(|| read(notes.task(self.index))))?.ok_or_else(ended)
+        // Reading adds no entry, since a map's first one costs kilobytes for as long as the task waits.
+        let read = |notes: &Notes| read(notes.0.get(&self.index).unwrap_or(&TaskNotes::default()));
+        self.scope.with_notes(|notes| self.is_live().then(|| read(notes)))?.ok_or_else(ended)
     }
 
     pub(crate) fn note(&self, fact: Fact) -> Result<(), Error> {

@@ -148,14 +148,18 @@ impl Frontier {
         joins.collect()
     }
 
-    pub(crate) fn store(&self, topology: &Topology) -> Result<Next, Error> {
-        Ok(Next {
-            input: false,
-            tasks: store_tasks(&self.tasks, topology)?,
-            joins: self.open_joins(topology),
-            waiting: self.waiting.iter().map(|&node| topology.name_of(node).into()).collect(),
-            exit: self.exit.as_ref().map(Payload::encode).transpose()?,
-        })
+    /// Overwrites `next`, reusing its memory.
+    pub(crate) fn store(&self, topology: &Topology, next: &mut Next) -> Result<(), Error> {
+        next.tasks.clear();
+        for task in &self.tasks {
+            next.tasks.push(store_task(task, topology)?);
+        }
+        if !(self.arrivals.is_empty() && self.waiting.is_empty() && next.joins.is_empty() && next.waiting.is_empty()) {
+            next.joins = self.open_joins(topology);
+            next.waiting = self.waiting.iter().map(|&node| topology.name_of(node).into()).collect();
+        }
+        next.exit = self.exit.as_ref().map(Payload::encode).transpose()?;
+        Ok(())
     }
 
     pub(crate) fn restore(next: &Next, topology: &Topology) -> Result<Self, Error> {
@@ -189,13 +193,11 @@ fn find_all(names: &[Name], topology: &Topology) -> Result<Vec<usize>, Error> {
     names.iter().map(|name| find(name, topology)).collect()
 }
 
-pub(crate) fn store_tasks(tasks: &[Task], topology: &Topology) -> Result<Vec<StoredTask>, Error> {
-    let store = |task: &Task| {
-        let payload = task.payload.as_ref().map(Payload::encode).transpose()?;
-        let version = task.payload.as_ref().map_or(0, |payload| payload.version);
-        Ok(StoredTask { node: topology.name_of(task.node).into(), payload, version })
-    };
-    tasks.iter().map(store).collect()
+#[inline]
+pub(crate) fn store_task(task: &Task, topology: &Topology) -> Result<StoredTask, Error> {
+    let payload = task.payload.as_ref().map(Payload::encode).transpose()?;
+    let version = task.payload.as_ref().map_or(0, |payload| payload.version);
+    Ok(StoredTask { node: topology.name_of(task.node).into(), payload, version })
 }
 
 pub(crate) fn restore_tasks(tasks: &[StoredTask], topology: &Topology) -> Result<Vec<Task>, Error> {

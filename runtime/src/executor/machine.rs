@@ -4,7 +4,7 @@ use std::{collections::VecDeque, future::poll_fn, mem, sync::Arc, task::Poll};
 
 use super::{BoxFuture, Program, Stop, frontier::Frontier, happening::Happening, nesting, recorder::Recorder};
 use crate::{
-    checkpoint::record::{Name, Write},
+    checkpoint::record::{Checkpoint, Write},
     ctx::{
         Control, Ctx,
         call::Call,
@@ -41,11 +41,11 @@ pub(crate) struct Machine<S: GraphState, C> {
     _open: OpenScope,
 }
 
-/// The next checkpoint's writes while they are put together.
+/// The next checkpoint while it is put together. Its lists are kept between steps for their memory.
 #[derive(Default)]
 pub(super) struct Staged {
-    pub(super) writes: Vec<Vec<Write>>,
-    pub(super) ran: Option<Name>,
+    pub(super) checkpoint: Checkpoint,
+    pub(super) spare_batch: Vec<Write>,
 }
 
 /// Closes the scope when its machine goes, so that tasks which are still being aborted can record nothing.

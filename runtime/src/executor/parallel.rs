@@ -5,7 +5,7 @@ use std::mem;
 use super::{
     BoxFuture,
     batch::encode_update,
-    frontier::store_tasks,
+    frontier::store_task,
     happening::{Happening, TaskPhase},
     lanes::Lanes,
     machine::Machine,
@@ -151,7 +151,7 @@ impl<S: GraphState, C: Send + Sync + 'static> Machine<S, C> {
             schema: S::SCHEMA.fingerprint,
             version: S::SCHEMA.version,
             update: task.encoded.insert(encode_update::<S>(&task.update)?).clone(),
-            targets: store_tasks(&task.targets.tasks, self.topology)?,
+            targets: task.targets.tasks.iter().map(|task| store_task(task, self.topology)).collect::<Result<_, _>>()?,
             exits: task.targets.exits.iter().map(Payload::encode).collect::<Result<_, _>>()?,
         };
         self.scope().note(Fact::Finished { task: index, result })

@@ -74,7 +74,7 @@ impl Recorder {
     /// Completes `checkpoint` with its place in the chain and the values that it needs, and encodes it.
     pub(crate) fn encode<S: GraphState>(&mut self, checkpoint: &mut Checkpoint, state: &S) -> Result<Vec<u8>, Error> {
         let chain = self.chain();
-        checkpoint.parent = chain.id;
+        (checkpoint.parent, checkpoint.base) = (chain.id, 0);
         if chain.needs_snapshot::<S>(0) {
             checkpoint.snapshot = Some(snapshot(state)?);
         } else {
@@ -86,8 +86,9 @@ impl Recorder {
         checkpoint.encode()
     }
 
-    /// Queues what `encode` returned, and gives the checkpoint's id.
-    pub(crate) fn append(&mut self, checkpoint: Checkpoint, record: Vec<u8>) -> u64 {
+    /// Queues what `encode` returned, and gives the checkpoint's id. It leaves `checkpoint` its writes, and the
+    /// rest of the one before, for their memory.
+    pub(crate) fn append(&mut self, checkpoint: &mut Checkpoint, record: Vec<u8>) -> u64 {
         let bytes = record.len() as u64;
         self.chain.id = self.log.append_checkpoint(record, checkpoint.base, checkpoint.next.tasks.is_empty());
         if checkpoint.base == 0 {
@@ -101,7 +102,9 @@ impl Recorder {
             self.counted = self.log.bytes_added();
         }
         self.rewritten.clear();
-        self.latest = checkpoint.into_header();
+        (checkpoint.whole, checkpoint.snapshot) = (None, None);
+        mem::swap(&mut self.latest, checkpoint);
+        mem::swap(&mut self.latest.writes, &mut checkpoint.writes);
         self.chain.id
     }
 
@@ -129,7 +132,7 @@ impl Recorder {
         let Some((writes, _)) = self.held.take() else { return Ok(None) };
         let mut checkpoint = Checkpoint { writes, ..mem::take(&mut self.latest) };
         let record = self.encode(&mut checkpoint, state)?;
-        Ok(Some(self.append(checkpoint, record)))
+        Ok(Some(self.append(&mut checkpoint, record)))
     }
 }
 

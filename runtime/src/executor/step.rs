@@ -11,7 +11,7 @@ use super::{
     task::Finished,
 };
 use crate::{
-    checkpoint::record::{Checkpoint, Fact, Source, Write},
+    checkpoint::record::{Fact, Source, Write},
     codec::Blob,
     ctx::{call::Durability, scope::PauseReason},
     error::{Error, ErrorKind, NodeError},
@@ -129,7 +129,7 @@ impl<S: GraphState, C: Send + Sync + 'static> Machine<S, C> {
 
     /// Records the current checkpoint again, as the start of a new branch.
     pub(crate) fn fork(&mut self, awaits_input: bool) -> Result<(), Error> {
-        self.staged.ran = self.recorder.as_ref().and_then(|recorder| recorder.latest.ran.clone());
+        self.staged.checkpoint.ran = self.recorder.as_ref().and_then(|recorder| recorder.latest.ran.clone());
         self.record(Source::Fork, awaits_input)
     }
 
@@ -156,8 +156,9 @@ impl<S: GraphState, C: Send + Sync + 'static> Machine<S, C> {
     fn note_lone_write(&mut self, node: usize, update: &S::Update, encoded: Option<Blob>) -> Result<(), Error> {
         if self.scope().is_recorded {
             let write = self.store_write(node, update, encoded)?;
-            self.staged.ran = Some(write.node.clone());
-            self.staged.writes.push(vec![write]);
+            self.staged.checkpoint.ran = Some(write.node.clone());
+            self.staged.spare_batch.push(write);
+            self.staged.checkpoint.writes.push(mem::take(&mut self.staged.spare_batch));
         }
         if let Some(collected) = self.collected.as_mut().filter(|_| node != START) {
             ops::append::<S>(collected, update.clone());
@@ -200,7 +201,7 @@ impl<S: GraphState, C: Send + Sync + 'static> Machine<S, C> {
             }
             batch.push((name.into(), task.update));
         }
-        self.staged.ran =
+        self.staged.checkpoint.ran =
             batch.first().map(|first| first.0.clone()).filter(|first| batch.iter().all(|task| task.0 == *first));
         batch::apply(&mut self.state, batch, undo, self.collected.as_mut())
     }
@@ -212,7 +213,7 @@ impl<S: GraphState, C: Send + Sync + 'static> Machine<S, C> {
                 write.map_err(|error| error.in_node(self.topology.name_of(task.node)))
             });
             let writes = writes.collect::<Result<_, _>>()?;
-            self.staged.writes.push(writes);
+            self.staged.checkpoint.writes.push(writes);
         }
         Ok(tasks)
     }
@@ -279,33 +280,30 @@ impl<S: GraphState, C: Send + Sync + 'static> Machine<S, C> {
 
     fn write_checkpoint(&mut self, source: Source, awaits_input: bool) -> Result<(), Error> {
         let (holds, scope, step) = (self.holds_checkpoints(), &self.ctx.task.scope, self.ctx.task.step);
-        let metadata = &scope.call.settings.metadata;
-        let mut checkpoint = Checkpoint {
-            path: scope.path.clone(),
-            run: scope.id,
-            step,
-            source,
-            created_ms: now_ms(),
-            schema: S::SCHEMA.fingerprint,
-            version: S::SCHEMA.version,
-            fields: if source == Source::Input && !scope.is_root() { stored_fields(S::SCHEMA) } else { Vec::new() },
-            writes: mem::take(&mut self.staged.writes),
-            next: self.frontier.store(self.topology)?,
-            ran: self.staged.ran.take(),
-            metadata: (scope.is_root() && !metadata.is_empty())
-                .then(|| serde_json::Value::from(metadata.clone()).to_string()),
-            ..Checkpoint::default()
-        };
+        let (checkpoint, metadata) = (&mut self.staged.checkpoint, &scope.call.settings.metadata);
+        (checkpoint.run, checkpoint.step, checkpoint.source, checkpoint.created_ms) =
+            (scope.id, step, source, now_ms());
+        (checkpoint.schema, checkpoint.version) = (S::SCHEMA.fingerprint, S::SCHEMA.version);
+        self.frontier.store(self.topology, &mut checkpoint.next)?;
         checkpoint.next.input = awaits_input;
         let Some(recorder) = &mut self.recorder else {
-            return scope.add_checkpoint(checkpoint);
+            checkpoint.path.clone_from(&scope.path);
+            if source == Source::Input {
+                checkpoint.fields = stored_fields(S::SCHEMA);
+            }
+            return scope.add_checkpoint(mem::take(checkpoint));
         };
+        checkpoint.metadata = (!metadata.is_empty()).then(|| serde_json::Value::from(metadata.clone()).to_string());
         if holds {
-            scope.end_step_with(|| recorder.hold::<S>(checkpoint));
+            scope.end_step_with(|| recorder.hold::<S>(mem::take(checkpoint)));
             return Ok(());
         }
-        let record = recorder.encode(&mut checkpoint, &*self.state.value)?;
+        let record = recorder.encode(checkpoint, &*self.state.value)?;
         let id = scope.end_step_with(|| recorder.append(checkpoint, record));
+        self.staged.spare_batch = checkpoint.writes.pop().unwrap_or_default();
+        self.staged.spare_batch.clear();
+        checkpoint.writes.clear();
+        checkpoint.ran = None;
         self.report_checkpoint(id, step, source);
         Ok(())
     }

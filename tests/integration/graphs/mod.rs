@@ -1,6 +1,7 @@
 mod accidents;
 mod control;
 mod interrupts;
+mod lanes;
 mod limits;
 mod parallel;
 mod policies;

@@ -1,0 +1,83 @@
+//! Steps whose tasks share a few spawned futures until one of them waits.
+
+use std::sync::{
+    Arc,
+    atomic::{AtomicUsize, Ordering::SeqCst},
+};
+
+use stategraph::prelude::*;
+use tokio::sync::Barrier;
+
+use crate::rig::*;
+
+fn numbers(trace: &Trace) -> std::ops::Range<u8> {
+    0..trace.total
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn tasks_that_wait_all_run_at_once_also_after_many_that_did_not() {
+    async fn meet(number: u8, ctx: &Ctx<Barrier>) -> writes!(Trace) {
+        if number >= 100 {
+            ctx.context().wait().await;
+        }
+        Trace::update_only().log(number.to_string())
+    }
+
+    graph! {
+        Crowd<Trace, Barrier> {
+            nodes { meet }
+            START -> match numbers { numbers => meet(each numbers) };
+            meet -> END;
+        }
+    }
+
+    let trace = Crowd::new().invoke(Trace::update().total(200)).context(Barrier::new(100)).await.unwrap();
+    assert_eq!(trace.log, (0..200).map(|number| number.to_string()).collect::<Vec<_>>());
+}
+
+#[tokio::test]
+async fn no_task_starts_after_the_run_is_cancelled() {
+    fn cancel_at_five(number: u8, ctx: &Ctx<(Control, Arc<AtomicUsize>)>) -> writes!(Trace) {
+        let (control, begun) = ctx.context();
+        begun.fetch_add(1, SeqCst);
+        if number == 5 {
+            control.cancel();
+        }
+        Trace::update_only()
+    }
+
+    graph! {
+        Row<Trace, (Control, Arc<AtomicUsize>)> {
+            nodes { cancel_at_five }
+            START -> match numbers { numbers => cancel_at_five(each numbers) };
+            cancel_at_five -> END;
+        }
+    }
+
+    let (control, begun) = (Control::new(), Arc::<AtomicUsize>::default());
+    let run = Row::new().invoke(Trace::update().total(200)).context((control.clone(), begun.clone()));
+    fails(run.control(&control).await, ErrorKind::Cancelled, "cancelled");
+    tokio::task::yield_now().await;
+    assert_eq!(begun.load(SeqCst), 6);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_task_inherits_nothing_from_the_one_before_it() {
+    fn flaky(number: u8, ctx: &Ctx) -> Logged {
+        if number == 0 && ctx.attempt() == 1 {
+            return Err(std::io::Error::other("not yet").into());
+        }
+        Ok(Trace::update_only().log(format!("{number} try {}", ctx.attempt())))
+    }
+
+    graph! {
+        Row<Trace> {
+            nodes { #[retry] flaky }
+            START -> match numbers { numbers => flaky(each numbers) };
+            flaky -> END;
+        }
+    }
+
+    let trace = Row::new().invoke(Trace::update().total(3)).max_concurrency(1).await.unwrap();
+    assert_eq!(trace.log, ["0 try 2", "1 try 1", "2 try 1"]);
+}
