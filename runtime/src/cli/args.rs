@@ -19,7 +19,7 @@ Environment:
 Exit status:
   0 done, 1 failed, 2 wrong usage, 3 no such thread or checkpoint, 4 busy or already there, 5 not confirmed";
 
-/// Looks at and looks after the threads in a stategraph database.
+/// Inspect and maintain the threads in a stategraph database.
 #[derive(Parser)]
 #[command(name = "stategraph", bin_name = "stategraph", version, after_help = EPILOGUE)]
 pub(super) struct Arguments {

@@ -14,6 +14,7 @@ use super::failure::{Exit, Failure};
 use crate::transfer::value::{is_unprintable, push_printable};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
+const SHORT_VALUE_BYTES: usize = 60;
 
 pub(super) struct Console {
     out: BufWriter<Stdout>,
@@ -34,9 +35,12 @@ impl Console {
         self.line(&json_text(serde_json::to_string(value))?)
     }
 
-    /// `label`, and then the value as indented JSON.
+    /// `label`, and then the value as JSON: on that line if it is short, or else indented.
     pub(super) fn value(&mut self, indent: usize, label: &str, value: &impl Serialize) -> Result<(), Failure> {
-        let json = json_text(serde_json::to_string_pretty(value))?;
+        let mut json = json_text(serde_json::to_string(value))?;
+        if json.len() > SHORT_VALUE_BYTES {
+            json = json_text(serde_json::to_string_pretty(value))?;
+        }
         let mut labels = [label].into_iter();
         json.lines().try_for_each(|line| self.line(&format!("{:indent$}{}{line}", "", labels.next().unwrap_or(""))))
     }
@@ -60,7 +64,8 @@ impl Console {
             return Ok(());
         }
         if !io::stdin().is_terminal() || !io::stderr().is_terminal() {
-            let message = format!("there is no terminal to ask \"{question}\"; nothing was changed, so pass --yes");
+            let message =
+                format!("there is no terminal to ask on, so nothing was changed; pass --yes to agree to: {question}");
             return Err(Failure::new(Exit::NotConfirmed, message));
         }
         _ = write!(io::stderr(), "{} This cannot be undone. [y/N] ", printable(question));

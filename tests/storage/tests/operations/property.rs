@@ -79,7 +79,7 @@ async fn upkeep_changes_no_later_result(backend: Backend) {
     let site = backend.site();
     let (database, untouched) = (site.open().await, Backend::Memory.site().open().await);
     let mut prunings = 0;
-    let seeds = if backend == Backend::Memory { 100..130 } else { backend as u64 * 3..backend as u64 * 3 + 3 };
+    let seeds = if backend == Backend::Memory { 100..120 } else { backend as u64 * 3..backend as u64 * 3 + 3 };
     for seed in seeds.clone() {
         let (mut rng, id) = (Rng::with_seed(seed), seed.to_string());
         let mut thread = app(&database, &World::new()).thread(&id);

@@ -184,7 +184,7 @@ async fn a_sweep_goes_through_all_pages_and_past_a_bad_thread() {
 
     let sweep = app.prune(1).await.unwrap();
     let [error] = sweep.errors() else { panic!("{sweep:?}") };
-    assert_eq!((sweep.changed(), error.kind(), error.thread()), (599, ErrorKind::Decode, Some("007")));
+    assert_eq!((sweep.changed(), error.kind(), error.thread()), (599, ErrorKind::GraphChanged, Some("007")));
     assert_eq!(export(&database, "007").await, bad);
     assert_eq!(app.threads().after("099").limit(300).expire(Duration::ZERO).await.unwrap().changed(), 300);
     assert_eq!(ids(&app).await[99..101], ["099", "400"]);
@@ -210,4 +210,64 @@ async fn pruning_with_other_types_converts_nothing() {
     assert!(Other::new().with_checkpointer(database).thread("t").prune(2).await.unwrap());
     let after = everything(&thread).await;
     assert!((3..before.len()).contains(&after.len()) && before.starts_with(&after));
+}
+
+#[tokio::test]
+async fn pruning_across_a_new_version_converts_each_write_once() {
+    #[derive(GraphState, Clone, Default)]
+    struct Euros {
+        #[reducer(add)]
+        total: u32,
+    }
+
+    #[derive(GraphState, Clone, Debug, Default)]
+    #[state(version = 2, from = Euros)]
+    struct Cents {
+        #[reducer(add)]
+        total: u32,
+    }
+
+    impl From<Euros> for Cents {
+        fn from(old: Euros) -> Self {
+            Self { total: old.total * 100 }
+        }
+    }
+
+    graph! {
+        Old<Euros> {
+            nodes { pay = pay_euro }
+            START -> pay -> END;
+        }
+    }
+
+    graph! {
+        New<Cents> {
+            nodes { pay = pay_cent }
+            START -> pay -> END;
+        }
+    }
+
+    fn pay_euro(_: &Euros) -> EurosUpdate {
+        Euros::update().total(1)
+    }
+
+    fn pay_cent(_: &Cents) -> CentsUpdate {
+        Cents::update().total(1)
+    }
+
+    let database = Memory::new();
+    let old = Old::new().with_checkpointer(database.clone()).thread("t");
+    let new = New::new().with_checkpointer(database).thread("t");
+    let totals = async || new.history().await.unwrap().iter().map(|past| past.values().total).collect::<Vec<_>>();
+    for _ in 0..2 {
+        old.invoke(Euros::update()).await.unwrap().done().unwrap();
+    }
+    assert!(!new.prune(2).await.unwrap());
+    assert!(old.prune(3).await.unwrap());
+
+    new.invoke(Cents::update()).await.unwrap().done().unwrap();
+    assert!(!new.prune(5).await.unwrap());
+    assert_eq!(totals().await, [201, 200, 200, 200, 100, 100]);
+    assert!(new.prune(2).await.unwrap());
+    assert_eq!(totals().await, [201, 200]);
 }
