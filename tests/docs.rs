@@ -29,4 +29,5 @@ pages! {
     state: "../docs/state.md",
     store: "../docs/store.md",
     threads: "../docs/threads.md",
+    tracing: "../docs/tracing.md",
 }

@@ -4,12 +4,15 @@
 
 use std::{
     fmt::Display,
+    pin::Pin,
     sync::atomic::{AtomicBool, Ordering},
 };
 
-use tracing::{Level, Span, field::display, level_filters::LevelFilter};
+use tracing::{Instrument, Level, Span, field::display, level_filters::LevelFilter};
 
 use crate::error::{Error, ErrorKind};
+
+pub(crate) type Boxed<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
 
 static HAS_CONTENT: AtomicBool = AtomicBool::new(false);
 
@@ -55,6 +58,37 @@ macro_rules! span {
 }
 pub(crate) use span;
 
+/// `work` in `span`, which `record` tells how it ended. If nobody wants the span, this is `work` itself.
+#[inline]
+pub(crate) fn within<'a, T: 'a>(span: Span, work: Boxed<'a, T>, record: fn(&Span, &T)) -> Boxed<'a, T> {
+    if span.is_disabled() {
+        return work;
+    }
+    Box::pin(async move {
+        let output = work.instrument(span.clone()).await;
+        record(&span, &output);
+        output
+    })
+}
+
+/// `spawn!(spawner, task)` keeps the task in the current span. With no subscriber the task is no larger for it.
+macro_rules! spawn {
+    ($spawner:expr, $task:expr) => {{
+        let task = $task;
+        if $crate::spans::is_heard(tracing::Level::ERROR) {
+            $spawner.spawn($crate::spans::in_current(Box::pin(task)))
+        } else {
+            $spawner.spawn(task)
+        }
+    }};
+}
+pub(crate) use spawn;
+
+/// It takes a box, so that tokio's machinery is not compiled a second time for each kind of task.
+pub(crate) fn in_current<T>(task: Boxed<'static, T>) -> impl Future<Output = T> + Send {
+    task.in_current_span()
+}
+
 /// OpenTelemetry has no unsigned numbers, and exporters turn them into text.
 pub(crate) fn signed(number: impl TryInto<i64>) -> i64 {
     number.try_into().unwrap_or(i64::MAX)
@@ -73,7 +107,6 @@ pub(crate) fn record_failure(span: &Span, kind: &dyn Display, text: &dyn Display
     }
 }
 
-#[allow(dead_code)]
 pub(crate) fn record_error(span: &Span, error: &Error) {
     use ErrorKind::*;
     let kind = error.kind();

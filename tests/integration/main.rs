@@ -11,6 +11,7 @@ mod mcp;
 mod models;
 mod properties;
 mod rig;
+mod spans;
 mod state;
 mod store;
 mod threads;

@@ -8,7 +8,6 @@ use std::{
 };
 
 use tokio::task::JoinSet;
-use tracing::Instrument;
 
 use super::{
     middleware::{
@@ -31,6 +30,7 @@ use crate::{
     limits::MAX_INVALID_TOOL_ROUNDS,
     message::{Block, HasMessages, Message, MessagesState, ToolCall},
     model::ToolSpec,
+    spans::spawn,
 };
 
 const GIVEN_UP: &str = "This call was given up before it had a result. It may or may not have taken effect.";
@@ -137,7 +137,7 @@ impl<S: HasMessages, C: Send + Sync + 'static> ToolNode<S, C> {
             loop {
                 for place in due.by_ref().take(ctx.task.call().settings.max_concurrency - running.len()) {
                     let answer = nesting::level(Emitter::scope(Emitter::current(), start(place)));
-                    running.spawn(async move { (place, answer.await) }.in_current_span());
+                    spawn!(running, async move { (place, answer.await) });
                 }
                 let mut ended = running.join_next().await;
                 if ended.is_none() {

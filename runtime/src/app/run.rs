@@ -12,8 +12,9 @@ use crate::{
     ctx::call::Settings,
     error::Error,
     event::{StreamMode, sink::Sink},
-    executor::{BoxFuture, Erased, Program},
+    executor::{BoxFuture, Erased, Program, Stop, spans::record_stop},
     graph::Graph,
+    spans::within,
     state::GraphState,
     thread::call::{Request, WhenBusy},
 };
@@ -114,10 +115,12 @@ impl<G: Graph, X> Run<G, X> {
 }
 
 fn start<S: GraphState, C: Send + Sync + 'static>(
-    request: Request<S, C>,
+    mut request: Request<S, C>,
     input: S::Update,
 ) -> BoxFuture<'static, Result<Values<S>, Error>> {
-    Box::pin(async { request.run_alone(input).await.map(Values::new) })
+    let span = request.open_span(None);
+    let run = Box::pin(async { request.run_alone(input).await.map(Values::new) });
+    within(span, run, |span, ended| record_stop(span, ended.as_ref().map(|_| Stop::Done)))
 }
 
 impl<G: Graph, X> Unpin for Run<G, X> {}

@@ -23,7 +23,7 @@ pub struct Thread<G: Graph, X = NoContext> {
 /// An app and a thread id that may yet turn out to be invalid.
 pub(super) struct Place<S: GraphState, C> {
     pub(super) core: Arc<Core<S, C>>,
-    id: Arc<str>,
+    pub(super) id: Arc<str>,
 }
 
 impl<S: GraphState, C> Clone for Place<S, C> {

@@ -15,8 +15,9 @@ use crate::{
     ctx::call::{Durability, Settings},
     error::Error,
     event::{StreamMode, sink::Sink},
-    executor::BoxFuture,
+    executor::{BoxFuture, spans::record_stop},
     graph::{Graph, slot::IntoBreakpoints},
+    spans::within,
     state::GraphState,
     thread::{
         Action,
@@ -136,9 +137,12 @@ type Ended<S> = (Arc<str>, Ending<S>);
 fn start<S: GraphState, C: Send + Sync + 'static>(
     place: &Place<S, C>,
     action: Action<S>,
-    request: Request<S, C>,
+    mut request: Request<S, C>,
 ) -> BoxFuture<'static, Result<Ended<S>, Error>> {
-    place.run(|core, id| async move { Ok((id.as_str().into(), core.threads.run(&id, action, request).await?)) })
+    let span = request.open_span(Some(&place.id));
+    let run =
+        place.run(|core, id| async move { Ok((id.as_str().into(), core.threads.run(&id, action, request).await?)) });
+    within(span, run, |span, ended| record_stop(span, ended.as_ref().map(|(_, ending)| ending.stop)))
 }
 
 impl<G: Graph, X> Unpin for ThreadRun<G, X> {}

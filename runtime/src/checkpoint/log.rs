@@ -16,11 +16,12 @@ use tokio::{
     time::{Instant, timeout_at},
 };
 
-use super::{Checkpointer, Commit, Committed, Head, Status, ThreadId, Version, claim};
+use super::{Checkpointer, Commit, Committed, Head, Status, ThreadId, Version, claim, span};
 use crate::{
     error::{Error, ErrorKind},
     guard::lock,
     id::random,
+    spans::spawn,
 };
 
 /// Records that a run with `Durability::Async` gets ahead of the store.
@@ -201,7 +202,7 @@ impl Log {
     async fn send(&self, committer: &mut Committer) -> Result<(), Error> {
         let Some(commit) = &committer.in_flight else { return Ok(()) };
         // Not through the `Arc`'s own implementation, which would box the future twice.
-        match (*self.store).commit(commit).await {
+        match span::commit(&*self.store, commit).await {
             Ok(Committed::Stored) => {
                 committer.at = Some(commit.version);
                 committer.spare = committer.in_flight.take().map(|commit| commit.records).unwrap_or_default();
@@ -250,7 +251,8 @@ impl Keeper {
     pub(crate) fn spawn(log: &Arc<Log>, status: StatusIfDropped) -> Self {
         // Weak, so that the store can close as soon as its app is dropped.
         let (kept, wake, interval) = (Arc::downgrade(log), log.wake_keeper.clone(), log.lease / 3);
-        let task = tokio::spawn(async move {
+        let runtime = Handle::current();
+        let task = spawn!(runtime, async move {
             let mut renew_at = Instant::now() + interval;
             loop {
                 let is_woken = timeout_at(renew_at, wake.notified()).await.is_ok();
@@ -265,7 +267,7 @@ impl Keeper {
                 }
             }
         });
-        Self { runtime: Handle::current(), task, claim: Some((log.clone(), status)) }
+        Self { runtime, task, claim: Some((log.clone(), status)) }
     }
 
     /// For a claim that was released or never won.
@@ -278,7 +280,8 @@ impl Drop for Keeper {
     fn drop(&mut self) {
         self.task.abort();
         if let Some((log, status)) = self.claim.take() {
-            self.runtime.spawn(async move {
+            // A run is dropped inside its span, so the release is a part of it.
+            spawn!(self.runtime, async move {
                 let known = match *lock(&log.queue) {
                     Queue { held: true, .. } => Some(log.status_before),
                     Queue { is_finished, .. } => is_finished.then_some(Status::Done),

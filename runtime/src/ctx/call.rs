@@ -42,6 +42,8 @@ pub(crate) struct Settings {
     pub(crate) control: Option<Control>,
     pub(crate) metadata: Map<String, Value>,
     pub(crate) store: Option<StoreHandle>,
+    /// A subscriber took the run's span, so its steps and nodes get theirs.
+    pub(crate) is_traced: bool,
 }
 
 impl Default for Settings {
@@ -55,6 +57,7 @@ impl Default for Settings {
             control: None,
             metadata: Map::new(),
             store: None,
+            is_traced: false,
         }
     }
 }

@@ -27,6 +27,7 @@ use super::{
 use crate::{
     error::{Error, ErrorKind},
     graph::targets::Task,
+    spans::spawn,
     state::GraphState,
 };
 
@@ -66,7 +67,7 @@ impl<S: GraphState> Lanes<S> {
         let (queue, mut ended) = (&self.queue, Vec::new());
         let width = if queue.has_waited.load(Relaxed) { limit } else { Handle::current().metrics().num_workers() };
         while self.running.len() < width.min(limit) && self.opened.max(queue.taken.load(Relaxed)) < queue.tasks.len() {
-            self.running.spawn(nesting::level(lane(queue.clone(), runner.clone())));
+            spawn!(self.running, nesting::level(lane(queue.clone(), runner.clone())));
             self.opened += 1;
         }
         let mut on_wait = pin!(queue.on_wait.notified());

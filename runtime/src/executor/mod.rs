@@ -11,6 +11,7 @@ mod pace;
 mod parallel;
 pub(crate) mod parts;
 pub(crate) mod recorder;
+pub(crate) mod spans;
 mod step;
 pub(crate) mod subgraph;
 pub(crate) mod task;

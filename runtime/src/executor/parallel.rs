@@ -3,12 +3,13 @@
 use std::mem;
 
 use super::{
-    BoxFuture,
+    BoxFuture, Stop,
     batch::encode_update,
     frontier::store_task,
     happening::{Happening, TaskPhase},
     lanes::Lanes,
     machine::Machine,
+    spans,
     task::{Ended, Finished, TaskRun},
 };
 use crate::{
@@ -17,6 +18,7 @@ use crate::{
     error::Error,
     event::StreamMode,
     graph::targets::Payload,
+    spans::within,
     state::GraphState,
 };
 
@@ -33,6 +35,16 @@ struct Tally<S: GraphState> {
 
 impl<S: GraphState, C: Send + Sync + 'static> Machine<S, C> {
     pub(super) fn run_tasks(&mut self) -> BoxFuture<'_, Result<Option<PauseReason>, Error>> {
+        if !self.call().settings.is_traced {
+            return self.run_step();
+        }
+        let span = spans::step(self.topology.name, self.ctx.task.step, self.frontier.tasks.len());
+        within(span, self.run_step(), |span, pause| {
+            spans::record_stop(span, pause.as_ref().map(|pause| pause.map_or(Stop::Done, Stop::Paused)));
+        })
+    }
+
+    fn run_step(&mut self) -> BoxFuture<'_, Result<Option<PauseReason>, Error>> {
         Box::pin(async {
             let mut tally =
                 Tally { finished: self.finished_earlier()?, unstored: Vec::new(), pause: None, failure: None };

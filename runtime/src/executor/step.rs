@@ -27,6 +27,7 @@ impl<S: GraphState, C: Send + Sync + 'static> Machine<S, C> {
     pub(super) fn has_lone_task(&self) -> bool {
         matches!(&self.frontier.tasks[..], [task] if !self.topology.nodes[task.node].has_policy)
             && self.call().sink.is_none()
+            && !self.call().settings.is_traced
     }
 
     #[inline]

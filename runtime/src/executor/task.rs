@@ -2,12 +2,14 @@
 
 use std::{sync::Arc, time::Duration};
 
-use super::{Program, batch::decode_update, frontier::restore_tasks};
+use tracing::{Instrument, Span, field::debug};
+
+use super::{Program, Stop, batch::decode_update, frontier::restore_tasks, spans};
 use crate::{
     checkpoint::record::{PartKind, TaskResult},
     codec::Blob,
     ctx::{Ctx, scope::PauseReason},
-    error::{Error, ErrorKind, NodeError},
+    error::{Error, ErrorKind, Failure, NodeError},
     event::sink::Emitter,
     graph::{
         Job,
@@ -16,6 +18,7 @@ use crate::{
         topology::Topology,
     },
     guard::{catch, catch_node},
+    spans::record_failure,
     state::{GraphState, encoding::encode_values, ops},
 };
 
@@ -85,6 +88,8 @@ impl<S: GraphState, C: Send + Sync + 'static> TaskRun<S, C> {
         let emitter = self.ctx.task.emitter().or_else(|| self.outer.clone());
         let output = if topology.removed(node).is_some() {
             self.pass_removed()
+        } else if self.ctx.task.call().settings.is_traced {
+            Emitter::scope(emitter, Box::pin(self.run_traced(task))).await
         } else if topology.nodes[node].has_policy {
             Emitter::scope(emitter, Box::pin(self.run_with_policy(task))).await
         } else {
@@ -98,6 +103,19 @@ impl<S: GraphState, C: Send + Sync + 'static> TaskRun<S, C> {
             Err(Halt::Paused(reason)) => Ended::Paused(reason),
             Err(Halt::Failed(error)) => Ended::Failed(error.into_error()),
         }
+    }
+
+    async fn run_traced(&mut self, task: &Task) -> Result<Output<S>, Halt> {
+        let span = spans::node(&self.ctx.task);
+        let output = self.run_with_policy(task).instrument(span.clone()).await;
+        span.record("stategraph.attempts", i64::from(self.ctx.task.attempt));
+        match &output {
+            Ok(_) => spans::record_stop(&span, Ok(Stop::Done)),
+            Err(Halt::Paused(reason)) => spans::record_stop(&span, Ok(Stop::Paused(*reason))),
+            Err(Halt::Failed(NodeError(Failure::Typed(error)))) => spans::record_stop(&span, Err(error)),
+            Err(Halt::Failed(error)) => record_failure(&span, &format_args!("{:?}", error.kind()), error),
+        }
+        output
     }
 
     /// A removed node leaves what new input would keep of it, so that no tool call is left without a result.
@@ -160,6 +178,9 @@ impl<S: GraphState, C: Send + Sync + 'static> TaskRun<S, C> {
             // A thread that does not fit the graph is no failure of the node's, and must stay as it is.
             Err(Halt::Failed(error)) if error.kind() == ErrorKind::GraphChanged => Err(Halt::Failed(error)),
             Err(Halt::Failed(error)) if policy.has_handler && self.ctx.task.call().check().is_ok() => {
+                if self.ctx.task.call().settings.is_traced {
+                    Span::current().record("stategraph.handled_error", debug(error.kind()));
+                }
                 // Its questions and journalled steps are its own, not the node's.
                 self.ctx = self.ctx.branch("on_error");
                 self.attempt(task, Some(error)).await

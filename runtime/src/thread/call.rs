@@ -3,6 +3,7 @@
 use std::{mem, sync::Arc, time::Duration};
 
 use tokio::time::{Instant, sleep, timeout};
+use tracing::Span;
 
 use super::{Action, Threads, begin::Begun, load::Loaded, turns::Turn, view::View};
 use crate::{
@@ -15,7 +16,7 @@ use crate::{
     },
     error::{Error, ErrorKind},
     event::sink::Sink,
-    executor::{Program, Stop, machine::Machine},
+    executor::{Program, Stop, machine::Machine, spans},
     guard::lock,
     id::random,
     state::{GraphState, ops::Tracked},
@@ -58,6 +59,13 @@ pub(crate) struct Ending<S> {
 }
 
 impl<S: GraphState, C: Send + Sync + 'static> Request<S, C> {
+    /// Decides for the whole call whether it is traced.
+    pub(crate) fn open_span(&mut self, thread: Option<&str>) -> Span {
+        let span = spans::run(self.program.topology().name, thread);
+        self.settings.is_traced = !span.is_disabled();
+        span
+    }
+
     /// A run that stores nothing.
     pub(crate) async fn run_alone(self, input: S::Update) -> Result<Arc<S>, Error> {
         let call = Arc::new(Call::new(self.settings, None, self.sink, Notes::default()));

@@ -6,13 +6,13 @@ mod anthropic_requests;
 mod cuts;
 mod embeddings;
 mod failures;
-mod frames;
+pub mod frames;
 mod graphs;
 mod live;
 mod openai_replies;
 mod openai_requests;
 mod rules;
-mod server;
+pub mod server;
 mod settings;
 mod transcripts;
 

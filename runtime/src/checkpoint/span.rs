@@ -1,0 +1,26 @@
+//! The span of a commit.
+
+use super::{Checkpointer, Commit, Committed};
+use crate::{
+    error::Error,
+    spans::{Boxed, record_error, record_outcome, signed, span, within},
+};
+
+/// Sends `commit` to `store`, in a span if anybody listens.
+#[inline]
+pub(super) fn commit<'a>(store: &'a dyn Checkpointer, commit: &'a Commit) -> Boxed<'a, Result<Committed, Error>> {
+    let span = span!(
+        DEBUG,
+        "checkpoint",
+        "stategraph.records" = signed(commit.records.len()),
+        "stategraph.bytes" = signed(commit.records.iter().map(Vec::len).sum::<usize>()),
+        "stategraph.sequence" = signed(commit.version.sequence),
+        "stategraph.status" = commit.status.name(),
+    );
+    within(span, store.commit(commit), |span, committed| match committed {
+        Ok(Committed::Stored) => record_outcome(span, "done"),
+        // Losing a race for a claim is no error. If it was more than that, the run's span says so.
+        Ok(Committed::Conflict) => record_outcome(span, "conflict"),
+        Err(error) => record_error(span, error),
+    })
+}
