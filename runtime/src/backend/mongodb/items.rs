@@ -39,7 +39,7 @@ impl Store for MongoDb {
     }
 
     async fn sweep(&self) -> Result<(), Error> {
-        // The bound lets the server use the sparse index.
+        // The bound skips, in the index, the entries that never expire.
         self.run(doc! { "expires": { "$gte": DateTime::from_millis(0) }, "$expr": has_expired() }, remove).await?;
         while self.run((), drafts::tidy_some).await? {}
         Ok(())

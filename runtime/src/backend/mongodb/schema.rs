@@ -24,7 +24,8 @@ pub(super) async fn check(db: Arc<Shared>, may_set_up: Arc<bool>) -> Result<(), 
 async fn set_up(db: &Shared) -> Result<(), Failure> {
     let index = |keys, options| IndexModel::builder().keys(keys).options(options).build();
     let sparse = IndexOptions::builder().sparse(true).build();
-    let expiring = IndexOptions::builder().sparse(true).expire_after(Duration::ZERO).build();
+    // Not sparse, or a comparison with `$$NOW` could not use it.
+    let expiring = IndexOptions::builder().expire_after(Duration::ZERO).build();
     let of_threads = [index(doc! { "status": 1, "_id": 1 }, None), index(doc! { "untidy": 1 }, Some(sparse))];
     db.threads.create_indexes(of_threads).await?;
     db.chunks.create_index(index(doc! { "thread": 1, "log": 1, "last": 1, "first": 1, "start": 1 }, None)).await?;
