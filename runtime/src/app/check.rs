@@ -30,12 +30,12 @@ impl<G: Graph, X> App<G, X> {
     /// assert!(old.thread("a").invoke(MessagesState::update()).await?.paused().is_some());
     ///
     /// let report = New::new().with_checkpointer(store).check_threads().await?;
-    /// assert_eq!(report.failures()[0].thread(), Some("a"));
+    /// assert_eq!(report.errors()[0].thread(), Some("a"));
     /// assert!(report.to_string().contains("#[alias(review)]"));
     /// # Ok(()) }
     /// ```
     pub fn check_threads(&self) -> ThreadCheck<G::State> {
-        ThreadCheck { threads: self.core.threads.clone(), after: None, max_failures: usize::MAX }
+        ThreadCheck { threads: self.core.threads.clone(), after: None, max_errors: usize::MAX }
     }
 }
 
@@ -44,17 +44,17 @@ impl<G: Graph, X> App<G, X> {
 pub struct ThreadCheck<S: GraphState> {
     threads: Threads<S>,
     after: Option<String>,
-    max_failures: usize,
+    max_errors: usize,
 }
 
 impl<S: GraphState> ThreadCheck<S> {
     /// Stops once so many threads have failed.
-    pub fn max_failures(mut self, threads: usize) -> Self {
-        self.max_failures = threads.max(1);
+    pub fn max_errors(mut self, threads: usize) -> Self {
+        self.max_errors = threads.max(1);
         self
     }
 
-    /// Only the threads whose id comes after this one. Pass that of a report's last failure to go on from there.
+    /// Only the threads whose id comes after this one. Pass that of a report's last error to go on from there.
     pub fn after(mut self, id: impl Into<String>) -> Self {
         self.after = Some(id.into()).filter(|id| !id.is_empty());
         self
@@ -68,7 +68,7 @@ impl<S: GraphState> IntoFuture for ThreadCheck<S> {
     fn into_future(self) -> Self::IntoFuture {
         Box::pin(async move {
             let after = self.after.as_deref().map(ThreadId::new).transpose()?;
-            self.threads.check(after, self.max_failures).await.map(CheckReport)
+            self.threads.check(after, self.max_errors).await.map(CheckReport)
         })
     }
 }
@@ -76,38 +76,38 @@ impl<S: GraphState> IntoFuture for ThreadCheck<S> {
 impl<S: GraphState> fmt::Debug for ThreadCheck<S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut check = f.debug_struct("ThreadCheck");
-        check.field("after", &self.after).field("max_failures", &self.max_failures).finish_non_exhaustive()
+        check.field("after", &self.after).field("max_errors", &self.max_errors).finish_non_exhaustive()
     }
 }
 
-/// What [`App::check_threads`] found. It displays as its counts, and a line for each failure.
+/// What [`App::check_threads`] found. It displays as its counts, and a line for each error.
 #[derive(Clone, Debug)]
-#[must_use = "threads may have failed; look at `failures()`"]
+#[must_use = "threads may have failed; look at `errors()`"]
 pub struct CheckReport(Findings);
 
 impl CheckReport {
     /// How many threads were looked at, the failing ones too.
-    pub fn checked(&self) -> u64 {
+    pub fn checked(&self) -> usize {
         self.0.checked
     }
 
     /// How many of those that passed hold a value whose type only a running node knows: the result of a
     /// [`once`](crate::Ctx::once), the inside of an [`invoke_within`](crate::Runnable::invoke_within), or a question
     /// that the app has no [`with_question`](App::with_question) for.
-    pub fn partly_checked(&self) -> u64 {
+    pub fn partly_checked(&self) -> usize {
         self.0.partly_checked
     }
 
     /// The first error of each thread that fails, in byte order of id. [`Error::thread`] is that id.
-    pub fn failures(&self) -> &[Error] {
-        &self.0.failures
+    pub fn errors(&self) -> &[Error] {
+        &self.0.errors
     }
 }
 
 impl fmt::Display for CheckReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Findings { checked, partly_checked, failures } = &self.0;
-        write!(f, "threads checked: {checked}, only in part: {partly_checked}, failing: {}", failures.len())?;
-        failures.iter().try_for_each(|failure| write!(f, "\n{failure}"))
+        let Findings { checked, partly_checked, errors } = &self.0;
+        write!(f, "threads checked: {checked}, only in part: {partly_checked}, failing: {}", errors.len())?;
+        errors.iter().try_for_each(|error| write!(f, "\n{error}"))
     }
 }

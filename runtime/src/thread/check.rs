@@ -2,30 +2,25 @@
 
 use super::Threads;
 use crate::{
-    checkpoint::{Head, List, ThreadId},
+    checkpoint::{Head, List, ThreadId, pages::ThreadPages},
     error::{Error, ErrorKind},
     state::GraphState,
 };
 
-/// Heads that are listed at a time.
-const PAGE: usize = 100;
-
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Findings {
-    pub(crate) checked: u64,
-    pub(crate) partly_checked: u64,
-    pub(crate) failures: Vec<Error>,
+    pub(crate) checked: usize,
+    pub(crate) partly_checked: usize,
+    pub(crate) errors: Vec<Error>,
 }
 
 impl<S: GraphState> Threads<S> {
     /// Holds one thread at a time, and leaves the hot ones alone.
-    pub(crate) async fn check(&self, after: Option<ThreadId>, max_failures: usize) -> Result<Findings, Error> {
-        let (mut findings, mut list) = (Findings::default(), List { status: None, after, limit: Some(PAGE) });
-        loop {
-            let page = self.store.list(&list).await?;
-            let is_last = page.len() < PAGE;
+    pub(crate) async fn check(&self, after: Option<ThreadId>, max_errors: usize) -> Result<Findings, Error> {
+        let (mut findings, mut pages) = (Findings::default(), ThreadPages::new(List { after, ..List::default() }));
+        while let Some(page) = pages.next(&*self.store).await? {
             for (thread, head) in page {
-                if findings.failures.len() >= max_failures {
+                if findings.errors.len() >= max_errors {
                     return Ok(findings);
                 }
                 // The listed head is stale if the thread was pruned or deleted since.
@@ -34,18 +29,20 @@ impl<S: GraphState> Threads<S> {
                     checked => checked,
                 };
                 match checked.map_err(|error| error.on_thread(thread.as_str())) {
-                    Ok(met_untyped) => findings.partly_checked += u64::from(met_untyped),
-                    Err(error) if error.kind() == ErrorKind::Storage => return Err(error),
-                    Err(error) => findings.failures.push(error),
+                    Ok(met_untyped) => findings.partly_checked += usize::from(met_untyped),
+                    Err(error) => {
+                        // A database that is down ends the check, instead of failing every thread in turn.
+                        if error.kind() == ErrorKind::Storage {
+                            self.store.list(&List { limit: Some(1), ..List::default() }).await?;
+                        }
+                        findings.errors.push(error);
+                    }
                 }
                 findings.checked += 1;
-                list.after = Some(thread);
                 tokio::task::coop::consume_budget().await;
             }
-            if is_last {
-                return Ok(findings);
-            }
         }
+        Ok(findings)
     }
 
     async fn check_one(&self, thread: &ThreadId, head: Option<Head>) -> Result<bool, Error> {

@@ -12,7 +12,7 @@ graph! {
 }
 
 fn failing(report: &CheckReport) -> Vec<&str> {
-    report.failures().iter().filter_map(|error| error.thread()).collect()
+    report.errors().iter().filter_map(|error| error.thread()).collect()
 }
 
 #[tokio::test]
@@ -32,10 +32,10 @@ async fn every_failing_thread_is_reported_over_several_pages() {
     assert_eq!(report.to_string().lines().count(), 5);
 
     let new = new.with_question::<Ask>();
-    let first = new.check_threads().max_failures(2).await.unwrap();
+    let first = new.check_threads().max_errors(2).await.unwrap();
     assert_eq!((first.checked(), first.partly_checked(), failing(&first)), (100, 0, vec!["000", "099"]));
     assert_eq!(failing(&new.check_threads().after("099").await.unwrap()), ["100", "199"]);
-    assert!(old.check_threads().await.unwrap().failures().is_empty());
+    assert!(old.check_threads().await.unwrap().errors().is_empty());
     assert_eq!(store.commits.load(SeqCst), commits);
 }
 

@@ -38,9 +38,10 @@ impl Site {
         let error = fails(thread.resume().await.map(drop), ErrorKind::GraphChanged, advice);
         assert_eq!(error.thread(), Some("t"));
         fails(thread.invoke(Default::default()).await.map(drop), ErrorKind::GraphChanged, advice);
+        fails(thread.update(Default::default()).await.map(drop), ErrorKind::GraphChanged, advice);
         fails(thread.state().await.map(drop), ErrorKind::GraphChanged, advice);
         let report = app.check_threads().await.unwrap();
-        assert_eq!(report.failures().iter().map(Error::to_string).collect::<Vec<_>>(), [error.to_string()]);
+        assert_eq!(report.errors().iter().map(Error::to_string).collect::<Vec<_>>(), [error.to_string()]);
         assert_eq!(self.store.commits.load(SeqCst), commits);
         error
     }

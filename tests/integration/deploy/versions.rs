@@ -156,6 +156,17 @@ async fn one_step_holds_the_writes_of_three_versions() {
 }
 
 #[tokio::test]
+async fn pruning_by_a_later_version_converts_nothing_twice() {
+    let site = Site::new(ASKING);
+    let paused = site.open(Shop::<V1>::new()).invoke(V1::update().spent(10)).await.unwrap().paused().unwrap();
+    let thread = site.open(Shop::<V2>::new());
+    thread.prune(1).await.unwrap();
+    thread.answer([answer(&paused, "b", "1"), answer(&paused, "c", "2")]).await.unwrap().done().unwrap();
+    assert!(thread.prune(1).await.unwrap());
+    assert_eq!(thread.state().await.unwrap().values().spent, 1400);
+}
+
+#[tokio::test]
 async fn new_input_keeps_the_finished_writes_of_the_old_version() {
     let site = Site::new(ASKING);
     site.open(Shop::<V1>::new()).invoke(V1::update()).await.unwrap().paused().unwrap();
