@@ -1,0 +1,14 @@
+use stategraph::prelude::*;
+
+#[derive(GraphState, Clone, Default)]
+struct ChatV1 {
+    turns: u8,
+}
+
+#[derive(GraphState, Clone, Default)]
+#[state(version = 2, from = ChatV1)]
+struct Chat {
+    turns: u32,
+}
+
+fn main() {}

@@ -1,0 +1,9 @@
+use stategraph::prelude::*;
+
+#[derive(GraphState, Clone, Default)]
+#[state(removed(draft))]
+struct Chat {
+    turns: u32,
+}
+
+fn main() {}

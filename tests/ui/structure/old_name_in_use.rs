@@ -1,0 +1,17 @@
+use stategraph::prelude::*;
+
+#[derive(GraphState, Clone, Default)]
+struct Chat {
+    turns: u32,
+}
+
+fn reply(_: &Chat) {}
+
+graph! {
+    Support<Chat> {
+        nodes { #[alias(reply)] reply }
+        START -> reply -> END;
+    }
+}
+
+fn main() {}
