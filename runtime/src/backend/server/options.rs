@@ -21,6 +21,7 @@ pub struct ServerOptions<D> {
 pub(in crate::backend) struct Settings {
     /// Safe in any name of a table, key or collection, once checked.
     pub(in crate::backend) prefix: String,
+    #[cfg_attr(not(any(feature = "mongodb", feature = "mysql", feature = "postgres")), allow(dead_code))]
     pub(in crate::backend) max_connections: usize,
     pub(in crate::backend) timeout: Duration,
     pub(in crate::backend) auto_setup: bool,
