@@ -5,6 +5,6 @@ from pathlib import Path
 from chromium import FILES, launched
 
 with launched() as browser:
-    page = browser.new_page(viewport={"width": 1280, "height": 760})
+    page = browser.new_page(viewport={"width": 1280, "height": 712})
     page.goto((FILES / "waiting.html").as_uri())
     page.screenshot(path=Path(__file__).parents[2] / "docs/images/inspector.png")

@@ -19,7 +19,8 @@ function eventView(step, event) {
       return card(isOpen ? "warn" : "plain", [node, how, el("code", event.name), event.id], views);
     }
     case "once":
-      return card("plain", [node, "journalled"], valueView(event.key, event.value));
+      // The stored key is the user's with a mark before it and a count after it.
+      return card("plain", [node, "journalled"], valueView(event.key.replace(/^!|#1$/g, ""), event.value));
     case "refused":
       return card("bad", "The step was refused", el("p", "Its writes or its routers failed. The call's error said why."));
     default:
