@@ -2,7 +2,7 @@
 ready_line='ready for connections'
 use_debian
 
-is_installed() { command -v mariadbd >/dev/null && command -v mariadb-install-db >/dev/null; }
+is_installed() { has mariadbd && has mariadb-install-db; }
 install() { from_debian mariadb-server-core mariadb-client-core; }
 base() { dirname "$(dirname "$(command -v mariadbd)")"; }
 

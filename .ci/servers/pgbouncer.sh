@@ -2,7 +2,7 @@
 ready_line='process up'
 use_debian
 
-is_installed() { command -v pgbouncer >/dev/null; }
+is_installed() { has pgbouncer; }
 install() { from_debian pgbouncer; }
 
 prepare() {

@@ -2,7 +2,7 @@
 ready_line='Ready to accept connections'
 use_debian
 
-is_installed() { command -v redis-server >/dev/null; }
+is_installed() { has redis-server; }
 install() { from_debian redis-server redis-tools; }
 prepare() { :; }
 
