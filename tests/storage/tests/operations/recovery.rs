@@ -2,7 +2,11 @@
 
 use std::time::Duration;
 
-use stategraph::{Database, prelude::*};
+use stategraph::{
+    Database,
+    checkpoint::{Checkpointer, ThreadId},
+    prelude::*,
+};
 
 use super::desk::*;
 use crate::rig::{Backend, Site, on_backends};
@@ -15,7 +19,7 @@ async fn abandon(site: &Site, database: &Database, ids: &'static [&str], durabil
     let die = move || {
         tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
             let (database, world) = (if site.url == "memory:" { shared } else { site.open().await }, World::new());
-            let app = app(&database, &world).with_lease(Duration::from_millis(200)).with_durability(durability);
+            let app = app(&database, &world).with_lease(Duration::from_hours(1)).with_durability(durability);
             for id in ids {
                 drop(start_slow_turn(&app.thread(id), &world).await);
             }
@@ -23,6 +27,10 @@ async fn abandon(site: &Site, database: &Database, ids: &'static [&str], durabil
     };
     tokio::task::spawn_blocking(die).await.unwrap();
     for id in ids {
+        // A lease that was short from the start could have a renewal still on its way.
+        let thread = ThreadId::new(id).unwrap();
+        let epoch = database.head(&thread).await.unwrap().unwrap().version().epoch();
+        assert!(database.renew(&thread, epoch, Duration::from_millis(10)).await.unwrap());
         let thread = app(database, &World::new()).thread(id);
         while thread.status().await.unwrap() == Some(Status::Running) {
             tokio::time::sleep(Duration::from_millis(50)).await;
