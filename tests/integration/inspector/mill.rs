@@ -64,6 +64,7 @@ struct WithOwner {
 fn rest<S>(_: &S) {}
 
 graph! {
+    #[removed(grind -> END)]
     impl<S> Later<S> {
         nodes { rest }
         START -> rest -> END;
