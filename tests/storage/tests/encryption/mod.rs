@@ -98,14 +98,17 @@ impl File {
     }
 }
 
-// PostgreSQL ranks vectors itself, which takes another way through the wrapper.
-on_backends!(sqlite, postgres => it_conforms);
+#[tokio::test(flavor = "multi_thread")]
+async fn it_conforms_as_a_checkpointer() {
+    check_checkpointer(File::new().await.with(&key())).await.unwrap();
+}
 
-async fn it_conforms(backend: Backend) {
+// PostgreSQL ranks vectors itself, which takes another way through the wrapper.
+on_backends!(sqlite, postgres => it_conforms_as_a_store);
+
+async fn it_conforms_as_a_store(backend: Backend) {
     let site = backend.site();
-    let database = Encrypted::new(site.open().await, key());
-    check_checkpointer(database.clone()).await.unwrap();
-    check_store(database).await.unwrap();
+    check_store(Encrypted::new(site.open().await, key())).await.unwrap();
 }
 
 #[tokio::test]
