@@ -12,6 +12,7 @@ pub(crate) mod pages;
 pub(crate) mod record;
 mod request;
 mod rewrite;
+pub(crate) mod skim;
 mod span;
 
 use std::{sync::Arc, time::Duration};

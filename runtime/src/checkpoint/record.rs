@@ -270,6 +270,16 @@ fn checksum(record: &[u8]) -> [u8; 4] {
     crc.finalize().to_le_bytes()
 }
 
+/// Whether a sound record of this format is a checkpoint, and its fields.
+pub(super) fn checked_body(record: &Record) -> Option<(bool, &[u8])> {
+    match record.bytes.split_at_checked(HEADER_BYTES)? {
+        ([FORMAT, kind @ (CHECKPOINT | NOTE), sum @ ..], body) if sum == checksum(&record.bytes) => {
+            Some((*kind == CHECKPOINT, body))
+        }
+        _ => None,
+    }
+}
+
 impl Entry {
     pub(crate) fn decode(record: &Record) -> Result<Self, Error> {
         let (sequence, bytes) = (record.sequence, &record.bytes);

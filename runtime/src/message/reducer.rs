@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeSet, HashMap},
-    hash::BuildHasher,
+    hash::{BuildHasher, BuildHasherDefault, Hasher, RandomState},
     marker::PhantomData,
     mem,
 };
@@ -203,22 +203,40 @@ fn find(list: &[Message], index: &mut Option<Box<Index>>, id: &str) -> Option<us
         return list.iter().rposition(|message| message.id() == Some(id));
     }
     let index = index.get_or_insert_with(|| {
-        let mut index = Index(HashMap::with_capacity(list.len()));
+        let mut index = Index { key: RandomState::new(), places: HashMap::default() };
+        index.places.reserve(list.len());
         list.iter().enumerate().for_each(|(at, message)| index.insert(message, at));
         Box::new(index)
     });
     // Checked against the list, because an undone append leaves its entry behind.
-    let at = *index.0.get(&index.0.hasher().hash_one(id))?;
+    let at = *index.places.get(&index.key.hash_one(id))?;
     (list.get(at)?.id() == Some(id)).then_some(at)
 }
 
 /// The place of each message by the keyed hash of its id, so that a turn costs the same however long the chat is.
-struct Index(HashMap<u64, usize>);
+struct Index {
+    key: RandomState,
+    places: HashMap<u64, usize, BuildHasherDefault<Hashed>>,
+}
+
+/// For keys that are hashes already.
+#[derive(Default)]
+struct Hashed(u64);
+
+impl Hasher for Hashed {
+    fn write(&mut self, bytes: &[u8]) {
+        self.0 = bytes.try_into().map_or(0, u64::from_ne_bytes);
+    }
+
+    fn finish(&self) -> u64 {
+        self.0
+    }
+}
 
 impl Index {
     fn insert(&mut self, message: &Message, at: usize) {
         if let Some(id) = message.id() {
-            self.0.insert(self.0.hasher().hash_one(id), at);
+            self.places.insert(self.key.hash_one(id), at);
         }
     }
 }

@@ -4,7 +4,8 @@ use serde_json::{Map, Value};
 
 use super::{
     Threads,
-    load::{Checkpoints, Reader, rebuild},
+    load::Reader,
+    replay::{Checkpoints, rebuild},
     view::View,
 };
 use crate::{

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::{
     Threads,
-    load::{Checkpoints, rebuild},
+    replay::{Checkpoints, rebuild},
     unknown_thread,
 };
 use crate::{

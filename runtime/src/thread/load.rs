@@ -1,31 +1,21 @@
-//! Rebuilds a thread from its records: a snapshot, the writes along one chain of parents, and the notes after them.
+//! Reads a thread from its records: the state at a checkpoint, and the notes after it.
 
-use std::{collections::BTreeMap, ops::RangeInclusive, sync::Arc};
+use std::{future::poll_fn, ops::RangeInclusive, pin::pin, sync::Arc, task::Poll};
 
+use super::replay::{Checkpoints, quick_replay, quick_restore, rebuild_step};
 use crate::{
     checkpoint::{
         Checkpointer, Head, Read, Record, ThreadId,
         notes::Notes,
-        record::{Checkpoint, Entry, Fact, Snapshot, TaskResult, damaged},
+        record::{Checkpoint, Entry, Fact, TaskResult, damaged},
     },
     error::{Error, ErrorKind},
-    executor::{
-        batch::{self, decode_batch, decode_update},
-        migrate::{
-            fields::{check_fields, no_longer_apply},
-            versions::{convert_step, from_earlier},
-        },
-        recorder::Chain,
-    },
-    state::{
-        GraphState,
-        encoding::decode_values,
-        ops::{self, Tracked},
-        schema::Storage,
-        undo::UndoLog,
-        version::{Conversion, Upgrade},
-    },
+    executor::{batch::decode_update, recorder::Chain},
+    state::{GraphState, ops::Tracked},
 };
+
+/// From this many records on, a second request to the store costs less than waiting for them all.
+const LONG_TAIL: u64 = 1_000;
 
 /// A thread at one checkpoint.
 pub(crate) struct Loaded<S> {
@@ -48,9 +38,6 @@ impl<S: GraphState> Loaded<S> {
         Self { state, chain: self.chain, latest: self.latest.clone(), notes: self.notes.clone() }
     }
 }
-
-/// The root graph's checkpoints by their records' numbers.
-pub(super) type Checkpoints = BTreeMap<u64, Box<Checkpoint>>;
 
 /// Reads one thread as of one head.
 pub(super) struct Reader<'a> {
@@ -92,11 +79,13 @@ impl Reader<'_> {
         if self.head.version.sequence == 0 {
             return Ok(Loaded::empty());
         }
-        let records = self.records(self.head.base..=self.head.version.sequence).await?;
+        let (records, snapshot) = self.since_snapshot::<S>().await?;
         let base_bytes = records.first().map_or(0, |record| record.bytes.len() as u64);
         let tail_bytes = records.iter().skip(1).map(|record| record.bytes.len() as u64).sum();
+        let known =
+            snapshot.and_then(|mut state| Some((quick_replay(&mut state, self.head.base, &records[1..])?, state)));
         let (mut checkpoints, mut notes, mut restarted) = (Checkpoints::new(), Notes::default(), None);
-        for record in records {
+        for record in records.into_iter().filter(|record| known.as_ref().is_none_or(|(id, _)| record.sequence >= *id)) {
             match Entry::decode(&record)? {
                 Entry::Checkpoint(checkpoint) if checkpoint.path.is_empty() => {
                     (notes, restarted) = (Notes::default(), None);
@@ -112,9 +101,29 @@ impl Reader<'_> {
             }
         }
         let id = checkpoints.last_key_value().map_or(self.head.base, |(id, _)| *id);
-        let mut loaded = assemble(checkpoints, id, notes)?;
+        let mut loaded = assemble(checkpoints, id, known, notes)?;
         loaded.latest.run = restarted.unwrap_or(loaded.latest.run);
         Ok(Loaded { chain: Chain { base_bytes, tail_bytes, ..loaded.chain }, ..loaded })
+    }
+
+    /// The records from the base to the head. If more follow the base, also its state, where that is quick to have.
+    async fn since_snapshot<S: GraphState>(&self) -> Result<(Vec<Record>, Option<Tracked<S>>), Error> {
+        let (base, last) = (self.head.base, self.head.version.sequence);
+        if last.saturating_sub(base) < LONG_TAIL {
+            let records = self.records(base..=last).await?;
+            let state = records.first().filter(|_| base < last).and_then(quick_restore);
+            return Ok((records, state));
+        }
+        let mut records = self.records(base..=base).await?;
+        let mut tail = pin!(self.records(base + 1..=last));
+        // One poll sends the request, so the store works while the snapshot is decoded.
+        let first_poll = poll_fn(|cx| Poll::Ready(tail.as_mut().poll(cx))).await;
+        let state = records.first().and_then(quick_restore);
+        records.append(&mut match first_poll {
+            Poll::Ready(tail) => tail?,
+            Poll::Pending => tail.await?,
+        });
+        Ok((records, state))
     }
 
     async fn checkpoint(&self, id: u64) -> Result<Box<Checkpoint>, Error> {
@@ -130,7 +139,7 @@ impl Reader<'_> {
 
     /// The checkpoint `id` as it was before its step began.
     pub(super) async fn at<S: GraphState>(&self, id: u64) -> Result<Loaded<S>, Error> {
-        assemble(self.back_to_snapshot(id).await?, id, Notes::default())
+        assemble(self.back_to_snapshot(id).await?, id, None, Notes::default())
     }
 
     async fn back_to_snapshot(&self, id: u64) -> Result<Checkpoints, Error> {
@@ -159,99 +168,14 @@ impl Reader<'_> {
     }
 }
 
-fn assemble<S: GraphState>(mut checkpoints: Checkpoints, id: u64, mut notes: Notes) -> Result<Loaded<S>, Error> {
-    let state = rebuild_step(&checkpoints, id, None, &mut notes)?;
+fn assemble<S: GraphState>(
+    mut checkpoints: Checkpoints,
+    id: u64,
+    known: Option<(u64, Tracked<S>)>,
+    mut notes: Notes,
+) -> Result<Loaded<S>, Error> {
+    let state = rebuild_step(&checkpoints, id, known, &mut notes)?;
     let latest = checkpoints.remove(&id).ok_or_else(|| damaged(id, "is no checkpoint"))?.into_header();
     let base = if latest.base == 0 { id } else { latest.base };
     Ok(Loaded { state, chain: Chain { id, base, schema: latest.schema, ..Chain::default() }, latest, notes })
-}
-
-/// The state at the checkpoint `id`. It goes on from `known`, an earlier state, if that is on the way.
-pub(super) fn rebuild<S: GraphState>(
-    checkpoints: &Checkpoints,
-    id: u64,
-    known: Option<(u64, Tracked<S>)>,
-) -> Result<Tracked<S>, Error> {
-    rebuild_step(checkpoints, id, known, &mut Notes::default())
-}
-
-/// [`rebuild`], which also brings the writes in the `notes` of the step after `id` to the version of `S`.
-fn rebuild_step<S: GraphState>(
-    checkpoints: &Checkpoints,
-    id: u64,
-    mut known: Option<(u64, Tracked<S>)>,
-    notes: &mut Notes,
-) -> Result<Tracked<S>, Error> {
-    let version = checkpoints.get(&id).ok_or_else(|| damaged(id, "is no checkpoint"))?.version;
-    if version != S::SCHEMA.version {
-        return from_earlier::<S, _>(Earlier { checkpoints, id, version, notes });
-    }
-    let (mut chain, mut at) = (Vec::new(), id);
-    let mut state = loop {
-        if let Some((_, state)) = known.take_if(|(known, _)| *known == at) {
-            break state;
-        }
-        let checkpoint = checkpoints.get(&at).ok_or_else(|| damaged(at, "is no checkpoint"))?;
-        if checkpoint.version != version {
-            return Err(damaged(id, "builds on another version of the state"));
-        }
-        if let Some(snapshot) = &checkpoint.snapshot {
-            break restore(snapshot)?;
-        }
-        if checkpoint.parent >= at {
-            return Err(damaged(at, "does not follow its parent"));
-        }
-        chain.push(checkpoint);
-        at = checkpoint.parent;
-    };
-    chain.into_iter().rev().try_for_each(|checkpoint| advance(&mut state, checkpoint))?;
-    Ok(state)
-}
-
-/// Rebuilds a checkpoint as the version before, and converts it.
-struct Earlier<'a> {
-    checkpoints: &'a Checkpoints,
-    id: u64,
-    version: u32,
-    notes: &'a mut Notes,
-}
-
-impl<New: GraphState> Upgrade<New> for Earlier<'_> {
-    type Output = Result<Tracked<New>, Error>;
-
-    fn stored_version(&self) -> u32 {
-        self.version
-    }
-
-    fn run<Old: GraphState>(self, conversion: &Conversion<Old, New>) -> Self::Output {
-        let old = rebuild_step::<Old>(self.checkpoints, self.id, None, self.notes).map_err(|cause| {
-            if cause.kind() != ErrorKind::GraphChanged || self.version != Old::SCHEMA.version {
-                return cause;
-            }
-            let message = format!("`{}` must read all that version {} stored", Old::SCHEMA.name, self.version);
-            Error::new(ErrorKind::GraphChanged, message).caused_by(cause)
-        })?;
-        convert_step(conversion, &old.value, self.notes)?;
-        conversion.state(Arc::unwrap_or_clone(old.value)).map(|state| Tracked::new(Arc::new(state)))
-    }
-}
-
-fn restore<S: GraphState>(snapshot: &Snapshot) -> Result<Tracked<S>, Error> {
-    check_fields(S::SCHEMA, &snapshot.fields)?;
-    let mut state = ops::blank::<S>();
-    decode_values(&mut state, &snapshot.values)?;
-    Ok(Tracked::new(Arc::new(state)))
-}
-
-fn advance<S: GraphState>(state: &mut Tracked<S>, checkpoint: &Checkpoint) -> Result<(), Error> {
-    let is_whole = |field: usize| S::SCHEMA.fields[field].storage == Storage::Whole;
-    for writes in &checkpoint.writes {
-        let mut batch = decode_batch::<S>(writes)?;
-        if S::SCHEMA.has_whole {
-            batch.iter_mut().for_each(|(_, update)| ops::discard::<S>(update, &is_whole));
-        }
-        batch::apply(state, batch, &mut UndoLog::new(false), None)
-            .map_err(|cause| no_longer_apply(S::SCHEMA, cause))?;
-    }
-    checkpoint.whole.as_ref().map_or(Ok(()), |whole| decode_values(state.edit(is_whole), whole))
 }

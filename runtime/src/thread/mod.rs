@@ -9,6 +9,7 @@ mod hot;
 mod inspect;
 mod load;
 mod prune;
+mod replay;
 mod turns;
 pub(crate) mod view;
 
