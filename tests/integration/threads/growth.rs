@@ -42,7 +42,6 @@ async fn a_thousand_turns_fit_in_two_megabytes_with_their_whole_history() {
     for thousands in 1..=4 {
         chat(&open(&path).await, (thousands - 1) * 1000..thousands * 1000).await;
         let bytes: u64 = folder.path().read_dir().unwrap().map(|file| file.unwrap().metadata().unwrap().len()).sum();
-        println!("{thousands},000 turns: {bytes} bytes");
         assert!(bytes <= thousands as u64 * 2_000_000, "{bytes}");
     }
     let thread = open(&path).await.thread("t");
