@@ -1,13 +1,15 @@
 //! Turns a URL into a pool of connections that is safe to commit through.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use mongodb::{
     Client, Database,
+    bson::doc,
     error::ErrorKind as Kind,
-    options::{Acknowledgment, ClientOptions, ReadConcern, ReadPreference},
+    options::{Acknowledgment, ClientOptions, DatabaseOptions, ReadConcern, ReadPreference},
 };
 
+use super::{Shared, fault::Failure};
 use crate::{
     backend::server::{Place, Settings},
     error::{Error, ErrorKind},
@@ -45,4 +47,17 @@ pub(super) async fn database(url: &str, settings: &Settings, place: &Place) -> R
         Error::new(ErrorKind::InvalidDatabase, message).caused_by(cause.kind.to_string())
     })?;
     Ok(client.database(&name))
+}
+
+/// Asked for a majority, a standalone server answers before the write is in its journal, even with `j: true`. It does
+/// wait when it is asked for one node, which is its majority.
+pub(super) async fn for_its_topology(_: Arc<Shared>, database: Arc<Database>) -> Result<Database, Failure> {
+    let hello = database.run_command(doc! { "hello": 1 }).await?;
+    let is_standalone = !hello.contains_key("setName") && hello.get_str("msg").ok() != Some("isdbgrid");
+    let mut concern = database.write_concern().cloned().unwrap_or_default();
+    if is_standalone && concern.w == Some(Acknowledgment::Majority) {
+        concern.w = Some(Acknowledgment::Nodes(1));
+    }
+    let options = DatabaseOptions::builder().write_concern(concern).build();
+    Ok(database.client().database_with_options(database.name(), options))
 }

@@ -19,7 +19,7 @@ mod write;
 
 use std::{fmt, sync::Arc, time::Duration};
 
-use mongodb::{Collection, bson::Document};
+use mongodb::{Collection, Database, bson::Document};
 
 use self::fault::Failure;
 use super::server::{Fault, Place, ServerOptions, repeat};
@@ -92,9 +92,13 @@ impl ServerOptions<MongoDb> {
     pub async fn open(self, url: &str) -> Result<MongoDb, Error> {
         let (settings, place) = (self.checked()?, Place::new("MongoDB", url));
         let database = connect::database(url, &settings, &place).await?;
-        let [schema, threads, chunks, items] = ["schema", "threads", "chunks", "items"]
-            .map(|name| database.collection(&format!("{}_{name}", settings.prefix)));
-        let mongo = MongoDb(Arc::new(Shared { place, timeout: settings.timeout, schema, threads, chunks, items }));
+        let on = |database: &Database| {
+            let [schema, threads, chunks, items] = ["schema", "threads", "chunks", "items"]
+                .map(|name| database.collection(&format!("{}_{name}", settings.prefix)));
+            let (place, timeout) = (place.clone(), settings.timeout);
+            MongoDb(Arc::new(Shared { place, timeout, schema, threads, chunks, items }))
+        };
+        let mongo = on(&on(&database).run(database.clone(), connect::for_its_topology).await?);
         mongo.run(settings.auto_setup, schema::check).await?;
         // A user that may only read can still open the database.
         if settings.auto_setup

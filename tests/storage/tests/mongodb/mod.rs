@@ -108,7 +108,8 @@ async fn a_small_commit_is_one_journalled_command_and_outlives_a_restart() {
     let large = "large".repeat(10_000);
     console.run(doc! { "profile": 2 }).await;
     write(&app, "t", &large).await.unwrap();
-    let durable = doc! { "op": "insert", "command.writeConcern.w": "majority", "command.writeConcern.j": true };
+    // With "majority", this standalone server would not wait for its journal.
+    let durable = doc! { "op": "insert", "command.writeConcern.w": 1, "command.writeConcern.j": true };
     assert!(count(durable).await > 0);
 
     server.restart().await;
