@@ -24,7 +24,7 @@ use crate::{
 /// Keeps threads, and the items of a [store](crate::store), in a SQLite file that several processes may share.
 /// Clones share one connection.
 ///
-/// The connection has a thread of its own, so the async runtime never waits for the disk. Commits that arrive
+/// The connection has a thread of its own, so the async runtime waits for it 50 µs at most. Commits that arrive
 /// together share one transaction. Dropping the last clone waits for the file to close.
 #[derive(Clone)]
 pub struct Sqlite {

@@ -2,7 +2,7 @@
 
 use std::{
     path::{Path, PathBuf},
-    sync::mpsc,
+    sync::{Arc, mpsc},
     thread::{self, JoinHandle},
     time::{Duration, Instant},
 };
@@ -18,12 +18,16 @@ use crate::error::{Error, ErrorKind};
 
 /// Writes that share one transaction.
 const MAX_BATCH: usize = 512;
-/// How long the thread stays awake after its work. A run's next commit often comes sooner than waking it would take.
+/// How long either side looks for the other's message before it sleeps. Waking a thread takes as long as a commit
+/// that does not wait for the disk.
 const LINGER: Duration = Duration::from_micros(50);
 
 pub(super) struct Worker {
     jobs: Option<mpsc::Sender<Box<dyn Job>>>,
     thread: Option<JoinHandle<()>>,
+    full_sync: bool,
+    /// Each caller holds a clone, which counts them.
+    callers: Arc<()>,
 }
 
 trait Job: Send {
@@ -57,7 +61,7 @@ impl<F: Fn(&Connection) -> rusqlite::Result<T> + Send, T: Send> Job for Query<F,
 
 impl Worker {
     pub(super) async fn start(path: PathBuf, options: SqliteOptions) -> Result<Self, Error> {
-        let (jobs, queue) = mpsc::channel();
+        let ((jobs, queue), full_sync) = (mpsc::channel(), options.full_sync);
         let (report, opened) = oneshot::channel();
         let thread = thread::Builder::new().name("stategraph-sqlite".into()).spawn(move || {
             match schema::open(&path, &options) {
@@ -70,7 +74,7 @@ impl Worker {
         });
         let thread = thread.map_err(|cause| Error::storage("cannot start a thread for SQLite", cause))?;
         opened.await.map_err(|_| stopped())??;
-        Ok(Self { jobs: Some(jobs), thread: Some(thread) })
+        Ok(Self { jobs: Some(jobs), thread: Some(thread), full_sync, callers: Arc::default() })
     }
 
     pub(super) async fn read<T: Send + 'static>(
@@ -93,9 +97,14 @@ impl Worker {
         work: impl Fn(&Connection) -> rusqlite::Result<T> + Send + 'static,
         writes: bool,
     ) -> Result<T, Error> {
-        let (reply, answer) = oneshot::channel();
+        let ((reply, mut answer), caller) = (oneshot::channel(), self.callers.clone());
         if let Some(jobs) = &self.jobs {
             _ = jobs.send(Box::new(Query { work, writes, result: None, reply }));
+        }
+        // Among several callers, waiting here would keep the others' commits out of this one's transaction.
+        let is_quick = Arc::strong_count(&caller) == 2 && !(writes && self.full_sync);
+        if is_quick && let Some(result) = linger(|| answer.try_recv().ok()) {
+            return result;
         }
         answer.await.map_err(|_| stopped())?
     }
@@ -117,7 +126,7 @@ fn stopped() -> Error {
 }
 
 fn serve(db: &Connection, path: &Path, queue: &mpsc::Receiver<Box<dyn Job>>) {
-    while let Some(first) = next(queue) {
+    while let Some(first) = linger(|| queue.try_recv().ok()).or_else(|| queue.recv().ok()) {
         let mut writes = Vec::new();
         for mut job in [first].into_iter().chain(queue.try_iter()).take(MAX_BATCH) {
             if job.writes() {
@@ -133,15 +142,15 @@ fn serve(db: &Connection, path: &Path, queue: &mpsc::Receiver<Box<dyn Job>>) {
     }
 }
 
-fn next(queue: &mpsc::Receiver<Box<dyn Job>>) -> Option<Box<dyn Job>> {
+fn linger<T>(mut look: impl FnMut() -> Option<T>) -> Option<T> {
     let began = Instant::now();
     while began.elapsed() < LINGER {
-        if let Ok(job) = queue.try_recv() {
-            return Some(job);
+        if let Some(message) = look() {
+            return Some(message);
         }
         thread::yield_now();
     }
-    queue.recv().ok()
+    None
 }
 
 fn write_together(db: &Connection, path: &Path, mut jobs: Vec<Box<dyn Job>>) {
