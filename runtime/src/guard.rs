@@ -2,11 +2,10 @@
 
 use std::{
     any::Any,
-    future::poll_fn,
     panic::{AssertUnwindSafe, catch_unwind},
     pin::Pin,
     sync::{Mutex, MutexGuard, PoisonError},
-    task::Poll,
+    task::{Context, Poll},
 };
 
 use crate::error::{Error, ErrorKind, NodeError};
@@ -24,13 +23,20 @@ pub(crate) fn catch<T>(what: &'static str, work: impl FnOnce() -> T) -> Result<T
 
 /// Makes a panic in a node's future that node's error.
 #[inline]
-pub(crate) fn catch_node<T, F>(mut node: Pin<&mut F>) -> impl Future<Output = Result<T, NodeError>>
-where
-    F: Future<Output = Result<T, NodeError>> + ?Sized,
-{
-    poll_fn(move |cx| {
-        catch("it", || node.as_mut().poll(cx)).unwrap_or_else(|error| Poll::Ready(Err(NodeError::typed(error))))
-    })
+pub(crate) fn catch_node<F: ?Sized>(node: Pin<&mut F>) -> Caught<'_, F> {
+    Caught(node)
+}
+
+pub(crate) struct Caught<'a, F: ?Sized>(Pin<&'a mut F>);
+
+impl<T, F: Future<Output = Result<T, NodeError>> + ?Sized> Future for Caught<'_, F> {
+    type Output = F::Output;
+
+    // Returning an update through memory is a fifth of a step.
+    #[inline(always)]
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        catch("it", || self.0.as_mut().poll(cx)).unwrap_or_else(|error| Poll::Ready(Err(NodeError::typed(error))))
+    }
 }
 
 #[cold]

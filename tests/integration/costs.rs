@@ -52,7 +52,7 @@ fn a_step_in_memory_allocates_its_update_its_record_and_two_futures() {
 }
 
 #[test]
-fn a_sent_task_that_never_waits_allocates_its_payload_and_one_future() {
+fn a_sent_task_that_never_waits_allocates_one_future() {
     fn numbers(tally: &Tally) -> std::ops::Range<usize> {
         0..tally.goal
     }
@@ -70,7 +70,7 @@ fn a_sent_task_that_never_waits_allocates_its_payload_and_one_future() {
     }
 
     let each = allocations_for_each(async |input| Spread::new().invoke(input).await.unwrap().count);
-    assert_eq!(each.round(), 2.0, "{each}");
+    assert_eq!(each.round(), 1.0, "{each}");
 }
 
 #[tokio::test]

@@ -15,7 +15,7 @@ use crate::{
 /// A worker that takes a `P`.
 pub struct Worker<P> {
     get: fn(&Payload) -> Result<P, NodeError>,
-    send: fn(&mut Targets, usize, P),
+    send: fn(&mut Targets, usize, Vec<P>),
     fit: FitPayload,
 }
 
@@ -84,7 +84,7 @@ impl<P> Worker<P> {
     {
         Self {
             get: Payload::get,
-            send: |targets, worker, payload| targets.send(worker, payload),
+            send: |targets, worker, payloads| targets.send(worker, payloads, 0),
             fit: fit_payload::<P>,
         }
     }
@@ -94,7 +94,7 @@ impl<P> Worker<P> {
     where
         P: PayloadValue,
     {
-        let send = |targets: &mut Targets, worker, input| targets.send_input(worker, input, S::SCHEMA.version);
+        let send = |targets: &mut Targets, worker, inputs| targets.send(worker, inputs, S::SCHEMA.version);
         Self { get: Payload::get, send, fit: fit_input::<S> }
     }
 
@@ -107,7 +107,7 @@ impl<P> Worker<P> {
     }
 
     pub fn send(&self, payload: P, targets: &mut Targets, worker: usize) {
-        (self.send)(targets, worker, payload);
+        (self.send)(targets, worker, vec![payload]);
     }
 
     pub fn send_each<Item>(&self, payloads: impl Iterator<Item = Item>, targets: &mut Targets, worker: usize)
@@ -116,6 +116,6 @@ impl<P> Worker<P> {
     {
         // One more than the limit is enough to be refused, and stops an endless iterator.
         let room = (MAX_TASKS_PER_STEP + 1).saturating_sub(targets.tasks.len());
-        payloads.take(room).for_each(|payload| self.send(payload.into_payload(), targets, worker));
+        (self.send)(targets, worker, payloads.take(room).map(SentAs::into_payload).collect());
     }
 }

@@ -1,5 +1,7 @@
 //! The rules by which the updates of one step meet.
 
+use std::{borrow::BorrowMut, mem};
+
 use crate::{
     checkpoint::{
         notes::Notes,
@@ -36,13 +38,13 @@ pub(crate) fn finished<'a>(next: &'a Next, notes: &'a Notes) -> impl Iterator<It
 }
 
 /// Refuses two exclusive writes to a field, and drops the other writes to a field that one task overwrites.
-pub(crate) fn reconcile<S: GraphState>(batch: &mut Batch<S>) -> Result<(), Error> {
+fn reconcile<S: GraphState>(batch: &mut [(Name, impl BorrowMut<S::Update>)]) -> Result<(), Error> {
     if batch.len() < 2 {
         return Ok(());
     }
     let (mut owners, mut clash) = (vec![None; S::SCHEMA.fields.len()], None);
     for (index, (_, update)) in batch.iter().enumerate() {
-        ops::written::<S>(update, &mut |field, exclusive| {
+        ops::written::<S>(update.borrow(), &mut |field, exclusive| {
             if exclusive && let Some(first) = owners[field].replace(index) {
                 clash.get_or_insert((field, first));
             }
@@ -53,7 +55,7 @@ pub(crate) fn reconcile<S: GraphState>(batch: &mut Batch<S>) -> Result<(), Error
     }
     if owners.iter().any(Option::is_some) {
         for (index, (_, update)) in batch.iter_mut().enumerate() {
-            ops::discard::<S>(update, &|field| owners[field].is_some_and(|owner| owner != index));
+            ops::discard::<S>(update.borrow_mut(), &|field| owners[field].is_some_and(|owner| owner != index));
         }
     }
     Ok(())
@@ -72,16 +74,17 @@ fn conflict<S: GraphState>(field: usize, first: &str, second: &str) -> Error {
 /// Applies a step's updates, and adds them as they took effect to `collected`.
 pub(crate) fn apply<S: GraphState>(
     state: &mut Tracked<S>,
-    mut batch: Batch<S>,
+    mut batch: Vec<(Name, impl BorrowMut<S::Update>)>,
     undo: &mut UndoLog<S>,
     mut collected: Option<&mut S::Update>,
 ) -> Result<(), Error> {
     reconcile::<S>(&mut batch)?;
-    batch.into_iter().try_for_each(|(node, update)| {
+    batch.iter_mut().try_for_each(|(node, update)| {
+        let update: S::Update = mem::take((*update).borrow_mut());
         if let Some(collected) = &mut collected {
             ops::append::<S>(collected, update.clone());
         }
-        state.apply(update, undo).map_err(|error| error.in_node(&node))
+        state.apply(update, undo).map_err(|error| error.in_node(node))
     })
 }
 
@@ -89,6 +92,6 @@ pub(crate) fn apply<S: GraphState>(
 pub(crate) fn apply_finished<S: GraphState>(state: &mut Tracked<S>, next: &Next, notes: &Notes) -> Result<bool, Error> {
     let batch = finished(next, notes).map(|(node, result)| Ok((node.clone(), decode_update::<S>(&result.update)?)));
     let mut undo = UndoLog::recording();
-    let applied = apply(state, batch.collect::<Result<_, Error>>()?, &mut undo, None);
+    let applied = apply(state, batch.collect::<Result<Batch<S>, Error>>()?, &mut undo, None);
     Ok(applied.inspect_err(|_| state.revert(&mut undo)).is_ok())
 }

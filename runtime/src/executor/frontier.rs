@@ -38,7 +38,12 @@ impl Frontier {
         if let Some(removed) = topology.removed(node).filter(|_| targets.tasks.is_empty() && targets.exits.is_empty()) {
             self.waiting.extend(removed.successor);
         }
-        exits.edges.iter().for_each(|&node| self.tasks.push(Task { node, payload: None }));
+        for &node in exits.edges {
+            // Many workers lead to one node, which need not be listed for each only to be merged.
+            if self.tasks.last().is_none_or(|last| last.node != node) {
+                self.tasks.push(Task { node, payload: None });
+            }
+        }
         exits.joins.iter().for_each(|&join| self.arrivals.push((join, node)));
         if self.tasks.is_empty() {
             mem::swap(&mut self.tasks, &mut targets.tasks);

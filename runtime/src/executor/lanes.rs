@@ -22,7 +22,7 @@ use tokio::{
 use super::{
     nesting,
     pace::Pace,
-    task::{Ended, TaskRun},
+    task::{Finished, Halt, TaskRun},
 };
 use crate::{
     error::{Error, ErrorKind},
@@ -34,10 +34,16 @@ use crate::{
 /// Each with its place in the frontier.
 type Placed<T> = Vec<(usize, T)>;
 
+/// The tasks that one lane ran.
+pub(super) struct Ended<S: GraphState> {
+    pub(super) finished: Placed<Finished<S>>,
+    pub(super) halted: Placed<Halt>,
+}
+
 /// Dropping it stops its tasks.
 pub(super) struct Lanes<S: GraphState> {
     queue: Arc<Queue>,
-    running: JoinSet<Placed<Ended<S>>>,
+    running: JoinSet<Ended<S>>,
     opened: usize,
 }
 
@@ -63,11 +69,16 @@ impl<S: GraphState> Lanes<S> {
         &mut self,
         limit: usize,
         runner: TaskRun<S, C>,
-    ) -> Result<Vec<Placed<Ended<S>>>, Error> {
+    ) -> Result<Vec<Ended<S>>, Error> {
         let (queue, mut ended) = (&self.queue, Vec::new());
-        let width = if queue.has_waited.load(Relaxed) { limit } else { Handle::current().metrics().num_workers() };
-        while self.running.len() < width.min(limit) && self.opened.max(queue.taken.load(Relaxed)) < queue.tasks.len() {
-            spawn!(self.running, nesting::level(lane(queue.clone(), runner.clone())));
+        let (width, share) = if queue.has_waited.load(Relaxed) {
+            (limit, 1)
+        } else {
+            let workers = Handle::current().metrics().num_workers();
+            (workers.min(limit), queue.tasks.len().div_ceil(workers))
+        };
+        while self.running.len() < width && self.opened.max(queue.taken.load(Relaxed)) < queue.tasks.len() {
+            spawn!(self.running, nesting::level(lane(queue.clone(), runner.clone(), share)));
             self.opened += 1;
         }
         let mut on_wait = pin!(queue.on_wait.notified());
@@ -96,14 +107,17 @@ impl<S: GraphState> Drop for Lanes<S> {
     }
 }
 
+/// `share` is how many tasks it may expect.
 async fn lane<S: GraphState, C: Send + Sync + 'static>(
     queue: Arc<Queue>,
     mut runner: TaskRun<S, C>,
-) -> Placed<Ended<S>> {
-    let (mut ended, mut pace) = (Vec::new(), Pace::default());
+    share: usize,
+) -> Ended<S> {
+    let (mut finished, mut halted, mut pace) = (Vec::with_capacity(share), Vec::new(), Pace::default());
     while let Some((index, task)) = queue.tasks.get(queue.taken.fetch_add(1, Relaxed)) {
         let end = {
-            let mut run = pin!(runner.run(*index, task));
+            let (_, result) = finished.push_mut((*index, Finished::blank(task.node)));
+            let mut run = pin!(runner.run(*index, task, result));
             poll_fn(|cx| {
                 let poll = run.as_mut().poll(cx);
                 if poll.is_pending() && !queue.has_waited.load(Relaxed) {
@@ -114,7 +128,10 @@ async fn lane<S: GraphState, C: Send + Sync + 'static>(
             })
             .await
         };
-        ended.push((*index, end));
+        if let Err(halt) = end {
+            finished.pop();
+            halted.push((*index, halt));
+        }
         if queue.one_each || runner.ctx.task.call().check().is_err() {
             break;
         }
@@ -122,7 +139,7 @@ async fn lane<S: GraphState, C: Send + Sync + 'static>(
             yield_now().await;
         }
     }
-    ended
+    Ended { finished, halted }
 }
 
 /// Panics in nodes are caught inside their tasks, so this is a panic in a destructor, or the runtime shutting down.

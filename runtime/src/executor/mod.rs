@@ -69,7 +69,8 @@ async fn drive<G: Graph>(graph: &G, machine: &mut Machine<G::State, G::Context>)
 /// A graph with its own type erased, so that everything around the loop is compiled once per state and context.
 pub(crate) trait Program<S: GraphState, C>: Send + Sync {
     fn drive<'a>(&'a self, machine: &'a mut Machine<S, C>) -> BoxFuture<'a, Result<Stop, Error>>;
-    fn run<'a>(&'a self, job: Job<'a, S, C>) -> BoxFuture<'a, Result<S::Update, NodeError>>;
+    /// Leaves the node's result in `update`, since an update is large and each future on its way would copy it.
+    fn run<'a>(&'a self, job: Job<'a, S, C>, update: &'a mut S::Update) -> BoxFuture<'a, Result<(), NodeError>>;
     fn route(&self, node: usize, state: &S, ctx: &Ctx<C>, targets: &mut Targets);
     fn topology(&self) -> &'static Topology;
     fn layout(&self) -> &dyn Layout;
@@ -89,8 +90,9 @@ impl<G: Graph> Program<G::State, G::Context> for Erased<G> {
     fn run<'a>(
         &'a self,
         job: Job<'a, G::State, G::Context>,
-    ) -> BoxFuture<'a, Result<<G::State as GraphState>::Update, NodeError>> {
-        Box::pin(self.0.run(job))
+        update: &'a mut <G::State as GraphState>::Update,
+    ) -> BoxFuture<'a, Result<(), NodeError>> {
+        Box::pin(async move { self.0.run(job).await.map(|written| *update = written) })
     }
 
     fn route(&self, node: usize, state: &G::State, ctx: &Ctx<G::Context>, targets: &mut Targets) {

@@ -10,7 +10,7 @@ use super::{
     lanes::Lanes,
     machine::Machine,
     spans,
-    task::{Ended, Finished, TaskRun},
+    task::{Finished, Halt, TaskRun},
 };
 use crate::{
     checkpoint::record::{Fact, TaskResult},
@@ -61,8 +61,13 @@ impl<S: GraphState, C: Send + Sync + 'static> Machine<S, C> {
             if let [index] = due[..]
                 && self.may_run_inline(index)
             {
-                let ended = self.runner().run(index, &self.frontier.tasks[index]).await;
-                self.tally(&mut tally, index, ended);
+                let task = &self.frontier.tasks[index];
+                let mut result = Finished::blank(task.node);
+                let ended = self.runner().run(index, task, &mut result).await;
+                match ended {
+                    Ok(()) => self.tally_finished(&mut tally, index, result),
+                    Err(halt) => self.tally_halted(&mut tally, index, halt),
+                }
             } else {
                 self.spawn_all(due, &mut tally).await?;
             }
@@ -71,7 +76,8 @@ impl<S: GraphState, C: Send + Sync + 'static> Machine<S, C> {
                 self.call().check()?;
                 return tally.failure.map_or(Ok(tally.pause), |(_, error)| Err(error));
             }
-            let finished = tally.finished.into_iter().flatten().collect();
+            #[allow(clippy::filter_map_identity, reason = "unlike `flatten`, it collects in place")]
+            let finished = tally.finished.into_iter().filter_map(|task| task).collect();
             self.finish_step(|machine, undo| machine.stage(finished, undo)).map(|()| None)
         })
     }
@@ -102,9 +108,10 @@ impl<S: GraphState, C: Send + Sync + 'static> Machine<S, C> {
         let tasks = due.into_iter().map(|index| (index, self.frontier.tasks[index].clone())).collect();
         let mut lanes = Lanes::new(tasks, self.scope().is_recorded || self.call().sink.is_some());
         loop {
-            for (index, ended) in lanes.advance(limit, self.runner()).await?.into_iter().flatten() {
-                self.tally(tally, index, ended);
-                left -= 1;
+            for lane in lanes.advance(limit, self.runner()).await? {
+                left -= lane.finished.len() + lane.halted.len();
+                lane.finished.into_iter().for_each(|(index, task)| self.tally_finished(tally, index, task));
+                lane.halted.into_iter().for_each(|(index, halt)| self.tally_halted(tally, index, halt));
             }
             // The last ones need no record of their own if the checkpoint follows.
             if left == 0 && lanes.are_closed() {
@@ -125,20 +132,26 @@ impl<S: GraphState, C: Send + Sync + 'static> Machine<S, C> {
         TaskRun::new(self.program.clone(), self.state.value.clone(), self.ctx.clone())
     }
 
-    fn tally(&mut self, tally: &mut Tally<S>, index: usize, ended: Ended<S>) {
-        match ended {
-            Ended::Finished(task) => {
-                self.report_update(index, Some(&task), false);
-                self.report_task(index, || TaskPhase::Finished);
-                tally.finished[index] = Some(task);
-                tally.unstored.push(index);
-            }
-            Ended::Paused(reason) => {
+    #[inline]
+    fn tally_finished(&mut self, tally: &mut Tally<S>, index: usize, task: Finished<S>) {
+        tally.finished[index] = Some(task);
+        if self.call().sink.is_some() {
+            self.report_update(index, tally.finished[index].as_ref(), false);
+            self.report_task(index, || TaskPhase::Finished);
+        }
+        if self.scope().is_recorded {
+            tally.unstored.push(index);
+        }
+    }
+
+    fn tally_halted(&mut self, tally: &mut Tally<S>, index: usize, halt: Halt) {
+        match halt {
+            Halt::Paused(reason) => {
                 self.report_task(index, || TaskPhase::Paused);
                 tally.pause = Some(tally.pause.map_or(reason, |other| other.min(reason)));
             }
-            Ended::Failed(error) => {
-                let error = self.fail_task(index, error);
+            Halt::Failed(error) => {
+                let error = self.fail_task(index, error.into_error());
                 self.report_task(index, || TaskPhase::Failed(error.clone()));
                 if tally.failure.as_ref().is_none_or(|(first, _)| index < *first) {
                     tally.failure = Some((index, error));
@@ -150,10 +163,10 @@ impl<S: GraphState, C: Send + Sync + 'static> Machine<S, C> {
     /// A result that cannot be stored makes its task a failed one.
     fn store_finished(&mut self, tally: &mut Tally<S>) {
         for index in mem::take(&mut tally.unstored) {
-            if let Some(task) = tally.finished[index].as_mut().filter(|_| self.scope().is_recorded)
+            if let Some(task) = tally.finished[index].as_mut()
                 && let Err(error) = self.store_result(index, task)
             {
-                self.tally(tally, index, Ended::Failed(error));
+                self.tally_halted(tally, index, error.into());
             }
         }
     }

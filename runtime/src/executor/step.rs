@@ -11,7 +11,7 @@ use super::{
     task::Finished,
 };
 use crate::{
-    checkpoint::record::{Fact, Source, Write},
+    checkpoint::record::{Fact, Name, Source, Write},
     codec::Blob,
     ctx::{call::Durability, scope::PauseReason},
     error::{Error, ErrorKind, NodeError},
@@ -102,7 +102,7 @@ impl<S: GraphState, C: Send + Sync + 'static> Machine<S, C> {
         if !kept.is_empty() {
             let batch =
                 self.stage_writes(kept)?.into_iter().map(|task| (self.topology.name_of(task.node).into(), task.update));
-            batch::apply(&mut self.state, batch.collect(), &mut UndoLog::new(false), None)?;
+            batch::apply(&mut self.state, batch.collect::<Batch<S>>(), &mut UndoLog::new(false), None)?;
         }
         self.frontier = Frontier::default();
         self.record(Source::Input, true)
@@ -190,20 +190,22 @@ impl<S: GraphState, C: Send + Sync + 'static> Machine<S, C> {
         amended: Option<usize>,
         undo: &mut UndoLog<S>,
     ) -> Result<(), Error> {
-        let mut batch = Batch::<S>::with_capacity(tasks.len());
-        for mut task in self.stage_writes(tasks)? {
+        let mut tasks = self.stage_writes(tasks)?;
+        let only_node =
+            tasks.first().map(|first| first.node).filter(|&node| tasks.iter().all(|task| task.node == node));
+        let mut batch = Vec::<(Name, &mut S::Update)>::with_capacity(tasks.len());
+        for task in &mut tasks {
             let name = self.topology.name_of(task.node);
             if amended == Some(task.node) {
-                self.targets = task.targets;
+                self.targets = mem::take(&mut task.targets);
             } else {
-                self.route_apart(&mut task)
+                self.route_apart(task)
                     .and_then(|()| self.frontier.follow(self.topology, task.node, &mut task.targets))
                     .map_err(|error| error.in_node(name))?;
             }
-            batch.push((name.into(), task.update));
+            batch.push((name.into(), &mut task.update));
         }
-        self.staged.checkpoint.ran =
-            batch.first().map(|first| first.0.clone()).filter(|first| batch.iter().all(|task| task.0 == *first));
+        self.staged.checkpoint.ran = only_node.map(|node| self.topology.name_of(node).into());
         batch::apply(&mut self.state, batch, undo, self.collected.as_mut())
     }
 

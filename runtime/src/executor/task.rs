@@ -32,6 +32,11 @@ pub(crate) struct Finished<S: GraphState> {
 }
 
 impl<S: GraphState> Finished<S> {
+    /// For a task of `node` to fill in.
+    pub(super) fn blank(node: usize) -> Self {
+        Self { node, update: S::update(), targets: Targets::default(), encoded: None }
+    }
+
     pub(crate) fn restore(node: usize, result: &TaskResult, topology: &Topology) -> Result<Self, Error> {
         let exits = result.exits.iter().cloned().map(Payload::stored).collect();
         let targets = Targets { tasks: restore_tasks(&result.targets, topology)?, exits };
@@ -41,15 +46,8 @@ impl<S: GraphState> Finished<S> {
     }
 }
 
-pub(super) enum Ended<S: GraphState> {
-    Finished(Finished<S>),
-    Paused(PauseReason),
-    Failed(Error),
-}
-
-type Output<S> = (<S as GraphState>::Update, Targets);
-
-enum Halt {
+/// Why a task did not finish.
+pub(super) enum Halt {
     Paused(PauseReason),
     Failed(NodeError),
 }
@@ -81,36 +79,32 @@ impl<S: GraphState, C: Send + Sync + 'static> TaskRun<S, C> {
         Self { program, state, ctx, outer: Emitter::current() }
     }
 
-    /// `index` is the task's place in the frontier.
-    pub(super) async fn run(&mut self, index: usize, task: &Task) -> Ended<S> {
+    /// `index` is the task's place in the frontier. `result` counts only if the task does not halt.
+    pub(super) async fn run(&mut self, index: usize, task: &Task, result: &mut Finished<S>) -> Result<(), Halt> {
         let (node, topology) = (task.node, self.program.topology());
         self.ctx.task.become_task(index, topology.nodes[node].name);
         let emitter = self.ctx.task.emitter().or_else(|| self.outer.clone());
-        let output = if topology.removed(node).is_some() {
-            self.pass_removed()
+        if topology.removed(node).is_some() {
+            result.update = self.pass_removed()?;
         } else if self.ctx.task.call().settings.is_traced {
-            Emitter::scope(emitter, Box::pin(self.run_traced(task))).await
+            Emitter::scope(emitter, Box::pin(self.run_traced(task, result))).await?;
         } else if topology.nodes[node].has_policy {
-            Emitter::scope(emitter, Box::pin(self.run_with_policy(task))).await
+            Emitter::scope(emitter, Box::pin(self.run_with_policy(task, result))).await?;
+        } else if emitter.is_some() {
+            Emitter::scope(emitter, self.attempt(task, None, result)).await?;
         } else {
-            Emitter::scope(emitter, self.attempt(task, None)).await
-        };
-        match output {
-            Ok((mut update, targets)) => {
-                ops::prepare::<S>(&mut update);
-                Ended::Finished(Finished { node, update, targets, encoded: None })
-            }
-            Err(Halt::Paused(reason)) => Ended::Paused(reason),
-            Err(Halt::Failed(error)) => Ended::Failed(error.into_error()),
+            self.attempt(task, None, result).await?;
         }
+        ops::prepare::<S>(&mut result.update);
+        Ok(())
     }
 
-    async fn run_traced(&mut self, task: &Task) -> Result<Output<S>, Halt> {
+    async fn run_traced(&mut self, task: &Task, result: &mut Finished<S>) -> Result<(), Halt> {
         let span = spans::node(&self.ctx.task);
-        let output = self.run_with_policy(task).instrument(span.clone()).await;
+        let output = self.run_with_policy(task, result).instrument(span.clone()).await;
         span.record("stategraph.attempts", i64::from(self.ctx.task.attempt));
         match &output {
-            Ok(_) => spans::record_stop(&span, Ok(Stop::Done)),
+            Ok(()) => spans::record_stop(&span, Ok(Stop::Done)),
             Err(Halt::Paused(reason)) => spans::record_stop(&span, Ok(Stop::Paused(*reason))),
             Err(Halt::Failed(NodeError(Failure::Typed(error)))) => spans::record_stop(&span, Err(error)),
             Err(Halt::Failed(error)) => record_failure(&span, &format_args!("{:?}", error.kind()), error),
@@ -120,12 +114,10 @@ impl<S: GraphState, C: Send + Sync + 'static> TaskRun<S, C> {
 
     /// A removed node leaves what new input would keep of it, so that no tool call is left without a result.
     #[cold]
-    fn pass_removed(&self) -> Result<Output<S>, Halt> {
+    fn pass_removed(&self) -> Result<S::Update, Error> {
         let parts: Vec<_> = self.ctx.task.with_notes(|notes| notes.parts.values().cloned().collect())?;
         let mut parts = parts.iter().filter(|part| part.kind != PartKind::Private);
-        let update = parts
-            .try_fold(S::update(), |all, part| decode_update::<S>(&part.update).map(|part| S::combine(all, part)))?;
-        Ok((update, Targets::default()))
+        parts.try_fold(S::update(), |all, part| decode_update::<S>(&part.update).map(|part| S::combine(all, part)))
     }
 
     fn job<'a>(&'a self, task: &'a Task, error: Option<NodeError>, targets: &'a mut Targets) -> Job<'a, S, C> {
@@ -133,18 +125,18 @@ impl<S: GraphState, C: Send + Sync + 'static> TaskRun<S, C> {
     }
 
     /// Runs the node once, or its handler if there is an `error`.
-    async fn attempt(&self, task: &Task, error: Option<NodeError>) -> Result<Output<S>, Halt> {
-        let mut targets = Targets::default();
-        let result = catch_node(self.program.run(self.job(task, error, &mut targets)).as_mut()).await;
+    async fn attempt(&self, task: &Task, error: Option<NodeError>, result: &mut Finished<S>) -> Result<(), Halt> {
+        let job = self.job(task, error, &mut result.targets);
+        let ended = catch_node(self.program.run(job, &mut result.update).as_mut()).await;
         match self.ctx.task.end_attempt() {
             Some(reason) => Err(Halt::Paused(reason)),
-            None => result.map(|update| (update, targets)).map_err(Halt::Failed),
+            None => ended.inspect_err(|_| result.targets = Targets::default()).map_err(Halt::Failed),
         }
     }
 
-    async fn attempt_within(&self, task: &Task, limit: Option<Duration>) -> Result<Output<S>, Halt> {
-        let Some(limit) = limit else { return self.attempt(task, None).await };
-        tokio::time::timeout(limit, self.attempt(task, None)).await.unwrap_or_else(|_| {
+    async fn attempt_within(&self, task: &Task, limit: Option<Duration>, result: &mut Finished<S>) -> Result<(), Halt> {
+        let Some(limit) = limit else { return self.attempt(task, None, result).await };
+        tokio::time::timeout(limit, self.attempt(task, None, result)).await.unwrap_or_else(|_| {
             let message =
                 format!("it took longer than its timeout of {limit:?}; raise its `#[timeout]`, or add a `#[retry]`");
             Err(self
@@ -155,25 +147,31 @@ impl<S: GraphState, C: Send + Sync + 'static> TaskRun<S, C> {
         })
     }
 
-    async fn run_with_policy(&mut self, task: &Task) -> Result<Output<S>, Halt> {
+    async fn run_with_policy(&mut self, task: &Task, result: &mut Finished<S>) -> Result<(), Halt> {
         let node = task.node;
         let policy = catch("one of its attributes", || self.program.policy(node))?;
         let cached = policy.cache.as_ref().map(|caching| self.cache_key(task).map(|key| (caching, key))).transpose()?;
         if let Some((caching, key)) = &cached
             && let Some(hit) = self.program.cache().get(node, key, caching)
-            && let Some(output) = hit.downcast_ref::<Output<S>>()
+            && let Some(output) = hit.downcast_ref::<(S::Update, Targets)>()
         {
-            return Ok(output.clone());
+            (result.update, result.targets) = output.clone();
+            return Ok(());
         }
-        match self.retry(task, &policy).await {
-            Ok(output) => {
+        match self.retry(task, &policy, result).await {
+            Ok(()) => {
                 // A result that rests on somebody's answer must not stand in for asking the next time.
                 if let Some((caching, key)) = cached
                     && !self.ctx.task.with_notes(|notes| notes.has_asked())?
                 {
-                    self.program.cache().put(node, key, Arc::new(output.clone()), caching);
+                    self.program.cache().put(
+                        node,
+                        key,
+                        Arc::new((result.update.clone(), result.targets.clone())),
+                        caching,
+                    );
                 }
-                Ok(output)
+                Ok(())
             }
             // A thread that does not fit the graph is no failure of the node's, and must stay as it is.
             Err(Halt::Failed(error)) if error.kind() == ErrorKind::GraphChanged => Err(Halt::Failed(error)),
@@ -183,20 +181,20 @@ impl<S: GraphState, C: Send + Sync + 'static> TaskRun<S, C> {
                 }
                 // Its questions and journalled steps are its own, not the node's.
                 self.ctx = self.ctx.branch("on_error");
-                self.attempt(task, Some(error)).await
+                self.attempt(task, Some(error), result).await
             }
             Err(halt) => Err(halt),
         }
     }
 
-    async fn retry(&mut self, task: &Task, policy: &Policy) -> Result<Output<S>, Halt> {
+    async fn retry(&mut self, task: &Task, policy: &Policy, result: &mut Finished<S>) -> Result<(), Halt> {
         self.ctx.task.is_retried = policy.retry.is_some();
         loop {
             let failures = self.ctx.task.attempt;
-            let (result, retry) = (self.attempt_within(task, policy.timeout).await, &policy.retry);
-            let (Err(Halt::Failed(error)), Some(retry)) = (&result, retry) else { return result };
+            let (ended, retry) = (self.attempt_within(task, policy.timeout, result).await, &policy.retry);
+            let (Err(Halt::Failed(error)), Some(retry)) = (&ended, retry) else { return ended };
             if failures >= retry.attempts || !catch("its `when`", || (retry.when)(error))? {
-                return result;
+                return ended;
             }
             self.ctx.task.call().check()?;
             tokio::time::sleep(retry.delay(failures)).await;

@@ -7,7 +7,6 @@ use serde::{Serialize, de::DeserializeOwned};
 use crate::{
     codec::{self, Blob},
     error::{Error, NodeError},
-    limits::MAX_TASKS_PER_STEP,
 };
 
 /// What a payload's type must be, so that its task can be retried and resumed.
@@ -21,13 +20,19 @@ pub trait PayloadValue: Clone + Serialize + DeserializeOwned + Send + Sync + 'st
 #[diagnostic::do_not_recommend]
 impl<T: Clone + Serialize + DeserializeOwned + Send + Sync + 'static> PayloadValue for T {}
 
-trait Erased: Any + Send + Sync {
-    fn encode(&self) -> Result<Blob, Error>;
+/// The payloads that were sent together, which share an allocation.
+trait Sent: Send + Sync {
+    fn get(&self, place: usize) -> &dyn Any;
+    fn encode(&self, place: usize) -> Result<Blob, Error>;
 }
 
-impl<T: PayloadValue> Erased for T {
-    fn encode(&self) -> Result<Blob, Error> {
-        codec::encode("a payload", self)
+impl<T: PayloadValue> Sent for Vec<T> {
+    fn get(&self, place: usize) -> &dyn Any {
+        &self[place]
+    }
+
+    fn encode(&self, place: usize) -> Result<Blob, Error> {
+        codec::encode("a payload", &self[place])
     }
 }
 
@@ -41,13 +46,13 @@ pub struct Payload {
 
 #[derive(Clone)]
 enum Held {
-    Live(Arc<dyn Erased>),
+    Live(Arc<dyn Sent>, usize),
     Stored(Arc<Blob>),
 }
 
 impl Payload {
     pub fn new(value: impl PayloadValue) -> Self {
-        Self { held: Held::Live(Arc::new(value)), version: 0 }
+        Self { held: Held::Live(Arc::new(vec![value]), 0), version: 0 }
     }
 
     pub(crate) fn stored(blob: Blob) -> Self {
@@ -59,8 +64,8 @@ impl Payload {
     }
 
     pub fn get<T: PayloadValue>(&self) -> Result<T, NodeError> {
-        if let Held::Live(value) = &self.held
-            && let Some(value) = (&**value as &dyn Any).downcast_ref::<T>()
+        if let Held::Live(sent, place) = &self.held
+            && let Some(value) = sent.get(*place).downcast_ref::<T>()
         {
             return Ok(value.clone());
         }
@@ -69,7 +74,7 @@ impl Payload {
 
     pub(crate) fn encode(&self) -> Result<Blob, Error> {
         match &self.held {
-            Held::Live(value) => value.encode(),
+            Held::Live(sent, place) => sent.encode(*place),
             Held::Stored(blob) => Ok(Blob::clone(blob)),
         }
     }
@@ -95,19 +100,11 @@ impl Targets {
         self.tasks.push(Task { node, payload: None });
     }
 
-    pub fn send(&mut self, worker: usize, payload: impl PayloadValue) {
-        self.tasks.push(Task { node: worker, payload: Some(Payload::new(payload)) });
-    }
-
-    /// Sends a subgraph an update of its state, which has this `version`.
-    pub(crate) fn send_input(&mut self, worker: usize, input: impl PayloadValue, version: u32) {
-        self.tasks.push(Task { node: worker, payload: Some(Payload::new(input).of_version(version)) });
-    }
-
-    pub fn send_each(&mut self, worker: usize, payloads: impl IntoIterator<Item: PayloadValue>) {
-        // One more than the limit is enough to be refused, and stops an endless iterator.
-        let room = (MAX_TASKS_PER_STEP + 1).saturating_sub(self.tasks.len());
-        payloads.into_iter().take(room).for_each(|payload| self.send(worker, payload));
+    /// If the payloads are a subgraph's input, `version` is that of its state, and otherwise 0.
+    pub(crate) fn send(&mut self, worker: usize, payloads: Vec<impl PayloadValue>, version: u32) {
+        let (places, sent): (_, Arc<dyn Sent>) = (0..payloads.len(), Arc::new(payloads));
+        let payloads = places.map(|place| Payload { held: Held::Live(sent.clone(), place), version });
+        self.tasks.extend(payloads.map(|payload| Task { node: worker, payload: Some(payload) }));
     }
 
     /// `END(value)`.
