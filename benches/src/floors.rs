@@ -13,7 +13,6 @@ const BODY: &[u8] = &[7; 64];
 pub async fn run(work: Work) -> Result<Figures> {
     let step = match work {
         Work::Count(storage @ Storage::Sqlite { full_sync }) => sample(|| sqlite(full_sync, storage.steps())).await?,
-        #[cfg(feature = "servers")]
         Work::Count(storage @ Storage::Server("POSTGRES")) => sample(|| postgres(storage.steps())).await?,
         _ => bail!("{work:?} has no floor"),
     };
@@ -36,7 +35,6 @@ async fn sqlite(full_sync: bool, steps: u64) -> Result<f64> {
     Ok(time(steps, inserts).await? / steps as f64)
 }
 
-#[cfg(feature = "servers")]
 async fn postgres(steps: u64) -> Result<f64> {
     let (db, connection) =
         tokio_postgres::connect(&crate::work::server_url("POSTGRES")?, tokio_postgres::NoTls).await?;
