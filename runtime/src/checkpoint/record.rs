@@ -200,6 +200,8 @@ pub(crate) struct TaskResult {
     pub(crate) exits: Vec<Blob>,
     /// The version of the state that wrote it, which may be later than its checkpoint's.
     pub(crate) version: u32,
+    /// The node returned a route, though perhaps to no target.
+    pub(crate) routed: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -175,6 +175,7 @@ impl<S: GraphState, C: Send + Sync + 'static> Machine<S, C> {
         let result = TaskResult {
             schema: S::SCHEMA.fingerprint,
             version: S::SCHEMA.version,
+            routed: self.topology.exits(task.node).returns_route,
             update: task.encoded.insert(encode_update::<S>(&task.update)?).clone(),
             targets: task.targets.tasks.iter().map(|task| store_task(task, self.topology)).collect::<Result<_, _>>()?,
             exits: task.targets.exits.iter().map(Payload::encode).collect::<Result<_, _>>()?,

@@ -51,6 +51,7 @@ pub struct Exits {
     pub joins: &'static [usize],
     /// Has a `match router` or an `if`. A route that the node returns does not count.
     pub has_router: bool,
+    pub returns_route: bool,
 }
 
 #[derive(Debug)]
@@ -63,7 +64,7 @@ pub struct JoinSpec {
 impl NodeSpec {
     /// Its policy keeps it off the path that runs a lone task's code directly.
     pub const fn removed(name: &'static str) -> Self {
-        let exits = Exits { edges: &[], joins: &[], has_router: false };
+        let exits = Exits { edges: &[], joins: &[], has_router: false, returns_route: false };
         Self { name, exits, deferred: false, worker: false, has_policy: true }
     }
 }

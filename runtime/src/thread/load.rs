@@ -162,7 +162,8 @@ impl Reader<'_> {
         // It converts as the result of a task would.
         let (schema, version, update) = (applied.schema, applied.version, input.update.clone());
         let mut notes = Notes::default();
-        notes.task(0).result = Some(TaskResult { schema, version, update, targets: Vec::new(), exits: Vec::new() });
+        notes.task(0).result =
+            Some(TaskResult { schema, version, update, targets: Vec::new(), exits: Vec::new(), routed: false });
         rebuild_step::<S>(&self.back_to_snapshot(id).await?, id, None, &mut notes)?;
         decode_update::<S>(&notes.task(0).result.take().ok_or_else(|| damaged(id + 1, "lacks its input"))?.update)
     }

@@ -163,6 +163,34 @@ async fn busy() -> Site {
 }
 
 #[tokio::test]
+async fn a_finished_node_cannot_start_or_stop_returning_its_route() {
+    graph! {
+        Plain<Trace, Script> {
+            nodes { left = step, right = step }
+            START -> [left, right] -> END;
+        }
+    }
+
+    graph! {
+        Routed<Trace, Script> {
+            nodes { left = decide, right = step, meet = step }
+            START -> [left, right];
+            left -> match { true => meet, false => END };
+            [right, meet] -> END;
+        }
+    }
+
+    let [plain, routed] = [0, 1].map(|_| Site::new(&[("right", Act::Ask)]));
+    plain.open(Plain::new()).invoke(input()).await.unwrap().paused().unwrap();
+    routed.open(Routed::new()).invoke(input()).await.unwrap().paused().unwrap();
+    let errors = [
+        plain.refuses(plain.app(Routed::new()), "returning its route").await,
+        routed.refuses(routed.app(Diamond::new()), "returning its route").await,
+    ];
+    assert_eq!(errors.each_ref().map(Error::node), [Some("left"); 2]);
+}
+
+#[tokio::test]
 async fn a_begun_step_keeps_its_payloads_routes_results_and_keys() {
     graph! {
         #[removed(audit -> END, decide -> END)]

@@ -143,6 +143,7 @@ fn leak_tables(shape: &Shape, workers: &[bool], roles: &[Role]) -> &'static Topo
             edges: Vec::from_iter(edges).leak(),
             joins: Vec::from_iter(joins).leak(),
             has_router: exits.branches.len() > returned,
+            returns_route: returned > 0,
         }
     };
     let nodes = shape.nodes.iter().enumerate().map(|(index, node)| NodeSpec {

@@ -17,7 +17,15 @@ pub fn topology(words: &Vocabulary) -> TokenStream {
     }
     let exits = |exits: &Exits, joins: &[usize]| {
         let (edges, has_router) = (exits.edges.iter().filter_map(|edge| edge.to), exits.routers().next().is_some());
-        quote!(#private::Exits { edges: &[#(#edges),*], joins: &[#(#joins),*], has_router: #has_router })
+        let returns_route = exits.returned().is_some();
+        quote! {
+            #private::Exits {
+                edges: &[#(#edges),*],
+                joins: &[#(#joins),*],
+                has_router: #has_router,
+                returns_route: #returns_route,
+            }
+        }
     };
     let nodes = graph.nodes.iter().zip(&joins_of).map(|(node, joins)| {
         let (Node { name, worker, entry, .. }, exits) = (node, exits(&node.exits, joins));

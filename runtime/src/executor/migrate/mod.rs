@@ -73,6 +73,12 @@ impl<'a> Fitting<'a> {
                 rename_in_questions(notes, self.depth, &task.node);
             }
             match &mut notes.result {
+                Some(result)
+                    if result.routed != topology.exits(node).returns_route && topology.removed(node).is_none() =>
+                {
+                    let what = "it finished in a begun step, and has since started or stopped returning its route";
+                    return Err(reshaped(what).in_node(&task.node));
+                }
                 Some(result) => result.targets.iter_mut().try_for_each(|target| fit_task(graph, target))?,
                 None if topology.removed(node).is_some() => withdraw(notes),
                 None => {
