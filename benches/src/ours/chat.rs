@@ -4,7 +4,7 @@ use anyhow::Result;
 use stategraph::prelude::*;
 
 use crate::{
-    measure::{Figures, Scratch, around, figures, sample, time},
+    measure::{Figures, Scratch, around, figures, median, time},
     work::{TURNS, message_text},
 };
 
@@ -55,18 +55,18 @@ pub async fn first_load() -> Result<Figures> {
     }
     let encoded = rmp_serde::to_vec_named(&*app.thread("a").state().await?.values())?;
     drop(app);
-    // Neither times the freeing of the state.
-    let load = sample(|| async {
+    // Turn about, so that both meet the same noise. Neither times the freeing of the state.
+    let (mut loads, mut decodes) = (Vec::new(), Vec::new());
+    for _ in 0..21 {
         let thread = Chat::new().with_checkpointer(Sqlite::open(file.path()).await?).thread("a");
-        time(2 * LONG, async { Ok(thread.state().await?.values().messages.len()) }).await
-    });
-    let decode = sample(|| async {
+        loads.push(time(2 * LONG, async { Ok(thread.state().await?.values().messages.len()) }).await?);
+        drop(thread);
         let mut state = MessagesState::default();
         let decoding = async {
             state = rmp_serde::from_slice(&encoded)?;
             Ok(state.messages.len())
         };
-        time(2 * LONG, decoding).await
-    });
-    Ok(figures([("load, µs", load.await?), ("decode, µs", decode.await?)]))
+        decodes.push(time(2 * LONG, decoding).await?);
+    }
+    Ok(figures([("load, µs", median(loads)), ("decode, µs", median(decodes))]))
 }
