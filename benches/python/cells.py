@@ -75,6 +75,9 @@ def count(saver: Any) -> Figures:
 
 def count_on_sqlite(sync: str) -> Figures:
     with sqlite(sync) as saver:
+        # A write-ahead log of full size, as `Scratch::warm` makes it.
+        saver.conn.executescript("CREATE TABLE filler AS SELECT zeroblob(5000000); DROP TABLE filler")
+        saver.conn.execute("PRAGMA wal_checkpoint = RESTART").fetchall()
         return count(saver)
 
 

@@ -20,7 +20,7 @@ pub async fn run(work: Work) -> Result<Figures> {
 }
 
 async fn sqlite(full_sync: bool, steps: u64) -> Result<f64> {
-    let file = Scratch::new()?;
+    let file = Scratch::warm()?;
     let mut db = file.connect()?;
     db.pragma_update(None, "synchronous", if full_sync { "FULL" } else { "NORMAL" })?;
     db.execute_batch(

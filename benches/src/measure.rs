@@ -5,6 +5,7 @@ use std::{
     fmt::Debug,
     fs,
     path::PathBuf,
+    sync::Mutex,
     time::{Duration, Instant},
 };
 
@@ -60,15 +61,42 @@ pub fn resident_bytes() -> Result<f64> {
 }
 
 /// A SQLite file that goes when this does. It is beside the build, since a temporary folder may be in memory.
-pub struct Scratch(TempDir);
+pub struct Scratch {
+    /// Keeps the write-ahead log from being removed.
+    _open: Option<Mutex<Connection>>,
+    folder: TempDir,
+}
 
 impl Scratch {
     pub fn new() -> Result<Self> {
-        Ok(Self(TempDir::new_in(concat!(env!("CARGO_MANIFEST_DIR"), "/target"))?))
+        Ok(Self { _open: None, folder: TempDir::new_in(concat!(env!("CARGO_MANIFEST_DIR"), "/target"))? })
+    }
+
+    /// With a write-ahead log of full size, as in a running service. Growing one is slower than overwriting it, which
+    /// would favour whoever writes most and so gets there first.
+    pub fn warm() -> Result<Self> {
+        let file = Self::new()?;
+        let db = file.connect()?;
+        db.execute_batch("CREATE TABLE filler AS SELECT zeroblob(5000000); DROP TABLE filler")?;
+        db.pragma_update_and_check(None, "wal_checkpoint", "RESTART", |_| Ok(()))?;
+        Ok(Self { _open: Some(Mutex::new(db)), ..file })
+    }
+
+    /// Some runners swallow a failed save.
+    pub fn expect_rows(&self, least: u64) -> Result<()> {
+        let (db, mut rows) = (self.connect()?, 0);
+        for table in
+            db.prepare("SELECT name FROM sqlite_schema WHERE type = 'table'")?.query_map([], |row| row.get(0))?
+        {
+            let table: String = table?;
+            rows += db.query_row(&format!("SELECT count(*) FROM {table:?}"), [], |row| row.get::<_, u64>(0))?;
+        }
+        ensure!(rows >= least, "only {rows} rows were stored for {least} steps");
+        Ok(())
     }
 
     pub fn path(&self) -> PathBuf {
-        self.0.path().join("bench.db")
+        self.folder.path().join("bench.db")
     }
 
     /// Opens the file and puts it in WAL mode, which it then keeps.

@@ -1,7 +1,12 @@
 //! One long conversation on SQLite.
 
+use std::mem;
+
 use anyhow::Result;
-use stategraph::prelude::*;
+use stategraph::{
+    checkpoint::{Checkpointer, ThreadId},
+    prelude::*,
+};
 
 use crate::{
     measure::{Figures, Scratch, around, figures, median, time},
@@ -47,26 +52,44 @@ pub async fn turns() -> Result<Figures> {
     ]))
 }
 
+/// Loading replays the turns since the last snapshot, so it is slowest in the turn before the next.
 pub async fn first_load() -> Result<Figures> {
+    let (load, decode, before_snapshot) = load_after(LONG).await?;
+    let (slowest, its_decode, _) = load_after(before_snapshot).await?;
+    Ok(figures([
+        ("load, µs", load),
+        ("decode, µs", decode),
+        ("before a snapshot, load / decode", slowest / its_decode),
+    ]))
+}
+
+/// The times to load and to decode, and the last turn that a snapshot followed.
+async fn load_after(turns: usize) -> Result<(f64, f64, usize)> {
     let file = Scratch::new()?;
-    let app = Chat::new().with_checkpointer(Sqlite::options().full_sync(false).open(file.path()).await?);
-    for _ in 0..LONG {
+    let database = Sqlite::options().full_sync(false).open(file.path()).await?;
+    let (app, id) = (Chat::new().with_checkpointer(database.clone()), ThreadId::new("a")?);
+    let (mut base, mut before_snapshot) = (None, 0);
+    for done in 0..turns {
         turn(&app).await?;
+        let now = database.head(&id).await?.map(|head| head.base());
+        if mem::replace(&mut base, now) != now {
+            before_snapshot = done;
+        }
     }
     let encoded = rmp_serde::to_vec_named(&*app.thread("a").state().await?.values())?;
-    drop(app);
+    drop((app, database));
     // Turn about, so that both meet the same noise. Neither times the freeing of the state.
     let (mut loads, mut decodes) = (Vec::new(), Vec::new());
     for _ in 0..21 {
         let thread = Chat::new().with_checkpointer(Sqlite::open(file.path()).await?).thread("a");
-        loads.push(time(2 * LONG, async { Ok(thread.state().await?.values().messages.len()) }).await?);
+        loads.push(time(2 * turns, async { Ok(thread.state().await?.values().messages.len()) }).await?);
         drop(thread);
         let mut state = MessagesState::default();
         let decoding = async {
             state = rmp_serde::from_slice(&encoded)?;
             Ok(state.messages.len())
         };
-        decodes.push(time(2 * LONG, decoding).await?);
+        decodes.push(time(2 * turns, decoding).await?);
     }
-    Ok(figures([("load, µs", median(loads)), ("decode, µs", median(decodes))]))
+    Ok((median(loads), median(decodes), before_snapshot))
 }

@@ -6,7 +6,7 @@ use std::{
     time::UNIX_EPOCH,
 };
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use stategraph::{Database, checkpoint::Checkpointer, prelude::*};
 
 use crate::{
@@ -52,7 +52,7 @@ async fn step_time(storage: Storage, steps: u64) -> Result<f64> {
         }
         Storage::Memory => stored(Memory::new(), steps).await?,
         Storage::Sqlite { full_sync } => {
-            let file = Scratch::new()?;
+            let file = Scratch::warm()?;
             stored(Sqlite::options().full_sync(full_sync).open(file.path()).await?, steps).await?
         }
         Storage::Server(server) => stored(Database::open(&server_url(server)?).await?, steps).await?,
@@ -61,13 +61,18 @@ async fn step_time(storage: Storage, steps: u64) -> Result<f64> {
 }
 
 async fn stored(database: impl Checkpointer, steps: u64) -> Result<f64> {
-    let app = Counter::new().with_checkpointer(database);
-    time(steps, count_on_new_thread(&app, steps)).await
+    let (app, id) = (Counter::new().with_checkpointer(database).with_hot_threads(0), new_id()?);
+    let took = time(steps, count_on(&app, &id, steps)).await?;
+    ensure!(app.thread(id).state().await?.values().count == steps, "the count was not stored");
+    Ok(took)
 }
 
-pub async fn count_on_new_thread(app: &App<Counter>, goal: u64) -> Result<u64> {
-    static THREADS: AtomicU64 = AtomicU64::new(0);
-    let id =
-        format!("{}-{}-{}", UNIX_EPOCH.elapsed()?.as_secs(), process::id(), THREADS.fetch_add(1, Ordering::Relaxed));
+pub async fn count_on(app: &App<Counter>, id: &str, goal: u64) -> Result<u64> {
     Ok(app.thread(id).invoke(Tally::update().goal(goal)).recursion_limit(STEP_LIMIT).await?.done()?.count)
+}
+
+/// Also among processes and rounds that share a server.
+pub fn new_id() -> Result<String> {
+    static THREADS: AtomicU64 = AtomicU64::new(0);
+    Ok(format!("{}-{}-{}", UNIX_EPOCH.elapsed()?.as_secs(), process::id(), THREADS.fetch_add(1, Ordering::Relaxed)))
 }

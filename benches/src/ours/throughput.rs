@@ -6,7 +6,7 @@ use anyhow::{Result, anyhow};
 use stategraph::{Database, prelude::*};
 use tokio::task::JoinSet;
 
-use super::count::{Counter, count_on_new_thread};
+use super::count::{Counter, count_on, new_id};
 use crate::{
     driver,
     measure::{Figures, Scratch, figures, sample, time},
@@ -18,7 +18,7 @@ async fn steps_per_second(app: &App<Counter>, threads: u64, steps: u64) -> Resul
     let all = async {
         let mut runs = JoinSet::new();
         for app in (0..threads).map(|_| app.clone()) {
-            runs.spawn(async move { count_on_new_thread(&app, steps).await });
+            runs.spawn(async move { count_on(&app, &new_id()?, steps).await });
         }
         runs.join_all().await.into_iter().sum()
     };
@@ -27,7 +27,7 @@ async fn steps_per_second(app: &App<Counter>, threads: u64, steps: u64) -> Resul
 
 pub async fn shared_file() -> Result<Figures> {
     let with = |threads, steps| async move {
-        let file = Scratch::new()?;
+        let file = Scratch::warm()?;
         steps_per_second(&Counter::new().with_checkpointer(Sqlite::open(file.path()).await?), threads, steps).await
     };
     Ok(figures([

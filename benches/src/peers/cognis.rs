@@ -1,6 +1,6 @@
 //! cognis-graph, whose state is typed and whose nodes return their route.
 
-use std::sync::Arc;
+use std::{mem, sync::Arc};
 
 use anyhow::{Result, bail};
 use cognis_graph::{
@@ -9,6 +9,7 @@ use cognis_graph::{
     node_fn,
 };
 use serde::{Deserialize, Serialize};
+use tokio::sync::Mutex;
 
 use super::converse;
 use crate::{
@@ -88,7 +89,7 @@ pub async fn count(storage: Storage, file: &Scratch) -> Result<f64> {
     time(goal, async { Ok(graph.invoke(Tally::default(), config()).await?.count) }).await
 }
 
-/// It has no threads, so the caller loads and appends. Resuming at the turn's number keeps the history.
+/// It has no threads, so the caller keeps the state and appends. Resuming at the turn's number keeps the history.
 pub async fn chat(file: &Scratch) -> Result<Figures> {
     let said_by = |role: &str| Said { role: role.into(), content: message_text() };
     let reply = node_fn::<List<Said>, _, _>("reply", move |_, _| async move {
@@ -97,10 +98,12 @@ pub async fn chat(file: &Scratch) -> Result<Figures> {
     let graph = Graph::new().node("reply", reply).start_at("reply").compile()?;
     let (graph, config) =
         (&graph.with_checkpointer(Arc::new(SqliteCheckpointer::connect(&url(file)?).await?)), &config());
+    let kept = &Mutex::new(List::default());
     converse(file, |turn| async move {
-        let mut chat = graph.get_state(config.run_id).await?.unwrap_or_default();
+        let mut chat = kept.lock().await;
         chat.items.push(said_by("user"));
-        Ok(graph.resume(config.run_id, turn, chat, config.clone()).await?.items.len())
+        *chat = graph.resume(config.run_id, turn, mem::take(&mut *chat), config.clone()).await?;
+        Ok(chat.items.len())
     })
     .await
 }

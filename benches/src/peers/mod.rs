@@ -8,7 +8,7 @@ mod langgraph_rs;
 use anyhow::{Result, bail};
 use sqlx::{
     SqlitePool,
-    sqlite::{SqliteConnectOptions, SqliteSynchronous},
+    sqlite::{SqliteConnectOptions, SqlitePoolOptions, SqliteSynchronous},
 };
 
 use crate::{
@@ -31,14 +31,19 @@ pub async fn run(peer: &str, work: Work) -> Result<Figures> {
 }
 
 async fn count(peer: &str, storage: Storage) -> Result<f64> {
-    let file = Scratch::new()?;
-    match (peer, storage) {
+    let is_on_disk = matches!(storage, Storage::Sqlite { .. });
+    let file = if is_on_disk { Scratch::warm()? } else { Scratch::new()? };
+    let took = match (peer, storage) {
         (ADK, _) => adk::count(storage, &file).await,
         (COGNIS, _) => cognis::count(storage, &file).await,
         (FLOW, Storage::None) => flow::count(storage.steps()).await,
         (LANGGRAPH_RS, _) => langgraph_rs::count(storage, &file).await,
         _ => bail!("{peer} does not count on {storage:?}"),
+    }?;
+    if is_on_disk {
+        file.expect_rows(storage.steps())?;
     }
+    Ok(took)
 }
 
 async fn fan_out(peer: &str) -> Result<f64> {
@@ -57,6 +62,7 @@ async fn converse<F: Future<Output = Result<usize>>>(file: &Scratch, turn: impl 
     for number in 0..TURNS {
         times.push(time(2 * number + 2, turn(number as u64)).await?);
     }
+    file.expect_rows(TURNS as u64)?;
     Ok(figures([
         ("turn 100, µs", around(100, &times)),
         ("turn 1,000, µs", around(TURNS, &times)),
@@ -69,5 +75,6 @@ async fn pool(file: &Scratch, full_sync: bool) -> Result<SqlitePool> {
     file.connect()?;
     let sync = if full_sync { SqliteSynchronous::Full } else { SqliteSynchronous::Normal };
     let options = SqliteConnectOptions::new().filename(file.path()).synchronous(sync);
-    Ok(SqlitePool::connect_with(options).await?)
+    // One connection keeps its page cache, and a ping would cost a trip to its thread.
+    Ok(SqlitePoolOptions::new().max_connections(1).test_before_acquire(false).connect_with(options).await?)
 }
