@@ -1,7 +1,7 @@
 //! Spreads the tasks of a step over the runtime's workers.
 //!
 //! A lane is a spawned future that takes tasks from a shared queue. A spawn costs more than a small node, so a step
-//! begins with one lane for each worker, and gets one for each task only once a task waits.
+//! begins with one lane for each worker, and gets one for each task only once a task waits or blocks.
 
 use std::{
     future::poll_fn,
@@ -11,12 +11,14 @@ use std::{
         atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
     },
     task::Poll,
+    time::Duration,
 };
 
 use tokio::{
     runtime::Handle,
     sync::Notify,
     task::{JoinError, JoinSet, yield_now},
+    time::timeout,
 };
 
 use super::{
@@ -30,6 +32,9 @@ use crate::{
     spans::spawn,
     state::GraphState,
 };
+
+/// A task under `block_in_place` waits without saying so. That shows when no task is taken for this long.
+const STANDSTILL: Duration = Duration::from_millis(2);
 
 /// Each with its place in the frontier.
 type Placed<T> = Vec<(usize, T)>;
@@ -82,11 +87,15 @@ impl<S: GraphState> Lanes<S> {
             self.opened += 1;
         }
         let mut on_wait = pin!(queue.on_wait.notified());
-        let mut joined = poll_fn(|cx| match self.running.poll_join_next(cx) {
+        let (taken, is_narrow) = (queue.taken.load(Relaxed), width < limit.min(queue.tasks.len()));
+        let woken = poll_fn(|cx| match self.running.poll_join_next(cx) {
             Poll::Pending => on_wait.as_mut().poll(cx).map(|()| None),
             joined => joined,
-        })
-        .await;
+        });
+        let mut joined = if is_narrow { timeout(STANDSTILL, woken).await.ok().flatten() } else { woken.await };
+        if joined.is_none() && queue.taken.load(Relaxed) == taken {
+            queue.has_waited.store(true, Relaxed);
+        }
         while let Some(lane) = joined {
             ended.push(lane.map_err(lost)?);
             joined = self.running.try_join_next();

@@ -39,6 +39,8 @@ pub(crate) enum Stop {
 
 /// This is all that is compiled once per graph. It is generic so that a lone task runs with no box and no spawn.
 async fn drive<G: Graph>(graph: &G, machine: &mut Machine<G::State, G::Context>) -> Result<Stop, Error> {
+    // Many short runs in a row must yield as one long run does.
+    tokio::task::coop::consume_budget().await;
     let mut pace = Pace::default();
     loop {
         if machine.has_events() {

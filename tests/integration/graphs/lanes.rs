@@ -35,6 +35,43 @@ async fn tasks_that_wait_all_run_at_once_also_after_many_that_did_not() {
     assert_eq!(trace.log, (0..200).map(|number| number.to_string()).collect::<Vec<_>>());
 }
 
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn tasks_that_block_in_place_all_run_at_once() {
+    fn meet(_: u8, ctx: &Ctx<std::sync::Barrier>) -> writes!(Trace) {
+        tokio::task::block_in_place(|| ctx.context().wait());
+        Trace::update_only().total(1)
+    }
+
+    graph! {
+        Crowd<Trace, std::sync::Barrier> {
+            nodes { meet }
+            START -> match numbers { numbers => meet(each numbers) };
+            meet -> END;
+        }
+    }
+
+    let trace = Crowd::new().invoke(Trace::update().total(9)).context(std::sync::Barrier::new(9)).await.unwrap();
+    assert_eq!(trace.total, 18);
+}
+
+#[tokio::test]
+async fn short_runs_in_a_row_let_other_tasks_run() {
+    fn idle(_: &Trace) {}
+
+    graph! {
+        Short<Trace> {
+            nodes { idle }
+            START -> idle -> END;
+        }
+    }
+
+    let other = tokio::spawn(async {});
+    for _ in 0..200 {
+        Short::new().invoke(Trace::update()).await.unwrap();
+    }
+    assert!(other.is_finished());
+}
+
 #[tokio::test]
 async fn no_task_starts_after_the_run_is_cancelled() {
     fn cancel_at_five(number: u8, ctx: &Ctx<(Control, Arc<AtomicUsize>)>) -> writes!(Trace) {

@@ -97,14 +97,14 @@ impl Worker {
         work: impl Fn(&Connection) -> rusqlite::Result<T> + Send + 'static,
         writes: bool,
     ) -> Result<T, Error> {
-        let ((reply, mut answer), caller) = (oneshot::channel(), self.callers.clone());
+        let ((reply, answer), caller) = (oneshot::channel(), self.callers.clone());
         if let Some(jobs) = &self.jobs {
             _ = jobs.send(Box::new(Query { work, writes, result: None, reply }));
         }
         // Among several callers, waiting here would keep the others' commits out of this one's transaction.
         let is_quick = Arc::strong_count(&caller) == 2 && !(writes && self.full_sync);
-        if is_quick && let Some(result) = linger(|| answer.try_recv().ok()) {
-            return result;
+        if is_quick {
+            linger(|| (!answer.is_empty()).then_some(()));
         }
         answer.await.map_err(|_| stopped())?
     }
