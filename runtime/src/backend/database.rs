@@ -100,13 +100,17 @@ fn feature_for(url: &str) -> Result<&'static str, Error> {
         Some("redis" | "rediss" | "valkey" | "valkeys") => Ok("redis"),
         Some("mongodb" | "mongodb+srv") => Ok("mongodb"),
         // A mistyped URL must not become the name of a file, password and all.
-        _ if url.contains("://") || url.contains("password=") => {
+        _ if url.contains("://") || has_login(url) => {
             let message = "the database URL is of no known kind; start it with `postgres://`, `mysql://`, `redis://`, \
                            `mongodb://` or `sqlite:`";
             Err(Error::new(ErrorKind::InvalidDatabase, message))
         }
         _ => Ok("sqlite"),
     }
+}
+
+fn has_login(url: &str) -> bool {
+    url.to_ascii_lowercase().contains("password=") || url.rsplit_once('@').is_some_and(|(login, _)| login.contains(':'))
 }
 
 impl fmt::Debug for Database {
@@ -174,5 +178,20 @@ impl Store for Database {
 
     async fn nearest(&self, nearest: &Nearest) -> Result<Option<Vec<Entry>>, Error> {
         self.0.nearest(nearest).await
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::feature_for;
+
+    #[test]
+    fn a_mistyped_url_is_no_path() {
+        for url in ["postgres//app:secret@db/app", "app:secret@tcp(db)/app", "Host=db;Password=secret", "pg://db"] {
+            assert!(!feature_for(url).unwrap_err().to_string().contains("secret"), "{url}");
+        }
+        for path in ["threads.db", "ada@home/threads.db", "sqlite:a:b@c"] {
+            assert_eq!(feature_for(path).unwrap(), "sqlite");
+        }
     }
 }
