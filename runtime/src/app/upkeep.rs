@@ -37,7 +37,7 @@ impl<G: Graph, X: Clone> Thread<G, X> {
     /// ```
     ///
     /// # Errors
-    /// [`ErrorKind::Busy`](crate::ErrorKind::Busy) if a call is running on it. After any error it is as it was.
+    /// [`ErrorKind::Busy`](crate::ErrorKind::Busy) if a call is running on it. After any error it is as it was, or wholly pruned.
     pub async fn prune(&self, keep: usize) -> Result<bool, Error> {
         self.place.run(move |core, id| async move { core.threads.prune(&id, keep).await }).await
     }
@@ -64,6 +64,7 @@ impl<G: Graph, X: Clone> App<G, X> {
 
     /// Does [`Thread::recover`] to every [abandoned](Status::Abandoned) thread in the checkpointer, up to
     /// [`MAX_RECOVERIES`] at a time, and returns when all have finished or paused. Any number of workers may call it.
+    /// If it is dropped, the runs that it has started go on.
     ///
     /// # Errors
     /// If the threads cannot be listed. The errors of the runs are in the [`Sweep`].
@@ -81,9 +82,19 @@ impl<G: Graph, X: Clone> App<G, X> {
 
 type Recovery = BoxFuture<'static, Result<bool, Error>>;
 
+/// Lets its runs go on when it is dropped. Aborted, they would be paused, and no recovery would find them again.
+struct Started(JoinSet<(ThreadId, Result<bool, Error>)>);
+
+impl Drop for Started {
+    fn drop(&mut self) {
+        self.0.detach_all();
+    }
+}
+
 async fn recover_all(store: &dyn Checkpointer, start: &(dyn Fn(&ThreadId) -> Recovery + Sync)) -> Result<Sweep, Error> {
     let mut pages = ThreadPages::new(List { status: Some(Status::Abandoned), ..List::default() });
-    let (mut sweep, mut runs) = (Sweep::default(), JoinSet::new());
+    let (mut sweep, mut started) = (Sweep::default(), Started(JoinSet::new()));
+    let runs = &mut started.0;
     let listed = async {
         while let Some(page) = pages.next(store).await? {
             for (thread, _) in page {
@@ -98,7 +109,6 @@ async fn recover_all(store: &dyn Checkpointer, start: &(dyn Fn(&ThreadId) -> Rec
         }
         Ok(())
     };
-    // Even after an error the runs end first. Dropped, they would be paused, and no longer found.
     let listed = listed.await;
     while let Some(ended) = runs.join_next().await {
         count(&mut sweep, ended);

@@ -54,7 +54,14 @@ pub(super) async fn threads(database: &dyn Checkpointer, keys: &Keys) -> Result<
     let (mut rotation, mut pages) = (Rotation::default(), ThreadPages::new(List::default()));
     while let Some(page) = pages.next(database).await? {
         for (id, _) in page {
-            rotation.count(thread(database, keys, &id).await.map_err(|error| error.on_thread(id.as_str())))?;
+            match thread(database, keys, &id).await.map_err(|error| error.on_thread(id.as_str())) {
+                // If the database still answers, the trouble is this thread's, such as its size.
+                Err(error) if error.kind() == ErrorKind::Storage => {
+                    database.list(&List { limit: Some(1), ..List::default() }).await?;
+                    rotation.failures.push(error);
+                }
+                rotated => rotation.count(rotated)?,
+            }
         }
     }
     Ok(rotation)

@@ -25,6 +25,8 @@ pub(crate) async fn delete_unchanged(store: &dyn Checkpointer, thread: &ThreadId
     refuse_running(head)?;
     match store.delete(&Delete { thread: thread.clone(), expected: Some(head.version) }).await? {
         true => Ok(()),
+        // A delete that is repeated after a lost answer finds nothing.
+        false if store.head(thread).await?.is_none() => Ok(()),
         false => Err(changed_meanwhile()),
     }
 }

@@ -83,6 +83,23 @@ async fn an_abandoned_thread_stays_so_when_pruned_or_moved(backend: Backend) {
 }
 
 #[tokio::test]
+async fn the_runs_of_a_dropped_recovery_go_on() {
+    let (site, world) = (Backend::Memory.site(), World::new());
+    let database = site.open().await;
+    let app = app(&database, &world);
+    abandon(&site, &database, &["t"], Durability::Sync).await;
+    tokio::select! {
+        sweep = app.recover() => panic!("it ended with {sweep:?}"),
+        _ = world.arrived.acquire() => {}
+    }
+    world.go_on.add_permits(1);
+    while app.thread("t").status().await.unwrap() == Some(Status::Running) {
+        tokio::task::yield_now().await;
+    }
+    assert_eq!((app.thread("t").status().await.unwrap(), world.closes()), (Some(Status::Done), 1));
+}
+
+#[tokio::test]
 async fn a_thread_that_stored_nothing_is_recovered_once() {
     let (site, world) = (Backend::Memory.site(), open_world());
     let database = site.open().await;
