@@ -76,7 +76,7 @@ async fn load_after(turns: usize) -> Result<(f64, f64, usize)> {
             before_snapshot = done;
         }
     }
-    let encoded = rmp_serde::to_vec_named(&*app.thread("a").state().await?.values())?;
+    let encoded = rmp_serde::to_vec_named(app.thread("a").state().await?.values())?;
     drop((app, database));
     // Turn about, so that both meet the same noise. Neither times the freeing of the state.
     let (mut loads, mut decodes) = (Vec::new(), Vec::new());

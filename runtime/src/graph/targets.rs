@@ -101,7 +101,7 @@ impl Targets {
     }
 
     /// If the payloads are a subgraph's input, `version` is that of its state, and otherwise 0.
-    pub(crate) fn send(&mut self, worker: usize, payloads: Vec<impl PayloadValue>, version: u32) {
+    pub fn send(&mut self, worker: usize, payloads: Vec<impl PayloadValue>, version: u32) {
         let (places, sent): (_, Arc<dyn Sent>) = (0..payloads.len(), Arc::new(payloads));
         let payloads = places.map(|place| Payload { held: Held::Live(sent.clone(), place), version });
         self.tasks.extend(payloads.map(|payload| Task { node: worker, payload: Some(payload) }));

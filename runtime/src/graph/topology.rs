@@ -7,7 +7,7 @@ pub const START: usize = usize::MAX;
 pub struct Topology {
     pub name: &'static str,
     /// In byte order of name, so that sorting indexes gives the order in which writes apply. After them
-    /// come the removed nodes, which [`declared`](Self::declared) leaves out.
+    /// come the removed nodes, which `declared` leaves out.
     pub nodes: &'static [NodeSpec],
     pub start: Exits,
     pub joins: &'static [JoinSpec],

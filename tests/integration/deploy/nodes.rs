@@ -187,7 +187,7 @@ async fn a_finished_node_cannot_start_or_stop_returning_its_route() {
         plain.refuses(plain.app(Routed::new()), "returning its route").await,
         routed.refuses(routed.app(Diamond::new()), "returning its route").await,
     ];
-    assert_eq!(errors.each_ref().map(Error::node), [Some("left"); 2]);
+    assert_eq!(errors.each_ref().map(|error| error.node()), [Some("left"); 2]);
 }
 
 #[tokio::test]

@@ -169,8 +169,8 @@ fn take_arm(arms: &[Vec<Target>], choice: u64, targets: &mut Targets) {
         match target {
             Target::End => {}
             Target::Node(node) => targets.go(node),
-            Target::Send(worker) => targets.send(worker, rng.u8(..)),
-            Target::Each(worker) => targets.send_each(worker, (0..rng.u8(..4)).map(|_| rng.u8(..))),
+            Target::Send(worker) => targets.send(worker, vec![rng.u8(..)], 0),
+            Target::Each(worker) => targets.send(worker, (0..rng.u8(..4)).map(|_| rng.u8(..)).collect::<Vec<_>>(), 0),
         }
     }
 }
