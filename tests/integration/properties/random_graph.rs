@@ -217,6 +217,11 @@ impl Graph for RandomGraph {
         }
     }
 
+    fn node_types(&self, node: usize) -> hidden::NodeTypes<'_> {
+        let host = self.0.roles[node].subgraph.clone().map(|subgraph| &*Box::leak(Box::new(Host::new(subgraph))));
+        host.map(|host| host.node_types(0)).unwrap_or_default()
+    }
+
     fn cache(&self) -> &NodeCache {
         &self.0.cache
     }

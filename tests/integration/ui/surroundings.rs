@@ -157,7 +157,7 @@ pub mod shadowed {
 pub fn in_a_function() -> String {
     graphs!(Outer, parts::Work, parts::plan, 1.5s, items => items);
     let _graphs = (Outer::new(Inner::new(parts::Value)), Generic::<parts::Work>::new());
-    Outer::diagram().to_mermaid()
+    <Outer as ::stategraph::Runnable>::diagram().to_mermaid()
 }
 
 /// Tools, written out and from a `macro_rules!`.
