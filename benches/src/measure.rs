@@ -83,6 +83,7 @@ impl Scratch {
     }
 
     /// Some runners swallow a failed save.
+    #[cfg(feature = "peers")]
     pub fn expect_rows(&self, least: u64) -> Result<()> {
         let (db, mut rows) = (self.connect()?, 0);
         for table in

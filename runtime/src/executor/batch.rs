@@ -1,6 +1,6 @@
 //! The rules by which the updates of one step meet.
 
-use std::{borrow::BorrowMut, mem};
+use std::borrow::BorrowMut;
 
 use crate::{
     checkpoint::{
@@ -80,7 +80,7 @@ pub(crate) fn apply<S: GraphState>(
 ) -> Result<(), Error> {
     reconcile::<S>(&mut batch)?;
     batch.iter_mut().try_for_each(|(node, update)| {
-        let update: S::Update = mem::take((*update).borrow_mut());
+        let update: &mut S::Update = (*update).borrow_mut();
         if let Some(collected) = &mut collected {
             ops::append::<S>(collected, update.clone());
         }

@@ -41,16 +41,18 @@ impl<S: GraphState, C: Send + Sync + 'static> Machine<S, C> {
     #[inline]
     pub(super) fn finish_lone_task(
         &mut self,
-        result: Result<S::Update, NodeError>,
+        mut result: Result<S::Update, NodeError>,
     ) -> Result<Option<PauseReason>, Error> {
-        match (self.ctx.task.end_attempt(), result) {
-            (Some(reason), _) => Ok(Some(reason)),
-            (None, Err(error)) => Err(self.fail_task(0, error.into_error())),
-            (None, Ok(mut update)) => {
-                ops::prepare::<S>(&mut update);
+        if let Some(reason) = self.ctx.task.end_attempt() {
+            return Ok(Some(reason));
+        }
+        match result {
+            Ok(ref mut update) => {
+                ops::prepare::<S>(update);
                 let node = self.frontier.tasks[0].node;
                 self.finish_step(|machine, undo| machine.stage_one(node, update, None, undo)).map(|()| None)
             }
+            Err(error) => Err(self.fail_task(0, error.into_error())),
         }
     }
 
@@ -93,7 +95,7 @@ impl<S: GraphState, C: Send + Sync + 'static> Machine<S, C> {
     pub(crate) fn enter(&mut self, mut input: S::Update, source: Source) -> Result<(), Error> {
         ops::prepare::<S>(&mut input);
         self.frontier = Frontier::default();
-        self.stage_one(START, input, None, &mut UndoLog::new(false))?;
+        self.stage_one(START, &mut input, None, &mut UndoLog::new(false))?;
         self.seal(source)
     }
 
@@ -124,7 +126,7 @@ impl<S: GraphState, C: Send + Sync + 'static> Machine<S, C> {
             let amended = Some(node).filter(|&node| node != START && !self.topology.nodes[node].worker);
             self.stage_several(kept, amended, undo)?;
         }
-        self.stage_one(node, update, None, undo)?;
+        self.stage_one(node, &mut update, None, undo)?;
         self.seal(Source::Update)
     }
 
@@ -139,12 +141,12 @@ impl<S: GraphState, C: Send + Sync + 'static> Machine<S, C> {
     fn stage_one(
         &mut self,
         node: usize,
-        update: S::Update,
+        update: &mut S::Update,
         encoded: Option<Blob>,
         undo: &mut UndoLog<S>,
     ) -> Result<(), Error> {
         if self.scope().is_recorded || self.collected.is_some() {
-            self.note_lone_write(node, &update, encoded).map_err(|error| self.blame(node, error))?;
+            self.note_lone_write(node, update, encoded).map_err(|error| self.blame(node, error))?;
         }
         self.state
             .apply(update, undo)
@@ -175,10 +177,10 @@ impl<S: GraphState, C: Send + Sync + 'static> Machine<S, C> {
     /// Stages the tasks of one step, given in the order of the frontier.
     pub(super) fn stage(&mut self, mut tasks: Vec<Finished<S>>, undo: &mut UndoLog<S>) -> Result<(), Error> {
         if tasks.len() == 1
-            && let Some(task) = tasks.pop()
+            && let Some(mut task) = tasks.pop()
         {
             self.targets = task.targets;
-            return self.stage_one(task.node, task.update, task.encoded, undo);
+            return self.stage_one(task.node, &mut task.update, task.encoded, undo);
         }
         self.stage_several(tasks, None, undo)
     }
@@ -241,7 +243,7 @@ impl<S: GraphState, C: Send + Sync + 'static> Machine<S, C> {
         let mut undo = UndoLog::recording();
         let routed = self
             .state
-            .apply(task.update.clone(), &mut undo)
+            .apply(&mut task.update.clone(), &mut undo)
             .and_then(|()| self.route(task.node, Some(&mut task.targets)));
         self.state.revert(&mut undo);
         routed

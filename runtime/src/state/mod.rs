@@ -91,7 +91,7 @@ pub trait GraphState: Clone + Default + Send + Sync + 'static {
     fn apply(&mut self, mut update: Self::Update) -> Result<(), Error> {
         let (mut memos, mut undo) = (Memos::default(), UndoLog::recording());
         ops::prepare::<Self>(&mut update);
-        ops::apply(self, &mut memos, update, &mut undo).inspect_err(|_| undo.revert(self, &mut memos))
+        ops::apply(self, &mut memos, &mut update, &mut undo).inspect_err(|_| undo.revert(self, &mut memos))
     }
 }
 

@@ -43,7 +43,7 @@ impl<S: GraphState> Tracked<S> {
     }
 
     #[inline]
-    pub(crate) fn apply(&mut self, update: S::Update, undo: &mut UndoLog<S>) -> Result<(), Error> {
+    pub(crate) fn apply(&mut self, update: &mut S::Update, undo: &mut UndoLog<S>) -> Result<(), Error> {
         apply(Arc::make_mut(&mut self.value), &mut self.memos, update, undo)
     }
 
@@ -86,19 +86,19 @@ pub(crate) fn prepare<S: GraphState>(update: &mut S::Update) {
     each_field!([update: &'a mut S::Update = update] |lens, channel| channel.prepare((lens.write_mut)(update)));
 }
 
-/// Stops at the first write that a reducer refuses; `undo` takes back those before it.
+/// Takes the writes out of `update`. Stops at the first write that a reducer refuses; `undo` takes back those before it.
 #[inline]
 pub(crate) fn apply<S: GraphState>(
     state: &mut S,
     memos: &mut Memos,
-    mut update: S::Update,
+    update: &mut S::Update,
     undo: &mut UndoLog<S>,
 ) -> Result<(), Error> {
     let mut result = Ok(());
     each_field!([
         state: &'a mut S = state,
         memos: &'a mut Memos = memos,
-        update: &'a mut S::Update = &mut update,
+        update: &'a mut S::Update = update,
         undo: &'a mut UndoLog<S> = undo,
         result: &'a mut Result<(), Error> = &mut result
     ] |lens, channel| {
