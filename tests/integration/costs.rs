@@ -39,7 +39,9 @@ fn allocations_for_each(run: impl AsyncFn(TallyUpdate) -> usize) -> f64 {
 
 #[test]
 fn a_step_without_a_checkpointer_allocates_nothing() {
-    assert_eq!(allocations_for_each(async |input| Counter::new().invoke(input).await.unwrap().count), 0.0);
+    let each = allocations_for_each(async |input| Counter::new().invoke(input).await.unwrap().count);
+    // The runtime allocates when a run first yields, and the shorter one may never.
+    assert!(each < 0.001, "{each}");
 }
 
 #[test]
