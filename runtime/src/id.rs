@@ -6,6 +6,7 @@ use std::{
         LazyLock,
         atomic::{AtomicU64, Ordering},
     },
+    time::Duration,
 };
 
 /// A counter under a hash that the operating system keyed: unique enough for ids, and no secret.
@@ -13,6 +14,11 @@ pub(crate) fn random() -> u64 {
     static KEY: LazyLock<RandomState> = LazyLock::new(RandomState::new);
     static COUNTER: AtomicU64 = AtomicU64::new(0);
     KEY.hash_one(COUNTER.fetch_add(1, Ordering::Relaxed))
+}
+
+/// A pause from the upper half of `longest`, so that those who wait for one thing do not all wake together.
+pub(crate) fn jittered(longest: Duration) -> Duration {
+    longest / 2 + longest / 16 * (random() % 9) as u32
 }
 
 /// 100 random bits as 20 lower-case letters and digits.

@@ -48,10 +48,9 @@ impl RecordPages {
         if sequences.is_empty() {
             return Ok(Vec::new());
         }
-        let read = Read { thread: self.thread.clone(), incarnation: self.incarnation, sequences: sequences.clone() };
+        let read = Read { thread: self.thread.clone(), incarnation: self.incarnation, sequences };
         let records = store.read(&read).await?;
-        let mut found = records.iter().map(|record| record.sequence);
-        if let Some(missing) = sequences.into_iter().find(|&sequence| found.next() != Some(sequence)) {
+        if let Some(missing) = read.first_missing(&records) {
             let now = store.head(&self.thread).await?.map(|head| head.version.incarnation);
             return Err(if now == Some(self.incarnation) { damaged(missing, "is missing") } else { replaced() });
         }
@@ -86,4 +85,9 @@ impl ThreadPages {
         self.0.limit = self.0.limit.map(|left| left.saturating_sub(page.len()));
         Ok(Some(page))
     }
+}
+
+/// Fails if the database is down. A pass asks this after one thread's storage error, before it goes on.
+pub(crate) async fn probe(store: &dyn Checkpointer) -> Result<(), Error> {
+    store.list(&List { limit: Some(1), ..List::default() }).await.map(drop)
 }

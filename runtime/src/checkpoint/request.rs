@@ -51,6 +51,12 @@ impl Read {
     pub fn sequences(&self) -> RangeInclusive<u64> {
         self.sequences.clone()
     }
+
+    /// The first number that the answer `records` lacks.
+    pub(crate) fn first_missing(&self, records: &[Record]) -> Option<u64> {
+        let mut found = records.iter().map(|record| record.sequence);
+        self.sequences().find(|&sequence| found.next() != Some(sequence))
+    }
 }
 
 /// Records to append and the head to leave, if the head is still the expected one.

@@ -6,7 +6,7 @@ use super::envelope::{Keys, Place};
 use crate::{
     checkpoint::{
         Checkpointer, Committed, Head, List, Replace, Status, ThreadId,
-        pages::{RecordPages, ThreadPages},
+        pages::{RecordPages, ThreadPages, probe},
     },
     error::{Error, ErrorKind},
     store::{
@@ -57,7 +57,7 @@ pub(super) async fn threads(database: &dyn Checkpointer, keys: &Keys) -> Result<
             match thread(database, keys, &id).await.map_err(|error| error.on_thread(id.as_str())) {
                 // If the database still answers, the trouble is this thread's, such as its size.
                 Err(error) if error.kind() == ErrorKind::Storage => {
-                    database.list(&List { limit: Some(1), ..List::default() }).await?;
+                    probe(database).await?;
                     rotation.failures.push(error);
                 }
                 rotated => rotation.count(rotated)?,

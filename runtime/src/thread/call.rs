@@ -18,7 +18,7 @@ use crate::{
     event::sink::Sink,
     executor::{Program, Stop, machine::Machine, spans},
     guard::lock,
-    id::random,
+    id::{jittered, random},
     state::{GraphState, ops::Tracked},
 };
 
@@ -110,8 +110,7 @@ impl Patience {
         if self.left().is_zero() {
             return Err(busy());
         }
-        // Uneven, so that processes which wait for one thread do not all wake together.
-        sleep((self.poll / 2 + self.poll / 16 * (random() % 9) as u32).min(self.left())).await;
+        sleep(jittered(self.poll).min(self.left())).await;
         self.poll = MAX_POLL.min(self.poll * 2);
         Ok(())
     }

@@ -49,14 +49,9 @@ pub(super) struct Reader<'a> {
 impl Reader<'_> {
     /// A record that is gone is an error, or loading would quietly skip what it said.
     async fn records(&self, sequences: RangeInclusive<u64>) -> Result<Vec<Record>, Error> {
-        let read = Read {
-            thread: self.thread.clone(),
-            incarnation: self.head.version.incarnation,
-            sequences: sequences.clone(),
-        };
+        let read = Read { thread: self.thread.clone(), incarnation: self.head.version.incarnation, sequences };
         let records = self.store.read(&read).await?;
-        let mut found = records.iter().map(|record| record.sequence);
-        match sequences.into_iter().find(|&sequence| found.next() != Some(sequence)) {
+        match read.first_missing(&records) {
             Some(sequence) => Err(damaged(sequence, "is missing")),
             None => Ok(records),
         }

@@ -1,7 +1,10 @@
 //! Does one thing to many threads.
 
 use crate::{
-    checkpoint::{Checkpointer, Head, List, ThreadId, pages::ThreadPages},
+    checkpoint::{
+        Checkpointer, Head, List, ThreadId,
+        pages::{self, ThreadPages},
+    },
     error::{Error, ErrorKind},
 };
 
@@ -47,7 +50,7 @@ impl Sweep {
         result: Result<bool, Error>,
     ) -> Result<(), Error> {
         if result.as_ref().is_err_and(|error| error.kind() == ErrorKind::Storage) {
-            store.list(&List { limit: Some(1), ..List::default() }).await?;
+            pages::probe(store).await?;
         }
         self.count(thread, result);
         Ok(())

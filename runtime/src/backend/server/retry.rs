@@ -8,7 +8,7 @@ use super::Place;
 use crate::{
     checkpoint::Committed,
     error::{Error, ErrorKind},
-    id::random,
+    id::jittered,
 };
 
 const FIRST_PAUSE: Duration = Duration::from_millis(4);
@@ -79,8 +79,7 @@ where
             return Err(error);
         }
         latest = Some(error);
-        // Uneven, so that the workers of a restarted server do not all return together.
-        sleep(pause / 2 + pause / 16 * (random() % 9) as u32).await;
+        sleep(jittered(pause)).await;
         pause = LONGEST_PAUSE.min(pause * 2);
     }
 }
