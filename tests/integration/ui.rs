@@ -13,7 +13,7 @@ use std::{
 
 use self::scratch::Scratch;
 
-const CATALOGUES: [&str; 3] = ["../docs/errors.md", "../docs/state-errors.md", "../docs/tool-errors.md"];
+const CATALOGUE: &str = "../docs/errors.md";
 
 fn package() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
@@ -55,7 +55,7 @@ fn every_cure_compiles() {
 
 #[test]
 fn the_catalogue_quotes_every_mistake() {
-    let catalogue: String = CATALOGUES.iter().map(|page| fs::read_to_string(package().join(page)).unwrap()).collect();
+    let catalogue = fs::read_to_string(package().join(CATALOGUE)).unwrap();
     for case in cases() {
         let link = format!("(../tests/ui/{case}.rs)");
         let row = catalogue.lines().find(|line| line.contains(&link)).unwrap_or_else(|| panic!("no row has {link}"));
