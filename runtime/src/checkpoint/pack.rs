@@ -1,17 +1,66 @@
-//! Writes a checkpoint as its `Serialize` would, several times faster. Every stored step pays for this.
+//! Writes records. Every stored step pays for its checkpoint, so that is written by hand, to the same bytes as its
+//! `Serialize` gives and several times faster.
 
-use rmp_serde::encode::Error;
+use rmp_serde::encode::Error as PackError;
 use serde::Serialize;
 
-use super::record::{Checkpoint, Next, StoredTask, Write};
-use crate::codec::Blob;
+use super::record::{Checkpoint, Next, Note, StoredTask, Write};
+use crate::{
+    codec::Blob,
+    error::{Error, ErrorKind},
+    frame::{self, Kind},
+    limits::MAX_RECORD_BYTES,
+};
 
+/// Enough for most records, beside their updates.
+const USUAL_BYTES: usize = 122;
 const NIL: u8 = 0xc0;
 const FALSE: u8 = 0xc2;
 const TRUE: u8 = 0xc3;
 
+impl Checkpoint {
+    pub(crate) fn encode(&self) -> Result<Vec<u8>, Error> {
+        self.encode_within(MAX_RECORD_BYTES)
+    }
+
+    fn encode_within(&self, limit: usize) -> Result<Vec<u8>, Error> {
+        let updates: usize = self.writes.iter().flatten().map(|write| write.update.0.len()).sum();
+        match pack(frame::begin(Kind::Checkpoint, updates + USUAL_BYTES), self) {
+            Ok(bytes) if bytes.len() > limit && self.snapshot.is_some() => finish(self.pack_without_writes(), limit),
+            packed => finish(packed, limit),
+        }
+    }
+
+    /// A snapshot has its step's writes in it, so a state that fits a record is not refused for their size. Only
+    /// input stays, because a replay reads it.
+    #[cold]
+    fn pack_without_writes(&self) -> Result<Vec<u8>, PackError> {
+        let writes = self.writes.iter().filter(|batch| batch.iter().any(|write| write.node == "START")).cloned();
+        let slim = Self { writes: writes.collect(), snapshot: self.snapshot.clone(), ..self.header() };
+        pack(frame::begin(Kind::Checkpoint, USUAL_BYTES), &slim)
+    }
+}
+
+impl Note {
+    pub(crate) fn encode(&self) -> Result<Vec<u8>, Error> {
+        let mut bytes = frame::begin(Kind::Note, USUAL_BYTES);
+        finish(rmp_serde::encode::write(&mut bytes, self).map(|()| bytes), MAX_RECORD_BYTES)
+    }
+}
+
+#[inline]
+fn finish(packed: Result<Vec<u8>, PackError>, limit: usize) -> Result<Vec<u8>, Error> {
+    let bytes = packed.map_err(|cause| Error::new(ErrorKind::Encode, "cannot encode a record").caused_by(cause))?;
+    if bytes.len() > limit {
+        let message =
+            format!("the record has {} bytes and the limit is {limit}; keep large data outside the state", bytes.len());
+        return Err(Error::new(ErrorKind::Encode, message));
+    }
+    Ok(frame::finish(bytes))
+}
+
 /// Appends `checkpoint` to `bytes`.
-pub(super) fn pack(bytes: Vec<u8>, checkpoint: &Checkpoint) -> Result<Vec<u8>, Error> {
+fn pack(bytes: Vec<u8>, checkpoint: &Checkpoint) -> Result<Vec<u8>, PackError> {
     let Checkpoint {
         path,
         parent,
@@ -31,7 +80,7 @@ pub(super) fn pack(bytes: Vec<u8>, checkpoint: &Checkpoint) -> Result<Vec<u8>, E
         fields,
     } = checkpoint;
     let mut out = Packer(bytes);
-    out.array(16).rare_list(path)?.number(*parent).number(*base).number(*run).signed(*step)?;
+    out.array(Checkpoint::FIELDS).rare_list(path)?.number(*parent).number(*base).number(*run).signed(*step)?;
     out.any(source)?.number(*created_ms).number(*schema).array(writes.len());
     for batch in writes {
         out.array(batch.len());
@@ -85,7 +134,7 @@ impl Packer {
         }
     }
 
-    fn signed(&mut self, number: i64) -> Result<&mut Self, Error> {
+    fn signed(&mut self, number: i64) -> Result<&mut Self, PackError> {
         match u64::try_from(number) {
             Ok(number) => Ok(self.number(number)),
             Err(_) => self.any(&number),
@@ -118,18 +167,18 @@ impl Packer {
         self
     }
 
-    fn rare(&mut self, value: Option<&impl Serialize>) -> Result<&mut Self, Error> {
+    fn rare(&mut self, value: Option<&impl Serialize>) -> Result<&mut Self, PackError> {
         match value {
             Some(value) => self.any(value),
             None => Ok(self.byte(NIL)),
         }
     }
 
-    fn rare_list(&mut self, items: &[impl Serialize]) -> Result<&mut Self, Error> {
+    fn rare_list(&mut self, items: &[impl Serialize]) -> Result<&mut Self, PackError> {
         if items.is_empty() { Ok(self.array(0)) } else { self.any(&items) }
     }
 
-    fn any(&mut self, value: &impl Serialize) -> Result<&mut Self, Error> {
+    fn any(&mut self, value: &impl Serialize) -> Result<&mut Self, PackError> {
         rmp_serde::encode::write(&mut self.0, value).map(|()| self)
     }
 }
@@ -137,7 +186,26 @@ impl Packer {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::checkpoint::record::{Hop, Snapshot, Source, StoredField, StoredJoin};
+    use crate::checkpoint::{
+        Record,
+        record::{Entry, Hop, Snapshot, Source, StoredField, StoredJoin},
+    };
+
+    #[test]
+    fn a_snapshot_that_fits_alone_leaves_out_all_writes_but_input() {
+        let batch = |node: &'static str, len| vec![Write { node: node.into(), update: Blob(vec![7; len]) }];
+        let snapshot = Some(Snapshot { fields: Vec::new(), values: Blob(vec![9; 400]) });
+        let writes = vec![batch("START", 100), batch("writer", 400)];
+        let checkpoint = Checkpoint { writes, snapshot, step: 3, ..Checkpoint::default() };
+        let kept = |limit| {
+            let record = Record::new(1, checkpoint.encode_within(limit).map_err(|error| error.kind())?);
+            let Ok(Entry::Checkpoint(read)) = Entry::decode(&record) else { panic!("it is no checkpoint") };
+            assert_eq!((read.step, read.snapshot.unwrap().values.0.len()), (3, 400));
+            Ok(read.writes.iter().flatten().map(|write| write.node.to_string()).collect::<Vec<_>>().join(" "))
+        };
+        assert_eq!([1000, 600, 500].map(kept), [Ok("START writer".into()), Ok("START".into()), Err(ErrorKind::Encode)]);
+        assert!(Checkpoint { snapshot: None, ..checkpoint }.encode_within(300).is_err());
+    }
 
     #[test]
     fn it_writes_what_serde_writes() {

@@ -1,23 +1,19 @@
-//! The stored format. Every type and every field order here is a promise to later releases.
+//! The records of a thread's log, as `docs/format.md` specifies them.
 //!
-//! A record is a format byte, a kind byte, the CRC-32 of all its other bytes, and then its fields as a MessagePack
-//! array. Users' values are nested in it as binary, in the encoding of [`crate::codec`].
+//! All of this is a promise to later releases. A record holds its fields in this order and its variants by name, and
+//! an export holds the fields by name too. The fixtures in `tests/storage` fail if any of that changes.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, fmt};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Record, pack::pack};
+use super::Record;
 use crate::{
     codec::Blob,
     error::{Error, ErrorKind},
-    limits::{MAX_NESTING, MAX_RECORD_BYTES},
+    frame::{self, Kind},
+    limits::MAX_NESTING,
 };
-
-const FORMAT: u8 = 1;
-const CHECKPOINT: u8 = b'c';
-const NOTE: u8 = b'n';
-const HEADER_BYTES: usize = 6;
 
 pub(crate) type Name = Cow<'static, str>;
 
@@ -45,6 +41,13 @@ pub enum Source {
     Fork,
 }
 
+/// The variant's name in lower case, as it is serialized.
+impl fmt::Display for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
 /// The state between two steps, and what is due.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Checkpoint {
@@ -61,7 +64,7 @@ pub(crate) struct Checkpoint {
     pub(crate) created_ms: u64,
     /// The fingerprint of the state's schema.
     pub(crate) schema: u32,
-    /// Applied batch by batch, each as a step.
+    /// Applied batch by batch, each as a step. Beside a snapshot they only inform, and some may be left out.
     pub(crate) writes: Vec<Vec<Write>>,
     /// The new values of the written fields that are not replayed.
     pub(crate) whole: Option<Blob>,
@@ -221,10 +224,7 @@ pub(crate) enum Entry {
 }
 
 impl Checkpoint {
-    pub(crate) fn encode(&self) -> Result<Vec<u8>, Error> {
-        let updates: usize = self.writes.iter().flatten().map(|write| write.update.0.len()).sum();
-        frame(CHECKPOINT, updates, |bytes| pack(bytes, self))
-    }
+    pub(super) const FIELDS: usize = 16;
 
     /// Without what only loading needs.
     pub(crate) fn into_header(self) -> Self {
@@ -238,69 +238,14 @@ impl Checkpoint {
     }
 }
 
-impl Note {
-    pub(crate) fn encode(&self) -> Result<Vec<u8>, Error> {
-        frame(NOTE, 0, |mut bytes| rmp_serde::encode::write(&mut bytes, self).map(|()| bytes))
-    }
-}
-
-fn frame(
-    kind: u8,
-    known_bytes: usize,
-    add_body: impl FnOnce(Vec<u8>) -> Result<Vec<u8>, rmp_serde::encode::Error>,
-) -> Result<Vec<u8>, Error> {
-    let mut bytes = Vec::with_capacity(known_bytes + 128);
-    bytes.extend([FORMAT, kind, 0, 0, 0, 0]);
-    let mut bytes =
-        add_body(bytes).map_err(|cause| Error::new(ErrorKind::Encode, "cannot encode a record").caused_by(cause))?;
-    if bytes.len() > MAX_RECORD_BYTES {
-        let message = format!(
-            "the record has {} bytes and the limit is {MAX_RECORD_BYTES}; keep large data outside the state",
-            bytes.len()
-        );
-        return Err(Error::new(ErrorKind::Encode, message));
-    }
-    let checksum = checksum(&bytes);
-    bytes[2..HEADER_BYTES].copy_from_slice(&checksum);
-    Ok(bytes)
-}
-
-fn checksum(record: &[u8]) -> [u8; 4] {
-    let mut crc = crc32fast::Hasher::new();
-    crc.update(&record[..2]);
-    crc.update(&record[HEADER_BYTES..]);
-    crc.finalize().to_le_bytes()
-}
-
-/// Whether a sound record of this format is a checkpoint, and its fields.
-pub(super) fn checked_body(record: &Record) -> Option<(bool, &[u8])> {
-    match record.bytes.split_at_checked(HEADER_BYTES)? {
-        ([FORMAT, kind @ (CHECKPOINT | NOTE), sum @ ..], body) if sum == checksum(&record.bytes) => {
-            Some((*kind == CHECKPOINT, body))
-        }
-        _ => None,
-    }
-}
-
 impl Entry {
     pub(crate) fn decode(record: &Record) -> Result<Self, Error> {
-        let (sequence, bytes) = (record.sequence, &record.bytes);
-        crate::sealed::refuse(bytes, || format!("record {sequence}"))?;
-        // Later formats keep this header, so that damage is not mistaken for one of them.
-        if bytes.len() < HEADER_BYTES || bytes[2..HEADER_BYTES] != checksum(bytes) {
-            return Err(damaged(sequence, "fails its checksum"));
-        }
-        if bytes[0] > FORMAT {
-            let message = format!(
-                "record {sequence} has format {}, and this release reads up to {FORMAT}; upgrade stategraph",
-                bytes[0]
-            );
-            return Err(Error::new(ErrorKind::NewerFormat, message));
-        }
-        let entry = match bytes[1] {
-            CHECKPOINT => rmp_serde::from_slice(&bytes[HEADER_BYTES..]).map(Self::Checkpoint),
-            NOTE => rmp_serde::from_slice(&bytes[HEADER_BYTES..]).map(Self::Note),
-            _ => return Err(damaged(sequence, "is of no known kind")),
+        let sequence = record.sequence;
+        let entry = match frame::open_plain(&record.bytes, || format!("record {sequence}"))? {
+            Some((Kind::Checkpoint, body)) => rmp_serde::from_slice(body).map(Self::Checkpoint),
+            Some((Kind::Note, body)) => rmp_serde::from_slice(body).map(Self::Note),
+            Some(_) => return Err(damaged(sequence, "is neither a checkpoint nor a note")),
+            None => return Err(damaged(sequence, "fails its checksum")),
         };
         match entry.map_err(|cause| damaged(sequence, "cannot be decoded").caused_by(cause))? {
             entry if entry.path().len() > MAX_NESTING => Err(damaged(sequence, "is nested too deeply")),

@@ -3,9 +3,12 @@
 
 use super::{
     Record,
-    record::{Checkpoint, Write, checked_body},
+    record::{Checkpoint, Write},
 };
-use crate::codec::Blob;
+use crate::{
+    codec::Blob,
+    frame::{self, Kind},
+};
 
 pub(crate) enum Skimmed<'a> {
     /// A checkpoint of the root graph.
@@ -22,9 +25,15 @@ pub(crate) struct Step<'a> {
 }
 
 pub(crate) fn skim(record: &Record) -> Option<Skimmed<'_>> {
-    let (is_checkpoint, body) = checked_body(record)?;
-    let mut cursor = Cursor(body);
-    if !is_checkpoint || cursor.array().and_then(|_| cursor.array())? > 0 {
+    let mut cursor = match frame::open(&record.bytes).ok()? {
+        (Kind::Checkpoint, body) => Cursor(body),
+        (kind, _) => return (kind == Kind::Note).then_some(Skimmed::Other),
+    };
+    if cursor.array()? != Checkpoint::FIELDS {
+        return None;
+    }
+    let path_len = cursor.array()?;
+    if path_len > 0 {
         return Some(Skimmed::Other);
     }
     Some(Skimmed::Step(Step { parent: cursor.number()?, rest: cursor }))
@@ -104,8 +113,13 @@ mod tests {
     use crate::checkpoint::record::{Fact, Hop, Note, Snapshot};
 
     fn replayed(checkpoint: &Checkpoint) -> (Vec<Vec<&Blob>>, &Option<Blob>) {
-        let batches = checkpoint.writes.iter().map(|batch| batch.iter().map(|write| &write.update).collect());
-        (batches.collect(), &checkpoint.whole)
+        // Whoever adds a field must decide here whether replaying needs it.
+        #[rustfmt::skip]
+        let Checkpoint {
+            writes, whole, path: _, parent: _, base: _, run: _, step: _, source: _, created_ms: _, schema: _,
+            snapshot: _, next: _, ran: _, metadata: _, version: _, fields: _,
+        } = checkpoint;
+        (writes.iter().map(|batch| batch.iter().map(|Write { update, node: _ }| update).collect()).collect(), whole)
     }
 
     #[test]

@@ -11,7 +11,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::failure::{Exit, Failure};
-use crate::transfer::value::{is_unprintable, push_printable};
+use crate::transfer::printable::{is_unprintable, push_printable};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
 const SHORT_VALUE_BYTES: usize = 60;

@@ -16,10 +16,10 @@ use crate::{
         pages::RecordPages,
         record::{Checkpoint, Entry, Source},
     },
-    codec::{self, Blob},
+    codec::{self, Blob, Tree},
     error::Error,
     thread::history::metadata,
-    transfer::{tree::Tree, value::blob_to_json},
+    transfer::value::blob_to_json,
 };
 
 /// A step may have a million tasks.

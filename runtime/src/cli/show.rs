@@ -18,8 +18,9 @@ use crate::{
         notes::Notes,
         record::{Checkpoint, Entry, damaged},
     },
+    codec::Tree,
     error::{Error, ErrorKind},
-    transfer::{tree::Tree, value::blob_to_json},
+    transfer::value::blob_to_json,
 };
 
 #[derive(Serialize)]

@@ -4,9 +4,8 @@ use std::collections::HashMap;
 
 use crate::{
     checkpoint::record::{Checkpoint, Snapshot},
-    codec::{self, Blob},
+    codec::{self, Blob, Tree},
     error::Error,
-    transfer::tree::Tree,
 };
 
 pub(super) struct Field {

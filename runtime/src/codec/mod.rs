@@ -3,7 +3,8 @@
 //! Named fields survive reordering. Human-readable mode lets types such as `Ipv4Addr` be read back from inside
 //! tagged enums. Unlike JSON it keeps NaN, infinities and maps with any key.
 
-mod json;
+pub(crate) mod hex;
+mod tree;
 
 use std::{fmt, marker::PhantomData};
 
@@ -12,7 +13,7 @@ use serde::{
     de::{self, DeserializeOwned, DeserializeSeed},
 };
 
-pub(crate) use self::json::to_json;
+pub(crate) use self::tree::Tree;
 use crate::{
     error::{Error, ErrorKind},
     guard::catch,
@@ -65,6 +66,11 @@ where
 
 pub(crate) fn decode<T: DeserializeOwned>(what: &str, blob: &Blob) -> Result<T, Error> {
     decode_with(what, blob, PhantomData)
+}
+
+/// Shows a value without its type, as [`Tree::approximate`] does.
+pub(crate) fn to_json(what: &str, blob: &Blob) -> Result<serde_json::Value, Error> {
+    decode(what, blob).map(Tree::approximate)
 }
 
 pub(crate) fn decode_with<'de, R: DeserializeSeed<'de>>(

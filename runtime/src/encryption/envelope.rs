@@ -1,19 +1,18 @@
-//! Seals and opens one value. This is a stored format.
+//! Seals and opens one value, as `docs/format.md` specifies.
 //!
-//! After the header of [`crate::sealed`] come the key's id, the nonce, the ciphertext and the tag. The checksum is no
-//! defence: it tells a flipped bit from a wrong key.
+//! The body of its frame is the key's id, the nonce, the ciphertext and the tag. The frame's checksum is no defence:
+//! it tells a flipped bit from a wrong key.
 
 use chacha20poly1305::{AeadInOut, aead::Generate};
 
-use super::key::{Key, KeyId, hex};
+use super::key::{Key, KeyId};
 use crate::{
     checkpoint::{ThreadId, record::damaged},
+    codec::hex,
     error::{Error, ErrorKind},
-    sealed::{HEADER_BYTES, MARK, checksum, has_checksum},
+    frame::{self, FORMAT, Fault, Kind},
     store::{Address, item},
 };
-
-const VERSION: u8 = 1;
 
 type Nonce = [u8; 24];
 type Tag = [u8; 16];
@@ -30,9 +29,9 @@ impl Place<'_> {
     fn associated_data(self, key: &KeyId) -> Vec<u8> {
         match self {
             Self::Record(thread, sequence) => {
-                [&[VERSION, b'r'][..], key, &sequence.to_le_bytes(), thread.as_str().as_bytes()].concat()
+                [&[FORMAT, b'r'][..], key, &sequence.to_le_bytes(), thread.as_str().as_bytes()].concat()
             }
-            Self::Item(address) => [&[VERSION, b'i'][..], key, address.as_str().as_bytes()].concat(),
+            Self::Item(address) => [&[FORMAT, b'i'][..], key, address.as_str().as_bytes()].concat(),
         }
     }
 
@@ -67,31 +66,27 @@ impl Keys {
     pub(super) fn seal(&self, place: Place<'_>, plain: &[u8]) -> Result<Vec<u8>, Error> {
         let refused = |cause: String| place.error(ErrorKind::Encode, &format!("cannot be encrypted: {cause}"));
         let nonce = Nonce::try_generate().map_err(|cause| refused(cause.to_string()))?;
-        let start = HEADER_BYTES + size_of::<KeyId>() + size_of::<Nonce>();
-        let mut bytes = Vec::with_capacity(start + plain.len() + size_of::<Tag>());
-        for part in [&[MARK, VERSION, 0, 0, 0, 0][..], &self.writing.id, &nonce, plain] {
+        let added = size_of::<KeyId>() + size_of::<Nonce>() + size_of::<Tag>();
+        let mut bytes = frame::begin(Kind::Envelope, plain.len() + added);
+        for part in [&self.writing.id[..], &nonce, plain] {
             bytes.extend_from_slice(part);
         }
+        let start = bytes.len() - plain.len();
         let (cipher, bound_to) = (self.writing.cipher(), place.associated_data(&self.writing.id));
         let tag = cipher.encrypt_inout_detached(&nonce.into(), &bound_to, (&mut bytes[start..]).into());
         bytes.extend_from_slice(&tag.map_err(|cause| refused(cause.to_string()))?);
-        let checksum = checksum(&bytes);
-        bytes[2..HEADER_BYTES].copy_from_slice(&checksum);
-        Ok(bytes)
+        Ok(frame::finish(bytes))
     }
 
     /// Turns `bytes` into their plain text, and says whether they were sealed with the key that now writes.
     pub(super) fn open(&self, place: Place<'_>, bytes: &mut Vec<u8>) -> Result<bool, Error> {
-        match (bytes.first() == Some(&MARK), has_checksum(bytes)) {
-            (true, true) => {}
-            (false, false) if bytes.len() >= HEADER_BYTES => return self.admit_unencrypted(place).map(|()| false),
-            _ => return Err(place.damaged("fails its checksum")),
-        }
-        if bytes[1] > VERSION {
-            let fault = format!("has encryption format {}, of a later release; upgrade stategraph", bytes[1]);
-            return Err(place.error(ErrorKind::NewerFormat, &fault));
-        }
-        let (id, nonce, text, tag) = split(&mut bytes[HEADER_BYTES..]).ok_or_else(|| place.damaged("is cut short"))?;
+        let start = match frame::open(bytes) {
+            Ok((Kind::Envelope, body)) => bytes.len() - body.len(),
+            Ok(_) => return self.admit_unencrypted(place).map(|()| false),
+            Err(Fault::Newer(format)) => return Err(place.error(ErrorKind::NewerFormat, &frame::too_new(format))),
+            Err(Fault::Damaged) => return Err(place.damaged("fails its checksum")),
+        };
+        let (id, nonce, text, tag) = split(&mut bytes[start..]).ok_or_else(|| place.damaged("is cut short"))?;
         let (cipher, length) = (self.find(place, &id)?.cipher(), text.len());
         cipher
             .decrypt_inout_detached(&nonce.into(), &place.associated_data(&id), text.into(), &tag.into())
@@ -110,7 +105,7 @@ impl Keys {
     fn find(&self, place: Place<'_>, id: &KeyId) -> Result<&Key, Error> {
         let all = || [&self.writing].into_iter().chain(&self.reading);
         all().find(|key| key.id == *id).ok_or_else(|| {
-            let (id, given) = (hex(id), all().map(Key::id).collect::<Vec<_>>().join(", "));
+            let (id, given) = (hex::encode(id), all().map(Key::id).collect::<Vec<_>>().join(", "));
             let fault = format!(
                 "is encrypted with the key whose id is {id}, and this program has only {given}; check the key, or add \
                  that one with `with_read_key`"

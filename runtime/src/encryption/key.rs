@@ -5,7 +5,10 @@ use std::{fmt, str::FromStr, sync::Arc};
 use chacha20poly1305::{AeadInOut, KeyInit, XChaCha20Poly1305, aead::Generate};
 use zeroize::Zeroizing;
 
-use crate::error::{Error, ErrorKind};
+use crate::{
+    codec::hex,
+    error::{Error, ErrorKind},
+};
 
 const KEY_BYTES: usize = 32;
 /// A stored format: ids derive from it. No random nonce will ever equal it.
@@ -56,12 +59,12 @@ impl Key {
 
     /// The secret itself as 64 hexadecimal digits, which `parse` reads. Put it where you keep passwords.
     pub fn reveal(&self) -> String {
-        hex(self.secret.as_slice())
+        hex::encode(self.secret.as_slice())
     }
 
     /// The name that errors give this key. It is safe to show.
     pub fn id(&self) -> String {
-        hex(&self.id)
+        hex::encode(&self.id)
     }
 
     /// It zeroes its own copy of the key.
@@ -101,12 +104,4 @@ impl fmt::Debug for Key {
 
 fn invalid(message: &str) -> Error {
     Error::new(ErrorKind::InvalidEncryptionKey, message)
-}
-
-/// Allocates once, so that growing leaves no part of a secret behind.
-pub(super) fn hex(bytes: &[u8]) -> String {
-    let mut text = String::with_capacity(2 * bytes.len());
-    let digits = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
-    text.extend(digits.filter_map(|digit| char::from_digit(digit.into(), 16)));
-    text
 }

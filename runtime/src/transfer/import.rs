@@ -9,10 +9,10 @@ use std::{
 use super::{
     check::Links,
     line::{FORMAT, Header, VERSION, record_from_json},
-    tree::Tree,
 };
 use crate::{
     checkpoint::{Checkpointer, Committed, Head, Replace, Status, ThreadId, Version, record::Entry},
+    codec::Tree,
     error::{Error, ErrorKind},
     upkeep::{changed_meanwhile, refuse_running},
 };
@@ -23,6 +23,7 @@ const MAX_UPDATED_MS: u64 = 253_402_300_799_999;
 const MAX_RECORD: u64 = u32::MAX as u64;
 
 /// An exported thread that was read and found complete. Nothing is written before [`store`](Self::store).
+#[derive(Clone)]
 #[must_use = "an import does nothing until it is stored"]
 pub struct Import {
     id: String,

@@ -3,12 +3,12 @@
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{
-    tree::Tree,
-    value::{blob_from_json, blob_to_json, is_tagged, push_printable},
+    printable::push_printable,
+    value::{blob_from_json, blob_to_json, is_tagged},
 };
 use crate::{
     checkpoint::{Record, Status, record::Entry},
-    codec::Blob,
+    codec::{Blob, Tree},
     error::{Error, ErrorKind},
 };
 

@@ -20,10 +20,9 @@
 
 mod check;
 mod export;
-mod hex;
 mod import;
 mod line;
-pub(crate) mod tree;
+pub(crate) mod printable;
 pub(crate) mod value;
 
 pub use self::{export::Export, import::Import};

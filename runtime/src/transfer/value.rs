@@ -1,9 +1,6 @@
 //! Stored values as JSON and back, without loss. What JSON lacks is an object with one key, a tag.
 
-use std::fmt::Write;
-
-use super::{hex, tree::Tree};
-use crate::codec::{self, Blob};
+use crate::codec::{self, Blob, Tree, hex};
 
 /// Many JSON tools round larger integers.
 const MAX_PLAIN_INT: u128 = (1 << 53) - 1;
@@ -131,20 +128,5 @@ pub(super) fn blob_from_json(json: Tree) -> Result<Vec<u8>, String> {
             entries[0].1.as_text().and_then(hex::decode).ok_or_else(|| bad_tag("$msgpack"))
         }
         _ => rmp_serde::to_vec(&json.untag()?).map_err(|cause| cause.to_string()),
-    }
-}
-
-/// Whether a terminal or an editor would act on the character rather than show it.
-pub(crate) fn is_unprintable(character: char) -> bool {
-    character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-}
-
-/// Adds JSON text to `out` with the escapes that JSON allows but does not demand, so that it is safe to print.
-pub(crate) fn push_printable(out: &mut String, json: &str) {
-    for character in json.chars() {
-        match character {
-            '\u{7f}'.. if is_unprintable(character) => _ = write!(out, "\\u{:04x}", u32::from(character)),
-            _ => out.push(character),
-        }
     }
 }

@@ -1,4 +1,4 @@
-//! What is in the file: the stored format, its migration, damage and expired rows.
+//! What is in the file: the stored format, damage and expired rows.
 
 use std::time::Duration;
 
@@ -34,19 +34,8 @@ async fn the_stored_format_never_changes() {
     let row = |row: &rusqlite::Row<'_>| Ok((row.get::<_, Vec<u8>>(0)?, row.get::<_, Vec<u8>>(1)?));
     let (address, body) = file.raw().query_row("SELECT address, body FROM stategraph_items", [], row).unwrap();
     assert_eq!(address, b"/a\x01/\x020\x01#k");
-    assert_eq!(body, b"\x01\x7e\x3b\x4b\xd4{\"n\":1}");
+    assert_eq!(body, b"\x01i\x7d\x5f\xf1\x77{\"n\":1}");
     assert_eq!(file.open().await.get(["a", "\0"], "k").await.unwrap(), Some(json!({"n": 1})));
-}
-
-#[tokio::test]
-async fn a_file_from_before_the_store_gains_its_table() {
-    let file = File::new();
-    drop(file.open().await);
-    file.raw()
-        .execute_batch("DROP TABLE stategraph_items; DELETE FROM stategraph_migrations WHERE version > 1")
-        .unwrap();
-    file.open().await.put(["a"], "k", 1).await.unwrap();
-    assert_eq!(file.rows(), 1);
 }
 
 #[tokio::test]
@@ -54,10 +43,11 @@ async fn a_damaged_or_newer_item_is_named_and_can_be_replaced() {
     let file = File::new();
     let store = file.open().await;
     for (body, kind) in [
-        ("substr(body, 1, 5) || '2'", ErrorKind::Decode),
+        ("substr(body, 1, 6) || '2'", ErrorKind::Decode),
         ("x''", ErrorKind::Decode),
         ("7", ErrorKind::Decode),
-        ("x'02'", ErrorKind::NewerFormat),
+        ("x'02' || substr(body, 2)", ErrorKind::Decode),
+        ("x'026981a98147'", ErrorKind::NewerFormat),
     ] {
         store.put(["a"], "k", 1).await.unwrap();
         assert_eq!(store.get(["a"], "k").await.unwrap(), Some(1));

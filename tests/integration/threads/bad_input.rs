@@ -166,6 +166,6 @@ async fn a_truncated_or_missing_record_is_an_error_for_its_thread_alone() {
 
     set(&good);
     assert_eq!(app.thread("t").state().await.unwrap().values().log.join(" "), "in a b c");
-    db.execute("INSERT INTO stategraph_migrations DEFAULT VALUES", []).unwrap();
+    db.execute("INSERT INTO stategraph_schema DEFAULT VALUES", []).unwrap();
     fails(Sqlite::open(&path).await, ErrorKind::NewerFormat, "upgrade stategraph");
 }

@@ -22,7 +22,7 @@ fn check(path: &Path) -> Result<(), Error> {
     if path.try_exists().is_ok_and(|exists| !exists) {
         return refused("does not exist; check the path");
     }
-    let query = "SELECT count(*) > 0 FROM sqlite_master WHERE name = 'stategraph_migrations'";
+    let query = "SELECT count(*) > 0 FROM sqlite_master WHERE name = 'stategraph_schema'";
     // A read-only connection would leave its write-ahead log behind.
     let db = Connection::open_with_flags(Path::new(".").join(path), OpenFlags::SQLITE_OPEN_READ_WRITE);
     match db.and_then(|db| db.query_row(query, [], |row| row.get(0))).map_err(|cause| failure(path, &cause))? {

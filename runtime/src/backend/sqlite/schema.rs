@@ -13,38 +13,7 @@ use super::SqliteOptions;
 use crate::error::{Error, ErrorKind};
 
 /// Applied in order, each once. Released ones never change.
-///
-/// A record's key is its thread's `id` times 2^32 plus its sequence. That makes a thread's log one range of an
-/// integer key, with no index beside it, and SQLite never has to load a large record to compare keys.
-const MIGRATIONS: &[&str] = &[
-    "
-    CREATE TABLE stategraph_threads (
-        id            INTEGER PRIMARY KEY,
-        name          BLOB    NOT NULL UNIQUE,
-        incarnation   INTEGER NOT NULL,
-        epoch         INTEGER NOT NULL,
-        sequence      INTEGER NOT NULL,
-        first         INTEGER NOT NULL,
-        base          INTEGER NOT NULL,
-        status        TEXT    NOT NULL,
-        lease_ends_ms INTEGER NOT NULL,
-        updated_ms    INTEGER NOT NULL
-    );
-    CREATE INDEX stategraph_threads_by_status ON stategraph_threads (status, name);
-    CREATE TABLE stategraph_records (key INTEGER PRIMARY KEY, body BLOB NOT NULL);
-",
-    "
-    CREATE TABLE stategraph_items (
-        address    BLOB    NOT NULL UNIQUE,
-        created_ms INTEGER NOT NULL,
-        updated_ms INTEGER NOT NULL,
-        expires_ms INTEGER,
-        vector     BLOB,
-        body       BLOB    NOT NULL
-    );
-    CREATE INDEX stategraph_items_by_expiry ON stategraph_items (expires_ms) WHERE expires_ms IS NOT NULL;
-",
-];
+const MIGRATIONS: &[&str] = &[include_str!("schema_1.sql")];
 
 pub(super) fn open(path: &Path, options: &SqliteOptions) -> Result<Connection, Error> {
     let cannot_open = |advice: &str| format!("cannot open the SQLite file {path:?}; {advice}");
@@ -91,7 +60,8 @@ fn use_wal(db: &Connection, patience: Duration) -> rusqlite::Result<()> {
 /// Returns the version that the file had.
 fn migrate(db: &mut Connection) -> rusqlite::Result<usize> {
     let version_of = |db: &Connection| {
-        let version = db.query_row("SELECT count(*) FROM stategraph_migrations", [], |row| row.get::<_, u32>(0));
+        let version =
+            db.query_row("SELECT coalesce(max(version), 0) FROM stategraph_schema", [], |row| row.get::<_, u32>(0));
         version.map(|version| version as usize)
     };
     // An up-to-date file opens without the write lock.
@@ -101,11 +71,11 @@ fn migrate(db: &mut Connection) -> rusqlite::Result<usize> {
         return Ok(version);
     }
     let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
-    transaction.execute_batch("CREATE TABLE IF NOT EXISTS stategraph_migrations (version INTEGER PRIMARY KEY)")?;
+    transaction.execute_batch("CREATE TABLE IF NOT EXISTS stategraph_schema (version INTEGER PRIMARY KEY)")?;
     let version = version_of(&transaction)?;
     for migration in MIGRATIONS.iter().skip(version) {
         transaction.execute_batch(migration)?;
-        transaction.execute_batch("INSERT INTO stategraph_migrations DEFAULT VALUES")?;
+        transaction.execute_batch("INSERT INTO stategraph_schema DEFAULT VALUES")?;
     }
     transaction.commit().map(|()| version)
 }

@@ -149,7 +149,7 @@ async fn a_value_is_sealed_differently_each_time_and_grows_by_54_bytes() {
 /// Both were made with libsodium, from the description of the format in the manual.
 #[tokio::test]
 async fn the_stored_format_is_the_documented_one() {
-    const SEALED: &str = "e624735f3bcd7de56465666768696a6b6c6d6e6f707172737475767778797a7b7dc628ce2c0ce2e7f744bf";
+    const SEALED: &str = "e624735f3bcd7de56465666768696a6b6c6d6e6f707172737475767778797a7b7d1a2e16e5fbabe9e240e91d";
     let (file, key) = (File::new().await, Key::from_bytes(&std::array::from_fn(|place| place as u8)));
     let store = StoreHandle::new(file.with(&key));
     store.put(["notes"], "a", "replaced below").await.unwrap();
@@ -157,8 +157,8 @@ async fn the_stored_format_is_the_documented_one() {
         file.sql().execute(&format!("UPDATE stategraph_items SET body = x'{header}{SEALED}{tag}'"), []).unwrap()
     };
     assert_eq!(key.id(), "e624735f3bcd7de5");
-    set("ec012d39acbb", "b4147a55de3cfdc94fdbac0fc3862d26");
+    set("0165469013ed", "53f5e8f44b38cdfdf226726bec3f3d5f");
     assert_eq!(store.get::<String>(["notes"], "a").await.unwrap().unwrap(), "kept");
-    set("ec0208df35f2", "0488fb92dd4fa1486874213cb96e18af");
+    set("026560ce38df", "a3686a324b4b717c0bc0e697e22728e8");
     assert_eq!(store.item(["notes"], "a").await.unwrap_err().kind(), ErrorKind::NewerFormat);
 }

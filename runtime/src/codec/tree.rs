@@ -6,6 +6,7 @@ use serde::{
     Deserialize, Deserializer, Serialize, Serializer,
     de::{MapAccess, SeqAccess, Visitor},
 };
+use serde_json::Value;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) enum Tree {
@@ -36,11 +37,41 @@ impl Tree {
     }
 
     /// Levels of lists and maps.
-    pub(super) fn depth(&self) -> usize {
+    pub(crate) fn depth(&self) -> usize {
         match self {
             Self::List(items) => 1 + items.iter().map(Self::depth).max().unwrap_or(0),
             Self::Map(entries) => 1 + entries.iter().map(|(_, value)| value.depth()).max().unwrap_or(0),
             _ => 0,
+        }
+    }
+
+    /// Whether it holds no NaN and no infinity.
+    pub(crate) fn is_finite(&self) -> bool {
+        match self {
+            Self::F32(number) => number.is_finite(),
+            Self::F64(number) => number.is_finite(),
+            Self::List(items) => items.iter().all(Self::is_finite),
+            Self::Map(entries) => entries.iter().all(|(key, value)| key.is_finite() && value.is_finite()),
+            _ => true,
+        }
+    }
+
+    /// The nearest plain JSON: other keys become their text, bytes a list, and NaN `null`.
+    pub(super) fn approximate(self) -> Value {
+        match self {
+            Self::Null => Value::Null,
+            Self::Bool(value) => value.into(),
+            Self::Int(value @ 0..) => (value as u64).into(),
+            Self::Int(value) => (value as i64).into(),
+            Self::F32(value) => f64::from(value).into(),
+            Self::F64(value) => value.into(),
+            Self::Text(text) => text.into(),
+            Self::Bytes(bytes) => bytes.into(),
+            Self::List(items) => items.into_iter().map(Self::approximate).collect(),
+            Self::Map(entries) => {
+                let text = |key| if let Self::Text(text) = key { text } else { key.approximate().to_string() };
+                entries.into_iter().map(|(key, value)| (text(key), value.approximate())).collect()
+            }
         }
     }
 }
