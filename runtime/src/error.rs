@@ -145,7 +145,7 @@ impl Error {
     }
 
     /// The thread that the call ran on.
-    pub fn thread(&self) -> Option<&str> {
+    pub fn thread_id(&self) -> Option<&str> {
         self.0.thread.as_deref()
     }
 
@@ -162,7 +162,7 @@ impl Error {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (self.node(), self.thread()) {
+        match (self.node(), self.thread_id()) {
             (Some(node), Some(thread)) => write!(f, "node `{node}` on thread {thread:?}: ")?,
             (Some(node), None) => write!(f, "node `{node}`: ")?,
             (None, Some(thread)) => write!(f, "thread {thread:?}: ")?,

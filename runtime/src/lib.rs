@@ -75,7 +75,7 @@ mod diagram;
 #[cfg(feature = "encryption")]
 pub mod encryption;
 mod error;
-pub mod event;
+mod event;
 mod executor;
 mod frame;
 mod graph;
@@ -113,9 +113,8 @@ pub use crate::backend::Redis;
 pub use crate::backend::{Sqlite, SqliteOptions};
 pub use crate::{
     app::{
-        App, CheckReport, CheckpointEvent, CheckpointId, Event, EventStream, HasContext, History, InContext, NoContext,
-        Outcome, Pause, Run, Runnable, Snapshot, SubgraphEvent, Supplies, TaskEvent, TaskSnapshot, Thread, ThreadCheck,
-        ThreadInfo, ThreadList, ThreadRun, ThreadUpdate, UnfilledJoin, UpdateEvent, Values, WithStore,
+        App, CheckReport, CheckpointId, Configured, HasContext, History, NoContext, Outcome, Pause, Run, Runnable,
+        Snapshot, Supplies, TaskSnapshot, Thread, ThreadCheck, ThreadInfo, ThreadList, ThreadRun, ThreadUpdate, Values,
     },
     backend::{Database, Memory, ServerOptions},
     checkpoint::{Status, record::Source},
@@ -127,8 +126,7 @@ pub use crate::{
     },
     diagram::Diagram,
     error::{Error, ErrorKind, NodeError},
-    event::StreamMode,
-    executor::happening::TaskPhase,
+    event::{NodePath, TaskId},
     graph::{
         Graph, NodeName,
         node::Node,
@@ -139,6 +137,15 @@ pub use crate::{
     thread::call::WhenBusy,
     upkeep::Sweep,
 };
+
+/// A run's events, from [`Run::stream`] and [`ThreadRun::stream`], and what a model calls to send its reply there.
+pub mod stream {
+    pub use crate::{
+        app::{CheckpointEvent, Event, EventStream, SubgraphEvent, TaskEvent, UnfilledJoin, UpdateEvent},
+        event::{CustomEvent, MessageEvent, Origin, StreamMode, emit_message, silenced, withhold_message},
+        executor::happening::TaskPhase,
+    };
+}
 
 /// What most programs need: `use stategraph::prelude::*;`.
 pub mod prelude {
@@ -159,11 +166,12 @@ pub mod prelude {
     };
     #[doc(no_inline)]
     pub use crate::{
-        Answer, App, Control, Ctx, Durability, ErrorKind, Event, Graph, GraphState, Memory, Node, NodeError, NodeName,
-        Outcome, PauseReason, Provides, Question, Runnable, Status, StreamMode, WhenBusy,
+        Answer, App, Control, Ctx, Durability, ErrorKind, Graph, GraphState, Memory, Node, NodeError, NodeName,
+        Outcome, PauseReason, Provides, Question, Runnable, Status, WhenBusy,
         message::{HasMessages, Message, MessageOp, MessagesState, MessagesStateUpdate, Role},
         model::{ChatModel, ModelRequest},
         store::StoreHandle,
+        stream::{Event, StreamMode},
     };
     #[doc(no_inline)]
     pub use stategraph_macros::{graph, writes};

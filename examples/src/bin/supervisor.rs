@@ -94,7 +94,7 @@ async fn main() -> Result<(), stategraph::Error> {
     let mut events = team.invoke(Report::update().topic("tides")).recursion_limit(20).stream(modes);
     while let Some(event) = events.next().await {
         match event? {
-            Event::Custom(event) => println!("{}", event.get::<String>().map_or("", String::as_str)),
+            Event::Custom(event) => println!("{}", event.downcast_ref::<String>().map_or("", String::as_str)),
             Event::Subgraph(event) => {
                 if let Some(Event::Update(inner)) = event.of(Supervisor::RESEARCH) {
                     println!(

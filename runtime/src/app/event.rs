@@ -12,7 +12,7 @@ use crate::{
     state::GraphState,
 };
 
-/// One event of a run of `G`. [`StreamMode`](crate::StreamMode) chooses which ones arrive.
+/// One event of a run of `G`. [`StreamMode`](crate::stream::StreamMode) chooses which ones arrive.
 #[derive(Clone)]
 #[non_exhaustive]
 pub enum Event<G: Graph> {
@@ -142,7 +142,7 @@ impl<G: Graph> TaskEvent<G> {
 }
 
 /// The thread gained a checkpoint, which [`Thread::state_at`](crate::Thread::state_at) reads.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct CheckpointEvent {
     id: u64,
     step: i64,

@@ -1,6 +1,8 @@
 //! The typed face of the library. It is thin, because all of it is compiled once per graph.
 
+mod advice;
 mod check;
+mod configured;
 mod context;
 mod event;
 #[cfg(feature = "inspect")]
@@ -16,24 +18,23 @@ mod thread;
 mod thread_run;
 mod update;
 mod upkeep;
-mod with_store;
 
 use std::{fmt, sync::Arc, time::Duration};
 
 pub use self::{
     check::{CheckReport, ThreadCheck},
+    configured::Configured,
     context::{HasContext, NoContext, Supplies},
     event::{CheckpointEvent, Event, SubgraphEvent, TaskEvent, UnfilledJoin, UpdateEvent},
     listing::{History, ThreadInfo, ThreadList},
     outcome::{Outcome, Pause, Values},
     run::Run,
-    runnable::{InContext, Runnable},
+    runnable::Runnable,
     snapshot::{CheckpointId, Snapshot, TaskSnapshot},
     stream::EventStream,
     thread::Thread,
     thread_run::ThreadRun,
     update::ThreadUpdate,
-    with_store::WithStore,
 };
 use crate::{
     checkpoint::Checkpointer,

@@ -45,21 +45,22 @@ impl FromStr for CheckpointId {
 
 /// A thread, or a subgraph inside it, between two steps: its values, and what is due.
 #[derive(Clone)]
-pub struct Snapshot<G: Graph>(Arc<Inner<G::State, G::Node>>);
+pub struct Snapshot<G: Graph>(Arc<Inner<G>>);
 
-struct Inner<S: GraphState, N> {
-    view: View<S>,
-    next: Vec<N>,
-    tasks: Vec<TaskSnapshot<N, S>>,
+struct Inner<G: Graph> {
+    view: View<G::State>,
+    next: Vec<G::Node>,
+    tasks: Vec<TaskSnapshot<G>>,
     questions: Vec<PendingQuestion>,
 }
 
-/// One task of a [`Snapshot`]'s step, of the node `N` in a graph over `S`.
-pub struct TaskSnapshot<N, S: GraphState> {
+/// One task of a [`Snapshot`]'s step.
+#[derive(Clone)]
+pub struct TaskSnapshot<G: Graph> {
     id: TaskId,
-    node: N,
+    node: G::Node,
     payload: Option<Blob>,
-    update: Option<S::Update>,
+    update: Option<<G::State as GraphState>::Update>,
     error: Option<String>,
 }
 
@@ -100,7 +101,7 @@ impl<G: Graph> Snapshot<G> {
     }
 
     /// All tasks of the next step, the finished ones too.
-    pub fn tasks(&self) -> &[TaskSnapshot<G::Node, G::State>] {
+    pub fn tasks(&self) -> &[TaskSnapshot<G>] {
         &self.0.tasks
     }
 
@@ -199,14 +200,14 @@ impl<G: Graph<State: fmt::Debug>> fmt::Debug for Snapshot<G> {
     }
 }
 
-impl<N: Copy, S: GraphState> TaskSnapshot<N, S> {
+impl<G: Graph> TaskSnapshot<G> {
     /// The id that the task also sees in its `Ctx`.
     pub fn id(&self) -> TaskId {
         self.id
     }
 
     /// Its node.
-    pub fn node(&self) -> N {
+    pub fn node(&self) -> G::Node {
         self.node
     }
 
@@ -219,7 +220,7 @@ impl<N: Copy, S: GraphState> TaskSnapshot<N, S> {
     }
 
     /// What it wrote, if it has finished.
-    pub fn update(&self) -> Option<&S::Update> {
+    pub fn update(&self) -> Option<&<G::State as GraphState>::Update> {
         self.update.as_ref()
     }
 
@@ -229,7 +230,7 @@ impl<N: Copy, S: GraphState> TaskSnapshot<N, S> {
     }
 }
 
-impl<N: fmt::Debug, S: GraphState> fmt::Debug for TaskSnapshot<N, S> {
+impl<G: Graph> fmt::Debug for TaskSnapshot<G> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut task = f.debug_struct("TaskSnapshot");
         task.field("id", &self.id).field("node", &self.node).field("finished", &self.update.is_some());

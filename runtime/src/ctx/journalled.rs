@@ -14,7 +14,7 @@ use crate::{
     id::random,
 };
 
-const QUESTION: &str = "?";
+pub(super) const QUESTION: &str = "?";
 
 impl<C> Ctx<C> {
     /// Asks a question, pausing the run until it is answered.
@@ -47,24 +47,12 @@ impl<C> Ctx<C> {
         }
     }
 
-    fn record_question(&self, key: String, name: &'static str, value: Blob) -> Result<String, Error> {
+    pub(super) fn record_question(&self, key: String, name: &'static str, value: Blob) -> Result<String, Error> {
         // Not derived from the task, because a subgraph that starts over must not take its old answers.
         let id = format!("{:016x}", random());
         let nodes = self.task.origin().path.0.to_vec();
         let question = StoredQuestion { id: id.clone(), key, name: name.into(), nodes, value };
         self.task.note(Fact::Asked { task: self.task.index, question }).map(|()| id)
-    }
-
-    /// For a unit test with [`Ctx::new`]: has the node's next unanswered question, a `Q`, return `answer`.
-    ///
-    /// # Errors
-    /// If the answer cannot be stored.
-    pub fn with_answer<Q: Question>(self, answer: Q::Answer) -> Result<Self, Error> {
-        let (task, answer) = (self.task.index, codec::encode("an answer", &answer)?);
-        let number = self.task.with_notes(|notes| notes.questions.len())? + 1;
-        let id =
-            self.record_question(format!("{}{QUESTION}#{number}", self.task.branch()), Q::NAME, Blob::default())?;
-        self.task.note(Fact::Answered { task, id, answer }).map(|()| self)
     }
 
     /// Runs `effect` and stores its result, so that when this task is retried or resumed the result is returned

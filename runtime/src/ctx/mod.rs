@@ -8,23 +8,20 @@ mod journalled;
 pub(crate) mod parts;
 pub(crate) mod question;
 pub(crate) mod scope;
-mod store;
+mod testing;
 
 use std::{fmt, sync::Arc};
 
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use self::{
-    call::{Call, Settings},
-    context::Held,
-    scope::{Scope, TaskRef},
-};
+use self::{context::Held, scope::TaskRef};
 pub use self::{context::Provides, control::Control};
 use crate::{
-    checkpoint::notes::Notes,
-    event::TaskId,
-    id::{derive, hash_text, random},
+    error::{Error, ErrorKind},
+    event::{TaskId, sink::Emitter},
+    id::{derive, hash_text},
+    store::StoreHandle,
 };
 
 /// A node's second argument: the call's context `C`, and the way to ask questions, journal effects and emit events.
@@ -36,16 +33,6 @@ pub struct Ctx<C = ()> {
 }
 
 impl<C: Send + Sync + 'static> Ctx<C> {
-    /// A `Ctx` that belongs to no run, for calling a node from a unit test.
-    pub fn new(context: C) -> Self {
-        Self::detached(context, Settings::default())
-    }
-
-    fn detached(context: C, settings: Settings) -> Self {
-        let scope = Scope::root(Arc::new(Call::new(settings, None, None, Notes::default())), random());
-        Self::of(Arc::new(context), TaskRef::first(scope, 0))
-    }
-
     pub(crate) fn of(context: Arc<C>, task: TaskRef) -> Self {
         Self { context: Held::whole(context), task }
     }
@@ -72,6 +59,19 @@ impl<C> Ctx<C> {
     /// What the call or the app supplied as its context.
     pub fn context(&self) -> &C {
         self.context.get()
+    }
+
+    /// The call's store, which its subgraphs share. Writes to it take effect at once, whatever becomes of the step.
+    ///
+    /// # Errors
+    /// [`ErrorKind::NoStore`] if the call has none.
+    pub fn store(&self) -> Result<&StoreHandle, Error> {
+        self.task.call().settings.store.as_ref().ok_or_else(|| {
+            Error::new(
+                ErrorKind::NoStore,
+                "this run has no store; add `.with_store(Memory::new())` to the graph or app",
+            )
+        })
     }
 
     /// The id of the thread, if the run has one.
@@ -128,17 +128,12 @@ impl<C> Ctx<C> {
         branch
     }
 
-    /// Sends `value` to the readers of [`StreamMode::CUSTOM`](crate::StreamMode::CUSTOM), waiting if they are behind.
+    /// Sends `value` to the readers of [`StreamMode::CUSTOM`](crate::stream::StreamMode::CUSTOM), waiting if they are behind.
     pub async fn emit(&self, value: impl Serialize + Send + Sync + 'static) {
-        if let Some(emitter) = self.task.emitter() {
+        // A graph that a node calls without a stream of its own still feeds that node's.
+        if let Some(emitter) = self.task.emitter().or_else(Emitter::current) {
             emitter.emit_custom(value).await;
         }
-    }
-}
-
-impl<C: Default + Send + Sync + 'static> Default for Ctx<C> {
-    fn default() -> Self {
-        Self::new(C::default())
     }
 }
 

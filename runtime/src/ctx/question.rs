@@ -107,7 +107,7 @@ impl Serialize for PendingQuestion {
         let mut question = serializer.serialize_struct("PendingQuestion", 4)?;
         question.serialize_field("id", self.id())?;
         question.serialize_field("name", self.name())?;
-        question.serialize_field("path", &self.stored.nodes)?;
+        question.serialize_field("path", self.path())?;
         question.serialize_field("value", &self.to_json().map_err(ser::Error::custom)?)?;
         question.end()
     }

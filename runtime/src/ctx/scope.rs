@@ -8,6 +8,8 @@ use std::{
     },
 };
 
+use serde::Serialize;
+
 use super::call::Call;
 use crate::{
     checkpoint::{
@@ -21,7 +23,8 @@ use crate::{
 };
 
 /// Why a run paused.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum PauseReason {
     /// A node asked a question.

@@ -1,4 +1,4 @@
-//! Events from inside a node. They find the run's stream by themselves, so code that a node calls needs no `Ctx`.
+//! Events from inside a node. Messages find the run's stream by themselves, so a model needs no `Ctx`.
 
 mod mode;
 mod origin;
@@ -13,15 +13,10 @@ pub use self::{
     mode::StreamMode,
     origin::{NodePath, Origin, TaskId},
 };
-use crate::message::MessageChunk;
-
-/// Sends `value` to the readers of [`StreamMode::CUSTOM`], waiting if they are behind. Outside a streamed run it
-/// does nothing. In a task that the node spawned, use [`Ctx::emit`](crate::Ctx::emit).
-pub async fn emit(value: impl Serialize + Send + Sync + 'static) {
-    if let Some(emitter) = Emitter::current() {
-        emitter.emit_custom(value).await;
-    }
-}
+use crate::{
+    error::{Error, ErrorKind},
+    message::MessageChunk,
+};
 
 /// Sends a piece of a message to the readers of [`StreamMode::MESSAGES`], waiting if they are behind. Outside a
 /// streamed run it does nothing.
@@ -96,16 +91,18 @@ impl CustomEvent {
     }
 
     /// The value, if it is a `T`.
-    pub fn get<T: Any>(&self) -> Option<&T> {
+    pub fn downcast_ref<T: Any>(&self) -> Option<&T> {
         (&*self.value as &dyn Any).downcast_ref()
     }
 
     /// The value as JSON, for passing it on.
     ///
     /// # Errors
-    /// If JSON cannot hold it.
-    pub fn to_json(&self) -> serde_json::Result<serde_json::Value> {
-        self.value.to_json()
+    /// [`ErrorKind::Encode`] if JSON cannot hold it.
+    pub fn to_json(&self) -> Result<serde_json::Value, Error> {
+        self.value
+            .to_json()
+            .map_err(|cause| Error::new(ErrorKind::Encode, "JSON cannot hold the emitted value").caused_by(cause))
     }
 }
 

@@ -1,10 +1,13 @@
 //! The kinds of event that a stream can carry.
 
-use std::ops::BitOr;
+use std::{
+    fmt,
+    ops::{BitOr, BitOrAssign},
+};
 
 /// Which events a stream carries; combine them with `|`. How the run ended, unfilled joins and dropped questions
 /// are always reported.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct StreamMode(u32);
 
 impl StreamMode {
@@ -14,7 +17,7 @@ impl StreamMode {
     pub const UPDATES: Self = Self(1 << 1);
     /// Messages piece by piece as models write them, and whole if a node wrote them at once. From any depth.
     pub const MESSAGES: Self = Self(1 << 2);
-    /// The values that nodes [`emit`](super::emit). From any depth.
+    /// The values that nodes [`emit`](crate::Ctx::emit). From any depth.
     pub const CUSTOM: Self = Self(1 << 3);
     /// The start and the end of each task.
     pub const TASKS: Self = Self(1 << 4);
@@ -38,5 +41,27 @@ impl BitOr for StreamMode {
 
     fn bitor(self, other: Self) -> Self {
         Self(self.0 | other.0)
+    }
+}
+
+impl BitOrAssign for StreamMode {
+    fn bitor_assign(&mut self, other: Self) {
+        *self = *self | other;
+    }
+}
+
+impl fmt::Debug for StreamMode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let all = [
+            (Self::VALUES, "VALUES"),
+            (Self::UPDATES, "UPDATES"),
+            (Self::MESSAGES, "MESSAGES"),
+            (Self::CUSTOM, "CUSTOM"),
+            (Self::TASKS, "TASKS"),
+            (Self::CHECKPOINTS, "CHECKPOINTS"),
+            (Self::SUBGRAPHS, "SUBGRAPHS"),
+        ];
+        let chosen: Vec<_> = all.into_iter().filter_map(|(mode, name)| self.contains(mode).then_some(name)).collect();
+        f.write_str(&chosen.join(" | "))
     }
 }

@@ -2,7 +2,9 @@
 
 use std::{borrow::Cow, fmt, sync::Arc};
 
-/// Node names from the root graph downwards. It displays as `outer/inner`.
+use serde::{Serialize, Serializer};
+
+/// Node names from the root graph downwards. It displays as `outer/inner`, and serializes as a list.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct NodePath(pub(crate) Arc<[Cow<'static, str>]>);
 
@@ -23,6 +25,12 @@ impl fmt::Display for NodePath {
     }
 }
 
+impl Serialize for NodePath {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.nodes())
+    }
+}
+
 impl fmt::Debug for NodePath {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, f)
@@ -30,6 +38,7 @@ impl fmt::Debug for NodePath {
 }
 
 /// Names one task. It is the same in every retry and resume, and new in another visit to the node or a replay.
+/// It serializes as the text that it displays as.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct TaskId(pub(crate) u64);
 
@@ -46,6 +55,12 @@ impl fmt::Display for TaskId {
     }
 }
 
+impl Serialize for TaskId {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
 impl fmt::Debug for TaskId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Display::fmt(self, f)
@@ -53,7 +68,7 @@ impl fmt::Debug for TaskId {
 }
 
 /// The task that an event came from.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Origin {
     pub(crate) path: NodePath,
     pub(crate) task: TaskId,
@@ -67,7 +82,7 @@ impl Origin {
     }
 
     /// Tells apart the tasks of one worker.
-    pub fn task(&self) -> TaskId {
+    pub fn task_id(&self) -> TaskId {
         self.task
     }
 

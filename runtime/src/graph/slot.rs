@@ -47,6 +47,12 @@ pub struct Breakpoints<G> {
     graph: PhantomData<fn() -> G>,
 }
 
+impl<G> Clone for Breakpoints<G> {
+    fn clone(&self) -> Self {
+        Self { paths: self.paths.clone(), graph: PhantomData }
+    }
+}
+
 impl<G> fmt::Debug for Breakpoints<G> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_list().entries(self.paths.iter().map(|path| path.join("/"))).finish()

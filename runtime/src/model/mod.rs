@@ -44,7 +44,7 @@ pub use self::{
 
 /// A model that continues a conversation. Implement it under `#[async_trait::async_trait]`.
 ///
-/// To stream, an implementation passes each piece to [`emit_message`](crate::event::emit_message), and gives the
+/// To stream, an implementation passes each piece to [`emit_message`](crate::stream::emit_message), and gives the
 /// finished message the id that the pieces had.
 #[async_trait]
 pub trait ChatModel: Send + Sync {

@@ -23,7 +23,7 @@ use crate::{
 };
 
 /// What a call does if another is running on its thread.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum WhenBusy {
     /// Waits for its turn, and fails with [`ErrorKind::Busy`] after this long. The default is a minute.

@@ -149,7 +149,7 @@ async fn the_runtime_has_the_call_the_run_the_store_and_the_stream() {
     let mut emitted = Vec::new();
     while let Some(event) = events.next().await {
         if let Event::Custom(event) = event.unwrap() {
-            emitted.push(*event.get::<&str>().unwrap());
+            emitted.push(*event.downcast_ref::<&str>().unwrap());
         }
     }
     emitted.sort_unstable();

@@ -12,7 +12,7 @@ graph! {
 }
 
 fn failing(report: &CheckReport) -> Vec<&str> {
-    report.errors().iter().filter_map(|error| error.thread()).collect()
+    report.errors().iter().filter_map(|error| error.thread_id()).collect()
 }
 
 #[tokio::test]

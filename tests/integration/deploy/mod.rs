@@ -36,7 +36,7 @@ impl Site {
     async fn refuses<G: Graph<Context = Script>>(&self, app: Scripted<G>, advice: &str) -> Error {
         let (thread, commits) = (app.thread("t"), self.store.commits.load(SeqCst));
         let error = fails(thread.resume().await.map(drop), ErrorKind::GraphChanged, advice);
-        assert_eq!(error.thread(), Some("t"));
+        assert_eq!(error.thread_id(), Some("t"));
         fails(thread.invoke(Default::default()).await.map(drop), ErrorKind::GraphChanged, advice);
         fails(thread.update(Default::default()).await.map(drop), ErrorKind::GraphChanged, advice);
         fails(thread.state().await.map(drop), ErrorKind::GraphChanged, advice);

@@ -222,7 +222,7 @@ async fn sibling_race_a_failing_task_lets_its_siblings_finish() {
     let script = Script::with(&[("left", Act::Fail), ("right", Act::Hang)]);
     let thread = app(Diamond::new(), &script).thread("t");
     let mut events = thread.invoke(input()).stream(StreamMode::TASKS);
-    while !matches!(events.next().await, Some(Ok(Event::Task(task))) if matches!(task.phase(), stategraph::TaskPhase::Failed(_)))
+    while !matches!(events.next().await, Some(Ok(Event::Task(task))) if matches!(task.phase(), stategraph::stream::TaskPhase::Failed(_)))
     {
     }
     script.set("right", Act::Pass);

@@ -104,7 +104,7 @@ async fn a_panic_or_error_names_its_task_and_finished_siblings_do_not_run_again(
         let script = Script::with(&[("right", act), ("meet", act)]);
         let thread = app(Diamond::new(), &script).thread("t");
         let error = fails(thread.invoke(input()).await, kind, text);
-        assert_eq!((error.node(), error.thread()), (Some("right"), Some("t")));
+        assert_eq!((error.node(), error.thread_id()), (Some("right"), Some("t")));
         script.set("right", Act::Pass);
         assert_eq!(fails(thread.resume().await, kind, "meet").node(), Some("meet"));
         script.set("meet", Act::Pass);

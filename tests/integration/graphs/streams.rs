@@ -7,10 +7,10 @@ use std::{
 };
 
 use stategraph::{
-    event,
     limits::STREAM_BUFFER,
     message::{Delta, MessageChunk},
     prelude::*,
+    stream::emit_message,
 };
 
 use crate::rig::*;
@@ -70,7 +70,7 @@ async fn a_slow_reader_slows_the_run_and_loses_nothing() {
         (Noisy::new().invoke(input()).context(emitted.clone()).stream(StreamMode::CUSTOM), [0, 0]);
     while let Event::Custom(event) = events.next().await.unwrap().unwrap() {
         let count = &mut read[usize::from(event.origin().path().to_string() == "two")];
-        assert_eq!((event.get::<usize>(), event.to_json().unwrap()), (Some(&*count), (*count).into()));
+        assert_eq!((event.downcast_ref::<usize>(), event.to_json().unwrap()), (Some(&*count), (*count).into()));
         *count += 1;
         tokio::time::sleep(Duration::from_secs(1)).await;
         assert!(emitted.load(SeqCst) <= read[0] + read[1] + STREAM_BUFFER);
@@ -80,11 +80,11 @@ async fn a_slow_reader_slows_the_run_and_loses_nothing() {
 
 #[tokio::test]
 async fn each_message_arrives_once_in_pieces_or_whole_from_any_depth() {
-    async fn model(_: &Trace) -> TraceUpdate {
+    async fn model(_: &Trace, ctx: &Ctx) -> TraceUpdate {
         for token in ["Hel", "lo"] {
-            event::emit_message(MessageChunk::new("m", Delta::Text(token.into()))).await;
+            emit_message(MessageChunk::new("m", Delta::Text(token.into()))).await;
         }
-        event::emit("unwanted").await;
+        ctx.emit("unwanted").await;
         Trace::update().messages([Message::assistant("Hello").with_id("m"), Message::tool("1", "whole")])
     }
 

@@ -18,7 +18,7 @@ fn hand_over(name: &str, text: &str) {
 #[tokio::test]
 async fn an_unknown_thread_is_an_error_that_names_it() {
     let error = desk::app([]).thread("nobody").inspect().await.unwrap_err();
-    assert_eq!((error.kind(), error.thread()), (ErrorKind::UnknownThread, Some("nobody")));
+    assert_eq!((error.kind(), error.thread_id()), (ErrorKind::UnknownThread, Some("nobody")));
 }
 
 #[tokio::test]

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use serde_json::json;
 use stategraph::{
-    event::{emit, silenced},
     message::{Delta, MessageChunk, ToolCall},
     model::{FinishReason, ModelError, ModelErrorKind, ModelReply, ScriptedModel},
     prelude::*,
+    stream::silenced,
 };
 
 use super::{
@@ -34,7 +34,7 @@ async fn answer(state: &MessagesState, ctx: &Ctx<Model>) -> Result<MessagesState
 
 async fn ponder(_: &MessagesState, ctx: &Ctx<Model>) -> Result<MessagesStateUpdate, NodeError> {
     silenced(async {
-        emit("pondering").await;
+        ctx.emit("pondering").await;
         ask(&ctx.context().0).await
     })
     .await?;
@@ -111,7 +111,7 @@ async fn a_silenced_call_keeps_only_its_tokens_out_of_the_stream() {
     while let Some(event) = events.next().await {
         match event.unwrap() {
             Event::Message(event) => seen.push(event.chunk().text().into_owned()),
-            Event::Custom(event) => seen.push(event.get::<&str>().unwrap().to_string()),
+            Event::Custom(event) => seen.push(event.downcast_ref::<&str>().unwrap().to_string()),
             _ => {}
         }
     }

@@ -30,7 +30,7 @@ struct Told {
     lines: Vec<String>,
 }
 
-async fn read(mut events: stategraph::EventStream<RandomGraph>) -> Told {
+async fn read(mut events: stategraph::stream::EventStream<RandomGraph>) -> Told {
     let (mut states, mut lines) = (Vec::new(), Vec::new());
     let result = loop {
         match events.next().await.expect("a stream says how it ended") {

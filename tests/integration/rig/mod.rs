@@ -9,7 +9,7 @@ use std::{
 };
 
 use serde::{Deserialize, Serialize};
-use stategraph::{Error, EventStream, HasContext, prelude::*};
+use stategraph::{Error, HasContext, prelude::*, stream::EventStream};
 use tokio::sync::watch;
 
 pub use self::stores::{Watched, on_each_store};

@@ -70,6 +70,6 @@ async fn a_run_without_a_store_says_how_to_add_one() {
 #[tokio::test]
 async fn a_unit_test_can_give_a_node_a_store() {
     let store = StoreHandle::new(Memory::new());
-    _ = count(&Visits::default(), &Ctx::with_store((), &store)).await.unwrap();
+    _ = count(&Visits::default(), &Ctx::new(()).with_store(&store)).await.unwrap();
     assert_eq!(store.get(["site"], "visits").await.unwrap(), Some(1));
 }

@@ -14,7 +14,7 @@ async fn an_unknown_thread_or_checkpoint_is_refused() {
         let app = Chain::new().with_checkpointer(store).with_context(Script::default());
         let error =
             fails(app.thread("nobody").resume().await, ErrorKind::UnknownThread, "start the thread with `invoke`");
-        assert_eq!(error.thread(), Some("nobody"));
+        assert_eq!(error.thread_id(), Some("nobody"));
         assert!(app.threads().await.unwrap().is_empty());
 
         app.thread("t").invoke(input()).await.unwrap().done().unwrap();
@@ -150,7 +150,7 @@ async fn a_truncated_or_missing_record_is_an_error_for_its_thread_alone() {
         set(&bad);
         let error =
             fails(app.thread("t").invoke(input()).await, ErrorKind::Decode, "record 3 fails its checksum; restore");
-        assert_eq!(error.thread(), Some("t"));
+        assert_eq!(error.thread_id(), Some("t"));
     }
     db.execute("DELETE FROM stategraph_records WHERE key = ?1", [key]).unwrap();
     fails(app.thread("t").state().await, ErrorKind::Decode, "record 3 is missing");

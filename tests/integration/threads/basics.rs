@@ -29,7 +29,7 @@ async fn breakpoints_of_the_app_and_of_the_call_add_up() {
     assert_eq!((pause.reason(), pause.next()), (PauseReason::Before, &[ChainNode::A][..]));
     let outcome = thread.resume().await.unwrap();
     let error = fails(outcome.done(), ErrorKind::Paused, "paused at `c`");
-    assert_eq!((error.thread(), thread.status().await.unwrap()), (Some("t"), Some(Status::Paused)));
+    assert_eq!((error.thread_id(), thread.status().await.unwrap()), (Some("t"), Some(Status::Paused)));
 
     let trace = app.thread("u").invoke(input()).without_breakpoints().await.unwrap().done().unwrap();
     assert_eq!(trace.log, ["in", "a", "b", "c"]);

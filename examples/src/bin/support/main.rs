@@ -19,7 +19,7 @@ use std::{
 };
 
 use clap::{Parser, Subcommand};
-use stategraph::{EventStream, agent::is_summary, message::Delta, prelude::*};
+use stategraph::{agent::is_summary, message::Delta, prelude::*, stream::EventStream};
 use stategraph_examples::{
     model::real_or_scripted,
     support::{
@@ -103,7 +103,7 @@ async fn follow(mut events: EventStream<Support>) -> Result<(), Box<dyn Error>> 
                 Delta::Whole(message) if message.role() == Role::Assistant => print!("{}", message.text()),
                 _ => {}
             },
-            Event::Custom(event) => println!("[{}]", event.get::<String>().map_or("", String::as_str)),
+            Event::Custom(event) => println!("[{}]", event.downcast_ref::<String>().map_or("", String::as_str)),
             Event::QuestionsDropped(_) => println!("[the open refund request is withdrawn]"),
             Event::Paused(_) => println!("[waiting for approval]"),
             Event::Done(_) => println!(),

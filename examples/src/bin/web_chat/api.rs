@@ -74,7 +74,7 @@ fn stream(run: ThreadRun<Support, HasContext<Shop>>) -> Response {
     let events = run.stream(StreamMode::MESSAGES | StreamMode::CUSTOM).map(|event| {
         sse::Event::default().json_data(match event {
             Ok(Event::Message(event)) => json!({ "chunk": event.chunk() }),
-            Ok(Event::Custom(event)) => json!({ "progress": event.get::<String>() }),
+            Ok(Event::Custom(event)) => json!({ "progress": event.downcast_ref::<String>() }),
             Ok(Event::Done(_) | Event::Paused(_)) => json!({ "ended": true }),
             Ok(_) => json!({}),
             Err(error) => json!({ "error": error.to_string() }),

@@ -60,7 +60,7 @@ async fn threads_that_are_busy_or_unreadable_are_reported_and_the_rest_go_on() {
 
     let both = file.with(&new).with_read_key(old);
     let rotation = both.rotate_threads().await.unwrap();
-    let failures: Vec<_> = rotation.failures().iter().map(|error| (error.thread().unwrap(), error.kind())).collect();
+    let failures: Vec<_> = rotation.failures().iter().map(|error| (error.thread_id().unwrap(), error.kind())).collect();
     assert_eq!(rotation.rewritten(), 1);
     assert_eq!(
         failures,

@@ -129,6 +129,6 @@ async fn a_run_that_fails_is_reported_and_not_tried_again() {
     let app = app(&database, &world);
     let sweep = app.recover().await.unwrap();
     let [error] = sweep.errors() else { panic!("{sweep:?}") };
-    assert_eq!((error.kind(), error.thread(), error.node()), (ErrorKind::Node, Some("t"), Some("close")));
+    assert_eq!((error.kind(), error.thread_id(), error.node()), (ErrorKind::Node, Some("t"), Some("close")));
     assert!(app.recover().await.unwrap().errors().is_empty());
 }

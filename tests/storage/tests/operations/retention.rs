@@ -184,7 +184,7 @@ async fn a_sweep_goes_through_all_pages_and_past_a_bad_thread() {
 
     let sweep = app.prune(1).await.unwrap();
     let [error] = sweep.errors() else { panic!("{sweep:?}") };
-    assert_eq!((sweep.changed(), error.kind(), error.thread()), (599, ErrorKind::GraphChanged, Some("007")));
+    assert_eq!((sweep.changed(), error.kind(), error.thread_id()), (599, ErrorKind::GraphChanged, Some("007")));
     assert_eq!(export(&database, "007").await, bad);
     assert_eq!(app.threads().after("099").limit(300).expire(Duration::ZERO).await.unwrap().changed(), 300);
     assert_eq!(ids(&app).await[99..101], ["099", "400"]);

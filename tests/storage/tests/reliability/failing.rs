@@ -126,7 +126,7 @@ async fn survive(durability: Durability, moment: Moment, failing: Range<usize>, 
     match result {
         Ok(()) => assert!(matches!(operation, None | Some("renew")), "{case}: the failure was not reported"),
         Err(error) => {
-            assert_eq!((error.kind(), error.thread()), (ErrorKind::Storage, Some("t")), "{case}: {error}");
+            assert_eq!((error.kind(), error.thread_id()), (ErrorKind::Storage, Some("t")), "{case}: {error}");
             assert!(error.to_string().contains("the cable was pulled"), "{case}: {error}");
             thread.history().await.unwrap_or_else(|error| panic!("{case}: {error}"));
             // A call waits a minute for its thread, so this fails if the failed one keeps its hour's lease.

@@ -138,7 +138,7 @@ async fn a_server_that_is_killed_and_restarted_loses_nothing(backend: Backend) {
     goes_on(&mut running, &mut ticked).await;
     server.kill().await;
     let error = running.await.unwrap().unwrap_err();
-    assert_eq!((error.kind(), error.thread()), (ErrorKind::Storage, Some("t")), "{error}");
+    assert_eq!((error.kind(), error.thread_id()), (ErrorKind::Storage, Some("t")), "{error}");
     server.restart().await;
     // This waits a minute at most, so the failed call must give up its hour's lease by itself.
     patient.resume().await.unwrap().done().unwrap();

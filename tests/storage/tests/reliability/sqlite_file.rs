@@ -137,7 +137,7 @@ async fn a_flip_of_any_byte_of_any_record_is_an_error_that_changes_nothing() {
             let mut bad = good.clone();
             bad[at] ^= 1 << (at % 8);
             set(key, &bad).unwrap();
-            assert_eq!(fails(thread.resume().await, ErrorKind::Decode, &advice).thread(), Some("t"));
+            assert_eq!(fails(thread.resume().await, ErrorKind::Decode, &advice).thread_id(), Some("t"));
         }
         fails(thread.state().await, ErrorKind::Decode, &advice);
         fails(thread.history().await, ErrorKind::Decode, &advice);

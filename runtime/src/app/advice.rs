@@ -1,0 +1,72 @@
+//! Hidden methods that cannot be called. They give a newcomer's likely mistake an error with advice.
+
+use super::{App, Run};
+use crate::graph::Graph;
+
+/// Never implemented. It lets a call that needs a checkpointer fail with advice, where a missing method would not.
+#[diagnostic::on_unimplemented(
+    message = "threads and breakpoints need a checkpointer, and this graph has none",
+    label = "needs a checkpointer",
+    note = "make an app first, as in `let app = graph.with_checkpointer(Memory::new());`, and call `app.thread(id)`"
+)]
+pub trait HasCheckpointer {
+    fn absurd(&self) -> !;
+}
+
+/// The methods of an app that a newcomer will try on something without a checkpointer.
+macro_rules! needs_checkpointer {
+    ($vis:vis $graph:ty) => {
+        #[doc(hidden)]
+        $vis fn thread(&self, _id: impl AsRef<str>) -> Thread<$graph>
+        where
+            Self: HasCheckpointer,
+        {
+            self.absurd()
+        }
+
+        needs_checkpointer!(@breakpoints $vis);
+    };
+    (@breakpoints $vis:vis) => {
+        #[doc(hidden)]
+        $vis fn interrupt_before<Nodes>(self, _nodes: Nodes) -> Self
+        where
+            Self: HasCheckpointer,
+        {
+            self.absurd()
+        }
+
+        #[doc(hidden)]
+        $vis fn interrupt_after<Nodes>(self, _nodes: Nodes) -> Self
+        where
+            Self: HasCheckpointer,
+        {
+            self.absurd()
+        }
+    };
+}
+
+pub(super) use needs_checkpointer;
+
+impl<G: Graph, X> Run<G, X> {
+    needs_checkpointer!(@breakpoints pub);
+}
+
+/// Never implemented, like [`HasCheckpointer`].
+#[diagnostic::on_unimplemented(
+    message = "a graph with a checkpointer runs on a thread",
+    label = "needs a thread",
+    note = "name the thread first, as in `app.thread(id).invoke(input)`"
+)]
+pub trait RunsWithoutThread {
+    fn absurd(&self) -> !;
+}
+
+impl<G: Graph, X> App<G, X> {
+    #[doc(hidden)]
+    pub fn invoke<I>(&self, _input: I) -> super::ThreadRun<G, X>
+    where
+        Self: RunsWithoutThread,
+    {
+        self.absurd()
+    }
+}
