@@ -62,6 +62,7 @@ extern crate self as stategraph;
 pub mod agent;
 mod app;
 mod backend;
+mod batch;
 #[allow(missing_docs, reason = "only generated code names its items")]
 mod bind;
 pub mod checkpoint;
@@ -78,6 +79,7 @@ mod error;
 mod event;
 mod executor;
 mod frame;
+mod future;
 mod graph;
 mod guard;
 mod id;
@@ -87,6 +89,7 @@ pub mod limits;
 #[cfg(feature = "mcp")]
 pub mod mcp;
 pub mod message;
+mod migrate;
 pub mod model;
 mod spans;
 mod state;
@@ -99,6 +102,9 @@ mod upkeep;
 #[path = "private/mod.rs"]
 pub mod __private;
 
+/// For implementing this crate's traits that have `async` methods and work as `dyn`.
+#[doc(no_inline)]
+pub use async_trait::async_trait;
 pub use stategraph_macros::{GraphState, graph, writes};
 
 #[cfg(feature = "mongodb")]

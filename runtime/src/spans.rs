@@ -4,15 +4,15 @@
 
 use std::{
     fmt::Display,
-    pin::Pin,
     sync::atomic::{AtomicBool, Ordering},
 };
 
 use tracing::{Instrument, Level, Span, field::display, level_filters::LevelFilter};
 
-use crate::error::{Error, ErrorKind};
-
-pub(crate) type Boxed<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
+use crate::{
+    error::{Error, ErrorKind},
+    future::BoxFuture,
+};
 
 static HAS_CONTENT: AtomicBool = AtomicBool::new(false);
 
@@ -60,7 +60,7 @@ pub(crate) use span;
 
 /// `work` in `span`, which `record` tells how it ended. If nobody wants the span, this is `work` itself.
 #[inline]
-pub(crate) fn within<'a, T: 'a>(span: Span, work: Boxed<'a, T>, record: fn(&Span, &T)) -> Boxed<'a, T> {
+pub(crate) fn within<'a, T: 'a>(span: Span, work: BoxFuture<'a, T>, record: fn(&Span, &T)) -> BoxFuture<'a, T> {
     if span.is_disabled() {
         return work;
     }
@@ -85,7 +85,7 @@ macro_rules! spawn {
 pub(crate) use spawn;
 
 /// It takes a box, so that tokio's machinery is not compiled a second time for each kind of task.
-pub(crate) fn in_current<T>(task: Boxed<'static, T>) -> impl Future<Output = T> + Send {
+pub(crate) fn in_current<T>(task: BoxFuture<'static, T>) -> impl Future<Output = T> + Send {
     task.in_current_span()
 }
 

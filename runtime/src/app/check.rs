@@ -6,7 +6,7 @@ use super::App;
 use crate::{
     checkpoint::ThreadId,
     error::Error,
-    executor::BoxFuture,
+    future::BoxFuture,
     graph::Graph,
     state::GraphState,
     thread::{Threads, check::Findings},

@@ -8,7 +8,7 @@ use super::{CheckpointId, Snapshot, thread::Place};
 use crate::{
     checkpoint::{Checkpointer, Head, List, Status, ThreadId, record::Source},
     error::Error,
-    executor::BoxFuture,
+    future::BoxFuture,
     graph::Graph,
     state::GraphState,
     thread::{history::Filter, view::View},

@@ -5,7 +5,7 @@
 
 use std::task::{Context, Poll, ready};
 
-use crate::{error::Error, executor::BoxFuture};
+use crate::{error::Error, future::BoxFuture};
 
 pub(super) enum Progress<T> {
     NotStarted,

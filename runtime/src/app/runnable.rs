@@ -12,9 +12,10 @@ use crate::{
     diagram::Diagram,
     error::NodeError,
     executor::{
-        BoxFuture, Erased,
+        Erased,
         subgraph::{Start, visit_program},
     },
+    future::BoxFuture,
     graph::Graph,
     state::Input,
     store::StoreHandle,

@@ -13,12 +13,12 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
 
 use crate::{
+    batch::decode_update,
     checkpoint::record::Source,
     codec::{self, Blob},
     ctx::question::{Asked, PendingQuestion, Question},
     error::{Error, ErrorKind},
     event::TaskId,
-    executor::batch::decode_update,
     graph::{Graph, NodeName, slot::Slot},
     state::GraphState,
     thread::{history::metadata, view::View},

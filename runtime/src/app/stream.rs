@@ -18,7 +18,7 @@ use crate::{
         MessageEvent, StreamMode,
         sink::{Body, Sink},
     },
-    executor::BoxFuture,
+    future::BoxFuture,
     graph::Graph,
     message::{Delta, MessageChunk, MessageOp},
 };

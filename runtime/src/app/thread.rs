@@ -7,7 +7,7 @@ use crate::{
     checkpoint::{Status, ThreadId},
     ctx::question::Answer,
     error::Error,
-    executor::BoxFuture,
+    future::BoxFuture,
     graph::Graph,
     state::GraphState,
     thread::{Action, view::View},

@@ -10,7 +10,7 @@ use super::{CheckpointId, HasContext, NoContext, Supplies, Thread, progress::Pro
 use crate::{
     ctx::call::Settings,
     error::Error,
-    executor::BoxFuture,
+    future::BoxFuture,
     graph::{Graph, NodeName},
     state::GraphState,
     thread::{

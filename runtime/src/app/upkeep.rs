@@ -11,7 +11,7 @@ use super::{App, Supplies, Thread, ThreadList, ThreadRun};
 use crate::{
     checkpoint::{Checkpointer, List, Status, ThreadId, pages::ThreadPages},
     error::Error,
-    executor::BoxFuture,
+    future::BoxFuture,
     graph::Graph,
     limits::MAX_RECOVERIES,
     thread::{Action, call::WhenBusy},

@@ -3,12 +3,12 @@
 use super::{arguments::Form, function::Function};
 use crate::{
     error::NodeError,
-    executor::migrate::{fit_input, fit_payload},
     graph::{
         node_types::{FitPayload, NodeTypes},
         targets::{Payload, PayloadValue, Targets},
     },
     limits::MAX_TASKS_PER_STEP,
+    migrate::{fit_input, fit_payload},
     state::GraphState,
 };
 

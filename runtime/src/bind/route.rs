@@ -5,8 +5,8 @@ use std::{marker::PhantomData, ops::Deref};
 use crate::{
     codec::Blob,
     error::{Error, NodeError},
-    executor::migrate::check_exit,
     graph::targets::{Payload, PayloadValue},
+    migrate::check_exit,
     state::output::{NoRoute, Returned},
 };
 

@@ -12,10 +12,7 @@ use super::{
 use crate::{
     ctx::Ctx,
     error::NodeError,
-    executor::{
-        migrate::fit_state,
-        subgraph::{Start, Visited, visit},
-    },
+    executor::subgraph::{Start, Visited, visit},
     graph::{
         Graph,
         node::Node,
@@ -23,6 +20,7 @@ use crate::{
         targets::Payload,
         wiring::Wiring,
     },
+    migrate::fit_state,
     state::{GraphState, output::NodeOutput, write_set::WriteSet},
 };
 

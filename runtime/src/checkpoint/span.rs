@@ -3,12 +3,13 @@
 use super::{Checkpointer, Commit, Committed};
 use crate::{
     error::Error,
-    spans::{Boxed, record_error, record_outcome, signed, span, within},
+    future::BoxFuture,
+    spans::{record_error, record_outcome, signed, span, within},
 };
 
 /// Sends `commit` to `store`, in a span if anybody listens.
 #[inline]
-pub(super) fn commit<'a>(store: &'a dyn Checkpointer, commit: &'a Commit) -> Boxed<'a, Result<Committed, Error>> {
+pub(super) fn commit<'a>(store: &'a dyn Checkpointer, commit: &'a Commit) -> BoxFuture<'a, Result<Committed, Error>> {
     let span = span!(
         DEBUG,
         "checkpoint",

@@ -2,7 +2,7 @@
 
 use std::{collections::VecDeque, future::poll_fn, mem, sync::Arc, task::Poll};
 
-use super::{BoxFuture, Program, Stop, frontier::Frontier, happening::Happening, nesting, recorder::Recorder};
+use super::{Program, Stop, frontier::Frontier, happening::Happening, nesting, recorder::Recorder};
 use crate::{
     checkpoint::record::{Checkpoint, Write},
     ctx::{
@@ -12,6 +12,7 @@ use crate::{
     },
     error::{Error, ErrorKind},
     event::{StreamMode, sink::Body},
+    future::BoxFuture,
     graph::{targets::Targets, topology::Topology},
     state::{GraphState, ops::Tracked},
 };

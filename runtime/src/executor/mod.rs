@@ -1,11 +1,9 @@
 //! The loop that runs a graph, step by step. It serves invoke, stream, resume, replay and subgraphs alike.
 
-pub(crate) mod batch;
 pub(crate) mod frontier;
 pub(crate) mod happening;
 mod lanes;
 pub(crate) mod machine;
-pub(crate) mod migrate;
 pub(crate) mod nesting;
 mod pace;
 mod parallel;
@@ -16,19 +14,18 @@ mod step;
 pub(crate) mod subgraph;
 pub(crate) mod task;
 
-use std::pin::{Pin, pin};
+use std::pin::pin;
 
 use self::{machine::Machine, pace::Pace};
 use crate::{
     codec::Blob,
     ctx::{Ctx, scope::PauseReason},
     error::{Error, NodeError},
+    future::BoxFuture,
     graph::{Graph, Job, cache::NodeCache, node_types::Layout, policy::Policy, targets::Targets, topology::Topology},
     guard::catch_node,
     state::GraphState,
 };
-
-pub(crate) type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
 
 /// How a run ended, if not by an error.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

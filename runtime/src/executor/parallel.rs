@@ -3,8 +3,7 @@
 use std::mem;
 
 use super::{
-    BoxFuture, Stop,
-    batch::encode_update,
+    Stop,
     frontier::store_task,
     happening::{Happening, TaskPhase},
     lanes::Lanes,
@@ -13,10 +12,12 @@ use super::{
     task::{Finished, Halt, TaskRun},
 };
 use crate::{
+    batch::encode_update,
     checkpoint::record::{Fact, TaskResult},
     ctx::scope::{PauseReason, TaskRef},
     error::Error,
     event::StreamMode,
+    future::BoxFuture,
     graph::targets::Payload,
     spans::within,
     state::GraphState,

@@ -1,11 +1,8 @@
 //! What unfinished tasks leave behind when new input or an update ends their step.
 
-use super::{
-    batch::{self, Batch, decode_update},
-    machine::Machine,
-    task::Finished,
-};
+use super::{machine::Machine, task::Finished};
 use crate::{
+    batch::{self, Batch, decode_update},
     checkpoint::{
         notes::Notes,
         record::{Next, PartKind},

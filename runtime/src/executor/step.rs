@@ -3,7 +3,6 @@
 use std::mem;
 
 use super::{
-    batch::{self, Batch, encode_update},
     frontier::Frontier,
     happening::Happening,
     machine::Machine,
@@ -11,6 +10,7 @@ use super::{
     task::Finished,
 };
 use crate::{
+    batch::{self, Batch, encode_update},
     checkpoint::record::{Fact, Name, Source, Write},
     codec::Blob,
     ctx::{call::Durability, scope::PauseReason},

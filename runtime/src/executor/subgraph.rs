@@ -2,23 +2,20 @@
 
 use std::sync::Arc;
 
-use super::{
-    BoxFuture, Erased, Program, Stop,
-    batch::{self, decode_batch},
-    frontier::Frontier,
-    machine::Machine,
-    migrate::Fitting,
-};
+use super::{Erased, Program, Stop, frontier::Frontier, machine::Machine};
 use crate::{
-    checkpoint::record::{Checkpoint, Source},
+    batch::replay,
+    checkpoint::record::Source,
     ctx::{
         Ctx,
         question::QuestionTypes,
         scope::{Scope, TaskRef},
     },
     error::{Error, NodeError},
+    future::BoxFuture,
     graph::{Graph, node_types::Layout, targets::Payload},
-    state::{GraphState, ops::Tracked, undo::UndoLog},
+    migrate::Fitting,
+    state::{GraphState, ops::Tracked},
 };
 
 /// What a subgraph starts from.
@@ -105,20 +102,4 @@ fn fit_called<S: GraphState>(graph: &dyn Layout, owner: &TaskRef, key: &str) -> 
     let Some(mut visit) = owner.with_notes(|notes| notes.visits.get(key).cloned())? else { return Ok(()) };
     Fitting::new(&QuestionTypes::default(), owner.scope.path.len() + 1).called::<S>(graph, &mut visit)?;
     owner.scope.with_notes(|notes| _ = notes.task(owner.index).visits.insert(key.to_owned(), visit))
-}
-
-/// Brings `state` from the start of a visit to the last of its `checkpoints`.
-pub(crate) fn replay<S: GraphState>(
-    state: &mut Tracked<S>,
-    checkpoints: &[Checkpoint],
-    mut collected: Option<&mut S::Update>,
-) -> Result<(), Error> {
-    for (number, checkpoint) in checkpoints.iter().enumerate() {
-        for writes in &checkpoint.writes {
-            // The first checkpoint holds the input, which is no write of the subgraph's.
-            let collected = collected.as_deref_mut().filter(|_| number > 0);
-            batch::apply(state, decode_batch::<S>(writes)?, &mut UndoLog::new(false), collected)?;
-        }
-    }
-    Ok(())
 }

@@ -4,8 +4,9 @@ use std::{sync::Arc, time::Duration};
 
 use tracing::{Instrument, Span, field::debug};
 
-use super::{Program, Stop, batch::decode_update, frontier::restore_tasks, spans};
+use super::{Program, Stop, frontier::restore_tasks, spans};
 use crate::{
+    batch::decode_update,
     checkpoint::record::{PartKind, TaskResult},
     codec::Blob,
     ctx::{Ctx, scope::PauseReason},

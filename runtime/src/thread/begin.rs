@@ -4,6 +4,7 @@ use std::{collections::HashMap, sync::Arc};
 
 use super::{Threads, call::Request, load::Loaded, unknown_thread};
 use crate::{
+    batch::{apply_finished, finished},
     checkpoint::{
         Head, Status, ThreadId,
         log::Log,
@@ -17,7 +18,6 @@ use crate::{
     },
     error::{Error, ErrorKind},
     executor::{
-        batch::{apply_finished, finished},
         frontier::Frontier,
         happening::Happening,
         machine::Machine,

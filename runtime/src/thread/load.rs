@@ -4,13 +4,14 @@ use std::{future::poll_fn, ops::RangeInclusive, pin::pin, sync::Arc, task::Poll}
 
 use super::replay::{Checkpoints, quick_replay, quick_restore, rebuild_step};
 use crate::{
+    batch::decode_update,
     checkpoint::{
         Checkpointer, Head, Read, Record, ThreadId,
         notes::Notes,
         record::{Checkpoint, Entry, Fact, TaskResult, damaged},
     },
     error::{Error, ErrorKind},
-    executor::{batch::decode_update, recorder::Chain},
+    executor::recorder::Chain,
     state::{GraphState, ops::Tracked},
 };
 

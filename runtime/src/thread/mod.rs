@@ -29,12 +29,10 @@ use crate::{
     },
     ctx::question::QuestionTypes,
     error::{Error, ErrorKind},
-    executor::{
-        migrate::Fitting,
-        recorder::{now_ms, snapshot},
-    },
+    executor::recorder::{now_ms, snapshot},
     graph::node_types::Layout,
     id::random,
+    migrate::Fitting,
     state::GraphState,
 };
 

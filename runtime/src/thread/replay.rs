@@ -3,6 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use crate::{
+    batch::{self, decode_batch},
     checkpoint::{
         Record,
         notes::Notes,
@@ -10,12 +11,9 @@ use crate::{
         skim::{Skimmed, skim},
     },
     error::{Error, ErrorKind},
-    executor::{
-        batch::{self, decode_batch},
-        migrate::{
-            fields::{check_fields, no_longer_apply},
-            versions::{convert_step, from_earlier},
-        },
+    migrate::{
+        fields::{check_fields, no_longer_apply},
+        versions::{convert_step, from_earlier},
     },
     state::{
         GraphState,

@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use super::load::Loaded;
 use crate::{
+    batch::{apply_finished, replay},
     checkpoint::{
         notes::{Notes, Visit},
         record::{Checkpoint, Source},
     },
     error::Error,
-    executor::{batch::apply_finished, subgraph::replay},
     state::{GraphState, ops::Tracked},
 };
 

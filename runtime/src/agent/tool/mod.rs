@@ -16,7 +16,7 @@ use tracing::Instrument;
 use self::{output::ToolOutput, runtime::ToolRuntime};
 use crate::{
     error::NodeError,
-    executor::BoxFuture,
+    future::BoxFuture,
     guard::catch_node,
     message::{HasMessages, MessagesState, ToolCall},
     model::ToolSpec,

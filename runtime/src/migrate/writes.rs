@@ -8,9 +8,9 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use crate::{
+    batch::{self, decode_update, encode_update},
     codec::{self, Blob},
     error::{Error, ErrorKind},
-    executor::batch::{self, decode_update, encode_update},
     guard::catch,
     state::{
         GraphState,

@@ -5,7 +5,7 @@ use std::borrow::BorrowMut;
 use crate::{
     checkpoint::{
         notes::Notes,
-        record::{Name, Next, TaskResult, Write},
+        record::{Checkpoint, Name, Next, TaskResult, Write},
     },
     codec::{self, Blob},
     error::{Error, ErrorKind},
@@ -94,4 +94,20 @@ pub(crate) fn apply_finished<S: GraphState>(state: &mut Tracked<S>, next: &Next,
     let mut undo = UndoLog::recording();
     let applied = apply(state, batch.collect::<Result<Batch<S>, Error>>()?, &mut undo, None);
     Ok(applied.inspect_err(|_| state.revert(&mut undo)).is_ok())
+}
+
+/// Brings `state` from the start of a visit to the last of its `checkpoints`.
+pub(crate) fn replay<S: GraphState>(
+    state: &mut Tracked<S>,
+    checkpoints: &[Checkpoint],
+    mut collected: Option<&mut S::Update>,
+) -> Result<(), Error> {
+    for (number, checkpoint) in checkpoints.iter().enumerate() {
+        for writes in &checkpoint.writes {
+            // The first checkpoint holds the input, which is no write of the subgraph's.
+            let collected = collected.as_deref_mut().filter(|_| number > 0);
+            apply(state, decode_batch::<S>(writes)?, &mut UndoLog::new(false), collected)?;
+        }
+    }
+    Ok(())
 }

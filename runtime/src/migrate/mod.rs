@@ -11,8 +11,8 @@ mod writes;
 use std::{mem, sync::Arc};
 
 use self::versions::{check_version, lift_input, lift_visit};
-use super::{batch::decode_update, subgraph::replay};
 use crate::{
+    batch::{decode_update, replay},
     checkpoint::{
         notes::{Notes, TaskNotes, Visit},
         record::{Name, Next, PartKind, Source, StoredTask},

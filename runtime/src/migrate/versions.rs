@@ -7,16 +7,13 @@ use std::sync::Arc;
 
 use super::{fields::check_fields, writes::convert_writes};
 use crate::{
+    batch::{decode_update, encode_update, replay},
     checkpoint::{
         notes::{Notes, Visit},
         record::{Checkpoint, PartKind, Source, StoredTask},
     },
     codec::Blob,
     error::{Error, ErrorKind},
-    executor::{
-        batch::{decode_update, encode_update},
-        subgraph::replay,
-    },
     state::{
         GraphState,
         ops::Tracked,
