@@ -18,7 +18,7 @@ pub(crate) fn random() -> u64 {
 
 /// A pause from the upper half of `longest`, so that those who wait for one thing do not all wake together.
 pub(crate) fn jittered(longest: Duration) -> Duration {
-    longest / 2 + longest / 16 * (random() % 9) as u32
+    longest / 2 + longest / 2048 * (random() % 1025) as u32
 }
 
 /// 100 random bits as 20 lower-case letters and digits.

@@ -91,6 +91,7 @@ pub mod mcp;
 pub mod message;
 mod migrate;
 pub mod model;
+mod shelf;
 mod spans;
 mod state;
 pub mod store;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use stategraph::{
-    checkpoint::async_trait,
+    async_trait,
     model::{ModelError, ModelReply},
     prelude::*,
 };

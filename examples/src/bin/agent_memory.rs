@@ -7,7 +7,8 @@ use std::sync::Arc;
 
 use serde_json::json;
 use stategraph::{
-    agent::{AgentBuilder, Turn, async_trait, is_summary},
+    agent::{AgentBuilder, Turn, is_summary},
+    async_trait,
     model::ModelReply,
     prelude::*,
 };

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use stategraph::{
-    agent::{ModelCall, ModelCallLimit, NextModel, Review, async_trait},
+    agent::{ModelCall, ModelCallLimit, NextModel, Review},
+    async_trait,
     model::ModelReply,
     prelude::*,
 };

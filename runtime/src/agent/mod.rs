@@ -28,7 +28,6 @@ mod tool;
 mod tool_node;
 mod transcript;
 
-pub use async_trait::async_trait;
 pub use schemars::{self, JsonSchema};
 
 #[doc(hidden)]

@@ -17,8 +17,7 @@ mod span;
 
 use std::{sync::Arc, time::Duration};
 
-#[doc(no_inline)]
-pub use async_trait::async_trait;
+use async_trait::async_trait;
 
 pub use self::{
     head::{Head, Status, ThreadId, Version},

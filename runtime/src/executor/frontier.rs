@@ -7,8 +7,7 @@ use crate::{
     error::{Error, ErrorKind},
     graph::{
         targets::{Payload, Targets, Task},
-        topology::{START, Topology},
-        unknown_node,
+        topology::{Topology, unknown_node},
     },
     limits::MAX_TASKS_PER_STEP,
 };
@@ -170,7 +169,7 @@ impl Frontier {
     pub(crate) fn restore(next: &Next, topology: &Topology) -> Result<Self, Error> {
         let mut arrivals = Vec::new();
         for stored in &next.joins {
-            let (target, arrived) = (find(&stored.target, topology)?, find_all(&stored.arrived, topology)?);
+            let (target, arrived) = (topology.stored_node(&stored.target)?, find_all(&stored.arrived, topology)?);
             let mut sources = [arrived.clone(), find_all(&stored.missing, topology)?].concat();
             sources.sort_unstable();
             let join = topology.joins.iter().position(|join| join.target == target && join.sources == sources);
@@ -190,12 +189,8 @@ impl Frontier {
     }
 }
 
-fn find(name: &str, topology: &Topology) -> Result<usize, Error> {
-    topology.find(name).filter(|&node| node != START).ok_or_else(|| unknown_node(name))
-}
-
 fn find_all(names: &[Name], topology: &Topology) -> Result<Vec<usize>, Error> {
-    names.iter().map(|name| find(name, topology)).collect()
+    names.iter().map(|name| topology.stored_node(name)).collect()
 }
 
 #[inline]
@@ -206,7 +201,7 @@ pub(crate) fn store_task(task: &Task, topology: &Topology) -> Result<StoredTask,
 }
 
 pub(crate) fn restore_tasks(tasks: &[StoredTask], topology: &Topology) -> Result<Vec<Task>, Error> {
-    let restore = |task: &StoredTask| match find(&task.node, topology)? {
+    let restore = |task: &StoredTask| match topology.stored_node(&task.node)? {
         node if topology.nodes[node].worker == task.payload.is_some() || topology.removed(node).is_some() => {
             let payload = task.payload.clone().map(|blob| Payload::stored(blob).of_version(task.version));
             Ok(Task { node, payload })

@@ -1,5 +1,18 @@
 //! The loop that runs a graph, step by step. It serves invoke, stream, resume, replay and subgraphs alike.
+//!
+//! [`drive`] is the whole loop, and the rest are its parts, in the order in which to read them:
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `machine`, `frontier` | Where a run stands, and what is due |
+//! | `step` | Finished tasks move the run on. With those two it is all that a lone task needs. |
+//! | `parallel`, `lanes`, `task` | Several tasks, or one with a policy or a stream |
+//! | `checkpoint`, `recorder` | What a step stores |
+//! | `entry`, `subgraph` | The ways in |
+//! | `happening`, `spans`, `nesting`, `pace` | Events, traces, and the guards against runaway graphs |
 
+mod checkpoint;
+pub(crate) mod entry;
 pub(crate) mod frontier;
 pub(crate) mod happening;
 mod lanes;
@@ -7,7 +20,6 @@ pub(crate) mod machine;
 pub(crate) mod nesting;
 mod pace;
 mod parallel;
-pub(crate) mod parts;
 pub(crate) mod recorder;
 pub(crate) mod spans;
 mod step;

@@ -27,7 +27,7 @@ use self::{
 use crate::{
     codec::Blob,
     ctx::Ctx,
-    error::{Error, NodeError},
+    error::NodeError,
     state::{GraphState, write_set::WriteSet},
 };
 
@@ -132,13 +132,4 @@ pub struct Job<'a, S, C> {
 /// Encodes what a `#[cache(key = ..)]` function returned.
 pub fn encode_key(key: &impl serde::Serialize) -> Result<Blob, NodeError> {
     crate::codec::encode_unchecked("the cache key", key).map_err(NodeError::typed)
-}
-
-/// For a stored or user-given node name that the graph lacks.
-pub(crate) fn unknown_node(name: &str) -> Error {
-    let message = format!(
-        "the thread waits at the node `{name}`, which the graph does not have; if it was renamed, write \
-         `#[alias({name})]` on it, and if it was removed, `#[removed({name} -> successor)]` on the graph"
-    );
-    Error::new(crate::error::ErrorKind::GraphChanged, message)
 }

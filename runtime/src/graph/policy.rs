@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::{
     error::{ErrorKind, NodeError},
-    id::random,
+    id::jittered,
 };
 
 #[derive(Default)]
@@ -43,7 +43,7 @@ impl Retry {
     pub(crate) fn delay(&self, failures: u32) -> Duration {
         let seconds = self.backoff.as_secs_f64() * self.factor.powf(f64::from(failures - 1));
         let full = Duration::try_from_secs_f64(seconds).map_or(self.max_backoff, |wait| wait.min(self.max_backoff));
-        if self.jitter { full / 2 + (full / 2048) * (random() % 1024) as u32 } else { full }
+        if self.jitter { jittered(full) } else { full }
     }
 }
 

@@ -1,5 +1,7 @@
 //! A graph's edges as tables.
 
+use crate::error::{Error, ErrorKind};
+
 /// Stands for `START` where a node's index is expected.
 pub const START: usize = usize::MAX;
 
@@ -105,4 +107,18 @@ impl Topology {
             _ => self.declared().binary_search_by_key(&name, |spec| spec.name).ok().or_else(renamed).or_else(removed),
         }
     }
+
+    /// The node that a record names.
+    pub(crate) fn stored_node(&self, name: &str) -> Result<usize, Error> {
+        self.find(name).filter(|&node| node != START).ok_or_else(|| unknown_node(name))
+    }
+}
+
+/// For a stored node name that the graph lacks.
+pub(crate) fn unknown_node(name: &str) -> Error {
+    let message = format!(
+        "the thread waits at the node `{name}`, which the graph does not have; if it was renamed, write \
+         `#[alias({name})]` on it, and if it was removed, `#[removed({name} -> successor)]` on the graph"
+    );
+    Error::new(ErrorKind::GraphChanged, message)
 }

@@ -2,7 +2,6 @@
 
 use std::mem;
 
-use super::find;
 use crate::{
     checkpoint::record::{Name, Next, StoredJoin},
     error::{Error, ErrorKind},
@@ -31,13 +30,13 @@ pub(super) fn fit(next: &mut Next, topology: &Topology) -> Result<(), Error> {
 }
 
 fn fit_one(stored: &StoredJoin, topology: &Topology) -> Result<Fitted, Error> {
-    let target = find(&stored.target, topology)?;
+    let target = topology.stored_node(&stored.target)?;
     let mut lost_node = topology.removed(target).is_some();
     let Some(target) = topology.removed(target).map_or(Some(target), |removed| removed.successor) else {
         return Ok(Fitted::Nothing);
     };
     let mut remaining = |names: &[Name]| {
-        let mut nodes = names.iter().map(|name| find(name, topology)).collect::<Result<Vec<_>, _>>()?;
+        let mut nodes = names.iter().map(|name| topology.stored_node(name)).collect::<Result<Vec<_>, _>>()?;
         nodes.retain(|&node| topology.removed(node).is_none());
         lost_node |= nodes.len() < names.len();
         Ok::<_, Error>(nodes)

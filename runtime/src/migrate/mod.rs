@@ -23,8 +23,6 @@ use crate::{
     graph::{
         node_types::{AnyState, Inside, Layout},
         targets::PayloadValue,
-        topology::{START, Topology},
-        unknown_node,
     },
     state::{GraphState, ops::Tracked},
 };
@@ -65,7 +63,7 @@ impl<'a> Fitting<'a> {
     fn step(&mut self, graph: &dyn Layout, state: &AnyState, next: &mut Next, notes: &mut Notes) -> Result<(), Error> {
         let topology = graph.tables();
         for (index, task) in next.tasks.iter_mut().enumerate() {
-            let node = find(&task.node, topology)?;
+            let node = topology.stored_node(&task.node)?;
             let stored_name = mem::replace(&mut task.node, topology.name_of(node).into());
             let mut unbegun = TaskNotes::default();
             let notes = notes.0.get_mut(&index).unwrap_or(&mut unbegun);
@@ -120,10 +118,6 @@ impl<'a> Fitting<'a> {
     }
 }
 
-fn find(name: &str, topology: &Topology) -> Result<usize, Error> {
-    topology.find(name).filter(|&node| node != START).ok_or_else(|| unknown_node(name))
-}
-
 const REPLACE_NODE: &str = "give the node a new name and write `#[removed(old_name -> successor)]` on the graph";
 
 fn reshaped(what: &str) -> Error {
@@ -133,7 +127,7 @@ fn reshaped(what: &str) -> Error {
 /// A task that is yet to run.
 fn fit_task(graph: &dyn Layout, task: &mut StoredTask) -> Result<(), Error> {
     let topology = graph.tables();
-    let node = find(&task.node, topology)?;
+    let node = topology.stored_node(&task.node)?;
     task.node = topology.name_of(node).into();
     let fitted = match (topology.nodes[node].worker, &task.payload) {
         _ if topology.removed(node).is_some() => Ok(()),

@@ -42,7 +42,7 @@ pub use self::{
     transcript::repair_transcript,
 };
 
-/// A model that continues a conversation. Implement it under `#[async_trait::async_trait]`.
+/// A model that continues a conversation. Implement it under `#[stategraph::async_trait]`.
 ///
 /// To stream, an implementation passes each piece to [`emit_message`](crate::stream::emit_message), and gives the
 /// finished message the id that the pieces had.

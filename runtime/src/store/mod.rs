@@ -34,8 +34,7 @@ mod value;
 
 use std::{pin::Pin, sync::Arc, time::Duration};
 
-#[doc(no_inline)]
-pub use async_trait::async_trait;
+use async_trait::async_trait;
 
 pub use self::{
     address::{Address, Span},

@@ -18,17 +18,14 @@ use crate::{
     },
     error::{Error, ErrorKind},
     executor::{
+        entry::left_parts,
         frontier::Frontier,
         happening::Happening,
         machine::Machine,
-        parts::left_parts,
         recorder::{Chain, Recorder},
         task::Finished,
     },
-    graph::{
-        topology::{START, Topology},
-        unknown_node,
-    },
+    graph::topology::{START, Topology},
     id::random,
     state::{GraphState, ops::Tracked},
 };
@@ -158,8 +155,9 @@ fn kept_tasks<S: GraphState>(loaded: &Loaded<S>, topology: &Topology) -> Result<
     {
         return Ok(Vec::new());
     }
-    let find = |node| topology.find(node).ok_or_else(|| unknown_node(node));
-    finished(next, notes).map(|(node, result)| Finished::restore(find(node)?, result, topology)).collect()
+    finished(next, notes)
+        .map(|(node, result)| Finished::restore(topology.stored_node(node)?, result, topology))
+        .collect()
 }
 
 fn new_input<S: GraphState, C: Send + Sync + 'static>(

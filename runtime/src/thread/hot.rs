@@ -1,87 +1,76 @@
 //! Recently used threads, kept decoded so that a turn does not cost its whole history.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    sync::Mutex,
-};
+use std::sync::Mutex;
 
 use super::load::Loaded;
 use crate::{
     checkpoint::{ThreadId, Version},
     guard::lock,
+    shelf::Shelf,
     state::GraphState,
 };
 
 /// The cache also ends at this many bytes, counted as the records that its threads were built from.
 const MAX_BYTES: u64 = 256 << 20;
 
-/// An entry counts only for the very version of the head that it was made at.
 pub(crate) struct HotThreads<S> {
     capacity: usize,
-    shelf: Mutex<Shelf<S>>,
+    kept: Mutex<Kept<S>>,
 }
 
-struct Shelf<S> {
-    entries: HashMap<ThreadId, Entry<S>>,
-    by_age: BTreeMap<u64, ThreadId>,
-    puts: u64,
+struct Kept<S> {
+    threads: Shelf<ThreadId, Entry<S>>,
     bytes: u64,
 }
 
+/// It counts only for the very version of the head that it was made at.
 struct Entry<S> {
     version: Version,
     loaded: Loaded<S>,
-    number: u64,
 }
 
-fn weight<S>(loaded: &Loaded<S>) -> u64 {
-    loaded.chain.base_bytes + loaded.chain.tail_bytes
+impl<S> Entry<S> {
+    fn bytes(&self) -> u64 {
+        self.loaded.chain.base_bytes + self.loaded.chain.tail_bytes
+    }
 }
 
-impl<S> Shelf<S> {
+impl<S> Kept<S> {
     fn remove(&mut self, thread: &ThreadId) -> Option<Entry<S>> {
-        let entry = self.entries.remove(thread)?;
-        self.by_age.remove(&entry.number);
-        self.bytes -= weight(&entry.loaded);
-        Some(entry)
+        self.threads.remove(thread).inspect(|entry| self.bytes -= entry.bytes())
     }
 }
 
 impl<S: GraphState> HotThreads<S> {
     pub(crate) fn new(capacity: usize) -> Self {
-        Self {
-            capacity,
-            shelf: Mutex::new(Shelf { entries: HashMap::new(), by_age: BTreeMap::new(), puts: 0, bytes: 0 }),
-        }
+        Self { capacity, kept: Mutex::new(Kept { threads: Shelf::default(), bytes: 0 }) }
     }
 
     pub(super) fn take(&self, thread: &ThreadId, version: Version) -> Option<Loaded<S>> {
-        let entry = lock(&self.shelf).remove(thread)?;
+        let entry = lock(&self.kept).remove(thread)?;
         (entry.version == version).then_some(entry.loaded)
     }
 
     pub(super) fn share(&self, thread: &ThreadId, version: Version) -> Option<Loaded<S>> {
-        lock(&self.shelf).entries.get(thread).filter(|entry| entry.version == version).map(|entry| entry.loaded.share())
+        lock(&self.kept).threads.get(thread).filter(|entry| entry.version == version).map(|entry| entry.loaded.share())
     }
 
     pub(super) fn put(&self, thread: &ThreadId, version: Version, loaded: Loaded<S>) {
         // Declared first, so that large states are freed after the lock.
-        let mut evicted = Vec::new();
-        let mut shelf = lock(&self.shelf);
-        evicted.extend(shelf.remove(thread));
-        shelf.puts += 1;
-        shelf.bytes += weight(&loaded);
-        let number = shelf.puts;
-        shelf.by_age.insert(number, thread.clone());
-        shelf.entries.insert(thread.clone(), Entry { version, loaded, number });
-        while (shelf.entries.len() > self.capacity || shelf.bytes > MAX_BYTES)
-            && let Some((_, oldest)) = shelf.by_age.pop_first()
+        let (mut evicted, entry) = (Vec::new(), Entry { version, loaded });
+        let mut kept = lock(&self.kept);
+        evicted.extend(kept.remove(thread));
+        kept.bytes += entry.bytes();
+        kept.threads.put(thread.clone(), entry);
+        while (kept.threads.len() > self.capacity || kept.bytes > MAX_BYTES)
+            && let Some(oldest) = kept.threads.remove_oldest()
         {
-            evicted.extend(shelf.remove(&oldest));
+            kept.bytes -= oldest.bytes();
+            evicted.push(oldest);
         }
     }
 
     pub(super) fn forget(&self, thread: &ThreadId) {
-        let _entry = lock(&self.shelf).remove(thread);
+        let _entry = lock(&self.kept).remove(thread);
     }
 }

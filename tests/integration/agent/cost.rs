@@ -4,7 +4,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use serde::{Deserialize, Serialize};
 use stategraph::{
-    agent::{ModelCallLimit, Turn, async_trait},
+    agent::{ModelCallLimit, Turn},
+    async_trait,
     model::{ModelError, ModelReply},
     prelude::*,
 };

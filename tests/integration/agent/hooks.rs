@@ -1,7 +1,8 @@
 //! Middleware of the user's own.
 
 use stategraph::{
-    agent::{ModelCall, ModelCallLimit, NextModel, NextTool, ToolRequest, Turn, async_trait},
+    agent::{ModelCall, ModelCallLimit, NextModel, NextTool, ToolRequest, Turn},
+    async_trait,
     model::{ModelReply, ScriptedModel},
     prelude::*,
 };

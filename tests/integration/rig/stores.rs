@@ -7,8 +7,8 @@ use std::{
 };
 
 use stategraph::{
-    Error, Memory, Sqlite,
-    checkpoint::{Checkpointer, Commit, Committed, Delete, Head, List, Read, Record, Replace, ThreadId, async_trait},
+    Error, Memory, Sqlite, async_trait,
+    checkpoint::{Checkpointer, Commit, Committed, Delete, Head, List, Read, Record, Replace, ThreadId},
 };
 
 pub async fn on_each_store(test: impl AsyncFn(Arc<dyn Checkpointer>)) {

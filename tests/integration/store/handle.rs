@@ -11,9 +11,9 @@ use std::{
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use stategraph::{
-    Error, ErrorKind, Memory,
+    Error, ErrorKind, Memory, async_trait,
     limits::*,
-    store::{Embed, Embeddings, Field, Namespace, StoreHandle, async_trait},
+    store::{Embed, Embeddings, Field, Namespace, StoreHandle},
 };
 
 use super::list_store::ListStore;

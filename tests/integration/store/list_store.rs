@@ -9,8 +9,8 @@ use std::{
 };
 
 use stategraph::{
-    Error,
-    store::{Address, Entry, Nearest, Scan, Span, Store, Write, async_trait},
+    Error, async_trait,
+    store::{Address, Entry, Nearest, Scan, Span, Store, Write},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -7,10 +7,9 @@ use std::{
 };
 
 use stategraph::{
-    Error,
+    Error, async_trait,
     checkpoint::{
         Checkpointer, Commit, Committed, Delete, Head, List, Read, Record, Replace, Status, ThreadId, Version,
-        async_trait,
     },
 };
 use tokio::task::yield_now;

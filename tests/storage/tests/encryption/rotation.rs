@@ -2,7 +2,10 @@
 
 use std::{error::Error as StdError, time::Duration};
 
-use stategraph::store::{Embed, Embeddings, async_trait};
+use stategraph::{
+    async_trait,
+    store::{Embed, Embeddings},
+};
 
 use super::*;
 

@@ -9,8 +9,8 @@ use std::{
 };
 
 use stategraph::{
-    Error, Memory,
-    checkpoint::{Checkpointer, Commit, Committed, Delete, Head, List, Read, Record, Replace, ThreadId, async_trait},
+    Error, Memory, async_trait,
+    checkpoint::{Checkpointer, Commit, Committed, Delete, Head, List, Read, Record, Replace, ThreadId},
     prelude::*,
 };
 use tokio::sync::Notify;

@@ -7,8 +7,8 @@ use std::{
 };
 
 use stategraph::{
-    Error,
-    checkpoint::{Checkpointer, Commit, Committed, Delete, Head, List, Read, Record, Replace, ThreadId, async_trait},
+    Error, async_trait,
+    checkpoint::{Checkpointer, Commit, Committed, Delete, Head, List, Read, Record, Replace, ThreadId},
     prelude::*,
 };
 use tokio::time::{Instant, sleep};

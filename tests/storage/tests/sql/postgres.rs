@@ -10,9 +10,9 @@ use std::{
 };
 
 use stategraph::{
-    Database, Error, Memory,
+    Database, Error, Memory, async_trait,
     conformance::check_store,
-    store::{Address, Embed, Embeddings, Entry, Field, Nearest, Scan, Span, Store, StoreHandle, Write, async_trait},
+    store::{Address, Embed, Embeddings, Entry, Field, Nearest, Scan, Span, Store, StoreHandle, Write},
 };
 
 use super::admin::Admin;
