@@ -26,7 +26,7 @@ pub fn real_or_paced(script: fn(&Scene<'_>) -> ModelReply, pace: Duration) -> Re
     }
     eprintln!("(using a scripted model; set OPENAI_MODEL or ANTHROPIC_MODEL for a real one)");
     let model = ScriptedModel::from_fn(move |request| {
-        let (system, messages) = (request.system().unwrap_or_default(), request.messages());
+        let (system, messages) = (request.system_prompt().unwrap_or_default(), request.messages());
         let last = messages.last().map(Message::text).unwrap_or_default();
         Ok(script(&Scene { system, messages, last: &last }))
     });

@@ -91,6 +91,8 @@ pub mod mcp;
 pub mod message;
 mod migrate;
 pub mod model;
+#[cfg(any(feature = "anthropic", feature = "mcp", feature = "openai"))]
+mod remote;
 mod shelf;
 mod spans;
 mod state;
@@ -171,6 +173,9 @@ pub mod prelude {
         Agent, Approval, Decision, Middleware, Size, Summarization, Tool, ToolApproval, ToolNode, ToolOutput,
         ToolRuntime, create_agent, tool, tools, tools_condition,
     };
+    #[cfg(feature = "agent")]
+    #[doc(no_inline)]
+    pub use crate::model::ChatModelExt;
     #[doc(no_inline)]
     pub use crate::{
         Answer, App, Control, Ctx, Durability, ErrorKind, Graph, GraphState, Memory, Node, NodeError, NodeName,

@@ -76,10 +76,10 @@ impl Middleware<Case, Shop> for Recall {
         call: ModelCall<'_, Case, Shop>,
         next: NextModel<'_, Case, Shop>,
     ) -> Result<ModelReply, NodeError> {
-        let mut prompt = call.request().system().unwrap_or_default().to_owned();
+        let mut prompt = call.request().system_prompt().unwrap_or_default().to_owned();
         for note in call.ctx().store()?.search(["notes", &call.state().customer]).limit(20).await? {
             prompt += &format!("\nNote: {}", note.value_as::<String>()?);
         }
-        next.run(call.map_request(|request| request.with_system(prompt))).await
+        next.run(call.map_request(|request| request.with_system_prompt(prompt))).await
     }
 }

@@ -41,11 +41,11 @@ use crate::{
 ///     .with_checkpointer(Memory::new());
 ///
 /// app.thread("a").invoke(Chat::update().language("German").messages(Message::user("Hi"))).await?.done()?;
-/// assert_eq!(model.requests()[0].system(), Some("Answer in German."));
+/// assert_eq!(model.requests()[0].system_prompt(), Some("Answer in German."));
 /// # Ok(()) }
 /// ```
 pub fn create_agent(model: impl ChatModel + 'static) -> AgentBuilder<MessagesState, (), TypesOpen> {
-    AgentBuilder::start(Box::new(model), None)
+    AgentBuilder::start(Untyped { model: Box::new(model), name: None, is_fatal: None }, None)
 }
 
 /// An [`AgentBuilder`] whose state and context can still be chosen.
@@ -64,19 +64,24 @@ pub struct AgentBuilder<S: HasMessages = MessagesState, C = (), Types = TypesFix
     types: PhantomData<Types>,
 }
 
-struct Settings<S: HasMessages, C> {
+/// The settings that outlast a choice of types.
+struct Untyped {
     model: Box<dyn ChatModel>,
+    name: Option<String>,
+    is_fatal: Option<Arc<Test>>,
+}
+
+struct Settings<S: HasMessages, C> {
+    untyped: Untyped,
     prompt: Option<Prompt<S, C>>,
     tools: Vec<Tool<S, C>>,
     layers: Vec<Arc<dyn Middleware<S, C>>>,
     response: Option<Response<S, C>>,
-    is_fatal: Option<Arc<Test>>,
 }
 
 impl<S: HasMessages, C> AgentBuilder<S, C, TypesOpen> {
-    fn start(model: Box<dyn ChatModel>, prompt: Option<Prompt<S, C>>) -> Self {
-        let settings =
-            Settings { model, prompt, tools: Vec::new(), layers: Vec::new(), response: None, is_fatal: None };
+    fn start(untyped: Untyped, prompt: Option<Prompt<S, C>>) -> Self {
+        let settings = Settings { untyped, prompt, tools: Vec::new(), layers: Vec::new(), response: None };
         Self { settings, types: PhantomData }
     }
 
@@ -86,7 +91,7 @@ impl<S: HasMessages, C> AgentBuilder<S, C, TypesOpen> {
             // A computed prompt fixes the types.
             Some(Prompt::Computed(_)) | None => None,
         };
-        AgentBuilder::start(self.settings.model, prompt)
+        AgentBuilder::start(self.settings.untyped, prompt)
     }
 
     /// Runs over a state of your own. Call it before adding tools or middleware.
@@ -106,6 +111,12 @@ impl<S: HasMessages, C: Send + Sync + 'static, Types> AgentBuilder<S, C, Types> 
         AgentBuilder { settings: self.settings, types: PhantomData }
     }
 
+    /// Puts `name` on the agent's replies, so that a conversation which several agents share shows who spoke.
+    pub fn name(mut self, name: impl Into<String>) -> Self {
+        self.settings.untyped.name = Some(name.into());
+        self
+    }
+
     /// Sets the instructions that go ahead of each request. They are not stored.
     pub fn system_prompt(mut self, prompt: impl Into<String>) -> Self {
         self.settings.prompt = Some(Prompt::Fixed(prompt.into()));
@@ -120,7 +131,7 @@ impl<S: HasMessages, C: Send + Sync + 'static, Types> AgentBuilder<S, C, Types> 
         self.with(|settings| settings.prompt = Some(Prompt::Computed(Box::new(compose))))
     }
 
-    /// Adds tools: a [`tools!`](crate::tools) list, or any made at run time.
+    /// Adds tools: a [`tools!`](super::tools) list, or any made at run time.
     pub fn tools(self, tools: impl IntoIterator<Item = Tool<S, C>>) -> AgentBuilder<S, C> {
         self.with(|settings| settings.tools.extend(tools))
     }
@@ -131,7 +142,8 @@ impl<S: HasMessages, C: Send + Sync + 'static, Types> AgentBuilder<S, C, Types> 
     }
 
     /// Has each run end with a `T`, which `write` puts into the state. The model gives it by calling one more tool,
-    /// `final_answer`, so this works with any model that calls tools.
+    /// `final_answer`, so this works with any model that calls tools. A `T` that is no struct travels as
+    /// `{"value": ..}`.
     pub fn response<T: DeserializeOwned + JsonSchema + 'static>(
         self,
         write: impl Fn(T) -> S::Update + Send + Sync + 'static,
@@ -147,12 +159,10 @@ impl<S: HasMessages, C: Send + Sync + 'static, Types> AgentBuilder<S, C, Types> 
         self.with(|settings| settings.response = Some(Response::native(write)))
     }
 
-    /// See [`ToolNode::fail_on`].
-    pub fn fail_on_tool_error(
-        self,
-        is_fatal: impl Fn(&NodeError) -> bool + Send + Sync + 'static,
-    ) -> AgentBuilder<S, C> {
-        self.with(|settings| settings.is_fatal = Some(Arc::new(is_fatal)))
+    /// See [`ToolNode::fail_on_tool_error`].
+    pub fn fail_on_tool_error(mut self, is_fatal: impl Fn(&NodeError) -> bool + Send + Sync + 'static) -> Self {
+        self.settings.untyped.is_fatal = Some(Arc::new(is_fatal));
+        self
     }
 
     /// Makes the agent.
@@ -161,7 +171,8 @@ impl<S: HasMessages, C: Send + Sync + 'static, Types> AgentBuilder<S, C, Types> 
     /// [`ErrorKind::InvalidAgent`](crate::ErrorKind::InvalidAgent) if two tools have one name, or a middleware does
     /// not fit: an [`Approval`](super::Approval) that names no tool of this agent, say.
     pub fn build(self) -> Result<Agent<S, C>, Error> {
-        let Settings { model, prompt, mut tools, mut layers, response, is_fatal } = self.settings;
+        let Settings { untyped: Untyped { model, name, is_fatal }, prompt, mut tools, mut layers, response } =
+            self.settings;
         tools.extend(response.as_ref().and_then(Response::tool));
         let mut tools = ToolNode::new(tools)?;
         Setup { model: Some(&*model), tools: tools.specs() }.admit(&layers)?;
@@ -170,7 +181,7 @@ impl<S: HasMessages, C: Send + Sync + 'static, Types> AgentBuilder<S, C, Types> 
             layers.insert(0, Arc::new(response));
         }
         (tools.layers, tools.is_fatal) = (layers.into(), is_fatal);
-        Ok(Brain { model, prompt, tools }.into_agent())
+        Ok(Brain { model, name, prompt, tools }.into_agent())
     }
 }
 

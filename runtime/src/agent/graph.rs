@@ -3,12 +3,13 @@
 use std::{borrow::Cow, fmt, sync::Arc};
 
 use super::{
+    marks::{CALL_COUNTS, INVALID_ROUNDS},
     middleware::{
         model_call::{ModelCall, NextModel},
         turn::{Flow, Turn},
     },
     tool_node::ToolNode,
-    transcript::{CALL_COUNTS, ENDS_RUN, INVALID_ROUNDS, error_result, invalid_rounds, rounds},
+    transcript::{error_result, invalid_rounds, tool_ended_run},
 };
 use crate::{
     checkpoint::record::PartKind,
@@ -22,6 +23,8 @@ use crate::{
 stategraph_macros::graph! {
     /// A model that calls tools until it has an answer, from [`create_agent`](super::create_agent). It is a graph
     /// like any other: run it, give it a checkpointer and a store, or make it a node of another.
+    ///
+    /// Its three nodes are all that it will have, since threads store their names. New hooks run inside them.
     pub impl<S: HasMessages = MessagesState, C = ()> Agent<S, C> {
         nodes {
             /// Runs the middleware's `before_model` hooks.
@@ -34,13 +37,8 @@ stategraph_macros::graph! {
 
         START -> before_model -> match { Proceed::Call => model, Proceed::End => END };
         model -> match { Next::Tools => tools, Next::AskAgain => before_model, Next::End => END };
-        tools -> if a_result_ends_the_run { END } else { before_model };
+        tools -> if tool_ended_run { END } else { before_model };
     }
-}
-
-fn a_result_ends_the_run<S: HasMessages>(state: &S) -> bool {
-    let results = rounds(state.messages()).next().map(|(_, results)| results).unwrap_or_default();
-    results.iter().any(|result| result.metadata().contains_key(ENDS_RUN))
 }
 
 type Compose<S, C> = dyn Fn(&S, &Ctx<C>) -> String + Send + Sync;
@@ -52,6 +50,7 @@ pub(super) enum Prompt<S, C> {
 
 pub(super) struct Brain<S: HasMessages, C> {
     pub(super) model: Box<dyn ChatModel>,
+    pub(super) name: Option<String>,
     pub(super) prompt: Option<Prompt<S, C>>,
     pub(super) tools: ToolNode<S, C>,
 }
@@ -65,7 +64,7 @@ impl<S: HasMessages, C: Send + Sync + 'static> Brain<S, C> {
     async fn ask(&self, state: &S, ctx: &Ctx<C>) -> Result<Message, NodeError> {
         let mut request = ModelRequest::new(state.messages()).with_tools(self.tools.specs());
         if let Some(prompt) = &self.prompt {
-            request = request.with_system(match prompt {
+            request = request.with_system_prompt(match prompt {
                 Prompt::Fixed(text) => Cow::Borrowed(text.as_str()),
                 Prompt::Computed(compose) => Cow::Owned(compose(state, ctx)),
             });
@@ -116,7 +115,7 @@ impl<S: HasMessages, C: Send + Sync + 'static> CallModel<S, C> {
             layer.after_model(turn, reply).await?;
             // A hook that replaces the reply must not switch the limits off.
             if let Some(counts) = counts.filter(|_| !reply.metadata().contains_key(CALL_COUNTS)) {
-                *reply = reply.clone().with_metadata(CALL_COUNTS, counts);
+                reply.metadata_mut().insert(CALL_COUNTS.into(), counts);
             }
         }
         Ok(())
@@ -143,6 +142,9 @@ impl<S: HasMessages, C: Send + Sync + 'static> Node<S, C> for CallModel<S, C> {
             parts.set(0, PartKind::Private, &original).map_err(NodeError::typed)?;
         }
         reviewed?;
+        if let (Some(name), None) = (&self.0.name, reply.name()) {
+            reply = reply.with_name(name);
+        }
         if let count @ 1.. = invalid_rounds(state.messages()) {
             reply = reply.with_metadata(INVALID_ROUNDS, count);
         }

@@ -22,13 +22,14 @@
 mod builder;
 mod builtin;
 mod graph;
+mod marks;
 mod middleware;
 mod response;
 mod tool;
 mod tool_node;
 mod transcript;
 
-pub use schemars::{self, JsonSchema};
+pub use schemars;
 
 #[doc(hidden)]
 pub use self::tool::declared as __private;
@@ -43,7 +44,7 @@ pub use self::{
         summarization::{Summarization, SummaryError},
         trim::Trim,
     },
-    graph::{Agent, AgentNode, BeforeModel, CallModel},
+    graph::{Agent, AgentNode},
     middleware::{
         Middleware, Setup,
         model_call::{ModelCall, NextModel},
@@ -52,8 +53,9 @@ pub use self::{
     },
     response::NoResponse,
     tool::{InvalidCall, Tool, output::ToolOutput, runtime::ToolRuntime},
-    tool_node::{ToolNode, tools_condition},
-    transcript::is_summary,
+    tool_node::ToolNode,
+    transcript::{is_summary, tool_ended_run, tools_condition},
 };
-pub use crate::tools;
+#[doc(inline)]
+pub use crate::__tools as tools;
 pub use stategraph_macros::tool;

@@ -7,22 +7,22 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 use super::{
+    marks::{REMINDERS, RESPONSE_REMINDER},
     middleware::{
         Middleware,
         model_call::{ModelCall, NextModel},
         turn::{Flow, Turn},
     },
-    tool::{Tool, output::ToolOutput, schema_of},
-    transcript::{SOURCE, current_run, noted_count},
+    tool::{Tool, output::ToolOutput},
+    transcript::{current_run, noted_count},
 };
 use crate::{
     error::NodeError,
     message::{HasMessages, Message},
-    model::{ModelReply, OutputSchema, ToolChoice},
+    model::{ModelReply, OutputSchema, ToolChoice, ToolSpec, typed::Shape},
 };
 
 const NAME: &str = "final_answer";
-const REMINDER: &str = "response_reminder";
 const MAX_REMINDERS: usize = 2;
 
 type Parse<S> = dyn Fn(&str) -> serde_json::Result<<S as crate::GraphState>::Update> + Send + Sync;
@@ -33,18 +33,20 @@ pub(super) enum Response<S: HasMessages, C> {
 }
 
 impl<S: HasMessages, C> Response<S, C> {
-    pub(super) fn by_tool<T: DeserializeOwned + JsonSchema>(
+    pub(super) fn by_tool<T: DeserializeOwned + JsonSchema + 'static>(
         write: impl Fn(T) -> S::Update + Send + Sync + 'static,
     ) -> Self {
+        let Shape { schema, read } = Shape::new();
+        let spec = ToolSpec::new(NAME, "Gives your final answer. Call it once, when you are done.", schema);
         let accept = move |answer, _| ready(Ok(ToolOutput::text("Accepted.").with_update(write(answer))));
-        Self::ByTool(Tool::typed(NAME, "Gives your final answer. Call it once, when you are done.", accept).ends_run())
+        Self::ByTool(Tool::reading(spec, read, accept).ends_run())
     }
 
-    pub(super) fn native<T: DeserializeOwned + JsonSchema>(
+    pub(super) fn native<T: DeserializeOwned + JsonSchema + 'static>(
         write: impl Fn(T) -> S::Update + Send + Sync + 'static,
     ) -> Self {
-        let parse = move |text: &str| serde_json::from_str(text).map(&write);
-        Self::Native(OutputSchema::new(NAME, schema_of::<T>()), Box::new(parse))
+        let Shape { schema, read } = Shape::new();
+        Self::Native(OutputSchema::new(NAME, schema), Box::new(move |text| read(text).map(&write)))
     }
 
     pub(super) fn tool(&self) -> Option<Tool<S, C>> {
@@ -87,7 +89,7 @@ impl<S: HasMessages, C: Send + Sync + 'static> Middleware<S, C> for Response<S, 
             Ok(update) => turn.write(update),
             Err(advice) if given >= MAX_REMINDERS => return Err(NoResponse(advice).into()),
             Err(advice) => {
-                let reminder = Message::user(advice).with_metadata(SOURCE, REMINDER).with_metadata(REMINDER, given + 1);
+                let reminder = Message::user(advice).with_source(RESPONSE_REMINDER).with_metadata(REMINDERS, given + 1);
                 turn.write(S::update_messages(reminder));
                 turn.ask_again();
             }
@@ -96,9 +98,8 @@ impl<S: HasMessages, C: Send + Sync + 'static> Middleware<S, C> for Response<S, 
     }
 }
 
-/// Each reminder carries its number, since a summary may take the earlier ones away.
 fn reminders(messages: &[Message]) -> usize {
-    current_run(messages).iter().rev().find_map(|message| noted_count(message, REMINDER)).unwrap_or_default()
+    current_run(messages).iter().rev().find_map(|message| noted_count(message, REMINDERS)).unwrap_or_default()
 }
 
 /// The model gave no typed response, even after two reminders. Find it with `downcast_ref` on the run's error.

@@ -10,14 +10,13 @@ use std::{
 use tokio::task::JoinSet;
 
 use super::{
+    marks::{INVALID_CALL, INVALID_ROUNDS},
     middleware::{
         Middleware, Setup,
         tool_call::{NextTool, ToolRequest},
     },
     tool::{InvalidCall, Tool, argument_object, output::ToolOutput, runtime::ToolRuntime},
-    transcript::{
-        INVALID_ROUNDS, Written, error_result, invalid_rounds, noted_count, pending_calls, results_in, rounds,
-    },
+    transcript::{Written, error_result, invalid_rounds, noted_count, pending_calls, results_in, rounds},
 };
 use crate::{
     checkpoint::record::PartKind,
@@ -34,11 +33,6 @@ use crate::{
 };
 
 const GIVEN_UP: &str = "This call was given up before it had a result. It may or may not have taken effect.";
-
-/// Whether the model's latest reply has calls without a result: `agent -> if tools_condition { tools } else { END }`.
-pub fn tools_condition<S: HasMessages>(state: &S) -> bool {
-    !pending_calls(state.messages()).is_empty()
-}
 
 pub(super) type Test = dyn Fn(&NodeError) -> bool + Send + Sync;
 
@@ -94,7 +88,7 @@ impl<S: HasMessages, C: Send + Sync + 'static> ToolNode<S, C> {
     ///
     /// # Errors
     /// [`ErrorKind::InvalidAgent`] if it does not fit these tools, or needs a model.
-    pub fn with_middleware(mut self, middleware: impl Middleware<S, C>) -> Result<Self, Error> {
+    pub fn middleware(mut self, middleware: impl Middleware<S, C>) -> Result<Self, Error> {
         self.layers = self.layers.iter().cloned().chain([Arc::new(middleware) as _]).collect();
         Setup { model: None, tools: &self.specs }.admit(&self.layers).map(|()| self)
     }
@@ -102,7 +96,7 @@ impl<S: HasMessages, C: Send + Sync + 'static> ToolNode<S, C> {
     /// Has the errors that `is_fatal` picks fail the run, once the other calls have ended, instead of going to the
     /// model. A resume then runs only the failed calls.
     #[must_use]
-    pub fn fail_on(mut self, is_fatal: impl Fn(&NodeError) -> bool + Send + Sync + 'static) -> Self {
+    pub fn fail_on_tool_error(mut self, is_fatal: impl Fn(&NodeError) -> bool + Send + Sync + 'static) -> Self {
         self.is_fatal = Some(Arc::new(is_fatal));
         self
     }
@@ -173,7 +167,7 @@ impl<S: HasMessages, C: Send + Sync + 'static> ToolNode<S, C> {
             return Err(NodeError::paused());
         }
         let mut output = result.or_else(|error| self.report(error, &ctx))?;
-        output.blocks_mut().splice(..0, preface.get().cloned().map(Block::Text));
+        output.blocks_mut().splice(..0, preface.get().cloned().map(Block::from));
         Ok(output.answering(&call))
     }
 
@@ -186,7 +180,7 @@ impl<S: HasMessages, C: Send + Sync + 'static> ToolNode<S, C> {
             return Err(error);
         }
         let output = ToolOutput::error(format!("Error: {error}"));
-        Ok(if error.downcast_ref::<InvalidCall>().is_some() { output.of_invalid_call() } else { output })
+        Ok(if error.downcast_ref::<InvalidCall>().is_some() { output.marked(INVALID_CALL) } else { output })
     }
 }
 

@@ -1,34 +1,33 @@
-//! How an agent reads a conversation, and the marks that it leaves in the messages' metadata.
+//! How an agent reads a conversation.
 
 use std::borrow::Borrow;
 
+use super::marks::{ENDS_RUN, INVALID_CALL, INVALID_ROUNDS, SUMMARIZATION};
 use crate::{
     message::{HasMessages, Message, MessageOp, Role, ToolCall},
     state::ops,
 };
 
-/// On a user message that no person wrote: who did.
-pub(super) const SOURCE: &str = "lc_source";
-pub(super) const SUMMARIZATION: &str = "summarization";
-/// On the result of a call that was refused as unknown or malformed.
-pub(super) const INVALID_CALL: &str = "invalid_call";
-/// On a reply: how many rounds right before it had only such calls. A summary may take those rounds away.
-pub(super) const INVALID_ROUNDS: &str = "invalid_rounds";
-/// On a message of a kept transcript: the summary of all up to and including it.
-pub(super) const COVERED_BY: &str = "conversation_summary";
-/// On a result after which an agent stops.
-pub(super) const ENDS_RUN: &str = "ends_run";
-/// On a reply: how many calls there have been, by what a limit counts.
-pub(super) const CALL_COUNTS: &str = "call_counts";
-
-/// Whether [`Summarization`](super::Summarization) wrote this message in place of older ones. Its metadata then has
-/// `lc_source = "summarization"`.
+/// Whether [`Summarization`](super::Summarization) wrote this message in place of older ones. Its
+/// [`source`](Message::source) is then `summarization`.
 pub fn is_summary(message: &Message) -> bool {
-    message.metadata().get(SOURCE).is_some_and(|source| source == SUMMARIZATION)
+    message.source() == Some(SUMMARIZATION)
+}
+
+/// Whether the model's latest reply has calls without a result: `agent -> if tools_condition { tools } else { END }`.
+pub fn tools_condition<S: HasMessages>(state: &S) -> bool {
+    !pending_calls(state.messages()).is_empty()
+}
+
+/// Whether a result of the latest round [ends the run](super::Tool::ends_run), for a loop that is wired by hand:
+/// `tools -> if tool_ended_run { END } else { agent }`.
+pub fn tool_ended_run<S: HasMessages>(state: &S) -> bool {
+    let results = rounds(state.messages()).next().map(|(_, results)| results).unwrap_or_default();
+    results.iter().any(|result| result.metadata().contains_key(ENDS_RUN))
 }
 
 pub(super) fn is_from_person(message: &Message) -> bool {
-    message.role() == Role::User && !message.metadata().contains_key(SOURCE)
+    message.role() == Role::User && message.source().is_none()
 }
 
 /// The messages since the person last spoke.

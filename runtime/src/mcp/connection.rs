@@ -1,6 +1,6 @@
 //! One server's session, which is opened again when it is lost.
 
-use std::{error::Error as StdError, iter, sync::Arc, time::Duration};
+use std::{error::Error as StdError, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use rmcp::{
@@ -15,10 +15,13 @@ use tokio::{
     time::timeout,
 };
 
-use crate::error::{Error, ErrorKind};
+use crate::{
+    error::{Error, ErrorKind},
+    remote::{Secrets, with_causes},
+};
 
-/// Characters in an error, which a model may have to read.
-const MAX_MESSAGE: usize = 2_000;
+/// More than for a model's client, since a server's environment is full of short settings.
+const SHORTEST_SECRET: usize = 8;
 
 pub(super) type Session = RunningService<RoleClient, ClientConfig>;
 
@@ -135,12 +138,7 @@ impl Connection {
 
     /// Has no source, because rmcp's types stay private and their text may hold a secret.
     pub(super) fn failure(&self, problem: &str) -> Error {
-        let mut secrets = self.transport.secrets();
-        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-        // Anything shorter is a setting, and hiding it would garble the message.
-        secrets.retain(|secret| secret.len() >= 8);
-        let problem = secrets.iter().fold(problem.to_owned(), |text, secret| text.replace(secret, "[hidden]"));
-        let problem: String = problem.chars().take(MAX_MESSAGE).collect();
+        let problem = Secrets::new(self.transport.secrets(), SHORTEST_SECRET).hide_in(problem.to_owned());
         Error::new(ErrorKind::Mcp, format!("the MCP server `{}` {problem}", self.name()))
     }
 }
@@ -166,9 +164,4 @@ fn greeting_problem(cause: &ClientInitializeError) -> String {
         ClientInitializeError::ConnectionClosed(_) => "it closed the connection; see its own log".into(),
         other => other.to_string(),
     }
-}
-
-pub(super) fn with_causes(error: &(dyn StdError + 'static)) -> String {
-    let causes = iter::successors(error.source(), |&cause| cause.source()).map(ToString::to_string);
-    causes.fold(error.to_string(), |text, cause| if text.contains(&cause) { text } else { format!("{text}: {cause}") })
 }

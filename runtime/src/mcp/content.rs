@@ -13,11 +13,11 @@ const IMAGE_TYPES: [&str; 4] = ["image/gif", "image/jpeg", "image/png", "image/w
 pub(super) fn output<S: HasMessages>(result: CallToolResult) -> ToolOutput<S> {
     let has_text = result.content.iter().any(|content| matches!(content, ContentBlock::Text(_)));
     // A server should repeat its structured content as text, but need not.
-    let structured = result.structured_content.filter(|_| !has_text).map(|value| Block::Text(value.to_string()));
+    let structured = result.structured_content.filter(|_| !has_text).map(|value| Block::from(value.to_string()));
     let mut blocks = Vec::new();
     for block in structured.into_iter().chain(result.content.into_iter().map(block)) {
         match (blocks.last_mut(), block) {
-            (Some(Block::Text(earlier)), Block::Text(text)) => earlier.extend(["\n", &text]),
+            (Some(Block::Text(earlier)), Block::Text(text)) => earlier.push_str(&format!("\n{text}")),
             (_, block) => blocks.push(block),
         }
     }

@@ -1,6 +1,6 @@
 //! A server that speaks Streamable HTTP.
 
-use std::{fmt, net::IpAddr};
+use std::fmt;
 
 use async_trait::async_trait;
 use reqwest::{
@@ -10,8 +10,11 @@ use reqwest::{
 };
 use rmcp::transport::{StreamableHttpClientTransport, streamable_http_client::StreamableHttpClientTransportConfig};
 
-use super::connection::{Session, Transport, greet, with_causes};
-use crate::limits::DEFAULT_MAX_CONCURRENCY;
+use super::connection::{Session, Transport, greet};
+use crate::{
+    limits::DEFAULT_MAX_CONCURRENCY,
+    remote::{client_for, http_url, with_causes},
+};
 
 const MAX_REDIRECTS: usize = 5;
 
@@ -24,7 +27,7 @@ pub struct Http {
 
 impl Http {
     pub(super) fn new(url: String) -> Self {
-        Self { url: Url::parse(&url).ok().filter(|url| matches!(url.scheme(), "http" | "https")), headers: Vec::new() }
+        Self { url: http_url(&url), headers: Vec::new() }
     }
 
     fn client(&self, url: &Url) -> Result<Client, String> {
@@ -38,18 +41,13 @@ impl Http {
             headers.insert(name, value);
         }
         // A pooled connection that the server has just closed would fail a call, and calls are never repeated.
-        let client = Client::builder().default_headers(headers).pool_max_idle_per_host(0);
-        let client = if is_loopback(url) { client.no_proxy() } else { client };
-        client
+        client_for(url)
+            .default_headers(headers)
+            .pool_max_idle_per_host(0)
             .redirect(Policy::custom(redirect))
             .build()
             .map_err(|cause| format!("has no client: {}", with_causes(&cause)))
     }
-}
-
-fn is_loopback(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
 }
 
 /// Servers redirect `/mcp` to `/mcp/`. Any other origin must not get the headers, and other statuses drop the body.

@@ -11,10 +11,10 @@
 //! # Ok(()) }
 //! ```
 
+mod builder;
 mod connection;
 mod content;
 mod http;
-mod server;
 mod stdio;
 
 use std::{collections::HashSet, ffi::OsString, fmt, sync::Arc};
@@ -22,7 +22,7 @@ use std::{collections::HashSet, ffi::OsString, fmt, sync::Arc};
 use serde_json::{Map, Value};
 
 use self::connection::Connection;
-pub use self::{http::Http, server::McpServer, stdio::Stdio};
+pub use self::{builder::McpBuilder, http::Http, stdio::Stdio};
 use crate::{
     agent::{Tool, ToolOutput},
     error::Error,
@@ -38,14 +38,14 @@ use crate::{
 pub struct Mcp(Arc<Connection>);
 
 impl Mcp {
-    /// A server to start as a child process. Set its options, then [`connect`](McpServer::connect).
-    pub fn stdio(program: impl Into<OsString>) -> McpServer<Stdio> {
-        McpServer::new(Stdio::new(program.into()))
+    /// A server to start as a child process. Set its options, then [`connect`](McpBuilder::connect).
+    pub fn stdio(program: impl Into<OsString>) -> McpBuilder<Stdio> {
+        McpBuilder::new(Stdio::new(program.into()))
     }
 
-    /// A server that speaks Streamable HTTP at `url`. Set its options, then [`connect`](McpServer::connect).
-    pub fn http(url: impl Into<String>) -> McpServer<Http> {
-        McpServer::new(Http::new(url.into()))
+    /// A server that speaks Streamable HTTP at `url`. Set its options, then [`connect`](McpBuilder::connect).
+    pub fn http(url: impl Into<String>) -> McpBuilder<Http> {
+        McpBuilder::new(Http::new(url.into()))
     }
 
     /// The tools that the server offers now. Their failures go back to the model as error results.
@@ -63,9 +63,8 @@ impl Mcp {
     fn tool<S: HasMessages, C: Send + Sync + 'static>(&self, listed: &rmcp::model::Tool) -> Tool<S, C> {
         let description = listed.description.as_deref().or(listed.title.as_deref()).unwrap_or_default();
         let mut schema = Map::clone(&listed.input_schema);
-        // Servers leave these out for a tool without arguments, and providers insist on them.
+        // Servers leave it out for a tool without arguments.
         schema.entry("type").or_insert("object".into());
-        schema.entry("properties").or_insert(Map::new().into());
         let spec = ToolSpec::new(format!("{}{}", self.0.options.name_prefix, listed.name), description, schema);
         let (server, name) = (self.clone(), listed.name.clone());
         Tool::new(spec, move |arguments, _| {

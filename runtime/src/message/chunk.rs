@@ -1,5 +1,7 @@
 //! Pieces of a message that is still being written.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 
 use super::Message;
@@ -21,6 +23,7 @@ pub enum Delta {
     /// More of the model's reasoning.
     Reasoning(String),
     /// More of a tool call's arguments.
+    #[non_exhaustive]
     ToolCall {
         /// The call's id.
         id: String,
@@ -31,6 +34,13 @@ pub enum Delta {
     },
     /// All of a message that a node wrote without streaming it.
     Whole(Box<Message>),
+}
+
+impl Delta {
+    /// The next piece of the `arguments` of a call.
+    pub fn tool_call(id: impl Into<String>, name: impl Into<String>, arguments: impl Into<String>) -> Self {
+        Self::ToolCall { id: id.into(), name: name.into(), arguments: arguments.into() }
+    }
 }
 
 impl MessageChunk {
@@ -50,7 +60,7 @@ impl MessageChunk {
     }
 
     /// The text that it adds, which is empty for reasoning and tool calls.
-    pub fn text(&self) -> std::borrow::Cow<'_, str> {
+    pub fn text(&self) -> Cow<'_, str> {
         match &self.delta {
             Delta::Text(text) => text.into(),
             Delta::Whole(message) => message.text(),

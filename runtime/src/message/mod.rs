@@ -2,18 +2,30 @@
 
 mod chunk;
 mod content;
+mod op;
 pub(crate) mod reducer;
+mod state;
+mod tool_call;
+mod usage;
+mod vendor;
 
-use std::borrow::Cow;
+use std::{borrow::Cow, fmt};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 pub use self::{
     chunk::{Delta, MessageChunk},
-    content::{Block, Image, Reasoning, ToolCall, VendorData},
-    reducer::{HasMessages, IntoMessageOps, MessageOp, MessagesState, MessagesStateUpdate},
+    content::{Block, Image, MediaSource, Reasoning, Text},
+    op::{IntoMessageOps, MessageOp},
+    state::{HasMessages, MessagesState, MessagesStateUpdate},
+    tool_call::ToolCall,
+    usage::Usage,
+    vendor::VendorData,
 };
+
+/// LangChain's key, so that a page written for its messages also knows a summary of ours.
+const SOURCE: &str = "lc_source";
 
 /// Who a message is from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -30,6 +42,18 @@ pub enum Role {
     Tool,
 }
 
+/// Its stored name, such as `assistant`.
+impl fmt::Display for Role {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::System => "system",
+            Self::User => "user",
+            Self::Assistant => "assistant",
+            Self::Tool => "tool",
+        })
+    }
+}
+
 /// One message of a conversation: a role and ordered blocks of content.
 ///
 /// ```
@@ -37,7 +61,7 @@ pub enum Role {
 ///
 /// let message = Message::user("What is this?").with_block(Image::url("https://example.com/cat.png"));
 /// assert_eq!(message.text(), "What is this?");
-/// assert_eq!(message.blocks().len(), 2);
+/// assert_eq!(message.to_string(), "user: What is this? [image]");
 /// ```
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Message {
@@ -77,7 +101,7 @@ impl Message {
     }
 
     fn of_text(role: Role, text: String) -> Self {
-        Self { content: vec![Block::Text(text)], ..Self::new(role) }
+        Self { content: vec![text.into()], ..Self::new(role) }
     }
 
     /// Instructions for the model.
@@ -145,7 +169,15 @@ impl Message {
         self
     }
 
-    /// Attaches data of your own, which is stored and never sent to a model.
+    /// Marks a user message as written by a program, which `source` names. An agent's limits and summaries then do
+    /// not take it for the user's. It is the metadata `lc_source`.
+    #[must_use]
+    pub fn with_source(self, source: impl Into<String>) -> Self {
+        self.with_metadata(SOURCE, source.into())
+    }
+
+    /// Attaches data of your own, which is stored and never sent to a model. The keys that start with `stategraph.`
+    /// are this crate's.
     #[must_use]
     pub fn with_metadata(mut self, key: impl Into<String>, value: impl Into<Value>) -> Self {
         self.metadata.insert(key.into(), value.into());
@@ -177,6 +209,11 @@ impl Message {
     /// The content, in order.
     pub fn blocks(&self) -> &[Block] {
         &self.content
+    }
+
+    /// The content, to change in place.
+    pub fn blocks_mut(&mut self) -> &mut Vec<Block> {
+        &mut self.content
     }
 
     /// The text blocks, joined.
@@ -212,9 +249,19 @@ impl Message {
         self.usage.as_deref()
     }
 
-    /// Your own data.
+    /// The program that wrote this in the user's place, from [`with_source`](Self::with_source).
+    pub fn source(&self) -> Option<&str> {
+        self.metadata.get(SOURCE)?.as_str()
+    }
+
+    /// The data that is stored with the message and never sent to a model.
     pub fn metadata(&self) -> &Map<String, Value> {
         &self.metadata
+    }
+
+    /// That data, to change in place.
+    pub fn metadata_mut(&mut self) -> &mut Map<String, Value> {
+        &mut self.metadata
     }
 
     /// The data that vendors want back unchanged.
@@ -223,29 +270,18 @@ impl Message {
     }
 }
 
-/// The tokens that a model call took.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-#[non_exhaustive]
-pub struct Usage {
-    /// The whole input, cached tokens included.
-    pub input_tokens: u64,
-    /// The whole output, reasoning included.
-    pub output_tokens: u64,
-    /// The part of the input that the provider read from its cache.
-    pub cached_input_tokens: u64,
-    /// The part of the output that was reasoning.
-    pub reasoning_tokens: u64,
-}
-
-impl Usage {
-    /// Usage with nothing cached and no reasoning.
-    pub fn new(input_tokens: u64, output_tokens: u64) -> Self {
-        Self { input_tokens, output_tokens, ..Self::default() }
-    }
-
-    /// Input and output together.
-    pub fn total_tokens(&self) -> u64 {
-        self.input_tokens.saturating_add(self.output_tokens)
+/// For a log or a terminal, as in `assistant (bob): One moment. add({"a":2,"b":3})`. Reasoning is left out.
+impl fmt::Display for Message {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.name() {
+            Some(name) => write!(f, "{} ({name}):", self.role)?,
+            None => write!(f, "{}:", self.role)?,
+        }
+        self.content.iter().try_for_each(|block| match block {
+            Block::Text(text) => write!(f, " {text}"),
+            Block::Image(_) => f.write_str(" [image]"),
+            Block::ToolCall(call) => write!(f, " {}({})", call.name(), call.arguments()),
+            Block::Reasoning(_) | Block::Vendor(_) => Ok(()),
+        })
     }
 }

@@ -1,4 +1,4 @@
-//! `add_messages`, and the states that use it.
+//! `add_messages`.
 
 use std::{
     collections::{BTreeSet, HashMap},
@@ -9,9 +9,8 @@ use std::{
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::Message;
+use super::{Message, MessageOp};
 use crate::{
-    GraphState,
     error::BoxError,
     id::random_text,
     state::{
@@ -21,86 +20,6 @@ use crate::{
         writes::{Ops, Writes},
     },
 };
-
-/// A write to an `add_messages` field. A [`Message`] converts into a `Put`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum MessageOp {
-    /// Replaces the message with the same id in place, or else appends.
-    Put(Message),
-    /// Removes the message with this id. An unknown id fails the step.
-    Remove(String),
-    /// Removes every message so far.
-    RemoveAll,
-}
-
-impl MessageOp {
-    /// Removes the message with this id.
-    pub fn remove(id: impl Into<String>) -> Self {
-        Self::Remove(id.into())
-    }
-}
-
-impl From<Message> for MessageOp {
-    fn from(message: Message) -> Self {
-        Self::Put(message)
-    }
-}
-
-/// What the setter of an `add_messages` field takes: a [`Message`], a [`MessageOp`], or any list of either.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` cannot be written to a list of messages",
-    label = "expected a `Message`, a `MessageOp`, or a list of either",
-    note = "make a message with `Message::user(text)` or `Message::assistant(text)`"
-)]
-pub trait IntoMessageOps {
-    #[doc(hidden)]
-    fn into_ops(self) -> impl Iterator<Item = MessageOp>;
-}
-
-#[diagnostic::do_not_recommend]
-impl IntoMessageOps for Message {
-    fn into_ops(self) -> impl Iterator<Item = MessageOp> {
-        std::iter::once(self.into())
-    }
-}
-
-#[diagnostic::do_not_recommend]
-impl IntoMessageOps for MessageOp {
-    fn into_ops(self) -> impl Iterator<Item = MessageOp> {
-        std::iter::once(self)
-    }
-}
-
-#[diagnostic::do_not_recommend]
-impl<I: IntoIterator<Item: Into<MessageOp>>> IntoMessageOps for I {
-    fn into_ops(self) -> impl Iterator<Item = MessageOp> {
-        self.into_iter().map(Into::into)
-    }
-}
-
-/// A state that holds a conversation. The derive implements it for a state with one `add_messages` field, or with
-/// several of which one is called `messages`.
-#[diagnostic::on_unimplemented(
-    message = "the state `{Self}` holds no conversation",
-    note = "give it the field `#[reducer(add_messages)] messages: Vec<Message>`"
-)]
-pub trait HasMessages: GraphState {
-    /// The conversation.
-    fn messages(&self) -> &[Message];
-
-    /// An update that writes to the conversation and nothing else.
-    fn update_messages(messages: impl IntoMessageOps) -> Self::Update;
-}
-
-/// A state that is a conversation and nothing else.
-#[derive(GraphState, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct MessagesState {
-    /// The conversation.
-    #[reducer(add_messages)]
-    pub messages: Vec<Message>,
-}
 
 /// The type that `add_messages` fits. It is a trait so that another type gets our wording.
 #[diagnostic::on_unimplemented(

@@ -6,9 +6,9 @@
 //!
 //! # #[tokio::main] async fn main() -> Result<(), stategraph::model::ModelError> {
 //! let model = ScriptedModel::new().reply("Paris.");
-//! let messages = [Message::user("What is the capital of France?")];
-//! let reply = model.chat(ModelRequest::new(&messages).with_system("Be brief.")).await?;
-//! assert_eq!(reply.message().text(), "Paris.");
+//! let question = Message::user("What is the capital of France?");
+//! let reply = model.chat(ModelRequest::new(question).with_system_prompt("Be brief.")).await?;
+//! assert_eq!(reply.text(), "Paris.");
 //! # Ok(()) }
 //! ```
 
@@ -23,7 +23,10 @@ mod reply;
 mod request;
 mod scripted;
 mod span;
+mod spec;
 mod transcript;
+#[cfg(feature = "agent")]
+pub(crate) mod typed;
 
 use std::sync::Arc;
 
@@ -33,19 +36,39 @@ use async_trait::async_trait;
 pub use self::anthropic::{Anthropic, AnthropicBuilder, Thinking};
 #[cfg(feature = "openai")]
 pub use self::openai::{MaxTokensField, OpenAi, OpenAiBuilder, OpenAiEmbeddings, OpenAiEmbeddingsBuilder};
+#[cfg(feature = "agent")]
+pub use self::typed::ChatModelExt;
 pub use self::{
     error::{ModelError, ModelErrorKind},
     reply::{FinishReason, ModelReply},
-    request::{ModelRequest, OutputSchema, ToolChoice, ToolSpec},
+    request::{IntoMessages, ModelRequest},
     scripted::ScriptedModel,
     span::trace_chat,
+    spec::{OutputSchema, ToolChoice, ToolSpec},
     transcript::repair_transcript,
 };
 
-/// A model that continues a conversation. Implement it under `#[stategraph::async_trait]`.
+/// A model that continues a conversation. Implement it under [`#[async_trait]`](macro@crate::async_trait).
 ///
 /// To stream, an implementation passes each piece to [`emit_message`](crate::stream::emit_message), and gives the
 /// finished message the id that the pieces had.
+///
+/// ```
+/// use stategraph::{async_trait, model::{ModelError, ModelReply}, prelude::*};
+///
+/// struct Parrot;
+///
+/// #[async_trait]
+/// impl ChatModel for Parrot {
+///     async fn chat(&self, request: ModelRequest<'_>) -> Result<ModelReply, ModelError> {
+///         Ok(request.messages().last().map(Message::text).unwrap_or_default().into_owned().into())
+///     }
+/// }
+///
+/// # #[tokio::main] async fn main() -> Result<(), ModelError> {
+/// assert_eq!(Parrot.chat(ModelRequest::new(Message::user("Hi"))).await?.text(), "Hi");
+/// # Ok(()) }
+/// ```
 #[async_trait]
 pub trait ChatModel: Send + Sync {
     /// Writes the next message. Inside a streamed run, its pieces reach the stream as they arrive.

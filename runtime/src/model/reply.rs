@@ -1,9 +1,12 @@
 //! What a model answers.
 
+use std::borrow::Cow;
+
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use super::{ModelError, ModelErrorKind};
-use crate::message::{Message, Role, ToolCall, Usage};
+use crate::message::{IntoMessageOps, Message, MessageOp, Role, ToolCall, Usage};
 
 /// Why the model stopped. Run tools because the message has calls, whatever this says.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -21,7 +24,9 @@ pub enum FinishReason {
     Other(String),
 }
 
-/// A model's message, and why it ends where it does. Text, a [`Message`] and a [`ToolCall`] convert into one.
+/// A model's message, and why it ends where it does. The setter of an `add_messages` field takes it as it is.
+///
+/// Text, JSON, a [`Message`] and a [`ToolCall`] convert into one.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ModelReply {
     message: Message,
@@ -47,7 +52,12 @@ impl ModelReply {
         &self.message
     }
 
-    /// The message, to write to a state.
+    /// The message's text.
+    pub fn text(&self) -> Cow<'_, str> {
+        self.message.text()
+    }
+
+    /// The message, owned.
     pub fn into_message(self) -> Message {
         self.message
     }
@@ -62,24 +72,37 @@ impl ModelReply {
         self.message.usage()
     }
 
-    /// The calls that the model did not get to finish. The mark is stored with each call.
-    pub fn cut_off_calls(&self) -> impl Iterator<Item = &ToolCall> {
-        self.message.tool_calls().filter(|call| call.is_cut_off())
-    }
-
     /// Reads the answer to a request that had an [`OutputSchema`](super::OutputSchema).
     ///
     /// # Errors
     /// [`ModelErrorKind::InvalidReply`], if the model refused, was cut off, or wrote something that is no `T`.
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, ModelError> {
-        let text = self.message.text();
-        let problem = match (&self.finish_reason, serde_json::from_str(&text)) {
+        self.read(|json| serde_json::from_str(json))
+    }
+
+    pub(super) fn read<T>(&self, parse: fn(&str) -> serde_json::Result<T>) -> Result<T, ModelError> {
+        let text = self.text();
+        let problem = match (&self.finish_reason, parse(&text)) {
             (FinishReason::Length, _) => "the model's answer was cut off; raise `max_tokens`".to_owned(),
             (FinishReason::Refusal, _) => format!("the model refused to answer: {text}"),
             (_, Err(error)) => format!("the model's answer does not fit the schema: {error}"),
             (_, Ok(value)) => return Ok(value),
         };
         Err(ModelError::new(ModelErrorKind::InvalidReply, problem))
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl IntoMessageOps for ModelReply {
+    fn into_ops(self) -> impl Iterator<Item = MessageOp> {
+        self.message.into_ops()
+    }
+}
+
+/// The JSON is the reply's text.
+impl From<Value> for ModelReply {
+    fn from(json: Value) -> Self {
+        json.to_string().into()
     }
 }
 

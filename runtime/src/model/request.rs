@@ -2,14 +2,20 @@
 
 use std::borrow::Cow;
 
-use serde_json::Value;
-
+use super::spec::{OutputSchema, ToolChoice, ToolSpec};
 use crate::message::Message;
 
-/// One call to a model. It borrows its messages and tools, or owns them if given a `Vec`.
+/// One call to a model. It borrows or owns its messages and tools, as they are given.
+///
+/// ```
+/// use stategraph::prelude::*;
+///
+/// let request = ModelRequest::new(Message::user("Hi")).with_system_prompt("Be brief.").with_max_tokens(100);
+/// assert_eq!(request.messages().len(), 1);
+/// ```
 #[derive(Clone, Debug, PartialEq)]
 pub struct ModelRequest<'a> {
-    system: Option<Cow<'a, str>>,
+    system_prompt: Option<Cow<'a, str>>,
     messages: Cow<'a, [Message]>,
     tools: Cow<'a, [ToolSpec]>,
     tool_choice: ToolChoice,
@@ -20,10 +26,10 @@ pub struct ModelRequest<'a> {
 
 impl<'a> ModelRequest<'a> {
     /// Asks for the message that follows `messages`.
-    pub fn new(messages: impl Into<Cow<'a, [Message]>>) -> Self {
+    pub fn new(messages: impl IntoMessages<'a>) -> Self {
         Self {
-            system: None,
-            messages: messages.into(),
+            system_prompt: None,
+            messages: messages.into_messages(),
             tools: Cow::Borrowed(&[]),
             tool_choice: ToolChoice::Auto,
             output_schema: None,
@@ -34,15 +40,15 @@ impl<'a> ModelRequest<'a> {
 
     /// Sets the instructions that go ahead of the messages.
     #[must_use]
-    pub fn with_system(mut self, prompt: impl Into<Cow<'a, str>>) -> Self {
-        self.system = Some(prompt.into());
+    pub fn with_system_prompt(mut self, prompt: impl Into<Cow<'a, str>>) -> Self {
+        self.system_prompt = Some(prompt.into());
         self
     }
 
     /// Replaces the messages.
     #[must_use]
-    pub fn with_messages(mut self, messages: impl Into<Cow<'a, [Message]>>) -> Self {
-        self.messages = messages.into();
+    pub fn with_messages(mut self, messages: impl IntoMessages<'a>) -> Self {
+        self.messages = messages.into_messages();
         self
     }
 
@@ -84,7 +90,7 @@ impl<'a> ModelRequest<'a> {
     /// The same request, borrowing from this one: for sending it more than once without copying the messages.
     pub fn borrowed(&self) -> ModelRequest<'_> {
         ModelRequest {
-            system: self.system().map(Cow::Borrowed),
+            system_prompt: self.system_prompt().map(Cow::Borrowed),
             messages: Cow::Borrowed(&self.messages),
             tools: Cow::Borrowed(&self.tools),
             tool_choice: self.tool_choice.clone(),
@@ -96,7 +102,7 @@ impl<'a> ModelRequest<'a> {
     /// The same request, with copies of what it borrowed.
     pub fn into_owned(self) -> ModelRequest<'static> {
         ModelRequest {
-            system: self.system.map(|prompt| prompt.into_owned().into()),
+            system_prompt: self.system_prompt.map(|prompt| prompt.into_owned().into()),
             messages: self.messages.into_owned().into(),
             tools: self.tools.into_owned().into(),
             tool_choice: self.tool_choice,
@@ -113,8 +119,8 @@ impl<'a> ModelRequest<'a> {
     }
 
     /// The instructions that go ahead of the messages.
-    pub fn system(&self) -> Option<&str> {
-        self.system.as_deref()
+    pub fn system_prompt(&self) -> Option<&str> {
+        self.system_prompt.as_deref()
     }
 
     /// The conversation so far.
@@ -148,72 +154,32 @@ impl<'a> ModelRequest<'a> {
     }
 }
 
-/// A tool as the model sees it.
-#[derive(Clone, Debug, PartialEq)]
-pub struct ToolSpec {
-    name: String,
-    description: String,
-    parameters: Value,
+/// The messages of a [`ModelRequest`]: one [`Message`], or a list of them that is borrowed or owned.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not the messages of a request",
+    label = "expected a `Message`, or a `Vec`, an array or a slice of them",
+    note = "make a message with `Message::user(text)`"
+)]
+pub trait IntoMessages<'a> {
+    /// The list.
+    fn into_messages(self) -> Cow<'a, [Message]>;
 }
 
-impl ToolSpec {
-    /// `parameters` is the JSON Schema of an object. Any name will do: the clients translate those that a provider
-    /// would refuse.
-    pub fn new(name: impl Into<String>, description: impl Into<String>, parameters: impl Into<Value>) -> Self {
-        Self { name: name.into(), description: description.into(), parameters: parameters.into() }
-    }
-
-    /// The name that calls carry.
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
-    /// What the tool is for.
-    pub fn description(&self) -> &str {
-        &self.description
-    }
-
-    /// The JSON Schema of the arguments.
-    pub fn parameters(&self) -> &Value {
-        &self.parameters
-    }
+macro_rules! into_messages {
+    ($($ty:ty $(where $length:ident)? => $convert:expr;)*) => {$(
+        impl<'a $(, const $length: usize)?> IntoMessages<'a> for $ty {
+            fn into_messages(self) -> Cow<'a, [Message]> {
+                $convert(self)
+            }
+        }
+    )*};
 }
 
-/// Whether the model must call a tool.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum ToolChoice {
-    /// The model decides.
-    #[default]
-    Auto,
-    /// It may call none.
-    None,
-    /// It must call at least one.
-    Required,
-    /// It must call the one with this name.
-    Tool(String),
-}
-
-/// The shape of a structured answer.
-#[derive(Clone, Debug, PartialEq)]
-pub struct OutputSchema {
-    name: String,
-    schema: Value,
-}
-
-impl OutputSchema {
-    /// `schema` is the JSON Schema of an object, and `name` tells the model what that is.
-    pub fn new(name: impl Into<String>, schema: impl Into<Value>) -> Self {
-        Self { name: name.into(), schema: schema.into() }
-    }
-
-    /// What the answer is called.
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
-    /// The JSON Schema.
-    pub fn schema(&self) -> &Value {
-        &self.schema
-    }
+into_messages! {
+    Message => |message| Cow::Owned(vec![message]);
+    [Message; N] where N => |list| Cow::Owned(Vec::from(list));
+    Vec<Message> => Cow::Owned;
+    &'a [Message; N] where N => Cow::from;
+    &'a Vec<Message> => Cow::from;
+    &'a [Message] => Cow::Borrowed;
 }

@@ -3,7 +3,7 @@
 use std::{
     collections::VecDeque,
     fmt,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard},
     time::Duration,
 };
 
@@ -12,6 +12,7 @@ use async_trait::async_trait;
 use super::{ChatModel, ModelError, ModelErrorKind, ModelReply, ModelRequest};
 use crate::{
     event::emit_message,
+    guard::lock,
     id::random_text,
     message::{Block, Delta, MessageChunk},
 };
@@ -27,7 +28,7 @@ type Responder = dyn Fn(&ModelRequest<'_>) -> Answer + Send + Sync;
 ///
 /// # #[tokio::main] async fn main() -> Result<(), stategraph::model::ModelError> {
 /// let model = ScriptedModel::new().reply(ToolCall::new("1", "add", r#"{"a":2,"b":3}"#)).reply("It is 5.");
-/// let reply = model.chat(ModelRequest::new(&[Message::user("2 + 3?")])).await?;
+/// let reply = model.chat(ModelRequest::new(Message::user("2 + 3?"))).await?;
 /// assert_eq!(reply.message().tool_calls().count(), 1);
 /// assert_eq!(model.requests()[0].messages()[0].text(), "2 + 3?");
 /// assert_eq!(model.remaining(), 1);
@@ -60,7 +61,7 @@ impl ScriptedModel {
         Self { responder: Some(Arc::new(move |request| respond(request).map(Into::into))), ..Self::default() }
     }
 
-    /// Adds a reply to the script: text, a message, a tool call or a [`ModelReply`].
+    /// Adds a reply to the script: text, JSON, a message, a tool call or a [`ModelReply`].
     #[must_use]
     pub fn reply(self, reply: impl Into<ModelReply>) -> Self {
         self.script().answers.push_back(Ok(reply.into()));
@@ -99,7 +100,7 @@ impl ScriptedModel {
     }
 
     fn script(&self) -> MutexGuard<'_, Script> {
-        self.script.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.script)
     }
 
     fn answer(&self, request: &ModelRequest<'_>) -> Answer {
@@ -145,7 +146,7 @@ fn deltas(block: &Block) -> Vec<Delta> {
         Block::Text(text) => words(text, Delta::Text),
         Block::Reasoning(reasoning) => words(reasoning.text(), Delta::Reasoning),
         Block::ToolCall(call) => {
-            vec![Delta::ToolCall { id: call.id().into(), name: call.name().into(), arguments: call.arguments().into() }]
+            vec![Delta::tool_call(call.id(), call.name(), call.arguments())]
         }
         Block::Image(_) | Block::Vendor(_) => Vec::new(),
     }

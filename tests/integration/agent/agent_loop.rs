@@ -2,7 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 use stategraph::{
-    agent::{AgentNode, JsonSchema, NoResponse},
+    agent::{
+        AgentNode, NoResponse,
+        schemars::{self, JsonSchema},
+    },
     model::{ModelError, ModelErrorKind, ScriptedModel, ToolChoice},
     prelude::*,
 };
@@ -17,7 +20,7 @@ async fn the_model_gets_the_prompt_the_tools_and_the_results() {
     assert_eq!(outline(&chat.messages), ["go", "calls mail", "c0: sent to a", "done"]);
 
     let last = &model.requests()[1];
-    assert_eq!((last.system(), last.tools()[0].name()), (Some("Be brief."), "mail"));
+    assert_eq!((last.system_prompt(), last.tools()[0].name()), (Some("Be brief."), "mail"));
     assert_eq!(last.messages(), &chat.messages[..3]);
 }
 
@@ -28,7 +31,7 @@ async fn a_prompt_is_computed_from_the_state_and_the_context() {
         .context::<&str>()
         .system_prompt_with(|chat, ctx| format!("{} wrote {} messages", ctx.context(), chat.messages.len()));
     agent.build().unwrap().invoke(say("hi")).context("Ada").await.unwrap();
-    assert_eq!(model.requests()[0].system(), Some("Ada wrote 1 messages"));
+    assert_eq!(model.requests()[0].system_prompt(), Some("Ada wrote 1 messages"));
 }
 
 #[tokio::test]
@@ -36,7 +39,7 @@ async fn a_fixed_prompt_outlasts_the_choice_of_types() {
     let model = ScriptedModel::new().reply("hello");
     let agent = create_agent(model.clone()).system_prompt("Early.").state::<Trip>().build().unwrap();
     agent.invoke(Trip::update()).await.unwrap();
-    assert_eq!(model.requests()[0].system(), Some("Early."));
+    assert_eq!(model.requests()[0].system_prompt(), Some("Early."));
 }
 
 #[tokio::test]
@@ -87,7 +90,6 @@ async fn a_tool_ends_the_run_only_if_it_succeeds() {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[schemars(crate = "stategraph::agent::schemars")]
 struct Plan {
     days: u8,
 }
@@ -125,6 +127,15 @@ async fn a_native_response_is_asked_for_again_if_it_does_not_fit() {
     let again = &model.requests()[1];
     assert!(again.output_schema().is_some() && again.tools().is_empty());
     assert!(again.messages()[1].text().contains("does not fit the schema"));
+}
+
+#[tokio::test]
+async fn a_response_that_is_no_struct_travels_inside_an_object() {
+    let model = ScriptedModel::new().reply(calls(&[("final_answer", r#"{"value":5}"#)])).reply(r#"{"value":5}"#);
+    let (start, write) = (|| create_agent(model.clone()).state::<Trip>(), |days| write(Plan { days }));
+    for agent in [start().response(write), start().native_response(write)] {
+        assert_eq!(agent.build().unwrap().invoke(Trip::update()).await.unwrap().plan, Some(Plan { days: 5 }));
+    }
 }
 
 #[tokio::test]

@@ -52,7 +52,7 @@ async fn each_call_is_asked_about_on_its_own_while_the_others_run() {
     round.push(("mail", r#"{"to":"bo"#));
     let review =
         Review::new("mail").when(|args| args["to"] != "friend").describe(|args| format!("Mail {}?", args["to"]));
-    let tools = ToolNode::new(tools![mail]).unwrap().with_middleware(Approval::of([review])).unwrap();
+    let tools = ToolNode::new(tools![mail]).unwrap().middleware(Approval::of([review])).unwrap();
     let (thread, effects) = thread(by_hand_with(&ScriptedModel::new().reply(calls(&round)).reply("done"), tools));
 
     let pause = thread.invoke(say("go")).await.unwrap().paused().unwrap();
@@ -80,14 +80,14 @@ async fn a_decision_that_is_not_allowed_or_malformed_leaves_the_question_open() 
         app.with_checkpointer(Memory::new()).with_question::<ToolApproval>().with_context(effects.clone()).thread("t");
     let pause = thread.invoke(say("go")).await.unwrap().paused().unwrap();
     let (question, id) = (pause.questions()[0].to_json().unwrap(), pause.questions()[0].id());
-    assert_eq!((&question["name"], &question["args"]), (&json!("mail"), &json!({ "to": "a" })));
+    assert_eq!((&question["name"], &question["arguments"]), (&json!("mail"), &json!({ "to": "a" })));
     assert_eq!(question["allowed_decisions"], json!(["approve", "edit"]));
 
     for refused in [
         json!({ "type": "reject" }),
-        json!({ "type": "edit", "args": ["b"] }),
-        json!({ "type": "edit", "name": "hang", "args": {} }),
-        json!({ "type": "approve", "args": { "to": "b" } }),
+        json!({ "type": "edit", "arguments": ["b"] }),
+        json!({ "type": "edit", "name": "hang", "arguments": {} }),
+        json!({ "type": "approve", "arguments": { "to": "b" } }),
         json!("yes"),
     ] {
         let error = thread.answer(Answer::json(id, refused.clone())).await.err();

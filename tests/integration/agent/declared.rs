@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use stategraph::{agent::JsonSchema, model::ScriptedModel, prelude::*};
+use stategraph::{agent::schemars::JsonSchema, model::ScriptedModel, prelude::*};
 
 use super::rig::{Effects, calls, mail, outline};
 

@@ -32,8 +32,8 @@ impl Middleware<Chat, Effects> for Trace {
         next: NextModel<'_, Chat, Effects>,
     ) -> Result<ModelReply, NodeError> {
         self.note("around")?;
-        let prompt = format!("{}{}", call.request().system().unwrap_or_default(), self.0);
-        next.run(call.map_request(|request| request.with_system(prompt))).await
+        let prompt = format!("{}{}", call.request().system_prompt().unwrap_or_default(), self.0);
+        next.run(call.map_request(|request| request.with_system_prompt(prompt))).await
     }
 
     async fn after_model(&self, _: &mut Turn<'_, Chat, Effects>, _: &mut Message) -> Done {
@@ -49,11 +49,11 @@ impl Middleware<Chat, Effects> for Trace {
 
     async fn wrap_tool_call(
         &self,
-        request: &ToolRequest<Chat, Effects>,
+        request: ToolRequest<Chat, Effects>,
         next: NextTool<'_, Chat, Effects>,
     ) -> Result<ToolOutput<Chat>, NodeError> {
         self.note("tool")?;
-        next.run(request.clone()).await
+        next.run(request).await
     }
 
     async fn after_tool(&self, _: &ToolRequest<Chat, Effects>, output: &mut ToolOutput<Chat>) -> Done {
@@ -69,7 +69,7 @@ async fn the_first_middleware_is_outermost() {
     let chat = thread(agent.build().unwrap()).0.invoke(say("go")).await.unwrap().done().unwrap();
     let order = ["before 1", "before 2", "around 1", "around 2", "after 2", "after 1", "tool 1", "tool 2", "before 1"];
     assert_eq!(trace.try_iter().take(9).collect::<Vec<_>>(), order);
-    assert_eq!((model.requests()[0].system(), &*chat.messages[2].text()), (Some("12"), "sent to x12 2 1"));
+    assert_eq!((model.requests()[0].system_prompt(), &*chat.messages[2].text()), (Some("12"), "sent to x12 2 1"));
 }
 
 struct Redact;

@@ -33,8 +33,8 @@ async fn model_calls_are_limited_per_run_and_per_thread_also_across_summaries() 
 async fn a_limit_can_fail_the_run() {
     let limited = || builder(&restless(), tools![mail]);
     for agent in [
-        limited().middleware(ModelCallLimit::per_run(2).fail_run()),
-        limited().middleware(ToolCallLimit::per_thread(2).fail_run()),
+        limited().middleware(ModelCallLimit::per_run(2).fails_run()),
+        limited().middleware(ToolCallLimit::per_thread(2).fails_run()),
     ] {
         let (thread, effects) = thread(agent.build().unwrap());
         assert!(thread.invoke(say("go")).await.unwrap_err().downcast_ref::<LimitReached>().is_some());
@@ -55,7 +55,7 @@ fn mixed() -> Message {
 #[tokio::test]
 async fn calls_over_the_limit_are_refused_and_the_others_run() {
     let model = ScriptedModel::new().reply(mixed()).reply(mail_to("c")).reply("done").reply(mail_to("d")).reply("done");
-    let agent = builder(&model, tools![mail, look]).middleware(ToolCallLimit::per_run(1).only("mail"));
+    let agent = builder(&model, tools![mail, look]).middleware(ToolCallLimit::per_run(1).only(["mail"]));
     let (thread, effects) = thread(agent.middleware(ToolCallLimit::per_run(9)).build().unwrap());
     let chat = thread.invoke(say("go")).await.unwrap().done().unwrap();
     assert_eq!(
@@ -70,7 +70,7 @@ async fn calls_over_the_limit_are_refused_and_the_others_run() {
 #[tokio::test]
 async fn ending_at_the_limit_runs_nothing_of_that_reply_and_counts_nothing() {
     let model = ScriptedModel::new().reply(mixed()).reply(mail_to("c")).reply("done");
-    let agent = builder(&model, tools![mail, look]).middleware(ToolCallLimit::per_thread(2).end_run());
+    let agent = builder(&model, tools![mail, look]).middleware(ToolCallLimit::per_thread(2).ends_run());
     let (thread, effects) = thread(agent.build().unwrap());
     let chat = thread.invoke(say("go")).await.unwrap().done().unwrap();
     let last_words = "I have to stop here: the limit of 2 tool calls per thread is reached.";
@@ -82,8 +82,8 @@ async fn ending_at_the_limit_runs_nothing_of_that_reply_and_counts_nothing() {
 
 #[test]
 fn a_limit_that_would_count_nothing_is_refused() {
-    let misspelt = builder(&restless(), tools![mail]).middleware(ToolCallLimit::per_run(1).only("mial")).build();
+    let misspelt = builder(&restless(), tools![mail]).middleware(ToolCallLimit::per_run(1).only(["mial"])).build();
     assert!(misspelt.unwrap_err().to_string().contains("there is no tool `mial`"));
-    let lone = ToolNode::<MessagesState>::new(tools![look]).unwrap().with_middleware(ToolCallLimit::per_run(1));
+    let lone = ToolNode::<MessagesState>::new(tools![look]).unwrap().middleware(ToolCallLimit::per_run(1));
     assert!(lone.unwrap_err().to_string().contains("give it to `create_agent`"));
 }

@@ -10,4 +10,5 @@ mod interrupted;
 mod limits;
 mod resilience;
 mod rig;
+mod stored;
 mod summarization;

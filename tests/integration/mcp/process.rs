@@ -8,7 +8,7 @@ use std::{
 
 use serde_json::json;
 use stategraph::{
-    mcp::{Mcp, McpServer, Stdio},
+    mcp::{Mcp, McpBuilder, Stdio},
     prelude::*,
 };
 use tempfile::NamedTempFile;
@@ -20,7 +20,7 @@ use super::{SERVER, assert_fails, text_of};
 struct Pulse(NamedTempFile);
 
 impl Pulse {
-    fn of(flags: &[&str]) -> (Self, McpServer<Stdio>) {
+    fn of(flags: &[&str]) -> (Self, McpBuilder<Stdio>) {
         let file = NamedTempFile::new().unwrap();
         let server = Mcp::stdio(SERVER).args(flags).env("LOCK_FILE", file.path());
         (Self(file), server)

@@ -25,7 +25,10 @@ async fn later_usage_replaces_earlier_and_the_input_includes_the_cache() {
     let reply = reply([text(&["Hel", "lo"])], "end_turn").await;
     assert_eq!(reply.message().blocks(), [Content::from("Hello")]);
     let usage = reply.usage().unwrap();
-    assert_eq!([usage.input_tokens, usage.cached_input_tokens, usage.output_tokens], [20, 8, 7]);
+    assert_eq!(
+        [usage.input_tokens, usage.cache_read_tokens, usage.cache_write_tokens, usage.output_tokens],
+        [20, 8, 2, 7]
+    );
 }
 
 #[tokio::test]
@@ -34,7 +37,7 @@ async fn a_call_may_stream_no_json_and_start_without_input() {
     let without_input = (json!({ "type": "tool_use", "id": "c", "name": "h" }), deltas);
     let reply = reply([call("a", "f", &["", r#"{"x""#, ":1}"]), call("b", "g", &[]), without_input], "tool_use").await;
     assert_eq!(calls(&reply), [("a", "f", r#"{"x":1}"#), ("b", "g", "{}"), ("c", "h", r#"{"z":3}"#)]);
-    assert_eq!(reply.cut_off_calls().count(), 0);
+    assert_eq!(super::cut_off_calls(&reply).count(), 0);
 }
 
 #[tokio::test]
@@ -56,7 +59,7 @@ async fn each_stop_reason_has_its_finish_reason() {
 async fn a_call_at_the_token_limit_is_cut_off_and_not_taken_for_empty() {
     for written in ["", r#"{"path":"/tmp/a"#] {
         let reply = reply([call("a", "f", &[]), call("b", "rm", &[written])], "max_tokens").await;
-        let cut: Vec<_> = reply.cut_off_calls().map(|call| (call.id(), call.arguments())).collect();
+        let cut: Vec<_> = super::cut_off_calls(&reply).map(|call| (call.id(), call.arguments())).collect();
         assert_eq!(cut, [("b", written)]);
     }
 }
@@ -68,7 +71,7 @@ async fn citations_are_kept_and_unknown_events_skipped() {
     deltas.push(json!({ "type": "future_delta", "future": 1 }));
     let reply = outcome(event(json!({ "type": "future" })) + &stream([(start, deltas)], "end_turn")).await.unwrap();
     assert_eq!(reply.message().text(), "Blue.");
-    assert_eq!(reply.message().metadata()["citations"], json!([{ "cited_text": "The sky" }]));
+    assert_eq!(reply.message().metadata()["stategraph.citations"], json!([{ "cited_text": "The sky" }]));
 }
 
 #[tokio::test]

@@ -36,7 +36,7 @@ async fn system_messages_move_to_the_top_and_neighbours_merge() {
         "model": "test", "max_tokens": 8192, "stream": true, "system": "First.\n\nSecond.",
         "messages": [{ "role": "user", "content": [text("One"), text("Two")] }],
     });
-    assert_eq!(sent(|model| model, ModelRequest::new(&messages).with_system("First.")).await, expected);
+    assert_eq!(sent(|model| model, ModelRequest::new(&messages).with_system_prompt("First.")).await, expected);
 }
 
 #[tokio::test]

@@ -96,7 +96,7 @@ async fn reasoning_and_arguments_stream_too() {
         anthropic::stream([anthropic::thinking("Hm"), anthropic::call("a", "f", &["{", "}"])], "tool_use"),
     ];
     let server = Server::playing(plays.map(Play::stream)).await;
-    let call = |piece: &str| Delta::ToolCall { id: "a".into(), name: "f".into(), arguments: piece.into() };
+    let call = |piece: &str| Delta::tool_call("a", "f", piece);
     for wire in WIRES {
         let (pieces, _) = streamed(Model::of(server.model(wire)), vec![Message::user("Hi")]).await;
         assert_eq!(pieces, [Delta::Reasoning("Hm".into()), call(""), call("{"), call("}")]);

@@ -34,7 +34,7 @@ fn question() -> Message {
 }
 
 fn forcing_a_call() -> ModelRequest<'static> {
-    let request = ModelRequest::new(vec![question()]).with_system("Reply only with a <tool_call>.");
+    let request = ModelRequest::new(vec![question()]).with_system_prompt("Reply only with a <tool_call>.");
     request
         .with_tools(vec![tool("get_weather")])
         .with_tool_choice(ToolChoice::Required)
@@ -85,11 +85,11 @@ async fn anthropic_completes_a_streamed_tool_round_trip() {
 async fn a_call_comes_whole_or_is_marked_as_cut_off() {
     for model in [openai(false), anthropic(false), openai(true), anthropic(true)] {
         let whole = model.chat(forcing_a_call()).await.unwrap();
-        assert_eq!((whole.message().tool_calls().count(), whole.cut_off_calls().count()), (1, 0), "{whole:?}");
+        assert_eq!((whole.message().tool_calls().count(), super::cut_off_calls(&whole).count()), (1, 0), "{whole:?}");
 
         let too_few = u32::try_from(whole.usage().unwrap().output_tokens).unwrap() - 9;
         let cut = model.chat(forcing_a_call().with_max_tokens(too_few)).await.unwrap();
-        assert_eq!((cut.finish_reason(), cut.cut_off_calls().count()), (&FinishReason::Length, 1), "{cut:?}");
+        assert_eq!((cut.finish_reason(), super::cut_off_calls(&cut).count()), (&FinishReason::Length, 1), "{cut:?}");
     }
 }
 

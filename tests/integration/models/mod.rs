@@ -15,6 +15,7 @@ mod rules;
 pub mod server;
 mod settings;
 mod transcripts;
+mod typed;
 
 use serde_json::json;
 use stategraph::{
@@ -43,4 +44,8 @@ fn calling(ids: &[&str]) -> Message {
 /// The id, name and arguments of each call.
 fn calls(reply: &ModelReply) -> Vec<(&str, &str, &str)> {
     reply.message().tool_calls().map(|call| (call.id(), call.name(), call.arguments())).collect()
+}
+
+fn cut_off_calls(reply: &ModelReply) -> impl Iterator<Item = &ToolCall> {
+    reply.message().tool_calls().filter(|call| call.is_cut_off())
 }

@@ -29,7 +29,7 @@ async fn text_is_joined_and_usage_follows_the_finish_reason() {
     assert_eq!(reply.finish_reason(), &FinishReason::Stop);
     let usage = reply.usage().unwrap();
     assert_eq!(
-        [usage.input_tokens, usage.output_tokens, usage.cached_input_tokens, usage.reasoning_tokens],
+        [usage.input_tokens, usage.output_tokens, usage.cache_read_tokens, usage.reasoning_tokens],
         [20, 7, 8, 3]
     );
 }
@@ -91,7 +91,7 @@ async fn the_token_limit_cuts_off_the_last_call_even_if_the_server_closed_it() {
     for written in [r#"{"path":"/tmp/a"#, r#"{"path":"/tmp/a"}"#, ""] {
         let reply = reply([fragment(Some(0), "a", "f", "{}"), fragment(Some(1), "b", "rm", written)], "length").await;
         assert_eq!(calls(&reply), [("a", "f", "{}"), ("b", "rm", written)]);
-        let [cut] = reply.cut_off_calls().collect::<Vec<_>>()[..] else { panic!("{reply:?}") };
+        let [cut] = super::cut_off_calls(&reply).collect::<Vec<_>>()[..] else { panic!("{reply:?}") };
         assert_eq!(cut.id(), "b");
         assert!(cut.parse_arguments::<Value>().unwrap_err().to_string().contains("cut off"));
     }

@@ -32,7 +32,7 @@ async fn a_plain_request_has_only_what_every_server_knows() {
         "model": "test", "stream": true, "stream_options": { "include_usage": true },
         "messages": [{ "role": "system", "content": "Be brief." }, { "role": "user", "content": "Hi" }],
     });
-    assert_eq!(sent(|model| model, ModelRequest::new(&messages).with_system("Be brief.")).await, expected);
+    assert_eq!(sent(|model| model, ModelRequest::new(&messages).with_system_prompt("Be brief.")).await, expected);
 }
 
 #[tokio::test]

@@ -105,7 +105,7 @@ async fn any_transcript_is_accepted_and_repair_settles_at_once() {
         assert!(repair_transcript(&repaired).iter().map(AsRef::as_ref).eq(&repaired), "seed {seed}");
         for (wire, model) in &models {
             server.queue(saying(*wire, "Yes"));
-            let outcome = model.chat(ModelRequest::new(&messages).with_system("Be brief.")).await;
+            let outcome = model.chat(ModelRequest::new(&messages).with_system_prompt("Be brief.")).await;
             assert!(outcome.is_ok(), "seed {seed}, {wire:?}: {outcome:?}");
         }
     }

@@ -105,11 +105,8 @@ fn a_client_records_its_request_and_the_usage() {
         assert_eq!(chat.get(["gen_ai.request.temperature", "gen_ai.request.max_tokens"]), ["0.5", max_tokens]);
         let tokens = ["input_tokens", "output_tokens", "cache_read.input_tokens", "reasoning.output_tokens"];
         let tokens = tokens.map(|name| chat.get([&format!("gen_ai.usage.{name}")])[0].parse::<u64>().unwrap());
-        assert_eq!(
-            tokens,
-            [usage.input_tokens, usage.output_tokens, usage.cached_input_tokens, usage.reasoning_tokens]
-        );
-        assert!(usage.input_tokens > usage.cached_input_tokens && usage.output_tokens > 0);
+        assert_eq!(tokens, [usage.input_tokens, usage.output_tokens, usage.cache_read_tokens, usage.reasoning_tokens]);
+        assert!(usage.input_tokens > usage.cache_read_tokens && usage.output_tokens > 0);
         assert_eq!(chat.get(ENDING), DONE);
     }
 }

@@ -19,7 +19,7 @@ fn conversation() -> Vec<Message> {
     let mut vendor = VendorData::default();
     vendor.insert("acme", json!({"type": "redacted", "bytes": [0, 255], "big": u64::MAX, "none": null}));
     let mut usage = Usage::new(120, 30);
-    (usage.cached_input_tokens, usage.reasoning_tokens) = (100, 10);
+    (usage.cache_read_tokens, usage.reasoning_tokens) = (100, 10);
     vec![
         Message::system("Be brief."),
         Message::user("What is this?")

@@ -1,6 +1,6 @@
 use stategraph::prelude::*;
 
-#[derive(serde::Deserialize, stategraph::agent::JsonSchema)]
+#[derive(serde::Deserialize, stategraph::agent::schemars::JsonSchema)]
 #[schemars(crate = "stategraph::agent::schemars")]
 struct Query(String);
 

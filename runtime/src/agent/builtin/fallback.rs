@@ -16,6 +16,14 @@ use crate::{
 
 /// Sends a request that ended in a [`ModelError`] to other models, one after another. If all fail, the run fails with
 /// the last error.
+///
+/// ```
+/// use stategraph::{agent::ModelFallback, model::ScriptedModel, prelude::*};
+///
+/// let agent = create_agent(ScriptedModel::new());
+/// let agent = agent.middleware(ModelFallback::to(ScriptedModel::new())).build()?;
+/// # Ok::<(), stategraph::Error>(())
+/// ```
 pub struct ModelFallback(Vec<Box<dyn ChatModel>>);
 
 impl ModelFallback {

@@ -3,15 +3,16 @@
 //! Each reply carries the counts so far in its metadata, so they need no field in the state, outlast a summary, and
 //! go back with a replay.
 
-use std::{error::Error, fmt};
+use std::{collections::BTreeSet, error::Error, fmt};
 
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
 use crate::{
     agent::{
+        marks::CALL_COUNTS,
         middleware::{Middleware, Setup, turn::Turn},
-        transcript::{CALL_COUNTS, error_result, is_from_person},
+        transcript::{error_result, is_from_person},
     },
     error::NodeError,
     message::{HasMessages, Message},
@@ -39,7 +40,7 @@ impl Counts {
     fn write(self, reply: &mut Message, counter: &str) {
         let mut all = reply.metadata().get(CALL_COUNTS).and_then(Value::as_object).cloned().unwrap_or_default();
         all.insert(counter.into(), json!({ "run": self.run, "thread": self.thread }));
-        *reply = reply.clone().with_metadata(CALL_COUNTS, all);
+        reply.metadata_mut().insert(CALL_COUNTS.into(), all.into());
     }
 
     fn next(self) -> Self {
@@ -105,7 +106,7 @@ macro_rules! budget_options {
 
         /// At the limit, fails the run with [`LimitReached`].
         #[must_use]
-        pub fn fail_run(mut self) -> Self {
+        pub fn fails_run(mut self) -> Self {
             self.at_limit = AtLimit::Fail;
             self
         }
@@ -120,13 +121,21 @@ enum AtLimit {
 }
 
 /// Limits the model's replies. At the limit the run ends with an assistant message that says so.
+///
+/// ```
+/// use stategraph::{agent::ModelCallLimit, model::ScriptedModel, prelude::*};
+///
+/// let agent = create_agent(ScriptedModel::new()).middleware(ModelCallLimit::per_run(10).and_per_thread(200)).build()?;
+/// # Ok::<(), stategraph::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct ModelCallLimit {
     budget: Budget,
     at_limit: AtLimit,
 }
 
-const MODEL_CALLS: &str = "model calls";
+/// The stored name of its counter.
+const MODEL: &str = "model";
 
 impl ModelCallLimit {
     fn within(budget: Budget) -> Self {
@@ -143,7 +152,7 @@ impl<S: HasMessages, C: Send + Sync + 'static> Middleware<S, C> for ModelCallLim
     }
 
     async fn before_model(&self, turn: &mut Turn<'_, S, C>) -> Result<(), NodeError> {
-        match self.budget.admit(Counts::read(turn.messages(), MODEL_CALLS), MODEL_CALLS) {
+        match self.budget.admit(Counts::read(turn.messages(), MODEL), "model calls") {
             Ok(()) => {}
             Err(reached) if self.at_limit == AtLimit::Fail => return Err(reached.into()),
             Err(reached) => {
@@ -155,36 +164,57 @@ impl<S: HasMessages, C: Send + Sync + 'static> Middleware<S, C> for ModelCallLim
     }
 
     async fn after_model(&self, turn: &mut Turn<'_, S, C>, reply: &mut Message) -> Result<(), NodeError> {
-        Counts::read(turn.stored.messages(), MODEL_CALLS).next().write(reply, MODEL_CALLS);
+        Counts::read(turn.stored.messages(), MODEL).next().write(reply, MODEL);
         Ok(())
     }
 }
 
-/// Limits the calls to all tools, or to one. A call over the limit gets an error result, and the model goes on.
+/// Limits the calls to all tools, or to some. A call over the limit gets an error result, and the model goes on.
+///
+/// ```
+/// use stategraph::{agent::ToolCallLimit, model::ScriptedModel, prelude::*};
+///
+/// /// Searches the web.
+/// #[tool]
+/// fn search(query: &str) -> String {
+///     format!("nothing on {query}")
+/// }
+///
+/// let agent = create_agent(ScriptedModel::new()).tools(tools![search]);
+/// let agent = agent.middleware(ToolCallLimit::per_run(3).only(["search"])).build()?;
+/// # Ok::<(), stategraph::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct ToolCallLimit {
     budget: Budget,
     at_limit: AtLimit,
-    tool: Option<String>,
+    tools: Option<BTreeSet<String>>,
 }
 
 impl ToolCallLimit {
     fn within(budget: Budget) -> Self {
-        Self { budget, at_limit: AtLimit::Refuse, tool: None }
+        Self { budget, at_limit: AtLimit::Refuse, tools: None }
     }
 
     budget_options!();
 
-    /// Counts only the calls to `tool`.
+    /// Counts only the calls to these tools, together.
     #[must_use]
-    pub fn only(mut self, tool: impl Into<String>) -> Self {
-        self.tool = Some(tool.into());
+    pub fn only(mut self, tools: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.tools = Some(tools.into_iter().map(Into::into).collect());
         self
+    }
+
+    /// The stored name of its counter, and what that counts in words.
+    fn counter(&self) -> (String, String) {
+        let Some(tools) = &self.tools else { return ("tools".into(), "tool calls".into()) };
+        let names: Vec<_> = tools.iter().map(String::as_str).collect();
+        (format!("tools:{}", names.join(",")), format!("calls to `{}`", names.join("` and `")))
     }
 
     /// At the limit, runs no call of that reply and ends the run with an assistant message that says so.
     #[must_use]
-    pub fn end_run(mut self) -> Self {
+    pub fn ends_run(mut self) -> Self {
         self.at_limit = AtLimit::End;
         self
     }
@@ -194,18 +224,18 @@ impl ToolCallLimit {
 impl<S: HasMessages, C: Send + Sync + 'static> Middleware<S, C> for ToolCallLimit {
     fn check(&self, setup: &Setup<'_>) -> Result<(), String> {
         setup.model()?;
-        self.tool.iter().try_for_each(|name| setup.tool(name).map(drop))
+        self.tools.iter().flatten().try_for_each(|name| setup.tool(name).map(drop))
     }
 
     async fn after_model(&self, turn: &mut Turn<'_, S, C>, reply: &mut Message) -> Result<(), NodeError> {
-        let counter = self.tool.as_ref().map_or_else(|| "tool calls".to_owned(), |name| format!("calls to `{name}`"));
+        let (counter, what) = self.counter();
         let before = Counts::read(turn.stored.messages(), &counter);
         let mut used = before;
         for call in turn.open_calls(reply) {
-            if self.tool.as_ref().is_some_and(|name| name != call.name()) {
+            if self.tools.as_ref().is_some_and(|tools| !tools.contains(call.name())) {
                 continue;
             }
-            match (self.budget.admit(used, &counter), self.at_limit) {
+            match (self.budget.admit(used, &what), self.at_limit) {
                 (Ok(()), _) => used = used.next(),
                 (Err(reached), AtLimit::Fail) => return Err(reached.into()),
                 (Err(reached), AtLimit::Refuse) => {

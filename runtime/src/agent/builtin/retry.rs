@@ -72,6 +72,14 @@ macro_rules! attempt_options {
 
 /// Calls the model again after a [retryable](ModelError::is_retryable) error, waiting at least as long as the server
 /// asked. This comes on top of a client's own retries, and also covers a reply that broke off.
+///
+/// ```
+/// use stategraph::{agent::ModelRetry, model::ScriptedModel, prelude::*};
+///
+/// let agent = create_agent(ScriptedModel::new());
+/// let agent = agent.middleware(ModelRetry::new(3)).build()?;
+/// # Ok::<(), stategraph::Error>(())
+/// ```
 #[derive(Debug)]
 pub struct ModelRetry {
     attempts: Attempts,
@@ -103,6 +111,20 @@ impl<S: HasMessages, C: Send + Sync + 'static> Middleware<S, C> for ModelRetry {
 
 /// Runs a tool again after it returned an `Err`; not after a panic or an [`InvalidCall`]. Each attempt finds the
 /// answers and the `once` results of those before it.
+///
+/// ```
+/// use stategraph::{agent::ToolRetry, model::ScriptedModel, prelude::*};
+///
+/// /// Searches the web.
+/// #[tool]
+/// fn search(query: &str) -> String {
+///     format!("nothing on {query}")
+/// }
+///
+/// let agent = create_agent(ScriptedModel::new()).tools(tools![search]);
+/// let agent = agent.middleware(ToolRetry::new(3).only(["search"])).build()?;
+/// # Ok::<(), stategraph::Error>(())
+/// ```
 #[derive(Debug)]
 pub struct ToolRetry {
     attempts: Attempts,
@@ -135,11 +157,11 @@ impl<S: HasMessages, C: Send + Sync + 'static> Middleware<S, C> for ToolRetry {
 
     async fn wrap_tool_call(
         &self,
-        request: &ToolRequest<S, C>,
+        request: ToolRequest<S, C>,
         next: NextTool<'_, S, C>,
     ) -> Result<ToolOutput<S>, NodeError> {
         if self.tools.as_ref().is_some_and(|tools| tools.iter().all(|name| name != request.call().name())) {
-            return next.run(request.clone()).await;
+            return next.run(request).await;
         }
         self.attempts.run(request.runtime(), || next.run(request.clone())).await
     }

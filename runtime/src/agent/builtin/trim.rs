@@ -7,11 +7,12 @@ use async_trait::async_trait;
 use super::size::{Estimate, Size, TokenCounter};
 use crate::{
     agent::{
+        marks::SUMMARY,
         middleware::{
             Middleware, Setup,
             model_call::{ModelCall, NextModel},
         },
-        transcript::{COVERED_BY, instructions, is_from_person, is_summary},
+        transcript::{instructions, is_from_person, is_summary},
     },
     error::NodeError,
     message::HasMessages,
@@ -22,6 +23,14 @@ use crate::{
 ///
 /// Beyond the size, a request keeps the opening system messages, a summary, the call of every result in it, and the
 /// user's message that its oldest part responds to.
+///
+/// ```
+/// use stategraph::{agent::Trim, model::ScriptedModel, prelude::*};
+///
+/// let agent = create_agent(ScriptedModel::new());
+/// let agent = agent.middleware(Trim::to(Size::Tokens(8000))).build()?;
+/// # Ok::<(), stategraph::Error>(())
+/// ```
 pub struct Trim {
     keep: Size,
     counter: Box<dyn TokenCounter>,
@@ -60,7 +69,7 @@ impl<S: HasMessages, C: Send + Sync + 'static> Middleware<S, C> for Trim {
         }
         let task = chat[..=cut].iter().rposition(is_from_person);
         // A `Summarization` further in turns this message into its summary.
-        let holder = chat.iter().rposition(|message| message.metadata().contains_key(COVERED_BY));
+        let holder = chat.iter().rposition(|message| message.metadata().contains_key(SUMMARY));
         let stays = |&at: &usize| at >= cut || [task, holder].contains(&Some(at)) || is_summary(&chat[at]);
         let kept: Vec<_> = opening.iter().chain((0..chat.len()).filter(stays).map(|at| &chat[at])).cloned().collect();
         next.run(call.with_messages(kept)).await

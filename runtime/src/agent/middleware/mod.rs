@@ -21,7 +21,7 @@ use crate::{
 };
 
 /// Changes what an agent over the state `S` and the context `C` does. Implement the hooks that you need, under
-/// [`#[async_trait]`](macro@async_trait).
+/// [`#[async_trait]`](macro@crate::async_trait).
 ///
 /// The middleware added first is outermost: its `before` hooks run first and its `after` hooks last. An error from a
 /// model hook fails the run, and one from a tool hook goes to the model as that call's result.
@@ -80,13 +80,13 @@ pub trait Middleware<S: HasMessages = MessagesState, C: Send + Sync + 'static = 
         Ok(())
     }
 
-    /// Stands in for each such call. It may run `next` any number of times.
+    /// Stands in for each such call. It may run `next` any number of times, on clones of the request.
     async fn wrap_tool_call(
         &self,
-        request: &ToolRequest<S, C>,
+        request: ToolRequest<S, C>,
         next: NextTool<'_, S, C>,
     ) -> Result<ToolOutput<S>, NodeError> {
-        next.run(request.clone()).await
+        next.run(request).await
     }
 
     /// Runs on the output of each call that did not end in an `Err`.

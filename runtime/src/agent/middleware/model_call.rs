@@ -1,13 +1,13 @@
 //! A call to the model on its way through the middleware.
 
-use std::{borrow::Cow, fmt};
+use std::fmt;
 
 use super::Layers;
 use crate::{
     ctx::Ctx,
     error::NodeError,
-    message::{HasMessages, Message},
-    model::{ChatModel, ModelReply, ModelRequest},
+    message::HasMessages,
+    model::{ChatModel, IntoMessages, ModelReply, ModelRequest},
 };
 
 /// A request and the model that it goes to. Changes to it are never stored.
@@ -47,7 +47,7 @@ impl<'a, S, C> ModelCall<'a, S, C> {
 
     /// Replaces the request's messages.
     #[must_use]
-    pub fn with_messages(self, messages: impl Into<Cow<'a, [Message]>>) -> Self {
+    pub fn with_messages(self, messages: impl IntoMessages<'a>) -> Self {
         self.map_request(|request| request.with_messages(messages))
     }
 

@@ -76,7 +76,7 @@ impl<S: HasMessages, C: Send + Sync + 'static> NextTool<'_, S, C> {
             return tool.run(&request.call, request.runtime).await;
         };
         layer.before_tool(&mut request).await?;
-        let mut output = layer.wrap_tool_call(&request, NextTool { layers, tools: self.tools }).await?;
+        let mut output = layer.wrap_tool_call(request.clone(), NextTool { layers, tools: self.tools }).await?;
         layer.after_tool(&request, &mut output).await?;
         Ok(output)
     }

@@ -8,7 +8,7 @@ mod span;
 
 use std::{error::Error, fmt, pin::pin, sync::Arc};
 
-use schemars::{JsonSchema, generate::SchemaSettings};
+use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 use tracing::Instrument;
@@ -19,15 +19,16 @@ use crate::{
     future::BoxFuture,
     guard::catch_node,
     message::{HasMessages, MessagesState, ToolCall},
-    model::ToolSpec,
+    model::{ToolSpec, typed::schema_of},
 };
 
 /// The [`Tool`]s of the listed `#[tool]` functions, as a `Vec`.
 ///
 /// A function that names no state or context fits any. One that names a context also fits a larger one that
 /// [`Provides`](crate::Provides) it.
+#[doc(hidden)]
 #[macro_export]
-macro_rules! tools {
+macro_rules! __tools {
     ($($function:path),* $(,)?) => {
         ::std::vec![$(<$function>::__tool()),*]
     };
@@ -36,7 +37,7 @@ macro_rules! tools {
 type Running<S> = BoxFuture<'static, Result<ToolOutput<S>, NodeError>>;
 type Handler<S, C> = dyn Fn(&ToolCall, ToolRuntime<S, C>) -> Result<Running<S>, InvalidCall> + Send + Sync;
 
-/// A tool for a graph over the state `S` with the context `C`. [`tools!`] makes them from `#[tool]` functions, and
+/// A tool for a graph over the state `S` with the context `C`. [`tools!`](super::tools) makes them from `#[tool]` functions, and
 /// [`new`](Self::new) and [`typed`](Self::typed) at run time. Clones are cheap.
 pub struct Tool<S: HasMessages = MessagesState, C = ()> {
     spec: Arc<ToolSpec>,
@@ -49,7 +50,7 @@ impl<S: HasMessages, C> Tool<S, C> {
     ///
     /// ```
     /// use serde_json::json;
-    /// use stategraph::{model::ToolSpec, prelude::*};
+    /// use stategraph::{model::{ToolSpec, typed::schema_of}, prelude::*};
     ///
     /// let schema = json!({ "type": "object", "additionalProperties": true });
     /// let count: Tool = Tool::new(ToolSpec::new("count", "Counts its arguments.", schema), |arguments, _| async move {
@@ -64,10 +65,25 @@ impl<S: HasMessages, C> Tool<S, C> {
     where
         F: Future<Output = Result<ToolOutput<S>, NodeError>> + Send + 'static,
     {
-        Self::decoding(spec, run)
+        Self::reading(spec, |json| serde_json::from_str(json), run)
     }
 
     /// A tool whose arguments are the fields of the struct `A`.
+    ///
+    /// ```
+    /// use stategraph::{agent::schemars::{self, JsonSchema}, prelude::*};
+    ///
+    /// #[derive(serde::Deserialize, JsonSchema)]
+    /// struct Price {
+    ///     net: f64,
+    /// }
+    ///
+    /// let rate = 1.2;
+    /// let gross: Tool = Tool::typed("gross", "Adds the tax.", move |Price { net }, _| async move {
+    ///     ToolOutput::json(&(net * rate))
+    /// });
+    /// assert_eq!(gross.spec().parameters()["required"][0], "net");
+    /// ```
     pub fn typed<A, F>(
         name: impl Into<String>,
         description: impl Into<String>,
@@ -77,15 +93,19 @@ impl<S: HasMessages, C> Tool<S, C> {
         A: DeserializeOwned + JsonSchema,
         F: Future<Output = Result<ToolOutput<S>, NodeError>> + Send + 'static,
     {
-        Self::decoding(ToolSpec::new(name, description, schema_of::<A>()), run)
+        Self::reading(ToolSpec::new(name, description, schema_of::<A>()), |json| serde_json::from_str(json), run)
     }
 
-    fn decoding<A, F>(spec: ToolSpec, run: impl Fn(A, ToolRuntime<S, C>) -> F + Send + Sync + 'static) -> Self
+    /// `read` only sees calls that passed [`argument_object`].
+    pub(super) fn reading<A, F>(
+        spec: ToolSpec,
+        read: impl Fn(&str) -> serde_json::Result<A> + Send + Sync + 'static,
+        run: impl Fn(A, ToolRuntime<S, C>) -> F + Send + Sync + 'static,
+    ) -> Self
     where
-        A: DeserializeOwned,
         F: Future<Output = Result<ToolOutput<S>, NodeError>> + Send + 'static,
     {
-        let handler = move |call: &ToolCall, runtime| match call.parse_arguments() {
+        let handler = move |call: &ToolCall, runtime| match read(call.arguments()) {
             Ok(arguments) => Ok(Box::pin(run(arguments, runtime)) as Running<S>),
             Err(error) => Err(InvalidCall::new(format!("the arguments do not fit `{}`: {error}", call.name()))),
         };
@@ -127,20 +147,6 @@ impl<S: HasMessages, C> fmt::Debug for Tool<S, C> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Tool").field(&self.spec.name()).finish()
     }
-}
-
-/// With nested types written out, since not every provider follows a `$ref`.
-pub(super) fn schema_of<T: JsonSchema>() -> Value {
-    let settings = SchemaSettings::draft2020_12().with(|settings| {
-        (settings.inline_subschemas, settings.meta_schema) = (true, None);
-    });
-    let mut schema = settings.into_generator().into_root_schema_for::<T>();
-    schema.remove("title");
-    // OpenAI refuses an object without this key.
-    if schema.get("type").is_some_and(|kind| kind == "object") && schema.get("properties").is_none() {
-        schema.insert("properties".into(), Map::new().into());
-    }
-    schema.into()
 }
 
 /// The error of a call that cannot be run as the model wrote it: an unknown tool, or arguments that are malformed,

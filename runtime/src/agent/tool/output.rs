@@ -5,9 +5,9 @@ use std::{borrow::Cow, fmt};
 use serde::Serialize;
 
 use crate::{
-    agent::transcript::{ENDS_RUN, INVALID_CALL},
+    agent::marks::ENDS_RUN,
     error::NodeError,
-    message::{Block, HasMessages, Message, ToolCall},
+    message::{Block, HasMessages, Message, Role, ToolCall},
 };
 
 /// A tool's result for the model, and perhaps an update of the state `S`.
@@ -33,21 +33,24 @@ use crate::{
 #[derive(Clone)]
 #[must_use]
 pub struct ToolOutput<S: HasMessages> {
-    blocks: Vec<Block>,
-    is_error: bool,
-    marks: Vec<&'static str>,
+    /// It names no call yet.
+    result: Message,
     update: S::Update,
 }
 
 impl<S: HasMessages> ToolOutput<S> {
+    fn of(result: Message) -> Self {
+        Self { result, update: S::update() }
+    }
+
     /// A result in words.
     pub fn text(text: impl Into<String>) -> Self {
-        Self::blocks([Block::Text(text.into())])
+        Self::of(Message::tool("", text))
     }
 
     /// A result of text and images.
-    pub fn blocks(blocks: impl IntoIterator<Item = Block>) -> Self {
-        Self { blocks: blocks.into_iter().collect(), is_error: false, marks: Vec::new(), update: S::update() }
+    pub fn from_blocks(blocks: impl IntoIterator<Item = Block>) -> Self {
+        Self::of(Message::new(Role::Tool).with_blocks(blocks))
     }
 
     /// `value` as JSON, or as it is if it is a string.
@@ -61,7 +64,7 @@ impl<S: HasMessages> ToolOutput<S> {
 
     /// A failure, in words that help the model to go on.
     pub fn error(text: impl Into<String>) -> Self {
-        Self { is_error: true, ..Self::text(text) }
+        Self::of(Message::tool_error("", text))
     }
 
     /// Adds writes to the state. The updates of one round apply in the order of the calls.
@@ -71,34 +74,32 @@ impl<S: HasMessages> ToolOutput<S> {
     }
 
     /// Has an agent stop after this round, with no further call to the model.
-    pub fn ends_run(mut self) -> Self {
-        self.marks.push(ENDS_RUN);
-        self
+    pub fn ends_run(self) -> Self {
+        self.marked(ENDS_RUN)
     }
 
-    pub(in crate::agent) fn of_invalid_call(mut self) -> Self {
-        self.marks.push(INVALID_CALL);
-        self
+    pub(in crate::agent) fn marked(self, mark: &str) -> Self {
+        Self { result: self.result.with_metadata(mark, true), ..self }
     }
 
     /// The text of the result.
     pub fn to_text(&self) -> Cow<'_, str> {
-        let mut texts = self.blocks.iter().filter_map(|block| match block {
-            Block::Text(text) => Some(text.as_str()),
-            _ => None,
-        });
-        let first = Cow::Borrowed(texts.next().unwrap_or_default());
-        texts.fold(first, |joined, text| joined + text)
+        self.result.text()
+    }
+
+    /// The content.
+    pub fn blocks(&self) -> &[Block] {
+        self.result.blocks()
     }
 
     /// The content, for middleware to change.
     pub fn blocks_mut(&mut self) -> &mut Vec<Block> {
-        &mut self.blocks
+        self.result.blocks_mut()
     }
 
     /// Whether it reports a failure.
     pub fn is_error(&self) -> bool {
-        self.is_error
+        self.result.is_error()
     }
 
     /// The writes to the state.
@@ -108,9 +109,7 @@ impl<S: HasMessages> ToolOutput<S> {
 
     /// The message that answers `call`, and then the writes.
     pub(in crate::agent) fn answering(self, call: &ToolCall) -> S::Update {
-        let result = if self.is_error { Message::tool_error(call.id(), "") } else { Message::tool(call.id(), "") };
-        let result = result.with_name(call.name()).with_blocks(self.blocks);
-        let result = self.marks.into_iter().fold(result, |result, mark| result.with_metadata(mark, true));
+        let result = self.result.with_tool_call_id(call.id()).with_name(call.name());
         S::combine(S::update_messages(result), self.update)
     }
 }
@@ -118,6 +117,6 @@ impl<S: HasMessages> ToolOutput<S> {
 impl<S: HasMessages> fmt::Debug for ToolOutput<S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut output = f.debug_struct("ToolOutput");
-        output.field("blocks", &self.blocks).field("is_error", &self.is_error).finish_non_exhaustive()
+        output.field("blocks", &self.blocks()).field("is_error", &self.is_error()).finish_non_exhaustive()
     }
 }

@@ -11,6 +11,18 @@ use crate::ctx::Ctx;
 ///
 /// It dereferences to a [`Ctx`] of this call's own, which has the context, the store, the thread's id, the run's
 /// metadata, `emit`, `interrupt` and `once`.
+///
+/// ```
+/// use stategraph::prelude::*;
+///
+/// /// Counts the messages so far.
+/// #[tool]
+/// fn length(runtime: ToolRuntime<MessagesState>) -> usize {
+///     runtime.state().messages.len()
+/// }
+///
+/// assert_eq!(length(ToolRuntime::new(MessagesState::default(), Ctx::default(), "call-1")), 0);
+/// ```
 pub struct ToolRuntime<S = (), C = ()> {
     pub(super) state: Arc<S>,
     pub(super) ctx: Ctx<C>,
@@ -19,8 +31,8 @@ pub struct ToolRuntime<S = (), C = ()> {
 
 impl<S, C> ToolRuntime<S, C> {
     /// For calling a tool from a unit test, with a [`Ctx::new`].
-    pub fn new(state: S, ctx: Ctx<C>, call_id: &str) -> Self {
-        Self::sharing(Arc::new(state), ctx, call_id)
+    pub fn new(state: S, ctx: Ctx<C>, tool_call_id: &str) -> Self {
+        Self::sharing(Arc::new(state), ctx, tool_call_id)
     }
 
     pub(in crate::agent) fn sharing(state: Arc<S>, ctx: Ctx<C>, call_id: &str) -> Self {

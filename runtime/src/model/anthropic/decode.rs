@@ -17,6 +17,9 @@ use crate::{
     },
 };
 
+/// A stored key of a message's metadata.
+const CITATIONS: &str = "stategraph.citations";
+
 #[derive(Default)]
 pub(super) struct Blocks {
     /// The place in the draft of the block with each index.
@@ -88,7 +91,11 @@ impl Blocks {
             *count = usage[field].as_u64().unwrap_or(*count);
         }
         let whole_input = input.saturating_add(*cache_read).saturating_add(*cache_creation);
-        draft.usage = Some(Usage { cached_input_tokens: *cache_read, ..Usage::new(whole_input, *output) });
+        draft.usage = Some(Usage {
+            cache_read_tokens: *cache_read,
+            cache_write_tokens: *cache_creation,
+            ..Usage::new(whole_input, *output)
+        });
     }
 }
 
@@ -127,7 +134,7 @@ fn extend(part: usize, delta: &Value, draft: &mut Draft<'_>) {
         signature.push_str(piece);
     }
     for citation in delta["citations"].as_array().into_iter().flatten().chain(delta.get("citation")) {
-        if let Value::Array(citations) = draft.metadata.entry("citations").or_insert_with(|| json!([])) {
+        if let Value::Array(citations) = draft.metadata.entry(CITATIONS).or_insert_with(|| json!([])) {
             citations.push(citation.clone());
         }
     }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{Anthropic, Thinking};
 use crate::{
-    message::{Block, Image, Message, Role},
+    message::{Block, MediaSource, Message, Role},
     model::{
         ModelRequest, ToolChoice, ToolSpec,
         client::{filled, names::wire_name, schema},
@@ -60,7 +60,8 @@ fn tool(spec: &ToolSpec) -> Value {
 /// The request's prompt, then every system message.
 fn system(request: &ModelRequest<'_>) -> Option<String> {
     let stored = request.messages().iter().filter(|message| message.role() == Role::System).map(Message::text);
-    let texts: Vec<_> = request.system().map(Into::into).into_iter().chain(stored).filter(|t| !is_blank(t)).collect();
+    let texts: Vec<_> =
+        request.system_prompt().map(Into::into).into_iter().chain(stored).filter(|t| !is_blank(t)).collect();
     (!texts.is_empty()).then(|| texts.join("\n\n"))
 }
 
@@ -131,11 +132,13 @@ fn result(message: &Message) -> Value {
 
 fn content(block: &Block) -> Option<Value> {
     let source = match block {
-        Block::Text(text) if !is_blank(text) => return Some(json!({ "type": "text", "text": text })),
-        Block::Image(Image::Url(url)) => json!({ "type": "url", "url": url }),
-        Block::Image(Image::Base64 { media_type, data }) => {
-            json!({ "type": "base64", "media_type": media_type, "data": data })
-        }
+        Block::Text(text) if !is_blank(text) => return Some(json!({ "type": "text", "text": text.as_str() })),
+        Block::Image(image) => match image.source() {
+            MediaSource::Url(url) => json!({ "type": "url", "url": url }),
+            MediaSource::Base64 { media_type, data } => {
+                json!({ "type": "base64", "media_type": media_type, "data": data })
+            }
+        },
         _ => return None,
     };
     Some(json!({ "type": "image", "source": source }))

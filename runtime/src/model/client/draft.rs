@@ -106,7 +106,7 @@ impl<'a> Draft<'a> {
     pub fn name_call(&mut self, part: usize, wire_name: &str) {
         if let PartKind::Call { id, name } = &mut self.parts[part].kind {
             *name = tool_name_from_wire(wire_name, self.tools).to_owned();
-            self.unsent.push(Delta::ToolCall { id: id.clone(), name: name.clone(), arguments: String::new() });
+            self.unsent.push(Delta::tool_call(&*id, &*name, ""));
         }
     }
 
@@ -119,9 +119,7 @@ impl<'a> Draft<'a> {
         self.unsent.push(match &part.kind {
             PartKind::Text => Delta::Text(piece.into()),
             PartKind::Reasoning => Delta::Reasoning(piece.into()),
-            PartKind::Call { id, name } => {
-                Delta::ToolCall { id: id.clone(), name: name.clone(), arguments: piece.into() }
-            }
+            PartKind::Call { id, name } => Delta::tool_call(id, name, piece),
             PartKind::Vendor => return,
         });
     }
@@ -152,8 +150,7 @@ impl<'a> Draft<'a> {
         if !self.opaque.is_empty() {
             message = message.with_vendor(self.vendor, self.opaque);
         }
-        let message =
-            self.metadata.into_iter().fold(message, |message, (key, value)| message.with_metadata(key, value));
+        *message.metadata_mut() = self.metadata;
         match self.finish_reason {
             None | Some(FinishReason::Stop) => ModelReply::new(message),
             Some(reason) => ModelReply::new(message).with_finish_reason(reason),
@@ -164,7 +161,7 @@ impl<'a> Draft<'a> {
 fn into_block(Part { kind, text, mut opaque }: Part, vendor: &str, cut_off: bool) -> Option<Block> {
     Some(match kind {
         PartKind::Text if text.is_empty() => return None,
-        PartKind::Text => Block::Text(text),
+        PartKind::Text => text.into(),
         PartKind::Reasoning if opaque.is_empty() => Reasoning::new(text).into(),
         PartKind::Reasoning => Reasoning::new(text).with_vendor(vendor, opaque).into(),
         PartKind::Call { id, name } => {

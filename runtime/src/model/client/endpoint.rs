@@ -1,6 +1,6 @@
 //! One address that takes JSON, and the credentials for it.
 
-use std::{cmp::Reverse, fmt, net::IpAddr, time::Duration};
+use std::{fmt, time::Duration};
 
 use reqwest::{
     Client, Url,
@@ -11,24 +11,25 @@ use serde_json::Value;
 use tracing::Span;
 
 use super::{
-    failure, overlay,
+    overlay,
     response::Response,
     retry::Retries,
     settings::{ExtraBody, Limits, Provider, Settings, misconfigured},
 };
-use crate::model::{ModelError, ModelRequest, span};
+use crate::{
+    model::{ModelError, ModelRequest, span},
+    remote::{Secrets, client_for, http_url, with_causes},
+};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// reqwest panics on one that overflows the clock.
 const LONGEST_IDLE_TIMEOUT: Duration = Duration::from_hours(365 * 24);
-/// Anything shorter is a placeholder, and blanking it would only garble the message.
 const SHORTEST_SECRET: usize = 4;
-const LONGEST_MESSAGE: usize = 2_000;
 
 pub(in crate::model) struct Endpoint {
     client: Client,
     url: Url,
-    secrets: Vec<String>,
+    secrets: Secrets,
     extra_body: ExtraBody,
     limits: Limits,
 }
@@ -42,7 +43,7 @@ impl Endpoint {
             )));
         }
         let url = join(settings.base_url.as_ref().map_or(provider.base_url, |url| &url.0), path)?;
-        let mut client = Client::builder()
+        let mut client = client_for(&url)
             .default_headers(headers(provider, &settings)?)
             // Following one would hand the key to whoever it names.
             .redirect(redirect::Policy::none())
@@ -52,12 +53,9 @@ impl Endpoint {
             // So that a machine without root certificates can still use a local server.
             client = client.tls_certs_only([]);
         }
-        if is_loopback(&url) {
-            client = client.no_proxy();
-        }
         let client = client
             .build()
-            .map_err(|error| misconfigured(format!("the HTTP client cannot start: {}", failure::causes(&error))))?;
+            .map_err(|error| misconfigured(format!("the HTTP client cannot start: {}", with_causes(&error))))?;
         let secrets = secrets(&settings, &url);
         Ok(Self { client, url, secrets, extra_body: settings.extra_body, limits: settings.limits })
     }
@@ -102,16 +100,9 @@ impl Endpoint {
         Retries::new(self.limits)
     }
 
-    /// Every error leaves through here, because servers quote the key that they refuse, and errors get stored.
+    /// Every error leaves through here.
     pub fn publishable(&self, error: ModelError) -> ModelError {
-        error.map_message(|message| {
-            let mut message = self.secrets.iter().fold(message, |text, secret| text.replace(secret, "[hidden]"));
-            if message.len() > LONGEST_MESSAGE {
-                message.truncate(message.floor_char_boundary(LONGEST_MESSAGE));
-                message.push('…');
-            }
-            format!("{message} (from {self:?})")
-        })
+        error.map_message(|message| format!("{} (from {self:?})", self.secrets.hide_in(message)))
     }
 }
 
@@ -123,19 +114,13 @@ impl fmt::Debug for Endpoint {
 }
 
 fn join(base: &str, path: &str) -> Result<Url, ModelError> {
-    let parsed = Url::parse(base.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    let mut url =
-        parsed.ok_or_else(|| misconfigured("the base URL must be an address that starts with http:// or https://"))?;
+    let mut url = http_url(base)
+        .ok_or_else(|| misconfigured("the base URL must be an address that starts with http:// or https://"))?;
     let base = url.path().trim_end_matches('/');
     // Providers disagree on whether the version belongs to the base URL.
     let base = if path.starts_with("v1/") { base.strip_suffix("/v1").unwrap_or(base) } else { base };
     url.set_path(&format!("{base}/{path}"));
     Ok(url)
-}
-
-fn is_loopback(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
 }
 
 fn headers(provider: &Provider, settings: &Settings) -> Result<HeaderMap, ModelError> {
@@ -156,13 +141,10 @@ fn headers(provider: &Provider, settings: &Settings) -> Result<HeaderMap, ModelE
     Ok(headers)
 }
 
-/// Longest first, so that blanking one never leaves the rest of another.
-fn secrets(settings: &Settings, url: &Url) -> Vec<String> {
+fn secrets(settings: &Settings, url: &Url) -> Secrets {
     let values = settings.api_key.iter().chain(settings.headers.iter().map(|(_, value)| value));
     let tokens = values.filter_map(|value| value.0.split_whitespace().last());
     let mut secrets: Vec<_> = tokens.chain(url.password()).map(str::to_owned).collect();
     secrets.extend(url.query_pairs().map(|(_, value)| value.into_owned()));
-    secrets.retain(|secret| secret.len() >= SHORTEST_SECRET);
-    secrets.sort_by_key(|secret| Reverse(secret.len()));
-    secrets
+    Secrets::new(secrets, SHORTEST_SECRET)
 }

@@ -1,11 +1,12 @@
 //! Sorts what went wrong into kinds. The body counts for more than the status, which providers overload.
 
-use std::{error::Error, iter::successors};
-
 use serde_json::Value;
 
 use super::filled;
-use crate::model::{ModelError, ModelErrorKind as Kind};
+use crate::{
+    model::{ModelError, ModelErrorKind as Kind},
+    remote::with_causes,
+};
 
 const QUOTA_SIGNS: &[&str] =
     &["insufficient_quota", "billing_error", "billing_hard_limit", "credit balance is too low"];
@@ -42,11 +43,7 @@ pub(super) fn of_transport(error: reqwest::Error) -> ModelError {
         (false, true) => (Kind::Timeout, "the model's server was silent for longer than `idle_timeout`"),
         (false, false) => (Kind::Connection, "the connection to the model's server broke"),
     };
-    ModelError::new(kind, format!("{what}: {}", causes(&error.without_url())))
-}
-
-pub(super) fn causes(error: &(dyn Error + 'static)) -> String {
-    successors(Some(error), |&error| error.source()).map(ToString::to_string).collect::<Vec<_>>().join(": ")
+    ModelError::new(kind, format!("{what}: {}", with_causes(&error.without_url())))
 }
 
 pub(super) fn of_status(status: u16, body: &[u8]) -> ModelError {

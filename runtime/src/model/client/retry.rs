@@ -6,7 +6,7 @@ use reqwest::header::HeaderMap;
 
 use super::settings::Limits;
 use crate::{
-    id::random,
+    id::jittered,
     model::{ModelError, ModelErrorKind},
 };
 
@@ -37,10 +37,9 @@ impl Retries {
     }
 }
 
-/// Doubles each time, less up to a quarter so that clients do not come back together.
+/// Doubles each time, with jitter.
 fn backoff(retries_made: u32) -> Duration {
-    let full = FIRST_WAIT.saturating_mul(2_u32.saturating_pow(retries_made)).min(LONGEST_WAIT);
-    full - full * (random() % 250) as u32 / 1000
+    jittered(FIRST_WAIT.saturating_mul(2_u32.saturating_pow(retries_made)).min(LONGEST_WAIT))
 }
 
 /// Adds what the headers say about trying again.
@@ -101,7 +100,7 @@ mod tests {
     fn backoff_doubles_up_to_its_ceiling() {
         for (made, millis) in [(0, 500), (1, 1000), (2, 2000), (4, 8000), (u32::MAX, 8000)] {
             let wait = backoff(made).as_millis();
-            assert!((millis * 3 / 4..=millis).contains(&wait), "{wait} ms after {made} retries");
+            assert!((millis / 2..=millis).contains(&wait), "{wait} ms after {made} retries");
         }
     }
 }

@@ -193,7 +193,8 @@ fn usage(usage: &Value) -> Option<Usage> {
     Some(Usage {
         input_tokens: usage["prompt_tokens"].as_u64()?,
         output_tokens: count(&usage["completion_tokens"]),
-        cached_input_tokens: count(&usage["prompt_tokens_details"]["cached_tokens"]),
+        cache_read_tokens: count(&usage["prompt_tokens_details"]["cached_tokens"]),
         reasoning_tokens: count(&usage["completion_tokens_details"]["reasoning_tokens"]),
+        ..Usage::default()
     })
 }

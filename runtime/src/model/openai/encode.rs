@@ -4,7 +4,7 @@ use serde_json::{Map, Value, json};
 
 use super::{MaxTokensField, OpenAi};
 use crate::{
-    message::{Block, Image, Message, Role, ToolCall, VendorData},
+    message::{Block, MediaSource, Message, Role, ToolCall, VendorData},
     model::{
         ModelRequest, OutputSchema, ToolChoice, ToolSpec,
         client::{names::wire_name, schema},
@@ -70,7 +70,7 @@ fn response_format(output: &OutputSchema) -> Value {
 }
 
 fn messages(request: &ModelRequest<'_>, vendor: &str) -> Vec<Value> {
-    let system = request.system().filter(|prompt| !prompt.is_empty());
+    let system = request.system_prompt().filter(|prompt| !prompt.is_empty());
     let mut wire: Vec<_> = system.map(|prompt| json!({ "role": "system", "content": prompt })).into_iter().collect();
     let transcript = repair_transcript(request.messages());
     for group in transcript.chunk_by(|_, next| next.role() == Role::Tool) {
@@ -151,9 +151,11 @@ fn pictures_of_result(result: &Message) -> impl Iterator<Item = Value> {
 
 fn part(block: &Block) -> Option<Value> {
     let url = match block {
-        Block::Text(text) if !text.is_empty() => return Some(json!({ "type": "text", "text": text })),
-        Block::Image(Image::Url(url)) => url.clone(),
-        Block::Image(Image::Base64 { media_type, data }) => format!("data:{media_type};base64,{data}"),
+        Block::Text(text) if !text.is_empty() => return Some(json!({ "type": "text", "text": text.as_str() })),
+        Block::Image(image) => match image.source() {
+            MediaSource::Url(url) => url.clone(),
+            MediaSource::Base64 { media_type, data } => format!("data:{media_type};base64,{data}"),
+        },
         _ => return None,
     };
     Some(json!({ "type": "image_url", "image_url": { "url": url } }))

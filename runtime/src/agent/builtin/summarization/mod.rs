@@ -15,12 +15,13 @@ use self::{
 use super::size::{Amount, Estimate, Size, TokenCounter};
 use crate::{
     agent::{
+        marks::{CALL_COUNTS, SUMMARY},
         middleware::{
             Middleware, Setup,
             model_call::{ModelCall, NextModel},
             turn::Turn,
         },
-        transcript::{CALL_COUNTS, COVERED_BY, is_from_person, is_summary},
+        transcript::{is_from_person, is_summary},
     },
     error::NodeError,
     event::withhold_message,
@@ -94,7 +95,7 @@ impl Summarization {
     }
 
     /// Leaves every message in the state, and shortens only the requests. The summary is stored in the metadata of
-    /// the last message that it covers, under `conversation_summary`.
+    /// the last message that it covers, under `stategraph.summary`.
     #[must_use]
     pub fn keep_transcript(mut self) -> Self {
         self.keeps_transcript = true;
@@ -164,7 +165,7 @@ impl Summarization {
             Err(error) => return Err(error.into()),
         };
         if self.keeps_transcript {
-            let last = older.last().map(|last| last.as_ref().clone().with_metadata(COVERED_BY, summary));
+            let last = older.last().map(|last| last.as_ref().clone().with_metadata(SUMMARY, summary));
             return Ok(last.into_iter().map(MessageOp::Put).collect());
         }
         Ok(replace(&replaced, &summary))

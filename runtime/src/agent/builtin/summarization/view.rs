@@ -5,13 +5,14 @@ use std::borrow::Cow;
 use crate::{
     agent::{
         builtin::size::TokenCounter,
-        transcript::{COVERED_BY, SOURCE, SUMMARIZATION, instructions, is_from_person},
+        marks::{SUMMARIZATION, SUMMARY},
+        transcript::{instructions, is_from_person},
     },
     message::{Message, Role},
 };
 
 pub(super) fn summary_message(summary: &str) -> Message {
-    Message::user(format!("Summary of the conversation so far:\n\n{summary}")).with_metadata(SOURCE, SUMMARIZATION)
+    Message::user(format!("Summary of the conversation so far:\n\n{summary}")).with_source(SUMMARIZATION)
 }
 
 pub(super) struct View<'a> {
@@ -30,8 +31,7 @@ impl<'a> View<'a> {
     /// `None` if no message holds a summary.
     pub(super) fn shortened(messages: &'a [Message]) -> Option<Self> {
         let (instructions, chat) = messages.split_at(instructions(messages));
-        let summary_at =
-            |(at, message): (usize, &'a Message)| Some((at, message.metadata().get(COVERED_BY)?.as_str()?));
+        let summary_at = |(at, message): (usize, &'a Message)| Some((at, message.metadata().get(SUMMARY)?.as_str()?));
         let (last, summary) = chat.iter().enumerate().rev().find_map(summary_at)?;
         let task = chat.iter().rposition(is_from_person).filter(|&task| task <= last).map(|task| &chat[task]);
         let kept = task.into_iter().chain(&chat[last + 1..]).map(Cow::Borrowed);

@@ -5,7 +5,7 @@ use std::{borrow::Cow, error::Error, fmt};
 use crate::{
     agent::{builtin::size::CHARACTERS_PER_TOKEN, transcript::is_summary},
     event::silenced,
-    message::{Block, Image, Message, Role},
+    message::{Block, MediaSource, Message, Role},
     model::{ChatModel, FinishReason, ModelError, ModelErrorKind, ModelRequest},
 };
 
@@ -52,10 +52,10 @@ impl Writer {
 
     async fn extend(&self, summary: &str, piece: &str) -> Result<String, SummaryError> {
         let so_far = if summary.is_empty() { String::new() } else { format!("Summary so far:\n{summary}\n\n") };
-        let input = [Message::user(format!("{so_far}Conversation:\n{piece}"))];
-        let reply = silenced(self.model.chat(ModelRequest::new(&input).with_system(&self.prompt))).await;
+        let input = Message::user(format!("{so_far}Conversation:\n{piece}"));
+        let reply = silenced(self.model.chat(ModelRequest::new(input).with_system_prompt(&self.prompt))).await;
         let reply = reply.map_err(|error| SummaryError(Cause::Model(error)))?;
-        match (reply.finish_reason(), reply.message().text().trim()) {
+        match (reply.finish_reason(), reply.text().trim()) {
             (FinishReason::Length, _) => Err(SummaryError(Cause::Reply("was cut off; raise its `max_tokens`"))),
             (FinishReason::Refusal, _) => Err(SummaryError(Cause::Reply("refused"))),
             (_, "") => Err(SummaryError(Cause::Reply("wrote nothing"))),
@@ -84,8 +84,10 @@ fn render(message: &Message) -> String {
         match block {
             Block::Text(words) => text += words,
             Block::ToolCall(call) => text += &format!("[calls {} with {}]", call.name(), call.arguments()),
-            Block::Image(Image::Url(url)) if !url.starts_with("data:") => text += &format!("[the image {url}]"),
-            Block::Image(_) => text += "[an image]",
+            Block::Image(image) => match image.source() {
+                MediaSource::Url(url) if !url.starts_with("data:") => text += &format!("[the image {url}]"),
+                _ => text += "[an image]",
+            },
             Block::Reasoning(_) | Block::Vendor(_) => {}
         }
     }

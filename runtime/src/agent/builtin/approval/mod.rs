@@ -1,11 +1,13 @@
 //! A person decides on a tool call before it runs.
 
+mod question;
+
 use std::fmt;
 
 use async_trait::async_trait;
-use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+pub use self::question::{Decision, DecisionKind, ToolApproval};
 use crate::{
     agent::{
         middleware::{
@@ -14,7 +16,6 @@ use crate::{
         },
         tool::{argument_object, output::ToolOutput},
     },
-    ctx::question::Question,
     error::NodeError,
     message::HasMessages,
 };
@@ -39,7 +40,7 @@ type Arguments = Map<String, Value>;
 ///
 /// let outcome = thread.invoke(MessagesState::update().messages(Message::user("Refund me."))).await?;
 /// let question = outcome.paused().unwrap().question::<ToolApproval>()?;
-/// assert_eq!(question.args()["cents"], 500);
+/// assert_eq!(question.arguments()["cents"], 500);
 ///
 /// let chat = thread.answer(question.answer(Decision::Approve)).await?.done()?;
 /// assert_eq!(chat.messages[2].text(), "paid 500");
@@ -58,6 +59,15 @@ impl Approval {
 type OnArguments<T> = Box<dyn Fn(&Arguments) -> T + Send + Sync>;
 
 /// How the calls to one tool are put to a person. Of several for one tool, the first that applies is used.
+///
+/// ```
+/// use stategraph::{agent::{DecisionKind, Review}, prelude::*};
+///
+/// let large = Review::new("refund")
+///     .when(|arguments| arguments.get("cents").and_then(|cents| cents.as_u64()).is_none_or(|cents| cents > 500))
+///     .allow([DecisionKind::Approve, DecisionKind::Reject]);
+/// let approval = Approval::of([large]);
+/// ```
 pub struct Review {
     tool: String,
     allowed: Vec<DecisionKind>,
@@ -113,135 +123,6 @@ impl fmt::Debug for Review {
     }
 }
 
-/// The question whether a tool call may run. Its answer is a [`Decision`].
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct ToolApproval {
-    tool_call_id: String,
-    name: String,
-    args: Arguments,
-    description: String,
-    allowed_decisions: Vec<DecisionKind>,
-}
-
-impl ToolApproval {
-    /// The id of the call.
-    pub fn tool_call_id(&self) -> &str {
-        &self.tool_call_id
-    }
-
-    /// The tool's name.
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
-    /// The arguments that it would run with.
-    pub fn args(&self) -> &Map<String, Value> {
-        &self.args
-    }
-
-    /// The question in words.
-    pub fn description(&self) -> &str {
-        &self.description
-    }
-
-    /// The decisions that are accepted.
-    pub fn allowed_decisions(&self) -> &[DecisionKind] {
-        &self.allowed_decisions
-    }
-}
-
-impl Question for ToolApproval {
-    const NAME: &'static str = "tool_approval";
-    type Answer = Decision;
-
-    fn validate(&self, decision: &Decision) -> Result<(), String> {
-        match decision {
-            _ if !self.allowed_decisions.contains(&decision.kind()) => {
-                Err(format!("`{}` allows only {:?}", self.name, self.allowed_decisions))
-            }
-            Decision::Edit { args } if !args.is_object() => Err("the edited arguments must be a JSON object".into()),
-            _ => Ok(()),
-        }
-    }
-}
-
-/// The answer to a [`ToolApproval`]. As JSON it reads `{"type": "reject", "message": "Too much."}`.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(tag = "type", rename_all = "snake_case", deny_unknown_fields)]
-#[non_exhaustive]
-pub enum Decision {
-    /// Runs the call.
-    #[serde(deserialize_with = "no_fields")]
-    Approve,
-    /// Runs the tool with other arguments. The result tells the model so.
-    Edit {
-        /// All the arguments, as a JSON object.
-        args: Value,
-    },
-    /// Gives the model an error result instead.
-    Reject {
-        /// The reason, for the model.
-        #[serde(default)]
-        message: Option<String>,
-    },
-    /// Gives the model a result of the person's instead.
-    Respond {
-        /// That result.
-        message: String,
-    },
-}
-
-/// Serde would ignore the `args` of an `approve`, and the call would run as the person did not mean it to.
-fn no_fields<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<(), D::Error> {
-    #[derive(Deserialize)]
-    #[serde(deny_unknown_fields)]
-    struct Approve {}
-
-    Approve::deserialize(deserializer).map(drop)
-}
-
-impl Decision {
-    /// Runs the tool with these arguments, a JSON object.
-    pub fn edit(args: Value) -> Self {
-        Self::Edit { args }
-    }
-
-    /// Refuses the call, and tells the model why.
-    pub fn reject(reason: impl Into<String>) -> Self {
-        Self::Reject { message: Some(reason.into()) }
-    }
-
-    /// Answers in the tool's place.
-    pub fn respond(result: impl Into<String>) -> Self {
-        Self::Respond { message: result.into() }
-    }
-
-    /// Which of the four it is.
-    pub fn kind(&self) -> DecisionKind {
-        match self {
-            Self::Approve => DecisionKind::Approve,
-            Self::Edit { .. } => DecisionKind::Edit,
-            Self::Reject { .. } => DecisionKind::Reject,
-            Self::Respond { .. } => DecisionKind::Respond,
-        }
-    }
-}
-
-/// The kinds of [`Decision`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum DecisionKind {
-    /// [`Decision::Approve`].
-    Approve,
-    /// [`Decision::Edit`].
-    Edit,
-    /// [`Decision::Reject`].
-    Reject,
-    /// [`Decision::Respond`].
-    Respond,
-}
-
 #[async_trait]
 impl<S: HasMessages, C: Send + Sync + 'static> Middleware<S, C> for Approval {
     /// A misspelt name would let the real tool run unasked.
@@ -254,26 +135,27 @@ impl<S: HasMessages, C: Send + Sync + 'static> Middleware<S, C> for Approval {
 
     async fn wrap_tool_call(
         &self,
-        request: &ToolRequest<S, C>,
+        request: ToolRequest<S, C>,
         next: NextTool<'_, S, C>,
     ) -> Result<ToolOutput<S>, NodeError> {
-        let (call, args) = (request.call(), argument_object(request.call())?);
-        let applies = |review: &&Review| review.tool == call.name() && review.applies.as_ref().is_none_or(|f| f(&args));
-        let Some(review) = self.0.iter().find(applies) else { return next.run(request.clone()).await };
+        let (call, arguments) = (request.call(), argument_object(request.call())?);
+        let applies =
+            |review: &&Review| review.tool == call.name() && review.applies.as_ref().is_none_or(|f| f(&arguments));
+        let Some(review) = self.0.iter().find(applies) else { return next.run(request).await };
         let description = match &review.describe {
-            Some(describe) => describe(&args),
-            None => format!("Run `{}` with {}?", call.name(), Value::from(args.clone())),
+            Some(describe) => describe(&arguments),
+            None => format!("Run `{}` with {}?", call.name(), Value::from(arguments.clone())),
         };
         let question = ToolApproval {
             tool_call_id: call.id().into(),
             name: call.name().into(),
-            args,
+            arguments,
             description,
             allowed_decisions: review.allowed.clone(),
         };
         match request.runtime().interrupt(question)? {
-            Decision::Approve => next.run(request.clone()).await,
-            Decision::Edit { args } => run_edited(request.clone(), args, next).await,
+            Decision::Approve => next.run(request).await,
+            Decision::Edit { arguments } => run_edited(request, arguments, next).await,
             Decision::Reject { message } => {
                 let reason = message.map(|reason| format!(" Reason: {reason}")).unwrap_or_default();
                 Ok(ToolOutput::error(format!("A person rejected this call, so it was not run.{reason}")))
@@ -286,11 +168,11 @@ impl<S: HasMessages, C: Send + Sync + 'static> Middleware<S, C> for Approval {
 /// The model's message keeps its own arguments, so the result must say what really ran.
 async fn run_edited<S: HasMessages, C: Send + Sync + 'static>(
     mut request: ToolRequest<S, C>,
-    args: Value,
+    arguments: Value,
     next: NextTool<'_, S, C>,
 ) -> Result<ToolOutput<S>, NodeError> {
-    let notice = format!("A person changed the arguments to {args} before the call ran.\n");
-    request.set_arguments(serde_json::from_value(args)?);
+    let notice = format!("A person changed the arguments to {arguments} before the call ran.\n");
+    request.set_arguments(serde_json::from_value(arguments)?);
     request.preface_result(notice);
     next.run(request).await
 }

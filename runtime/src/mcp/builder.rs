@@ -11,12 +11,12 @@ use crate::error::Error;
 /// A server that is not connected yet, from [`Mcp::stdio`] or [`Mcp::http`].
 #[derive(Clone)]
 #[must_use = "nothing is started or sent until `connect`"]
-pub struct McpServer<T> {
+pub struct McpBuilder<T> {
     transport: T,
     options: Options,
 }
 
-impl<T> McpServer<T> {
+impl<T> McpBuilder<T> {
     pub(super) fn new(transport: T) -> Self {
         let minute = Duration::from_mins(1);
         Self { transport, options: Options { name_prefix: String::new(), timeout: minute, connect_timeout: minute } }
@@ -45,7 +45,7 @@ async fn connect(transport: impl Transport, options: Options) -> Result<Mcp, Err
     Connection::open(Box::new(transport), options).await.map(|connection| Mcp(Arc::new(connection)))
 }
 
-impl McpServer<Stdio> {
+impl McpBuilder<Stdio> {
     /// Adds an argument.
     pub fn arg(self, argument: impl Into<OsString>) -> Self {
         self.args([argument])
@@ -84,7 +84,7 @@ impl McpServer<Stdio> {
     }
 }
 
-impl McpServer<Http> {
+impl McpBuilder<Http> {
     /// Sends this header with every request. Its value is kept out of errors and `Debug`.
     pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.transport.headers.push((name.into(), value.into()));
@@ -105,8 +105,8 @@ impl McpServer<Http> {
     }
 }
 
-impl<T: fmt::Debug> fmt::Debug for McpServer<T> {
+impl<T: fmt::Debug> fmt::Debug for McpBuilder<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("McpServer").field(&self.transport).field(&self.options).finish()
+        f.debug_tuple("McpBuilder").field(&self.transport).field(&self.options).finish()
     }
 }

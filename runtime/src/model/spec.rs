@@ -1,0 +1,83 @@
+//! The tools that a request offers, and the shape of the answer that it asks for.
+
+use serde_json::{Map, Value};
+
+/// A tool as the model sees it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ToolSpec {
+    name: String,
+    description: String,
+    parameters: Value,
+}
+
+impl ToolSpec {
+    /// `parameters` is the JSON Schema of an object. Any name will do: the clients translate those that a provider
+    /// would refuse.
+    pub fn new(name: impl Into<String>, description: impl Into<String>, parameters: impl Into<Value>) -> Self {
+        Self { name: name.into(), description: description.into(), parameters: with_properties(parameters.into()) }
+    }
+
+    /// The name that calls carry.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// What the tool is for.
+    pub fn description(&self) -> &str {
+        &self.description
+    }
+
+    /// The JSON Schema of the arguments.
+    pub fn parameters(&self) -> &Value {
+        &self.parameters
+    }
+}
+
+/// Providers refuse an object without this key, which schemas leave out when it is empty.
+fn with_properties(mut schema: Value) -> Value {
+    if let Some(object) =
+        schema.as_object_mut().filter(|schema| schema.get("type").is_some_and(|kind| kind == "object"))
+    {
+        object.entry("properties").or_insert_with(|| Map::new().into());
+    }
+    schema
+}
+
+/// Whether the model must call a tool.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ToolChoice {
+    /// The model decides.
+    #[default]
+    Auto,
+    /// It may call none.
+    None,
+    /// It must call at least one.
+    Required,
+    /// It must call the one with this name.
+    Tool(String),
+}
+
+/// The shape of a structured answer.
+#[derive(Clone, Debug, PartialEq)]
+pub struct OutputSchema {
+    name: String,
+    schema: Value,
+}
+
+impl OutputSchema {
+    /// `schema` is the JSON Schema of an object, and `name` tells the model what that is.
+    pub fn new(name: impl Into<String>, schema: impl Into<Value>) -> Self {
+        Self { name: name.into(), schema: with_properties(schema.into()) }
+    }
+
+    /// What the answer is called.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The JSON Schema.
+    pub fn schema(&self) -> &Value {
+        &self.schema
+    }
+}

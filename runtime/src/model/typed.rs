@@ -1,0 +1,77 @@
+//! Answers whose schema comes from a Rust type.
+
+use schemars::{JsonSchema, generate::SchemaSettings};
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::Value;
+
+use super::{ChatModel, ModelError, ModelRequest, OutputSchema};
+
+/// Typed answers from any [`ChatModel`]. Needs the feature `agent`, which brings `schemars`.
+pub trait ChatModelExt: ChatModel {
+    /// Asks for a `T` through the provider's structured output, and reads it. Providers take only an object, so an
+    /// enum, a list or a number travels as `{"value": ..}`.
+    ///
+    /// ```
+    /// use stategraph::{agent::schemars::{self, JsonSchema}, model::ScriptedModel, prelude::*};
+    ///
+    /// #[derive(serde::Deserialize, JsonSchema)]
+    /// struct Plan {
+    ///     steps: Vec<String>,
+    /// }
+    ///
+    /// # #[tokio::main] async fn main() -> Result<(), stategraph::model::ModelError> {
+    /// let model = ScriptedModel::new().reply(r#"{"steps": ["pack", "go"]}"#);
+    /// let plan: Plan = model.chat_as(ModelRequest::new(Message::user("Plan a trip."))).await?;
+    /// assert_eq!(plan.steps, ["pack", "go"]);
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    /// As [`ChatModel::chat`] and [`ModelReply::parse`](super::ModelReply::parse).
+    fn chat_as<T: DeserializeOwned + JsonSchema>(
+        &self,
+        request: ModelRequest<'_>,
+    ) -> impl Future<Output = Result<T, ModelError>> + Send {
+        let shape = Shape::<T>::new();
+        let request = request.with_output_schema(OutputSchema::new(T::schema_name(), shape.schema));
+        async move { self.chat(request).await?.read(shape.read) }
+    }
+}
+
+impl<M: ChatModel + ?Sized> ChatModelExt for M {}
+
+/// How a model writes a `T`: always as an object.
+pub(crate) struct Shape<T> {
+    pub(crate) schema: Value,
+    pub(crate) read: fn(&str) -> serde_json::Result<T>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Wrapped<T> {
+    value: T,
+}
+
+impl<T: DeserializeOwned + JsonSchema> Shape<T> {
+    pub(crate) fn new() -> Self {
+        match schema_of::<T>() {
+            // A flattened enum has alternatives at its root, which providers refuse too.
+            schema if schema["type"] == "object" && schema["oneOf"].is_null() && schema["anyOf"].is_null() => {
+                Self { schema, read: |json| serde_json::from_str(json) }
+            }
+            _ => Self {
+                schema: schema_of::<Wrapped<T>>(),
+                read: |json| serde_json::from_str(json).map(|Wrapped { value }| value),
+            },
+        }
+    }
+}
+
+/// With nested types written out, since not every provider follows a `$ref`.
+pub(crate) fn schema_of<T: JsonSchema>() -> Value {
+    let settings = SchemaSettings::draft2020_12().with(|settings| {
+        (settings.inline_subschemas, settings.meta_schema) = (true, None);
+    });
+    let mut schema = settings.into_generator().into_root_schema_for::<T>();
+    schema.remove("title");
+    schema.into()
+}
