@@ -53,6 +53,7 @@
 //! | `cli` | The `stategraph` command, with every backend |
 //! | `conformance` | The test suite for a backend of your own |
 
+#![cfg_attr(docsrs, feature(doc_cfg))]
 #![warn(missing_docs)]
 
 // The derive names this crate as its users do.
