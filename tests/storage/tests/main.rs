@@ -3,6 +3,7 @@
 mod conformance;
 mod diary;
 mod encryption;
+mod format;
 mod mongodb;
 mod operations;
 mod redis;

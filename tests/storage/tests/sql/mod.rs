@@ -1,6 +1,6 @@
 //! What only PostgreSQL and MySQL have to get right.
 
-mod admin;
+pub mod admin;
 mod connections;
 mod mysql;
 mod opening;

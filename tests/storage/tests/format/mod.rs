@@ -1,0 +1,15 @@
+//! What a release has stored, every later one must open and resume. `docs/format.md` says how the fixtures are written.
+
+mod dumps;
+mod newer;
+mod v1;
+
+use stategraph::{checkpoint::Checkpointer, transfer::Export};
+
+async fn export(database: impl Checkpointer, id: &str) -> Result<String, stategraph::Error> {
+    let (mut export, mut text) = (Export::open(database, id).await?, String::new());
+    while let Some(page) = export.next_page().await? {
+        text.push_str(&page);
+    }
+    Ok(text)
+}

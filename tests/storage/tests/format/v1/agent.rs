@@ -1,0 +1,105 @@
+//! An agent that waits in the middle of a round of tools, and one that waits with its model's reply.
+
+use stategraph::{
+    HasContext, Thread,
+    agent::{ModelCallLimit, ToolCallLimit, Turn},
+    async_trait,
+    message::ToolCall,
+    model::ScriptedModel,
+    prelude::*,
+};
+
+use super::world::{Confirm, Storage, World, confirm, say_yes};
+
+/// Finds an order.
+#[tool]
+async fn look_up(order: u32, runtime: ToolRuntime<(), World>) -> String {
+    runtime.context().witness("look_up");
+    format!("order {order} was lost")
+}
+
+/// Pays money back.
+#[tool]
+async fn refund(cents: u32, runtime: ToolRuntime<(), World>) -> String {
+    runtime.context().witness("refund");
+    format!("paid {cents}")
+}
+
+/// Writes to the customer.
+#[tool]
+async fn notify(runtime: ToolRuntime<(), World>) -> Result<String, NodeError> {
+    confirm(&runtime, "letter").await
+}
+
+struct ReviewDrafts;
+
+#[async_trait]
+impl Middleware<MessagesState, World> for ReviewDrafts {
+    async fn after_model(
+        &self,
+        turn: &mut Turn<'_, MessagesState, World>,
+        reply: &mut Message,
+    ) -> Result<(), NodeError> {
+        if reply.text() == "A draft." { confirm(turn.ctx(), "draft").await.map(drop) } else { Ok(()) }
+    }
+}
+
+/// The model has one reply.
+fn thread(
+    storage: &Storage,
+    world: &World,
+    id: &str,
+    reply: Message,
+) -> Thread<Agent<MessagesState, World>, HasContext<World>> {
+    let agent = create_agent(ScriptedModel::new().reply(reply))
+        .context::<World>()
+        .tools(tools![look_up, refund, notify])
+        .middleware(Approval::of(["refund"]))
+        .middleware(ModelCallLimit::per_thread(9))
+        .middleware(ToolCallLimit::per_thread(9))
+        .middleware(ReviewDrafts);
+    agent.build().unwrap().with_checkpointer(storage.checkpointer.clone()).with_context(world.clone()).thread(id)
+}
+
+pub async fn write(storage: &Storage) {
+    let calls = Message::new(Role::Assistant)
+        .with_block(ToolCall::new("1", "look_up", r#"{"order":7}"#))
+        .with_block(ToolCall::new("2", "refund", r#"{"cents":500}"#))
+        .with_block(ToolCall::new("3", "refund", r#"{"cents":900}"#))
+        .with_block(ToolCall::new("4", "notify", "{}"));
+    for (id, reply) in [("approval", calls), ("review", Message::assistant("A draft."))] {
+        let thread = thread(storage, &World::default(), id, reply);
+        let input = MessagesState::update().messages(Message::user("Refund me."));
+        let pause = thread.invoke(input).await.unwrap().paused().unwrap();
+        if let Some(second_refund) =
+            pause.questions().iter().find(|asked| asked.to_json().unwrap()["tool_call_id"] == "3")
+        {
+            let answer = second_refund.parse::<ToolApproval>().unwrap().answer(Decision::reject("Too much."));
+            thread.answer(answer).await.unwrap().paused().unwrap();
+        }
+        storage.note_ids(&thread).await;
+    }
+}
+
+fn texts(chat: &MessagesState) -> Vec<String> {
+    chat.messages.iter().map(|message| message.text().into_owned()).collect()
+}
+
+pub async fn check(storage: &Storage) {
+    let world = World::default();
+    let approval = thread(storage, &world, "approval", Message::assistant("Done."));
+    let state = storage.state(&approval).await;
+    let (refund, letter) = (state.question::<ToolApproval>().unwrap(), state.question::<Confirm>().unwrap());
+    assert_eq!((refund.tool_call_id(), refund.name(), refund.args()["cents"].as_u64()), ("2", "refund", Some(500)));
+    let answers = [refund.answer(Decision::Approve), letter.answer("yes".into())];
+    let end = approval.answer(answers).await.unwrap().done().unwrap();
+    let mut said = texts(&end);
+    assert!(said.remove(4).contains("Too much.") && end.messages[4].is_error());
+    assert_eq!(said, ["Refund me.", "", "order 7 was lost", "paid 500", "letter: yes", "Done."]);
+    assert_eq!((world.ran().as_str(), &end.messages[..2]), ("refund", &state.values().messages[..]));
+
+    let review = thread(storage, &world, "review", Message::assistant("The model was asked again."));
+    let (_, answers) = say_yes(&storage.state(&review).await);
+    assert_eq!(texts(&review.answer(answers).await.unwrap().done().unwrap()), ["Refund me.", "A draft."]);
+    assert_eq!(world.ran(), "");
+}
