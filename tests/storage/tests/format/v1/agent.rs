@@ -90,7 +90,10 @@ pub async fn check(storage: &Storage) {
     let approval = thread(storage, &world, "approval", Message::assistant("Done."));
     let state = storage.state(&approval).await;
     let (refund, letter) = (state.question::<ToolApproval>().unwrap(), state.question::<Confirm>().unwrap());
-    assert_eq!((refund.tool_call_id(), refund.name(), refund.args()["cents"].as_u64()), ("2", "refund", Some(500)));
+    assert_eq!(
+        (refund.tool_call_id(), refund.name(), refund.arguments()["cents"].as_u64()),
+        ("2", "refund", Some(500))
+    );
     let answers = [refund.answer(Decision::Approve), letter.answer("yes".into())];
     let end = approval.answer(answers).await.unwrap().done().unwrap();
     let mut said = texts(&end);

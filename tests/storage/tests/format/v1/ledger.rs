@@ -105,7 +105,7 @@ fn thread(storage: &Storage, world: &World, id: &str) -> Thread<Books, HasContex
 
 fn conversation() -> Vec<Message> {
     let (mut usage, mut vendor) = (Usage::new(40, 30), VendorData::default());
-    (usage.cached_input_tokens, usage.reasoning_tokens) = (20, 10);
+    (usage.cache_read_tokens, usage.cache_write_tokens, usage.reasoning_tokens) = (20, 5, 10);
     vendor.insert("acme", json!({ "type": "search" }));
     let question = Message::user("What are these?")
         .with_name("ada")
