@@ -1,5 +1,6 @@
-//! An agent that waits in the middle of a round of tools, and one that waits with its model's reply.
+//! Agents: in the middle of a round of tools, waiting with the model's reply, and with every mark in their messages.
 
+use serde_json::{Map, Value, json};
 use stategraph::{
     HasContext, Thread,
     agent::{ModelCallLimit, ToolCallLimit, Turn},
@@ -61,7 +62,21 @@ fn thread(
     agent.build().unwrap().with_checkpointer(storage.checkpointer.clone()).with_context(world.clone()).thread(id)
 }
 
+/// Runs a turn of an agent that summarizes from `trigger` messages on, and gives its last reply's metadata.
+async fn marked_turn(storage: &Storage, model: ScriptedModel, trigger: usize) -> Map<String, Value> {
+    let summaries = Summarization::new(ScriptedModel::new().reply("Ada wants a refund."), Size::Messages(trigger));
+    let agent = create_agent(model.reply(ToolCall::new("2", "final_answer", "{}")))
+        .response(|_: Map<String, Value>| MessagesState::update())
+        .middleware(summaries.keep(Size::Messages(1)).keep_transcript())
+        .middleware(ModelCallLimit::per_thread(9));
+    let thread = agent.build().unwrap().with_checkpointer(storage.checkpointer.clone()).thread("marks");
+    let end = thread.invoke(MessagesState::update().messages(Message::user("Go on."))).await.unwrap().done().unwrap();
+    end.messages.iter().rfind(|message| message.role() == Role::Assistant).unwrap().metadata().clone()
+}
+
 pub async fn write(storage: &Storage) {
+    marked_turn(storage, ScriptedModel::new().reply(ToolCall::new("1", "unknown", "{}")).reply("Well."), 5).await;
+
     let calls = Message::new(Role::Assistant)
         .with_block(ToolCall::new("1", "look_up", r#"{"order":7}"#))
         .with_block(ToolCall::new("2", "refund", r#"{"cents":500}"#))
@@ -105,4 +120,9 @@ pub async fn check(storage: &Storage) {
     let (_, answers) = say_yes(&storage.state(&review).await);
     assert_eq!(texts(&review.answer(answers).await.unwrap().done().unwrap()), ["Refund me.", "A draft."]);
     assert_eq!(world.ran(), "");
+
+    let model = ScriptedModel::new();
+    let marks = marked_turn(storage, model.clone(), 99).await;
+    assert_eq!(marks["stategraph.call_counts"]["model"], json!({ "run": 1, "thread": 4 }));
+    assert!(model.requests()[0].messages()[0].text().contains("Ada wants a refund."));
 }

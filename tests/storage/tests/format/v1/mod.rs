@@ -63,8 +63,8 @@ async fn check(storage: &Storage) {
     let threads = storage.threads().await.into_iter();
     assert_eq!(
         threads.map(|(id, status)| format!("{id} {status}")).collect::<Vec<_>>().join(", "),
-        "abandoned abandoned, approval waiting, failed failed, fork paused, long done, order waiting, \
-         pruned é{\0} done, refused failed, restarted waiting, review waiting, values done"
+        "abandoned abandoned, approval waiting, failed failed, fork paused, long done, marks done, \
+         order waiting, pruned é{\0} done, refused failed, restarted waiting, review waiting, values done"
     );
     ledger::check(storage).await;
     order::check(storage).await;
