@@ -4,7 +4,7 @@ use std::path::Path;
 
 use rusqlite::{Connection, OpenFlags};
 
-use super::{Sqlite, schema::failure};
+use super::{Sqlite, file::failure};
 use crate::error::{Error, ErrorKind};
 
 impl Sqlite {

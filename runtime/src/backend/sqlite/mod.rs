@@ -1,6 +1,7 @@
 //! Threads in a SQLite file.
 
 mod existing;
+mod file;
 mod items;
 mod schema;
 mod threads;

@@ -1,64 +1,13 @@
-//! Opens the file and brings its tables up to date.
+//! Brings the tables up to date.
 
-use std::{
-    fs,
-    path::Path,
-    thread,
-    time::{Duration, Instant},
-};
-
-use rusqlite::{Connection, ErrorCode, TransactionBehavior};
-
-use super::SqliteOptions;
-use crate::error::{Error, ErrorKind};
+use rusqlite::{Connection, TransactionBehavior};
 
 /// Applied in order, each once. Released ones never change.
 const MIGRATIONS: &[&str] = &[include_str!("schema_1.sql")];
-
-pub(super) fn open(path: &Path, options: &SqliteOptions) -> Result<Connection, Error> {
-    let cannot_open = |advice: &str| format!("cannot open the SQLite file {path:?}; {advice}");
-    if path.as_os_str().is_empty() {
-        return Err(Error::new(ErrorKind::Storage, cannot_open("give it a name")));
-    }
-    // SQLite takes a file of one byte for an empty database, and would overwrite it.
-    if fs::metadata(path).is_ok_and(|file| file.is_file() && file.len() == 1) {
-        return Err(Error::new(ErrorKind::Storage, cannot_open("it is not a database, so choose another path")));
-    }
-    if let Some(folder) = path.parent() {
-        fs::create_dir_all(folder).map_err(|cause| Error::storage(cannot_open("its folder cannot be made"), cause))?;
-    }
-    // A path is a path, even if it starts like a URI.
-    let literal = if path == Path::new(":memory:") { path.into() } else { Path::new(".").join(path) };
-    let opened = Connection::open(literal).and_then(|mut db| {
-        db.busy_timeout(options.busy_timeout.min(Duration::from_millis(i32::MAX as u64)))?;
-        use_wal(&db, options.busy_timeout)?;
-        db.pragma_update(None, "synchronous", if options.full_sync { "FULL" } else { "NORMAL" })?;
-        let version = migrate(&mut db)?;
-        Ok((db, version))
-    });
-    match opened.map_err(|cause| failure(path, &cause))? {
-        (_, version) if version > MIGRATIONS.len() => {
-            Err(Error::new(ErrorKind::NewerFormat, cannot_open("a later release wrote it, so upgrade stategraph")))
-        }
-        (db, _) => Ok(db),
-    }
-}
-
-/// The switch to WAL ignores the busy timeout when two processes make it at once.
-fn use_wal(db: &Connection, patience: Duration) -> rusqlite::Result<()> {
-    let began = Instant::now();
-    loop {
-        match db.pragma_update_and_check(None, "journal_mode", "WAL", |_| Ok(())) {
-            Err(error) if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) && began.elapsed() < patience => {
-                thread::sleep(Duration::from_millis(5));
-            }
-            result => return result,
-        }
-    }
-}
+pub(super) const VERSION: usize = MIGRATIONS.len();
 
 /// Returns the version that the file had.
-fn migrate(db: &mut Connection) -> rusqlite::Result<usize> {
+pub(super) fn migrate(db: &mut Connection) -> rusqlite::Result<usize> {
     let version_of = |db: &Connection| {
         let version =
             db.query_row("SELECT coalesce(max(version), 0) FROM stategraph_schema", [], |row| row.get::<_, u32>(0));
@@ -66,7 +15,7 @@ fn migrate(db: &mut Connection) -> rusqlite::Result<usize> {
     };
     // An up-to-date file opens without the write lock.
     if let Ok(version) = version_of(db)
-        && version >= MIGRATIONS.len()
+        && version >= VERSION
     {
         return Ok(version);
     }
@@ -78,22 +27,4 @@ fn migrate(db: &mut Connection) -> rusqlite::Result<usize> {
         transaction.execute_batch("INSERT INTO stategraph_schema DEFAULT VALUES")?;
     }
     transaction.commit().map(|()| version)
-}
-
-/// Words a SQLite error as what to do about it. The driver's type stays private, so the cause is its text.
-pub(super) fn failure(path: &Path, cause: &rusqlite::Error) -> Error {
-    let advice = match cause.sqlite_error_code() {
-        Some(ErrorCode::NotADatabase) => "is not a database; choose another path",
-        Some(ErrorCode::CannotOpen) => "cannot be opened; check that the path names a file that may be written",
-        Some(ErrorCode::ReadOnly | ErrorCode::PermissionDenied) => "may not be written; check its permissions",
-        Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => {
-            "is locked by another connection; end its transaction, or raise `busy_timeout`"
-        }
-        Some(ErrorCode::DiskFull) => "cannot grow; free some disk space and resume",
-        // A full disk reads as this when it is the shared-memory file that cannot grow, and so does a quota.
-        Some(ErrorCode::SystemIoFailure) => "cannot be read or written; check the disk and its free space, and resume",
-        Some(ErrorCode::DatabaseCorrupt) => "is damaged; restore it from a backup",
-        _ => "failed",
-    };
-    Error::storage(format!("the SQLite file {path:?} {advice}"), cause.to_string())
 }

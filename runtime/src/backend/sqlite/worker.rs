@@ -12,7 +12,7 @@ use tokio::sync::oneshot;
 
 use super::{
     SqliteOptions,
-    schema::{self, failure},
+    file::{self, failure},
 };
 use crate::error::{Error, ErrorKind};
 
@@ -63,15 +63,14 @@ impl Worker {
     pub(super) async fn start(path: PathBuf, options: SqliteOptions) -> Result<Self, Error> {
         let ((jobs, queue), full_sync) = (mpsc::channel(), options.full_sync);
         let (report, opened) = oneshot::channel();
-        let thread = thread::Builder::new().name("stategraph-sqlite".into()).spawn(move || {
-            match schema::open(&path, &options) {
+        let thread =
+            thread::Builder::new().name("stategraph-sqlite".into()).spawn(move || match file::open(&path, &options) {
                 Ok(db) => {
                     _ = report.send(Ok(()));
                     serve(&db, &path, &queue);
                 }
                 Err(error) => _ = report.send(Err(error)),
-            }
-        });
+            });
         let thread = thread.map_err(|cause| Error::storage("cannot start a thread for SQLite", cause))?;
         opened.await.map_err(|_| stopped())??;
         Ok(Self { jobs: Some(jobs), thread: Some(thread), full_sync, callers: Arc::default() })
