@@ -18,6 +18,7 @@ pages! {
     encryption: "../docs/encryption.md",
     guide: "../docs/guide.md",
     inspector: "../docs/inspector.md",
+    langgraph: "../docs/langgraph.md",
     mcp: "../docs/mcp.md",
     middleware: "../docs/middleware.md",
     models: "../docs/models.md",

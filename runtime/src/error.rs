@@ -6,6 +6,23 @@ pub(crate) type BoxError = Box<dyn StdError + Send + Sync>;
 
 /// Why a call failed. It names the thread and the node where there is one, and keeps the cause as its
 /// [`source`](StdError::source).
+///
+/// ```
+/// use std::num::ParseIntError;
+/// use stategraph::prelude::*;
+///
+/// fn parse(_: &MessagesState) -> Result<(), NodeError> {
+///     "ten".parse::<u32>()?;
+///     Ok(())
+/// }
+/// # graph! { Reader<MessagesState> { nodes { parse } START -> parse -> END; } }
+///
+/// # #[tokio::main] async fn main() -> Result<(), stategraph::Error> {
+/// let error = Reader::new().invoke(MessagesState::update()).await.unwrap_err();
+/// assert_eq!((error.kind(), error.node()), (ErrorKind::Node, Some("parse")));
+/// assert!(error.downcast_ref::<ParseIntError>().is_some());
+/// # Ok(()) }
+/// ```
 #[derive(Clone)]
 pub struct Error(Box<Inner>);
 

@@ -130,8 +130,9 @@ pub use crate::{
     checkpoint::{Status, record::Source},
     ctx::{
         Control, Ctx, Provides,
+        answer::Answer,
         call::Durability,
-        question::{Answer, Asked, PendingQuestion, Question},
+        question::{Asked, PendingQuestion, Question},
         scope::PauseReason,
     },
     diagram::Diagram,

@@ -5,6 +5,7 @@ mod check;
 mod configured;
 mod context;
 mod event;
+mod example;
 #[cfg(feature = "inspect")]
 mod inspect;
 mod listing;
@@ -55,6 +56,16 @@ use crate::{
 ///
 /// `X` says whether the app has its context: an app for a graph without one, or whose calls each bring their own,
 /// is simply `App<MyGraph>`. The other methods set the defaults for all calls.
+///
+#[doc = example::post!()]
+/// let app: App<Post> = Post::new().with_checkpointer(Memory::new()).with_durability(Durability::Async);
+/// for user in ["ada", "bob"] {
+///     assert_eq!(app.thread(user).invoke(Letter::update()).await?.done()?.lines, ["draft", "sent"]);
+/// }
+/// let done = app.threads().status(Status::Done).await?;
+/// assert_eq!(done.iter().map(|thread| thread.id()).collect::<Vec<_>>(), ["ada", "bob"]);
+/// # Ok(()) }
+/// ```
 pub struct App<G: Graph, X = NoContext> {
     core: Arc<Core<G::State, G::Context>>,
     context: X,

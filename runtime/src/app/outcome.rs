@@ -74,6 +74,16 @@ impl<S: GraphState> Input<S, WholeState> for Values<S> {
 }
 
 /// How a call on a thread ended. `T` is the state, or what [`select`](crate::ThreadRun::select) took from it.
+///
+#[doc = super::example::post!()]
+/// let app = Post::new().with_checkpointer(Memory::new()).interrupt_before(PostNode::Send);
+/// let thread = app.thread("a");
+/// match thread.invoke(Letter::update()).await? {
+///     Outcome::Done(letter) => unreachable!("{letter:?}"),
+///     Outcome::Paused(pause) => assert_eq!(pause.reason(), PauseReason::Before),
+/// }
+/// # Ok(()) }
+/// ```
 #[must_use = "the run may have paused; call `done()` or match on the outcome"]
 #[derive(Clone, Debug)]
 pub enum Outcome<G: Graph, T = <G as Graph>::State> {

@@ -24,6 +24,12 @@ use crate::{
 /// The methods of every graph. The prelude brings them into scope.
 pub trait Runnable: Graph {
     /// A run from `input`, an update or a whole state, that stores nothing. Await it for the final state.
+    ///
+    #[doc = super::example::post!()]
+    /// let letter = Post::new().invoke(Letter::update().lines("Dear Ada")).recursion_limit(10).await?;
+    /// assert_eq!(letter.lines, ["Dear Ada", "draft", "sent"]);
+    /// # Ok(()) }
+    /// ```
     fn invoke<Kind>(&self, input: impl Input<Self::State, Kind>) -> Run<Self> {
         Run::new(self, input.into_input(), NoContext)
     }
@@ -32,6 +38,16 @@ pub trait Runnable: Graph {
     /// and stream, so it can ask questions and is resumed where it stopped.
     ///
     /// Visits are matched to their progress by the order of the calls; give concurrent ones a [`Ctx::branch`] each.
+    ///
+    #[doc = super::example::post!()]
+    /// async fn count_lines(_: &MessagesState, ctx: &Ctx) -> Result<MessagesStateUpdate, NodeError> {
+    ///     let letter = Post::new().invoke_within(ctx, Letter::update()).await?;
+    ///     Ok(MessagesState::update().messages(Message::assistant(format!("{} lines", letter.lines.len()))))
+    /// }
+    /// # graph! { Outer<MessagesState> { nodes { count_lines } START -> count_lines -> END; } }
+    /// # assert_eq!(Outer::new().invoke(MessagesState::update()).await?.messages[0].text(), "2 lines");
+    /// # Ok(()) }
+    /// ```
     fn invoke_within<Kind, I: Input<Self::State, Kind>>(
         &self,
         ctx: &Ctx<Self::Context>,
@@ -42,12 +58,34 @@ pub trait Runnable: Graph {
         Box::pin(async { visit.await.map(|visited| Values::new(visited.state)) })
     }
 
-    /// An app that keeps its threads in `checkpointer`.
+    /// An app that keeps its threads in `checkpointer`. [`Thread`] has an example.
     fn with_checkpointer(self, checkpointer: impl Checkpointer) -> App<Self> {
         App::new(self, checkpointer, NoContext)
     }
 
     /// Supplies the context for every call that brings none.
+    ///
+    /// ```
+    /// use stategraph::prelude::*;
+    ///
+    /// struct User(&'static str);
+    ///
+    /// fn greet(_: &MessagesState, ctx: &Ctx<User>) -> MessagesStateUpdate {
+    ///     MessagesState::update().messages(Message::assistant(format!("Hello, {}", ctx.context().0)))
+    /// }
+    ///
+    /// graph! {
+    ///     Welcome<MessagesState, User> {
+    ///         nodes { greet }
+    ///         START -> greet -> END;
+    ///     }
+    /// }
+    ///
+    /// # #[tokio::main] async fn main() -> Result<(), stategraph::Error> {
+    /// let chat = Welcome::new().with_context(User("Ada")).invoke(MessagesState::update()).await?;
+    /// assert_eq!(chat.messages[0].text(), "Hello, Ada");
+    /// # Ok(()) }
+    /// ```
     fn with_context(self, context: Self::Context) -> Configured<Self, HasContext<Self::Context>> {
         Configured::new(self).with_context(context)
     }

@@ -27,6 +27,19 @@ type Item<G> = Result<Event<G>, Error>;
 
 /// The events of a run. Reading drives the run, which gets at most [`STREAM_BUFFER`](crate::limits::STREAM_BUFFER)
 /// events ahead, so a slow reader loses nothing. The last item says how it ended. Dropping the stream stops the run.
+///
+#[doc = super::example::post!()]
+/// let (mut events, mut nodes) = (Post::new().invoke(Letter::update()).stream(StreamMode::UPDATES), Vec::new());
+/// while let Some(event) = events.next().await {
+///     match event? {
+///         Event::Update(update) => nodes.push(update.node()),
+///         Event::Done(letter) => assert_eq!(letter.lines, ["draft", "sent"]),
+///         _ => {}
+///     }
+/// }
+/// assert_eq!(nodes, [PostNode::Draft, PostNode::Send]);
+/// # Ok(()) }
+/// ```
 #[must_use = "a stream does nothing until it is read"]
 pub struct EventStream<G: Graph> {
     run: Option<BoxFuture<'static, Item<G>>>,

@@ -5,7 +5,7 @@ use std::{fmt, sync::Arc};
 use super::{App, CheckpointId, Core, History, NoContext, Snapshot, ThreadRun, ThreadUpdate};
 use crate::{
     checkpoint::{Status, ThreadId},
-    ctx::question::Answer,
+    ctx::answer::Answer,
     error::Error,
     future::BoxFuture,
     graph::Graph,
@@ -15,6 +15,33 @@ use crate::{
 
 /// A thread of an [`App`]: a state that is remembered between calls, with its whole history. The handle is cheap,
 /// and holds nothing of the thread itself.
+///
+/// ```
+/// use stategraph::prelude::*;
+///
+/// #[derive(GraphState, Clone, Debug, Default)]
+/// struct Letter {
+///     #[reducer(append)]
+///     lines: Vec<String>,
+/// }
+///
+/// fn draft(_: &Letter) -> LetterUpdate { Letter::update().lines("draft") }
+/// fn send(_: &Letter) -> LetterUpdate { Letter::update().lines("sent") }
+///
+/// graph! {
+///     Post<Letter> {
+///         nodes { draft, send }
+///         START -> draft -> send -> END;
+///     }
+/// }
+///
+/// # #[tokio::main] async fn main() -> Result<(), stategraph::Error> {
+/// let thread = Post::new().with_checkpointer(Memory::new()).thread("a");
+/// thread.invoke(Letter::update()).await?.done()?;
+/// let letter = thread.invoke(Letter::update().lines("again")).await?.done()?;
+/// assert_eq!(letter.lines, ["draft", "sent", "again", "draft", "sent"]);
+/// # Ok(()) }
+/// ```
 pub struct Thread<G: Graph, X = NoContext> {
     pub(super) place: Place<G::State, G::Context>,
     pub(super) context: X,
@@ -76,27 +103,62 @@ impl<G: Graph, X: Clone> Thread<G, X> {
     }
 
     /// Goes on from a pause, a failure or a crash. Finished tasks do not run again. On a finished thread it does nothing.
+    ///
+    #[doc = super::example::post!()]
+    /// let app = Post::new().with_checkpointer(Memory::new()).interrupt_before(PostNode::Send);
+    /// let thread = app.thread("a");
+    /// assert!(thread.invoke(Letter::update()).await?.paused().is_some());
+    /// assert_eq!(thread.resume().await?.done()?.lines, ["draft", "sent"]);
+    /// # Ok(()) }
+    /// ```
     pub fn resume(&self) -> ThreadRun<G, X> {
         self.answer([])
     }
 
     /// Stores one [`Answer`] or several, and resumes. If any of them is refused, nothing changes.
+    /// [`Ctx::interrupt`](crate::Ctx::interrupt) has an example.
     pub fn answer(&self, answers: impl IntoIterator<Item = Answer>) -> ThreadRun<G, X> {
         ThreadRun::new(self, Action::Resume(answers.into_iter().collect()))
     }
 
     /// Runs again from an earlier checkpoint, as a new branch that becomes the thread's state. All the tasks that
     /// were due there run afresh, and ask their questions again.
+    ///
+    #[doc = super::example::post!()]
+    /// let thread = Post::new().with_checkpointer(Memory::new()).thread("a");
+    /// thread.invoke(Letter::update()).await?.done()?;
+    /// let history = thread.history().await?;
+    /// let drafted = history.iter().find(|snapshot| snapshot.next() == [PostNode::Send]).unwrap();
+    /// assert_eq!(thread.replay(drafted.id()).await?.done()?.lines, ["draft", "sent"]); // `send` ran again
+    /// # Ok(()) }
+    /// ```
     pub fn replay(&self, checkpoint: CheckpointId) -> ThreadRun<G, X> {
         ThreadRun::new(self, Action::Replay(checkpoint.0))
     }
 
     /// Writes to the state as if a node had, and runs nothing. What follows that node replaces the tasks that were due.
+    ///
+    #[doc = super::example::post!()]
+    /// let thread = Post::new().with_checkpointer(Memory::new()).thread("a");
+    /// thread.update(Letter::update().lines("by hand")).as_node(PostNode::Draft).await?;
+    /// assert_eq!(thread.resume().await?.done()?.lines, ["by hand", "sent"]);
+    /// # Ok(()) }
+    /// ```
     pub fn update(&self, update: <G::State as GraphState>::Update) -> ThreadUpdate<G, X> {
         ThreadUpdate::new(self, update)
     }
 
     /// The thread as it stands, with the writes of finished tasks applied. An unknown thread has the default state.
+    ///
+    #[doc = super::example::post!()]
+    /// let app = Post::new().with_checkpointer(Memory::new()).interrupt_before(PostNode::Send);
+    /// let thread = app.thread("a");
+    /// assert!(thread.invoke(Letter::update()).await?.paused().is_some());
+    /// let snapshot = thread.state().await?;
+    /// assert_eq!(snapshot.values().lines, ["draft"]);
+    /// assert_eq!(snapshot.next(), [PostNode::Send]);
+    /// # Ok(()) }
+    /// ```
     ///
     /// # Errors
     /// If the thread cannot be read, or does not fit this graph.
@@ -113,6 +175,15 @@ impl<G: Graph, X: Clone> Thread<G, X> {
     }
 
     /// The checkpoints of all branches, newest first.
+    ///
+    #[doc = super::example::post!()]
+    /// let thread = Post::new().with_checkpointer(Memory::new()).thread("a");
+    /// thread.invoke(Letter::update()).await?.done()?;
+    /// let page = thread.history().limit(2).await?;
+    /// let next_page = thread.history().limit(2).before(page[1].id()).await?;
+    /// assert_eq!(page.iter().chain(&next_page).map(|snapshot| snapshot.step()).collect::<Vec<_>>(), [2, 1, 0, -1]);
+    /// # Ok(()) }
+    /// ```
     pub fn history(&self) -> History<G> {
         History::new(self.place.clone())
     }
@@ -127,6 +198,16 @@ impl<G: Graph, X: Clone> Thread<G, X> {
 
     /// Starts the new thread `id` with the values and due tasks of one of this thread's checkpoints. To branch
     /// within the thread, use [`replay`](Self::replay) or [`ThreadUpdate::at`].
+    ///
+    #[doc = super::example::post!()]
+    /// let app = Post::new().with_checkpointer(Memory::new()).interrupt_before(PostNode::Send);
+    /// let thread = app.thread("a");
+    /// let pause = thread.invoke(Letter::update()).await?.paused().unwrap();
+    /// let copy = thread.fork(pause.id(), "b").await?;
+    /// assert_eq!(copy.resume().await?.done()?.lines, ["draft", "sent"]);
+    /// assert_eq!(thread.status().await?, Some(Status::Paused));
+    /// # Ok(()) }
+    /// ```
     ///
     /// # Errors
     /// If this thread has no such checkpoint, or the other exists.

@@ -9,6 +9,28 @@ use tokio::sync::Notify;
 
 /// Stops the runs that were given it with [`Run::control`](crate::Run::control). Clones share the signal, which
 /// cannot be taken back.
+///
+/// ```
+/// use stategraph::prelude::*;
+///
+/// fn work(_: &MessagesState, ctx: &Ctx<Control>) {
+///     ctx.context().stop(); // or from a signal handler
+/// }
+///
+/// graph! {
+///     Twice<MessagesState, Control> {
+///         nodes { first = work, second = work }
+///         START -> first -> second -> END;
+///     }
+/// }
+///
+/// # #[tokio::main] async fn main() -> Result<(), stategraph::Error> {
+/// let control = Control::new();
+/// let thread = Twice::new().with_context(control.clone()).with_checkpointer(Memory::new()).thread("a");
+/// let pause = thread.invoke(MessagesState::update()).control(&control).await?.paused().unwrap();
+/// assert_eq!((pause.reason(), pause.next()), (PauseReason::Stopped, &[TwiceNode::Second][..]));
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Debug, Default)]
 pub struct Control(Arc<Signals>);
 

@@ -23,6 +23,31 @@ impl<C> Ctx<C> {
     /// answer the node runs again **from its top**, and this call returns the answer. Put effects after it, or in
     /// [`once`](Self::once). A node's questions are matched to their answers in the order of the calls.
     ///
+    /// ```
+    /// use stategraph::prelude::*;
+    ///
+    /// #[derive(serde::Serialize, serde::Deserialize)]
+    /// struct WhoIsThere;
+    ///
+    /// impl Question for WhoIsThere {
+    ///     const NAME: &str = "who_is_there";
+    ///     type Answer = String;
+    /// }
+    ///
+    /// fn greet(_: &MessagesState, ctx: &Ctx) -> Result<MessagesStateUpdate, NodeError> {
+    ///     let name = ctx.interrupt(WhoIsThere)?;
+    ///     Ok(MessagesState::update().messages(Message::assistant(format!("Hello, {name}"))))
+    /// }
+    /// # graph! { Door<MessagesState> { nodes { greet } START -> greet -> END; } }
+    ///
+    /// # #[tokio::main] async fn main() -> Result<(), stategraph::Error> {
+    /// let thread = Door::new().with_checkpointer(Memory::new()).thread("a");
+    /// let pause = thread.invoke(MessagesState::update()).await?.paused().unwrap();
+    /// let chat = thread.answer(pause.question::<WhoIsThere>()?.answer("Ada".into())).await?.done()?;
+    /// assert_eq!(chat.messages[0].text(), "Hello, Ada");
+    /// # Ok(()) }
+    /// ```
+    ///
     /// # Errors
     /// While there is no answer. The node then pauses even if it drops the error.
     pub fn interrupt<Q: Question>(&self, question: Q) -> Result<Q::Answer, NodeError> {
@@ -60,6 +85,25 @@ impl<C> Ctx<C> {
     ///
     /// A crash between the effect and its record repeats it. To close that gap, give the outside service an
     /// [`idempotency_key`](Self::idempotency_key).
+    ///
+    /// ```
+    /// use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+    /// use stategraph::prelude::*;
+    ///
+    /// static CHARGES: AtomicU32 = AtomicU32::new(0);
+    ///
+    /// async fn charge(_: &MessagesState, ctx: &Ctx) -> Result<(), NodeError> {
+    ///     let receipt = ctx.once("charge", async { Ok(CHARGES.fetch_add(1, Relaxed)) }).await?;
+    ///     Err(format!("could not mail receipt {receipt}").into())
+    /// }
+    /// # graph! { Shop<MessagesState> { nodes { charge } START -> charge -> END; } }
+    ///
+    /// # #[tokio::main] async fn main() -> Result<(), stategraph::Error> {
+    /// let thread = Shop::new().with_checkpointer(Memory::new()).thread("a");
+    /// assert!(thread.invoke(MessagesState::update()).await.is_err() && thread.resume().await.is_err());
+    /// assert_eq!(CHARGES.load(Relaxed), 1);
+    /// # Ok(()) }
+    /// ```
     ///
     /// # Errors
     /// If `effect` fails, which is not stored, or if its result cannot be stored.

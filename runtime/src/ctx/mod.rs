@@ -1,5 +1,6 @@
 //! What a node can reach beside its state.
 
+pub(crate) mod answer;
 pub(crate) mod call;
 mod context;
 mod control;
@@ -62,6 +63,21 @@ impl<C> Ctx<C> {
     }
 
     /// The call's store, which its subgraphs share. Writes to it take effect at once, whatever becomes of the step.
+    ///
+    /// ```
+    /// use stategraph::prelude::*;
+    ///
+    /// async fn remember(_: &MessagesState, ctx: &Ctx) -> Result<(), NodeError> {
+    ///     Ok(ctx.store()?.put(["users", "ada"], "drink", "tea").await?)
+    /// }
+    /// # graph! { Cafe<MessagesState> { nodes { remember } START -> remember -> END; } }
+    ///
+    /// # #[tokio::main] async fn main() -> Result<(), stategraph::Error> {
+    /// let store = StoreHandle::from(Memory::new());
+    /// Cafe::new().with_store(&store).invoke(MessagesState::update()).await?;
+    /// assert_eq!(store.get::<String>(["users", "ada"], "drink").await?.unwrap(), "tea");
+    /// # Ok(()) }
+    /// ```
     ///
     /// # Errors
     /// [`ErrorKind::NoStore`] if the call has none.
@@ -129,6 +145,21 @@ impl<C> Ctx<C> {
     }
 
     /// Sends `value` to the readers of [`StreamMode::CUSTOM`](crate::stream::StreamMode::CUSTOM), waiting if they are behind.
+    ///
+    /// ```
+    /// use stategraph::prelude::*;
+    ///
+    /// async fn work(_: &MessagesState, ctx: &Ctx) {
+    ///     ctx.emit(50_u8).await;
+    /// }
+    /// # graph! { Job<MessagesState> { nodes { work } START -> work -> END; } }
+    ///
+    /// # #[tokio::main] async fn main() -> Result<(), stategraph::Error> {
+    /// let mut events = Job::new().invoke(MessagesState::update()).stream(StreamMode::CUSTOM);
+    /// let Some(Ok(Event::Custom(progress))) = events.next().await else { unreachable!() };
+    /// assert_eq!(progress.downcast_ref::<u8>(), Some(&50));
+    /// # Ok(()) }
+    /// ```
     pub async fn emit(&self, value: impl Serialize + Send + Sync + 'static) {
         // A graph that a node calls without a stream of its own still feeds that node's.
         if let Some(emitter) = self.task.emitter().or_else(Emitter::current) {

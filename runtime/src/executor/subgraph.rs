@@ -8,7 +8,7 @@ use crate::{
     checkpoint::record::Source,
     ctx::{
         Ctx,
-        question::QuestionTypes,
+        answer::QuestionTypes,
         scope::{Scope, TaskRef},
     },
     error::{Error, NodeError},

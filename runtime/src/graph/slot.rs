@@ -6,6 +6,33 @@ use super::{Graph, NodeName};
 
 /// The node of the graph `G` that holds a `T`. `graph!` makes a constant for each `name: Type`, as in
 /// `Supervisor::RESEARCH`. It is how you point at a subgraph to set breakpoints in it, inspect it or read its events.
+///
+/// ```
+/// use stategraph::prelude::*;
+///
+/// fn send(_: &MessagesState) {}
+///
+/// graph! {
+///     Post<MessagesState> {
+///         nodes { send }
+///         START -> send -> END;
+///     }
+/// }
+///
+/// graph! {
+///     Office<MessagesState> {
+///         nodes { post: Post }
+///         START -> post -> END;
+///     }
+/// }
+///
+/// # #[tokio::main] async fn main() -> Result<(), stategraph::Error> {
+/// let app = Office::new(Post::new()).with_checkpointer(Memory::new());
+/// let run = app.thread("a").invoke(MessagesState::update()).interrupt_before(Office::POST.inside(PostNode::Send));
+/// let pause = run.await?.paused().unwrap();
+/// assert_eq!(pause.subgraphs(Office::POST)?[0].next(), [PostNode::Send]);
+/// # Ok(()) }
+/// ```
 pub struct Slot<G, T> {
     pub(crate) name: &'static str,
     types: PhantomData<fn() -> (G, T)>,

@@ -18,7 +18,7 @@ use crate::{
         record::{Name, Next, PartKind, Source, StoredTask},
     },
     codec::{self, Blob},
-    ctx::question::QuestionTypes,
+    ctx::answer::QuestionTypes,
     error::{Error, ErrorKind},
     graph::{
         node_types::{AnyState, Inside, Layout},

@@ -12,8 +12,9 @@ use crate::{
     },
     ctx::{
         Ctx,
+        answer::Answer,
         call::Call,
-        question::{Answer, PendingQuestion},
+        question::PendingQuestion,
         scope::{Scope, TaskRef},
     },
     error::{Error, ErrorKind},

@@ -27,7 +27,7 @@ use crate::{
         log::Log,
         record::{Checkpoint, Source},
     },
-    ctx::question::QuestionTypes,
+    ctx::answer::QuestionTypes,
     error::{Error, ErrorKind},
     executor::recorder::{now_ms, snapshot},
     graph::node_types::Layout,
