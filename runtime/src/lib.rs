@@ -124,15 +124,17 @@ pub use crate::backend::{Sqlite, SqliteOptions};
 pub use crate::{
     app::{
         App, CheckReport, CheckpointId, Configured, HasContext, History, NoContext, Outcome, Pause, Run, Runnable,
-        Snapshot, Supplies, TaskSnapshot, Thread, ThreadCheck, ThreadInfo, ThreadList, ThreadRun, ThreadUpdate, Values,
+        Snapshot, Supplies, TaskSnapshot, Thread, ThreadCheck, ThreadInfo, ThreadInput, ThreadList, ThreadRun,
+        ThreadUpdate, Values,
     },
     backend::{Database, Memory, ServerOptions},
     checkpoint::{Status, record::Source},
     ctx::{
         Control, Ctx, Provides,
-        answer::Answer,
+        answer::{Answer, IntoAnswers},
         call::Durability,
         question::{Asked, PendingQuestion, Question},
+        ready::{AskText, AskYesNo},
         scope::PauseReason,
     },
     diagram::Diagram,
@@ -180,8 +182,8 @@ pub mod prelude {
     pub use crate::model::ChatModelExt;
     #[doc(no_inline)]
     pub use crate::{
-        Answer, App, Control, Ctx, Durability, ErrorKind, Graph, GraphState, Memory, Node, NodeError, NodeName,
-        Outcome, PauseReason, Provides, Question, Runnable, Status, WhenBusy,
+        Answer, App, AskText, AskYesNo, Control, Ctx, Durability, ErrorKind, Graph, GraphState, Memory, Node,
+        NodeError, NodeName, Outcome, PauseReason, Provides, Question, Runnable, Status, WhenBusy,
         message::{HasMessages, Message, MessageOp, MessagesState, MessagesStateUpdate, Role},
         model::{ChatModel, ModelRequest},
         store::StoreHandle,

@@ -1,7 +1,7 @@
-//! Hidden methods that cannot be called. They give a newcomer's likely mistake an error with advice.
+//! Bounds, and hidden methods that cannot be called, which give a newcomer's likely mistake an error with advice.
 
 use super::{App, Run};
-use crate::graph::Graph;
+use crate::{ctx::Ctx, graph::Graph};
 
 /// Never implemented. It lets a call that needs a checkpointer fail with advice, where a missing method would not.
 #[diagnostic::on_unimplemented(
@@ -68,5 +68,23 @@ impl<G: Graph, X> App<G, X> {
         Self: RunsWithoutThread,
     {
         self.absurd()
+    }
+}
+
+/// Says that two contexts are one type, and what to do if they are not.
+#[diagnostic::on_unimplemented(
+    message = "this graph's context is `{Needed}`, and the `Ctx` holds `{Self}`",
+    label = "needs a `&Ctx<{Needed}>`",
+    note = "for a graph without a context, pass `&ctx.without_context()`",
+    note = "for one whose context is a part of yours, implement `Provides<{Needed}>` and pass `&ctx.part()`"
+)]
+pub trait IsContext<Needed>: Sized {
+    fn same(ctx: &Ctx<Self>) -> &Ctx<Needed>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<C> IsContext<C> for C {
+    fn same(ctx: &Ctx<C>) -> &Ctx<C> {
+        ctx
     }
 }

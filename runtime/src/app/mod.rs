@@ -6,6 +6,7 @@ mod configured;
 mod context;
 mod event;
 mod example;
+mod input;
 #[cfg(feature = "inspect")]
 mod inspect;
 mod listing;
@@ -27,6 +28,7 @@ pub use self::{
     configured::Configured,
     context::{HasContext, NoContext, Supplies},
     event::{CheckpointEvent, Event, SubgraphEvent, TaskEvent, UnfilledJoin, UpdateEvent},
+    input::ThreadInput,
     listing::{History, ThreadInfo, ThreadList},
     outcome::{Outcome, Pause, Values},
     run::Run,

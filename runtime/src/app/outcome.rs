@@ -102,6 +102,14 @@ impl<G: Graph> Outcome<G> {
         })
     }
 
+    /// The state, whether the run finished or paused.
+    pub fn values(&self) -> &G::State {
+        match self {
+            Self::Done(values) => values,
+            Self::Paused(pause) => pause.values(),
+        }
+    }
+
     pub(super) fn select<T>(self, fields: impl FnOnce(&G::State) -> T) -> Outcome<G, T> {
         match self {
             Self::Done(values) => Outcome::Done(Values { state: Arc::new(fields(&values)), dropped: values.dropped }),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{
     App, Configured, HasContext, NoContext, Run, Thread, Values,
-    advice::{HasCheckpointer, needs_checkpointer},
+    advice::{HasCheckpointer, IsContext, needs_checkpointer},
 };
 use crate::{
     checkpoint::Checkpointer,
@@ -23,7 +23,7 @@ use crate::{
 
 /// The methods of every graph. The prelude brings them into scope.
 pub trait Runnable: Graph {
-    /// A run from `input`, an update or a whole state, that stores nothing. Await it for the final state.
+    /// A run from `input`, an update, messages or a whole state, that stores nothing. Await it for the final state.
     ///
     #[doc = super::example::post!()]
     /// let letter = Post::new().invoke(Letter::update().lines("Dear Ada")).recursion_limit(10).await?;
@@ -38,6 +38,7 @@ pub trait Runnable: Graph {
     /// and stream, so it can ask questions and is resumed where it stopped.
     ///
     /// Visits are matched to their progress by the order of the calls; give concurrent ones a [`Ctx::branch`] each.
+    /// If the graph needs less context than the node has, pass it [`Ctx::without_context`] or [`Ctx::part`].
     ///
     #[doc = super::example::post!()]
     /// async fn count_lines(_: &MessagesState, ctx: &Ctx) -> Result<MessagesStateUpdate, NodeError> {
@@ -48,13 +49,13 @@ pub trait Runnable: Graph {
     /// # assert_eq!(Outer::new().invoke(MessagesState::update()).await?.messages[0].text(), "2 lines");
     /// # Ok(()) }
     /// ```
-    fn invoke_within<Kind, I: Input<Self::State, Kind>>(
+    fn invoke_within<Kind>(
         &self,
-        ctx: &Ctx<Self::Context>,
-        input: I,
+        ctx: &Ctx<impl IsContext<Self::Context>>,
+        input: impl Input<Self::State, Kind>,
     ) -> BoxFuture<'static, Result<Values<Self::State>, NodeError>> {
         let (program, start) = (Arc::new(Erased(self.clone())), Start::Input(input.into_input()));
-        let visit = visit_program(program, start, ctx.clone(), ctx.task.next_key(">"));
+        let visit = visit_program(program, start, IsContext::same(ctx).clone(), ctx.task.next_key(">"));
         Box::pin(async { visit.await.map(|visited| Values::new(visited.state)) })
     }
 

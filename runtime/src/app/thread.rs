@@ -2,10 +2,10 @@
 
 use std::{fmt, sync::Arc};
 
-use super::{App, CheckpointId, Core, History, NoContext, Snapshot, ThreadRun, ThreadUpdate};
+use super::{App, CheckpointId, Core, History, NoContext, Snapshot, ThreadInput, ThreadRun, ThreadUpdate};
 use crate::{
     checkpoint::{Status, ThreadId},
-    ctx::answer::Answer,
+    ctx::answer::IntoAnswers,
     error::Error,
     future::BoxFuture,
     graph::Graph,
@@ -93,13 +93,13 @@ impl<G: Graph, X: Clone> Thread<G, X> {
         &self.place.id
     }
 
-    /// Applies `input` to the thread's state and runs from `START`.
+    /// Applies `input`, an update or messages, to the thread's state and runs from `START`.
     ///
     /// On a paused or failed thread this is a new run too. It keeps what finished tasks wrote, and drops the rest of
     /// the begun step; see [`Outcome::dropped_questions`](crate::Outcome::dropped_questions) and
     /// [`ThreadRun::refuse_if_paused`].
-    pub fn invoke(&self, input: <G::State as GraphState>::Update) -> ThreadRun<G, X> {
-        ThreadRun::new(self, Action::Input { input, refuse_if_paused: false })
+    pub fn invoke<Kind>(&self, input: impl ThreadInput<G::State, Kind>) -> ThreadRun<G, X> {
+        ThreadRun::new(self, Action::Input { input: input.into_writes(), refuse_if_paused: false })
     }
 
     /// Goes on from a pause, a failure or a crash. Finished tasks do not run again. On a finished thread it does nothing.
@@ -112,13 +112,13 @@ impl<G: Graph, X: Clone> Thread<G, X> {
     /// # Ok(()) }
     /// ```
     pub fn resume(&self) -> ThreadRun<G, X> {
-        self.answer([])
+        ThreadRun::new(self, Action::Resume(Vec::new()))
     }
 
-    /// Stores one [`Answer`] or several, and resumes. If any of them is refused, nothing changes.
+    /// Stores one [`Answer`](crate::Answer) or several, and resumes. If any of them is refused, nothing changes.
     /// [`Ctx::interrupt`](crate::Ctx::interrupt) has an example.
-    pub fn answer(&self, answers: impl IntoIterator<Item = Answer>) -> ThreadRun<G, X> {
-        ThreadRun::new(self, Action::Resume(answers.into_iter().collect()))
+    pub fn answer(&self, answers: impl IntoAnswers) -> ThreadRun<G, X> {
+        ThreadRun::new(self, Action::Resume(answers.into_answers()))
     }
 
     /// Runs again from an earlier checkpoint, as a new branch that becomes the thread's state. All the tasks that
@@ -144,8 +144,8 @@ impl<G: Graph, X: Clone> Thread<G, X> {
     /// assert_eq!(thread.resume().await?.done()?.lines, ["by hand", "sent"]);
     /// # Ok(()) }
     /// ```
-    pub fn update(&self, update: <G::State as GraphState>::Update) -> ThreadUpdate<G, X> {
-        ThreadUpdate::new(self, update)
+    pub fn update<Kind>(&self, update: impl ThreadInput<G::State, Kind>) -> ThreadUpdate<G, X> {
+        ThreadUpdate::new(self, update.into_writes())
     }
 
     /// The thread as it stands, with the writes of finished tasks applied. An unknown thread has the default state.

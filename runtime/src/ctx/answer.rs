@@ -5,7 +5,10 @@ use std::{fmt, sync::Arc};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use super::question::{Asked, PendingQuestion, Question, read_answer, read_question};
+use super::{
+    question::{Asked, PendingQuestion, Question, read_answer, read_question},
+    ready::{AskText, AskYesNo},
+};
 use crate::{
     checkpoint::record::StoredQuestion,
     codec::{self, Blob},
@@ -37,7 +40,8 @@ impl Answer {
     }
 
     /// Answers the question with the id `question`, whatever its type, with JSON from outside. The app checks it
-    /// against that type, which it must know from [`App::with_question`](crate::App::with_question).
+    /// against that type, which it must know from [`App::with_question`](crate::App::with_question) unless it is
+    /// [`AskText`] or [`AskYesNo`].
     pub fn json(question: impl Into<String>, answer: Value) -> Self {
         Self { id: question.into(), value: AnswerValue::Json(answer) }
     }
@@ -73,13 +77,28 @@ impl<'de> Deserialize<'de> for Answer {
     }
 }
 
-/// One answer is a list of one.
-impl IntoIterator for Answer {
-    type Item = Self;
-    type IntoIter = std::iter::Once<Self>;
+/// What [`Thread::answer`](crate::Thread::answer) takes: an [`Answer`], or any list of them.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not an answer that names its question",
+    label = "expected an `Answer`, or a list of them",
+    note = "make one from the question, as in `pause.question::<MyQuestion>()?.answer(value)`"
+)]
+pub trait IntoAnswers {
+    #[doc(hidden)]
+    fn into_answers(self) -> Vec<Answer>;
+}
 
-    fn into_iter(self) -> Self::IntoIter {
-        std::iter::once(self)
+#[diagnostic::do_not_recommend]
+impl IntoAnswers for Answer {
+    fn into_answers(self) -> Vec<Answer> {
+        vec![self]
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<I: IntoIterator<Item = Answer>> IntoAnswers for I {
+    fn into_answers(self) -> Vec<Answer> {
+        self.into_iter().collect()
     }
 }
 
@@ -97,6 +116,14 @@ type CheckStored = fn(&StoredQuestion, Option<&Blob>) -> Result<(), Error>;
 pub(crate) struct QuestionTypes(Vec<(&'static str, AcceptJson, CheckStored)>);
 
 impl QuestionTypes {
+    /// Those that every app knows.
+    pub(crate) fn ready() -> Self {
+        let mut types = Self::default();
+        types.add::<AskText>();
+        types.add::<AskYesNo>();
+        types
+    }
+
     pub(crate) fn add<Q: Question>(&mut self) {
         let accept_json: AcceptJson = |asked, json| {
             let answer = serde::Deserialize::deserialize(json).map_err(|cause| invalid(asked, cause))?;

@@ -26,16 +26,8 @@ impl<C> Ctx<C> {
     /// ```
     /// use stategraph::prelude::*;
     ///
-    /// #[derive(serde::Serialize, serde::Deserialize)]
-    /// struct WhoIsThere;
-    ///
-    /// impl Question for WhoIsThere {
-    ///     const NAME: &str = "who_is_there";
-    ///     type Answer = String;
-    /// }
-    ///
     /// fn greet(_: &MessagesState, ctx: &Ctx) -> Result<MessagesStateUpdate, NodeError> {
-    ///     let name = ctx.interrupt(WhoIsThere)?;
+    ///     let name = ctx.interrupt(AskText::new("Who is there?"))?;
     ///     Ok(MessagesState::update().messages(Message::assistant(format!("Hello, {name}"))))
     /// }
     /// # graph! { Door<MessagesState> { nodes { greet } START -> greet -> END; } }
@@ -43,7 +35,7 @@ impl<C> Ctx<C> {
     /// # #[tokio::main] async fn main() -> Result<(), stategraph::Error> {
     /// let thread = Door::new().with_checkpointer(Memory::new()).thread("a");
     /// let pause = thread.invoke(MessagesState::update()).await?.paused().unwrap();
-    /// let chat = thread.answer(pause.question::<WhoIsThere>()?.answer("Ada".into())).await?.done()?;
+    /// let chat = thread.answer(pause.question::<AskText>()?.answer("Ada".into())).await?.done()?;
     /// assert_eq!(chat.messages[0].text(), "Hello, Ada");
     /// # Ok(()) }
     /// ```

@@ -8,6 +8,7 @@ mod journalled;
 #[cfg(feature = "agent")]
 pub(crate) mod parts;
 pub(crate) mod question;
+pub(crate) mod ready;
 pub(crate) mod scope;
 mod testing;
 

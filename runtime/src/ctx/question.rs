@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// Something that a node asks with [`Ctx::interrupt`](crate::Ctx::interrupt). It names the type of its answer, so a
-/// wrong answer does not compile.
+/// wrong answer does not compile. [`AskText`](crate::AskText) and [`AskYesNo`](crate::AskYesNo) are ready ones.
 ///
 /// ```
 /// use stategraph::prelude::*;
@@ -32,10 +32,12 @@ use crate::{
 /// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a question",
-    note = "implement `Question` for a type of your own, and name the type of its answer there"
+    note = "use `AskText::new(text)` for an answer in words, or `AskYesNo::new(text)` for yes or no",
+    note = "or implement `Question` for a type of your own, and name the type of its answer there"
 )]
 pub trait Question: Serialize + DeserializeOwned + Send + Sync + 'static {
     /// Tells this kind of question from the graph's others. It is stored, so keep it when you rename the type.
+    /// Names that begin with `stategraph.` are ours.
     const NAME: &'static str;
 
     /// What the node gets back.

@@ -53,7 +53,7 @@ pub(crate) struct Threads<S: GraphState> {
 impl<S: GraphState> Threads<S> {
     pub(crate) fn new(store: Arc<dyn Checkpointer>, graph: Arc<dyn Layout>) -> Self {
         let hot = Arc::new(HotThreads::new(if store.keeps_threads_hot() { DEFAULT_HOT_THREADS } else { 0 }));
-        Self { store, graph, lease: DEFAULT_LEASE, questions: QuestionTypes::default(), hot, turns: Arc::default() }
+        Self { store, graph, lease: DEFAULT_LEASE, questions: QuestionTypes::ready(), hot, turns: Arc::default() }
     }
 
     fn reader<'a>(&'a self, thread: &'a ThreadId, head: Head) -> Reader<'a> {

@@ -37,7 +37,7 @@ impl Site {
         let (thread, commits) = (app.thread("t"), self.store.commits.load(SeqCst));
         let error = fails(thread.resume().await.map(drop), ErrorKind::GraphChanged, advice);
         assert_eq!(error.thread_id(), Some("t"));
-        fails(thread.invoke(Default::default()).await.map(drop), ErrorKind::GraphChanged, advice);
+        fails(thread.invoke(G::State::update()).await.map(drop), ErrorKind::GraphChanged, advice);
         fails(thread.update(Default::default()).await.map(drop), ErrorKind::GraphChanged, advice);
         fails(thread.state().await.map(drop), ErrorKind::GraphChanged, advice);
         let report = app.check_threads().await.unwrap();

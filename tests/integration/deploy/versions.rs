@@ -258,7 +258,7 @@ async fn a_subgraphs_own_state_has_versions_of_its_own() {
 #[tokio::test]
 async fn a_graph_that_a_node_calls_converts_when_it_is_called() {
     async fn call<S: Bill + std::fmt::Debug>(trace: &Trace, ctx: &Ctx<Script>) -> Result<TraceUpdate, NodeError> {
-        Ok(up(&*Shop::<S>::new().invoke_within::<_, S::Update>(ctx, down::<S>(trace)).await?))
+        Ok(up(&*Shop::<S>::new().invoke_within(ctx, down::<S>(trace)).await?))
     }
     graph! { Old<Trace, Script> { nodes { call = call::<V1> } START -> call -> END; } }
     graph! { New<Trace, Script> { nodes { call = call::<V3> } START -> call -> END; } }

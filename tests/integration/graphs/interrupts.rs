@@ -219,3 +219,39 @@ async fn a_ctx_that_outlives_its_task_can_store_nothing() {
     let thread = Leaky::new().with_checkpointer(Memory::new()).with_context(Kept::default()).thread("t");
     assert!(thread.invoke(input()).await.unwrap().done().unwrap().last.contains("outlived its task"));
 }
+
+#[tokio::test]
+async fn the_ready_questions_take_json_unregistered_and_keep_their_stored_form() {
+    fn talk(_: &MessagesState, ctx: &Ctx) -> Result<MessagesStateUpdate, NodeError> {
+        let name = ctx.interrupt(AskText::new("Who?"))?;
+        let is_sure = ctx.interrupt(AskYesNo::new("Sure?"))?;
+        Ok(MessagesState::update().messages(Message::assistant(format!("{name} {is_sure}"))))
+    }
+
+    graph! {
+        Door<MessagesState> {
+            nodes { talk }
+            START -> talk -> END;
+        }
+    }
+
+    let thread = Door::new().with_checkpointer(Memory::new()).thread("t");
+    let mut outcome = thread.invoke([Message::system("Be brief."), Message::user("Hi")]).await.unwrap();
+    for (name, text, good, bad) in [
+        ("stategraph.ask_text", "Who?", json!("Ada"), json!(1)),
+        ("stategraph.ask_yes_no", "Sure?", json!(true), json!("y")),
+    ] {
+        assert_eq!(outcome.values().last_text(), "Hi");
+        let question = outcome.paused().unwrap().questions()[0].clone();
+        assert_eq!((question.name(), question.to_json().unwrap()), (name, json!({ "text": text })));
+        fails(thread.answer(Answer::json(question.id(), bad)).await, ErrorKind::InvalidAnswer, "stays open");
+        outcome = thread.answer(Answer::json(question.id(), good)).await.unwrap();
+    }
+    assert_eq!((outcome.values().messages.len(), outcome.values().last_text()), (3, "Ada true".into()));
+}
+
+#[tokio::test]
+async fn a_test_ctx_keeps_its_answers_when_it_gains_a_store() {
+    let ctx = Ctx::new(()).with_answer::<AskYesNo>(true).unwrap().with_store(Memory::new());
+    assert!(ctx.store().is_ok() && ctx.interrupt(AskYesNo::new("Sure?")).unwrap());
+}
