@@ -38,7 +38,7 @@ impl Site {
         let error = fails(thread.resume().await.map(drop), ErrorKind::GraphChanged, advice);
         assert_eq!(error.thread_id(), Some("t"));
         fails(thread.invoke(G::State::update()).await.map(drop), ErrorKind::GraphChanged, advice);
-        fails(thread.update(Default::default()).await.map(drop), ErrorKind::GraphChanged, advice);
+        fails(thread.update(G::State::update()).await.map(drop), ErrorKind::GraphChanged, advice);
         fails(thread.state().await.map(drop), ErrorKind::GraphChanged, advice);
         let report = app.check_threads().await.unwrap();
         assert_eq!(report.errors().iter().map(Error::to_string).collect::<Vec<_>>(), [error.to_string()]);
