@@ -8,13 +8,16 @@ use stategraph::{
     model::{Anthropic, ChatModel, ModelError, ModelReply, OpenAi, ScriptedModel},
 };
 
+/// Any model, cheap to clone.
+pub type Model = Arc<dyn ChatModel>;
+
 /// The real model that `OPENAI_MODEL` or `ANTHROPIC_MODEL` names, or else one that replies by `script`. Says which.
-pub fn real_or_scripted(script: fn(&Scene<'_>) -> ModelReply) -> Result<Arc<dyn ChatModel>, ModelError> {
+pub fn real_or_scripted(script: fn(&Scene<'_>) -> ModelReply) -> Result<Model, ModelError> {
     real_or_paced(script, Duration::ZERO)
 }
 
 /// The same, with a script that takes `pace` for each word.
-pub fn real_or_paced(script: fn(&Scene<'_>) -> ModelReply, pace: Duration) -> Result<Arc<dyn ChatModel>, ModelError> {
+pub fn real_or_paced(script: fn(&Scene<'_>) -> ModelReply, pace: Duration) -> Result<Model, ModelError> {
     let named = |variable| env::var(variable).ok().filter(|name| !name.is_empty());
     if let Some(name) = named("OPENAI_MODEL") {
         eprintln!("(using the model {name})");

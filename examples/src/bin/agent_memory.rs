@@ -3,8 +3,6 @@
 //!
 //! It runs on a scripted model unless `OPENAI_MODEL` or `ANTHROPIC_MODEL` names a real one.
 
-use std::sync::Arc;
-
 use serde_json::json;
 use stategraph::{
     agent::{AgentBuilder, Turn, is_summary},
@@ -12,9 +10,8 @@ use stategraph::{
     model::ModelReply,
     prelude::*,
 };
-use stategraph_examples::model::{Scene, real_or_scripted};
+use stategraph_examples::model::{Model, Scene, real_or_scripted};
 
-type Model = Arc<dyn ChatModel>;
 type Done = Result<(), Box<dyn std::error::Error>>;
 
 #[derive(GraphState, Clone, Debug, Default)]
@@ -66,15 +63,11 @@ fn say(text: &str) -> ProfileUpdate {
     Profile::update().messages(Message::user(text))
 }
 
-fn answer(messages: &[Message]) -> String {
-    messages.last().map(Message::text).unwrap_or_default().into_owned()
-}
-
 /// With no checkpointer, a state lasts for one call.
 async fn state(model: &Model) -> Done {
     let agent = assistant(model).build()?;
     let profile = agent.invoke(say("Look me up.").user_id("user_123")).await?;
-    println!("state: {}", answer(&profile.messages));
+    println!("state: {}", profile.last_text());
     for request in ["Spell Bob", "Call me Bob"] {
         let Profile { user_name, request_count, .. } = agent.invoke(say(request)).await?.into_owned();
         println!("state: {request:?} leaves the name {user_name:?} after {request_count} requests");
@@ -88,7 +81,7 @@ async fn checkpoints(model: &Model) -> Done {
     app.thread("thread-001").invoke(say("My name is Bob.").user_id("user_123")).await?.done()?;
     for id in ["thread-001", "thread-002"] {
         let profile = app.thread(id).invoke(say("What is my name?")).await?.done()?;
-        println!("{id}: {}", answer(&profile.messages));
+        println!("{id}: {}", profile.last_text());
     }
     Ok(())
 }
@@ -129,7 +122,7 @@ async fn store(model: &Model) -> Done {
     }
     for (user, thread) in [("user_123", "thread-002"), ("user_456", "thread-003")] {
         let chat = run(user, thread, "What do I drink?").await?.done()?;
-        println!("store: {user} on {thread}: {}", answer(&chat.messages));
+        println!("store: {user} on {thread}: {}", chat.last_text());
     }
     Ok(())
 }
@@ -143,7 +136,7 @@ async fn summaries(model: &Model) -> Done {
     let profile =
         agent.invoke(say("My name is Bob.").messages(small_talk).messages(Message::user("What is my name?"))).await?;
     let summaries = profile.messages.iter().filter(|message| is_summary(message)).count();
-    println!("summaries: {summaries} among {} messages: {}", profile.messages.len(), answer(&profile.messages));
+    println!("summaries: {summaries} among {} messages: {}", profile.messages.len(), profile.last_text());
     Ok(())
 }
 

@@ -124,7 +124,7 @@ async fn converse(options: Options) -> Result<(), Box<dyn Error>> {
             }
             text => {
                 let chat = thread.invoke(Chat::update().messages(Message::user(text))).await?.done()?;
-                writeln!(out, "bot> {}", chat.messages.last().map(Message::text).unwrap_or_default())?;
+                writeln!(out, "bot> {}", chat.last_text())?;
             }
         }
         prompt(&mut out)?;

@@ -3,7 +3,7 @@
 use stategraph::prelude::*;
 
 fn echo(chat: &MessagesState) -> MessagesStateUpdate {
-    let heard = chat.messages.last().map(Message::text).unwrap_or_default();
+    let heard = chat.last_text();
     MessagesState::update().messages(Message::assistant(format!("You said \"{heard}\".")))
 }
 
@@ -23,7 +23,7 @@ graph! {
 fn show(title: &str, chat: &MessagesState) {
     println!("-- {title}");
     for message in &chat.messages {
-        println!("{:?}: {}", message.role(), message.text());
+        println!("{message}");
     }
 }
 

@@ -51,7 +51,7 @@ async fn take_turn(Arguments { text, thread, user }: Arguments) -> Result<(), Bo
         input = input.user_id(user);
     }
     let account = agent.with_checkpointer(database).thread(&thread).invoke(input).await?.done()?;
-    println!("{}", account.messages.last().map(Message::text).unwrap_or_default());
+    println!("{}", account.last_text());
     println!("({} messages on {thread})", account.messages.len());
     Ok(())
 }

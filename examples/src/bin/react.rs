@@ -2,14 +2,14 @@
 //!
 //! It runs on a scripted model unless `OPENAI_MODEL` or `ANTHROPIC_MODEL` names a real one.
 
-use std::{error::Error, sync::Arc};
+use std::error::Error;
 
 use serde_json::json;
 use stategraph::{
     model::{ModelReply, ToolSpec},
     prelude::*,
 };
-use stategraph_examples::model::{Scene, real_or_scripted};
+use stategraph_examples::model::{Model, Scene, real_or_scripted};
 
 /// Gives the temperature in a city, in degrees Celsius.
 #[tool]
@@ -31,7 +31,7 @@ fn to_fahrenheit(celsius: f64) -> f64 {
 }
 
 struct CallModel {
-    model: Arc<dyn ChatModel>,
+    model: Model,
     tools: Vec<ToolSpec>,
 }
 
@@ -40,7 +40,7 @@ impl Node<MessagesState> for CallModel {
 
     async fn run(&self, chat: &MessagesState, _: &Ctx) -> Result<Self::Output, NodeError> {
         let reply = self.model.chat(ModelRequest::new(&chat.messages).with_tools(&self.tools)).await?;
-        Ok(MessagesState::update().messages(reply.into_message()))
+        Ok(MessagesState::update().messages(reply))
     }
 }
 
@@ -60,8 +60,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
 
     let question = MessagesState::update().messages(Message::user("How warm is Lisbon, in Fahrenheit?"));
     for message in &ReAct::new(agent, tools).invoke(question).recursion_limit(20).await?.messages {
-        let calls: String = message.tool_calls().map(|call| format!("{}({})", call.name(), call.arguments())).collect();
-        println!("{:?}: {}{calls}", message.role(), message.text());
+        println!("{message}");
     }
     Ok(())
 }

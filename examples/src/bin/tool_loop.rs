@@ -19,7 +19,7 @@ pub struct Session {
 impl Session {
     /// The latest message as a command and its argument.
     fn request(&self) -> (String, String) {
-        let text = self.messages.last().map(Message::text).unwrap_or_default();
+        let text = self.last_text();
         let (command, rest) = text.split_once(' ').unwrap_or((&text, ""));
         (command.to_lowercase(), rest.to_owned())
     }
@@ -77,7 +77,7 @@ async fn main() -> Result<(), stategraph::Error> {
         thread.invoke(Session::update().messages(Message::user(request))).await?.done()?;
     }
     for message in &thread.state().await?.values().messages {
-        println!("{:?}: {}", message.role(), message.text());
+        println!("{message}");
     }
     Ok(())
 }

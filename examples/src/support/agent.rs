@@ -1,7 +1,5 @@
 //! The agent: its state, its tools and its middleware.
 
-use std::sync::Arc;
-
 use serde_json::Value;
 use stategraph::{
     agent::{ModelCall, ModelCallLimit, NextModel, Review},
@@ -11,6 +9,7 @@ use stategraph::{
 };
 
 use super::shop::{Order, Shop};
+use crate::model::Model;
 
 pub type Support = Agent<Case, Shop>;
 
@@ -22,7 +21,7 @@ pub struct Case {
     pub customer: String,
 }
 
-pub fn build(model: Arc<dyn ChatModel>) -> Result<Support, stategraph::Error> {
+pub fn build(model: Model) -> Result<Support, stategraph::Error> {
     create_agent(model.clone())
         .state::<Case>()
         .context::<Shop>()
@@ -30,7 +29,7 @@ pub fn build(model: Arc<dyn ChatModel>) -> Result<Support, stategraph::Error> {
         .tools(tools![list_orders, refund, remember])
         .middleware(ModelCallLimit::per_run(8))
         .middleware(Approval::of([Review::new("refund")
-            .describe(|args| format!("Refund order {}?", args.get("order").unwrap_or(&Value::Null)))]))
+            .describe(|arguments| format!("Refund order {}?", arguments.get("order").unwrap_or(&Value::Null)))]))
         .middleware(Summarization::new(model, Size::Messages(12)).or(Size::Tokens(4000)).keep(Size::Messages(4)))
         .middleware(Recall)
         .build()

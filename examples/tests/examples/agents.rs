@@ -19,14 +19,49 @@ fn scripted(binary: &str) -> Vec<String> {
 #[test]
 fn react_calls_two_tools_in_turn() {
     let expected = [
-        "User: How warm is Lisbon, in Fahrenheit?",
-        r#"Assistant: temperature({"city":"Lisbon"})"#,
-        "Tool: 20.0",
-        r#"Assistant: to_fahrenheit({"celsius":20.0})"#,
-        "Tool: 68.0",
-        "Assistant: It is 68.0 degrees Fahrenheit.",
+        "user: How warm is Lisbon, in Fahrenheit?",
+        r#"assistant: temperature({"city":"Lisbon"})"#,
+        "tool (temperature): 20.0",
+        r#"assistant: to_fahrenheit({"celsius":20.0})"#,
+        "tool (to_fahrenheit): 68.0",
+        "assistant: It is 68.0 degrees Fahrenheit.",
     ];
     assert_eq!(scripted(REACT), expected);
+}
+
+#[test]
+fn plan_and_execute_plans_again_after_each_finding() {
+    let expected =
+        ["found: The Danube rises in Germany.", "found: The capital of Germany is Berlin.", "answer: Berlin."];
+    assert_eq!(scripted(env!("CARGO_BIN_EXE_plan_and_execute")), expected);
+}
+
+#[test]
+fn reflection_stops_when_the_critic_is_content() {
+    let expected = [
+        "user: Why are there tides?",
+        "assistant: The sea is pulled.",
+        "user (critic): Say what pulls.",
+        "assistant: The moon pulls the sea.",
+    ];
+    assert_eq!(scripted(env!("CARGO_BIN_EXE_reflection")), expected);
+}
+
+#[test]
+fn handoff_passes_the_conversation_and_remembers_who_has_it() {
+    let expected = [
+        "user: Are there hotels in Porto?",
+        "assistant (trains): to_hotels({})",
+        "tool (to_hotels): The conversation was handed over.",
+        "assistant (hotels): Yes, I know such hotels.",
+        "user: Are they cheap?",
+        "assistant (hotels): Yes, I know such hotels.",
+        "user: And trains?",
+        "assistant (hotels): to_trains({})",
+        "tool (to_trains): The conversation was handed over.",
+        "assistant (trains): Yes, I know such trains.",
+    ];
+    assert_eq!(scripted(env!("CARGO_BIN_EXE_handoff")), expected);
 }
 
 #[test]
@@ -76,6 +111,6 @@ fn the_environment_switches_to_a_real_client() {
     react.env_clear().env("OPENAI_MODEL", "local").env("OPENAI_BASE_URL", format!("http://{address}/v1"));
     let ended = finish(react.spawn().unwrap());
     assert!(ended.err.contains("using the model local"), "{}", ended.err);
-    assert!(ended.printed().ends_with("Assistant: Mild.\n"));
+    assert!(ended.printed().ends_with("assistant: Mild.\n"));
     assert_eq!(server.join().unwrap()["tools"][0]["function"]["name"], "temperature");
 }

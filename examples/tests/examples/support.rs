@@ -83,6 +83,6 @@ fn a_long_chat_is_summarized_out_of_sight() {
     }
     let shown = desk.run(&["show", "ada/a"]);
     let first = shown.lines().next().unwrap();
-    assert!(first.starts_with("Summary: ") && first.contains("take 1") && first.contains("take 2"), "{shown}");
+    assert!(first.starts_with("[summary] ") && first.contains("take 1") && first.contains("take 2"), "{shown}");
     assert!(shown.lines().count() < 12, "{shown}");
 }

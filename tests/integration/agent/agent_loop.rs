@@ -78,13 +78,14 @@ fn hand_over(urgent: bool) -> Result<&'static str, &'static str> {
     if urgent { Ok("handed over") } else { Err("try first") }
 }
 
-#[tokio::test]
-async fn a_tool_ends_the_run_only_if_it_succeeds() {
+on_both_graphs!(a_tool_ends_the_run_only_if_it_succeeds);
+
+async fn a_tool_ends_the_run_only_if_it_succeeds<G: Loop>(make: Make<G>) {
     let model = ScriptedModel::new()
         .reply(calls(&[("hand_over", r#"{"urgent":false}"#)]))
         .reply(calls(&[("hand_over", r#"{"urgent":true}"#)]))
         .reply("next turn");
-    let (thread, _) = thread(ready_made(&model, tools![hand_over]));
+    let (thread, _) = thread(make(&model, tools![hand_over]));
     assert_eq!(thread.invoke(say("go")).await.unwrap().done().unwrap().messages[4].text(), "handed over");
     assert_eq!(model.remaining(), 1);
 }

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
 use stategraph::{
-    agent::is_summary,
+    agent::{is_summary, tool_ended_run},
     message::ToolCall,
     model::{ScriptedModel, repair_transcript},
     prelude::*,
@@ -104,7 +104,7 @@ impl Node<MessagesState> for AskModel {
     type Output = MessagesStateUpdate;
 
     async fn run(&self, chat: &MessagesState, _: &Ctx) -> Result<Self::Output, NodeError> {
-        Ok(MessagesState::update().messages(self.0.chat(ModelRequest::new(&chat.messages)).await?.into_message()))
+        Ok(MessagesState::update().messages(self.0.chat(ModelRequest::new(&chat.messages)).await?))
     }
 }
 
@@ -113,7 +113,7 @@ graph! {
         nodes { agent: AskModel, tools: ToolNode<MessagesState, Effects> }
 
         START -> agent -> if tools_condition { tools } else { END };
-        tools -> agent;
+        tools -> if tool_ended_run { END } else { agent };
     }
 }
 

@@ -115,7 +115,6 @@ async fn follow(mut events: EventStream<Support>) -> Result<(), Box<dyn Error>> 
 }
 
 fn show(message: &Message) {
-    let calls: String = message.tool_calls().map(|call| format!("{}({})", call.name(), call.arguments())).collect();
-    let speaker = if is_summary(message) { "Summary".to_owned() } else { format!("{:?}", message.role()) };
-    println!("{speaker}: {}{calls}", message.text().replace('\n', " "));
+    let mark = if is_summary(message) { "[summary] " } else { "" };
+    println!("{mark}{}", message.to_string().replace('\n', " "));
 }

@@ -6,11 +6,11 @@ pub(super) mod output;
 pub(super) mod runtime;
 mod span;
 
-use std::{error::Error, fmt, pin::pin, sync::Arc};
+use std::{error::Error, fmt, future::ready, pin::pin, sync::Arc};
 
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 use tracing::Instrument;
 
 use self::{output::ToolOutput, runtime::ToolRuntime};
@@ -94,6 +94,32 @@ impl<S: HasMessages, C> Tool<S, C> {
         F: Future<Output = Result<ToolOutput<S>, NodeError>> + Send + 'static,
     {
         Self::reading(ToolSpec::new(name, description, schema_of::<A>()), |json| serde_json::from_str(json), run)
+    }
+
+    /// A tool without arguments that writes `update` and [ends the run](Self::ends_run). The graph around the agent
+    /// then routes on what was written, as to another agent.
+    ///
+    /// ```
+    /// use stategraph::{message::ToolCall, model::ScriptedModel, prelude::*};
+    ///
+    /// #[derive(GraphState, Clone, Default)]
+    /// struct Chat {
+    ///     #[reducer(add_messages)]
+    ///     messages: Vec<Message>,
+    ///     is_escalated: bool,
+    /// }
+    ///
+    /// # #[tokio::main] async fn main() -> Result<(), stategraph::Error> {
+    /// let escalate = Tool::handoff("escalate", "Passes the chat to an expert.", Chat::update().is_escalated(true));
+    /// let model = ScriptedModel::new().reply(ToolCall::new("1", "escalate", "{}"));
+    /// let agent = create_agent(model).state::<Chat>().tools([escalate]).build()?;
+    /// assert!(agent.invoke(Chat::update().messages(Message::user("Help!"))).await?.is_escalated);
+    /// # Ok(()) }
+    /// ```
+    pub fn handoff(name: impl Into<String>, description: impl Into<String>, update: S::Update) -> Self {
+        let output = ToolOutput::text("The conversation was handed over.").with_update(update);
+        let spec = ToolSpec::new(name, description, json!({ "type": "object" }));
+        Self::new(spec, move |_, _| ready(Ok(output.clone()))).ends_run()
     }
 
     /// `read` only sees calls that passed [`argument_object`].
