@@ -184,8 +184,8 @@ pub mod prelude {
     pub use crate::{
         Answer, App, AskText, AskYesNo, Control, Ctx, Durability, ErrorKind, Graph, GraphState, Memory, Node,
         NodeError, NodeName, Outcome, PauseReason, Provides, Question, Runnable, Status, WhenBusy,
-        message::{HasMessages, Message, MessageOp, MessagesState, MessagesStateUpdate, Role},
-        model::{ChatModel, ModelRequest},
+        message::{HasMessages, Message, MessageOp, MessagesState, MessagesStateUpdate, Role, ToolCall},
+        model::{ChatModel, ModelRequest, ScriptedModel},
         store::StoreHandle,
         stream::{Event, StreamMode},
     };

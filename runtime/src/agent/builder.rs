@@ -9,7 +9,7 @@ use super::{
     graph::{Agent, Brain, Prompt},
     middleware::{Middleware, Setup},
     response::Response,
-    tool::Tool,
+    tool::{Tool, ToolFor},
     tool_node::{Test, ToolNode},
 };
 use crate::{
@@ -22,7 +22,7 @@ use crate::{
 /// Starts an [`Agent`] around `model`, over a [`MessagesState`] and with no context.
 ///
 /// ```
-/// use stategraph::{model::ScriptedModel, prelude::*};
+/// use stategraph::prelude::*;
 ///
 /// #[derive(GraphState, Clone, Default)]
 /// struct Chat {
@@ -131,9 +131,9 @@ impl<S: HasMessages, C: Send + Sync + 'static, Types> AgentBuilder<S, C, Types> 
         self.with(|settings| settings.prompt = Some(Prompt::Computed(Box::new(compose))))
     }
 
-    /// Adds tools: a [`tools!`](super::tools) list, or any made at run time.
-    pub fn tools(self, tools: impl IntoIterator<Item = Tool<S, C>>) -> AgentBuilder<S, C> {
-        self.with(|settings| settings.tools.extend(tools))
+    /// Adds [`Tool`]s: a [`tools!`](super::tools) list, or any made at run time.
+    pub fn tools(self, tools: impl IntoIterator<Item: ToolFor<S, C>>) -> AgentBuilder<S, C> {
+        self.with(|settings| settings.tools.extend(tools.into_iter().map(ToolFor::into_tool)))
     }
 
     /// Adds middleware, inside that added before.

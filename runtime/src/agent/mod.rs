@@ -1,7 +1,7 @@
 //! Tools, the node that runs them, and a ready agent with middleware. Needs the feature `agent`.
 //!
 //! ```
-//! use stategraph::{message::ToolCall, model::ScriptedModel, prelude::*};
+//! use stategraph::prelude::*;
 //!
 //! /// Adds two numbers.
 //! #[tool]

@@ -19,7 +19,7 @@ use super::{
 use crate::{
     error::NodeError,
     message::{HasMessages, Message},
-    model::{ModelReply, OutputSchema, ToolChoice, ToolSpec, typed::Shape},
+    model::{ModelReply, ResponseSchema, ToolChoice, ToolSpec, typed::Shape},
 };
 
 const NAME: &str = "final_answer";
@@ -29,7 +29,7 @@ type Parse<S> = dyn Fn(&str) -> serde_json::Result<<S as crate::GraphState>::Upd
 
 pub(super) enum Response<S: HasMessages, C> {
     ByTool(Tool<S, C>),
-    Native(OutputSchema, Box<Parse<S>>),
+    Native(ResponseSchema, Box<Parse<S>>),
 }
 
 impl<S: HasMessages, C> Response<S, C> {
@@ -46,7 +46,7 @@ impl<S: HasMessages, C> Response<S, C> {
         write: impl Fn(T) -> S::Update + Send + Sync + 'static,
     ) -> Self {
         let Shape { schema, read } = Shape::new();
-        Self::Native(OutputSchema::new(NAME, schema), Box::new(move |text| read(text).map(&write)))
+        Self::Native(ResponseSchema::new(NAME, schema), Box::new(move |text| read(text).map(&write)))
     }
 
     pub(super) fn tool(&self) -> Option<Tool<S, C>> {
@@ -75,7 +75,7 @@ impl<S: HasMessages, C: Send + Sync + 'static> Middleware<S, C> for Response<S, 
     ) -> Result<ModelReply, NodeError> {
         let call = call.map_request(|request| match self {
             Self::ByTool(_) => request.with_tool_choice(ToolChoice::Required),
-            Self::Native(schema, _) => request.with_output_schema(schema.clone()),
+            Self::Native(schema, _) => request.with_response_schema(schema.clone()),
         });
         next.run(call).await
     }

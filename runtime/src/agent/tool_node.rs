@@ -43,7 +43,7 @@ pub(super) type Test = dyn Fn(&NodeError) -> bool + Send + Sync;
 /// finished results are kept and the other calls get error results.
 ///
 /// ```
-/// use stategraph::{message::ToolCall, prelude::*};
+/// use stategraph::prelude::*;
 ///
 /// /// Doubles a number.
 /// #[tool]

@@ -136,6 +136,14 @@ impl Message {
         self
     }
 
+    /// Changes who the message is from, as when one model's reply is another's input. It keeps its id, so a stream
+    /// that has had its pieces does not get it again.
+    #[must_use]
+    pub fn with_role(mut self, role: Role) -> Self {
+        self.role = role;
+        self
+    }
+
     pub(crate) fn with_tool_call_id(mut self, call_id: &str) -> Self {
         self.tool_call_id = Some(call_id.into());
         self

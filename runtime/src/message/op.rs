@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Message;
+use crate::state::writes::Writes;
 
 /// A write to an `add_messages` field. A [`Message`] converts into a `Put`.
 ///
@@ -31,6 +32,28 @@ impl MessageOp {
     /// Removes the message with this id.
     pub fn remove(id: impl Into<String>) -> Self {
         Self::Remove(id.into())
+    }
+
+    /// The message, if this is a `Put`.
+    pub fn message(&self) -> Option<&Message> {
+        match self {
+            Self::Put(message) => Some(message),
+            Self::Remove(_) | Self::RemoveAll => None,
+        }
+    }
+}
+
+impl Writes<Vec<Message>, MessageOp> {
+    /// The messages that an update writes, in order: those of an overwrite, and then each `Put`.
+    ///
+    /// ```
+    /// use stategraph::prelude::*;
+    ///
+    /// let update = MessagesState::update().messages(MessageOp::RemoveAll).messages(Message::user("Hi"));
+    /// assert_eq!(update.messages.messages().map(Message::text).collect::<Vec<_>>(), ["Hi"]);
+    /// ```
+    pub fn messages(&self) -> impl Iterator<Item = &Message> {
+        self.overwrite().into_iter().flatten().chain(self.ops().iter().filter_map(MessageOp::message))
     }
 }
 

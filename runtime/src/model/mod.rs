@@ -2,7 +2,7 @@
 //! and `anthropic`.
 //!
 //! ```
-//! use stategraph::{model::ScriptedModel, prelude::*};
+//! use stategraph::prelude::*;
 //!
 //! # #[tokio::main] async fn main() -> Result<(), stategraph::model::ModelError> {
 //! let model = ScriptedModel::new().reply("Paris.");
@@ -44,7 +44,7 @@ pub use self::{
     request::{IntoMessages, ModelRequest},
     scripted::ScriptedModel,
     span::trace_chat,
-    spec::{OutputSchema, ToolChoice, ToolSpec},
+    spec::{ResponseSchema, ToolChoice, ToolSpec},
     transcript::repair_transcript,
 };
 

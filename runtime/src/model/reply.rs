@@ -72,7 +72,7 @@ impl ModelReply {
         self.message.usage()
     }
 
-    /// Reads the answer to a request that had an [`OutputSchema`](super::OutputSchema).
+    /// Reads the answer to a request that had a [`ResponseSchema`](super::ResponseSchema).
     ///
     /// # Errors
     /// [`ModelErrorKind::InvalidReply`], if the model refused, was cut off, or wrote something that is no `T`.

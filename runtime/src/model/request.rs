@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::spec::{OutputSchema, ToolChoice, ToolSpec};
+use super::spec::{ResponseSchema, ToolChoice, ToolSpec};
 use crate::message::Message;
 
 /// One call to a model. It borrows or owns its messages and tools, as they are given.
@@ -19,7 +19,7 @@ pub struct ModelRequest<'a> {
     messages: Cow<'a, [Message]>,
     tools: Cow<'a, [ToolSpec]>,
     tool_choice: ToolChoice,
-    output_schema: Option<OutputSchema>,
+    response_schema: Option<ResponseSchema>,
     max_tokens: Option<u32>,
     temperature: Option<f64>,
 }
@@ -32,7 +32,7 @@ impl<'a> ModelRequest<'a> {
             messages: messages.into_messages(),
             tools: Cow::Borrowed(&[]),
             tool_choice: ToolChoice::Auto,
-            output_schema: None,
+            response_schema: None,
             max_tokens: None,
             temperature: None,
         }
@@ -68,8 +68,8 @@ impl<'a> ModelRequest<'a> {
 
     /// Asks for the text to be JSON that fits a schema. [`ModelReply::parse`](super::ModelReply::parse) reads it.
     #[must_use]
-    pub fn with_output_schema(mut self, schema: OutputSchema) -> Self {
-        self.output_schema = Some(schema);
+    pub fn with_response_schema(mut self, schema: ResponseSchema) -> Self {
+        self.response_schema = Some(schema);
         self
     }
 
@@ -94,7 +94,7 @@ impl<'a> ModelRequest<'a> {
             messages: Cow::Borrowed(&self.messages),
             tools: Cow::Borrowed(&self.tools),
             tool_choice: self.tool_choice.clone(),
-            output_schema: self.output_schema.clone(),
+            response_schema: self.response_schema.clone(),
             ..*self
         }
     }
@@ -106,7 +106,7 @@ impl<'a> ModelRequest<'a> {
             messages: self.messages.into_owned().into(),
             tools: self.tools.into_owned().into(),
             tool_choice: self.tool_choice,
-            output_schema: self.output_schema,
+            response_schema: self.response_schema,
             max_tokens: self.max_tokens,
             temperature: self.temperature,
         }
@@ -139,8 +139,8 @@ impl<'a> ModelRequest<'a> {
     }
 
     /// The schema that the text must fit.
-    pub fn output_schema(&self) -> Option<&OutputSchema> {
-        self.output_schema.as_ref()
+    pub fn response_schema(&self) -> Option<&ResponseSchema> {
+        self.response_schema.as_ref()
     }
 
     /// The limit on the reply.

@@ -24,7 +24,7 @@ type Responder = dyn Fn(&ModelRequest<'_>) -> Answer + Send + Sync;
 /// the script and the record.
 ///
 /// ```
-/// use stategraph::{message::ToolCall, model::ScriptedModel, prelude::*};
+/// use stategraph::prelude::*;
 ///
 /// # #[tokio::main] async fn main() -> Result<(), stategraph::model::ModelError> {
 /// let model = ScriptedModel::new().reply(ToolCall::new("1", "add", r#"{"a":2,"b":3}"#)).reply("It is 5.");
@@ -66,6 +66,12 @@ impl ScriptedModel {
     pub fn reply(self, reply: impl Into<ModelReply>) -> Self {
         self.script().answers.push_back(Ok(reply.into()));
         self
+    }
+
+    /// Adds several replies.
+    #[must_use]
+    pub fn replies(self, replies: impl IntoIterator<Item = impl Into<ModelReply>>) -> Self {
+        replies.into_iter().fold(self, Self::reply)
     }
 
     /// Adds a failure to the script.

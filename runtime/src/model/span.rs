@@ -45,7 +45,7 @@ pub(super) fn open(provider: &str, model: &str, request: &ModelRequest<'_>) -> S
         "gen_ai.request.model" = model,
         "gen_ai.request.max_tokens" = request.max_tokens().map(signed),
         "gen_ai.request.temperature" = request.temperature(),
-        "gen_ai.output.type" = request.output_schema().map(|_| "json"),
+        "gen_ai.output.type" = request.response_schema().map(|_| "json"),
         "server.address" = Empty,
         "server.port" = Empty,
         "http.response.status_code" = Empty,

@@ -1,4 +1,4 @@
-//! The tools that a request offers, and the shape of the answer that it asks for.
+//! The tools that a request offers, and the shape of the response that it asks for.
 
 use serde_json::{Map, Value};
 
@@ -58,14 +58,14 @@ pub enum ToolChoice {
     Tool(String),
 }
 
-/// The shape of a structured answer.
+/// The shape of a typed response, for a schema that is data. With the feature `agent`, `chat_as` takes it from a type.
 #[derive(Clone, Debug, PartialEq)]
-pub struct OutputSchema {
+pub struct ResponseSchema {
     name: String,
     schema: Value,
 }
 
-impl OutputSchema {
+impl ResponseSchema {
     /// `schema` is the JSON Schema of an object, and `name` tells the model what that is.
     pub fn new(name: impl Into<String>, schema: impl Into<Value>) -> Self {
         Self { name: name.into(), schema: with_properties(schema.into()) }

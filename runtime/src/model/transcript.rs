@@ -21,7 +21,7 @@ const NO_RESULT: &str = "This call has no result: it was cancelled or interrupte
 /// - Arguments that are no JSON object become `{"invalid_json": "<the text>"}`, or `{}` if they are blank.
 ///
 /// ```
-/// use stategraph::{message::ToolCall, model::repair_transcript, prelude::*};
+/// use stategraph::{model::repair_transcript, prelude::*};
 ///
 /// let call = Message::new(Role::Assistant).with_block(ToolCall::new("1", "search", "{}"));
 /// let messages = [call, Message::user("Never mind.")];

@@ -1,18 +1,18 @@
-//! Answers whose schema comes from a Rust type.
+//! Responses whose schema comes from a Rust type.
 
 use schemars::{JsonSchema, generate::SchemaSettings};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use super::{ChatModel, ModelError, ModelRequest, OutputSchema};
+use super::{ChatModel, ModelError, ModelRequest, ResponseSchema};
 
-/// Typed answers from any [`ChatModel`]. Needs the feature `agent`, which brings `schemars`.
+/// Typed responses from any [`ChatModel`]. Needs the feature `agent`, which brings `schemars`.
 pub trait ChatModelExt: ChatModel {
     /// Asks for a `T` through the provider's structured output, and reads it. Providers take only an object, so an
     /// enum, a list or a number travels as `{"value": ..}`.
     ///
     /// ```
-    /// use stategraph::{agent::schemars::{self, JsonSchema}, model::ScriptedModel, prelude::*};
+    /// use stategraph::{agent::schemars::{self, JsonSchema}, prelude::*};
     ///
     /// #[derive(serde::Deserialize, JsonSchema)]
     /// struct Plan {
@@ -33,7 +33,7 @@ pub trait ChatModelExt: ChatModel {
         request: ModelRequest<'_>,
     ) -> impl Future<Output = Result<T, ModelError>> + Send {
         let shape = Shape::<T>::new();
-        let request = request.with_output_schema(OutputSchema::new(T::schema_name(), shape.schema));
+        let request = request.with_response_schema(ResponseSchema::new(T::schema_name(), shape.schema));
         async move { self.chat(request).await?.read(shape.read) }
     }
 }

@@ -126,7 +126,7 @@ async fn a_native_response_is_asked_for_again_if_it_does_not_fit() {
     let agent = create_agent(model.clone()).state::<Trip>().native_response(write).build().unwrap();
     assert_eq!(agent.invoke(Trip::update()).await.unwrap().plan, Some(Plan { days: 4 }));
     let again = &model.requests()[1];
-    assert!(again.output_schema().is_some() && again.tools().is_empty());
+    assert!(again.response_schema().is_some() && again.tools().is_empty());
     assert!(again.messages()[1].text().contains("does not fit the schema"));
 }
 

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use stategraph::{
     message::{Image, Reasoning},
-    model::{AnthropicBuilder, ModelErrorKind, OutputSchema, Thinking, ToolChoice},
+    model::{AnthropicBuilder, ModelErrorKind, ResponseSchema, Thinking, ToolChoice},
     prelude::*,
 };
 
@@ -106,8 +106,8 @@ async fn a_thinking_budget_out_of_range_is_refused_at_build() {
 }
 
 #[tokio::test]
-async fn an_output_schema_is_closed() {
-    let schema = OutputSchema::new("Place", tool("weather").parameters().clone());
-    let format = sent(|model| model, hello().with_output_schema(schema)).await["output_config"]["format"].take();
+async fn a_response_schema_is_closed() {
+    let schema = ResponseSchema::new("Place", tool("weather").parameters().clone());
+    let format = sent(|model| model, hello().with_response_schema(schema)).await["output_config"]["format"].take();
     assert_eq!((&format["type"], &format["schema"]["additionalProperties"]), (&json!("json_schema"), &json!(false)));
 }

@@ -202,3 +202,29 @@ async fn a_script_plays_in_order_then_falls_to_its_function_or_fails() {
     assert_eq!((model.requests().len(), model.remaining()), (4, 0));
     assert!(ask(&ScriptedModel::new()).await.unwrap_err().to_string().contains("no reply for call 1"));
 }
+
+async fn as_user(_: &MessagesState, ctx: &Ctx<ScriptedModel>) -> Result<MessagesStateUpdate, NodeError> {
+    let reply = ctx.context().chat(ModelRequest::new(Message::user("Hi"))).await?;
+    Ok(MessagesState::update().messages(reply.into_message().with_role(Role::User)))
+}
+
+graph! {
+    Critic<MessagesState, ScriptedModel> {
+        nodes { as_user }
+        START -> as_user -> END;
+    }
+}
+
+#[tokio::test]
+async fn a_reply_that_is_written_under_another_role_streams_once() {
+    let run = Critic::new().invoke(MessagesState::update()).context(ScriptedModel::new().replies(["Too short."]));
+    let (mut events, mut seen) = (run.stream(StreamMode::MESSAGES | StreamMode::UPDATES), Vec::new());
+    while let Some(event) = events.next().await {
+        match event.unwrap() {
+            Event::Message(event) => seen.push(event.chunk().text().into_owned()),
+            Event::Update(event) => seen.extend(event.update().messages.messages().map(Message::to_string)),
+            _ => {}
+        }
+    }
+    assert_eq!(seen, ["Too ", "short.", "user: Too short."]);
+}

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 use stategraph::{
     message::Delta,
-    model::{Anthropic, FinishReason, ModelErrorKind, OpenAi, OpenAiEmbeddings, OutputSchema, ToolChoice},
+    model::{Anthropic, FinishReason, ModelErrorKind, OpenAi, OpenAiEmbeddings, ResponseSchema, ToolChoice},
     prelude::*,
     store::{Embed, Embeddings},
 };
@@ -105,8 +105,9 @@ async fn overflow_is_recognised() {
 #[tokio::test]
 #[ignore = "needs llama-server"]
 async fn structured_output_fits_its_schema() {
-    let schema = OutputSchema::new("Place", tool("place").parameters().clone());
-    let request = ModelRequest::new(vec![Message::user("The capital of France, as JSON.")]).with_output_schema(schema);
+    let schema = ResponseSchema::new("Place", tool("place").parameters().clone());
+    let request =
+        ModelRequest::new(vec![Message::user("The capital of France, as JSON.")]).with_response_schema(schema);
     let reply = openai(true).chat(request.with_max_tokens(32).with_temperature(0.0)).await.unwrap();
     assert_eq!(reply.parse::<Value>().unwrap(), json!({ "city": "Paris" }));
 }

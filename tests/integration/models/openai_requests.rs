@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use stategraph::{
     message::Image,
-    model::{MaxTokensField, ModelErrorKind, OpenAiBuilder, OutputSchema, ToolChoice, ToolSpec},
+    model::{MaxTokensField, ModelErrorKind, OpenAiBuilder, ResponseSchema, ToolChoice, ToolSpec},
     prelude::*,
 };
 
@@ -99,7 +99,7 @@ async fn a_schema_is_made_strict_where_strict_mode_can_express_it() {
     let map = json!({ "type": "object", "properties": { "by": { "type": "object", "additionalProperties": { "type": "string" } } } });
     let request = |schema: &Value| {
         let tools = vec![ToolSpec::new("f", "", schema.clone())];
-        hello().with_tools(tools).with_output_schema(OutputSchema::new("Vec<Person>", schema.clone()))
+        hello().with_tools(tools).with_response_schema(ResponseSchema::new("Vec<Person>", schema.clone()))
     };
 
     let body = sent(|model| model.strict_tools(true), request(&closable)).await;

@@ -1,4 +1,4 @@
-//! Answers whose schema comes from a type.
+//! Responses whose schema comes from a type.
 
 use serde::Deserialize;
 use serde_json::json;
@@ -32,7 +32,7 @@ async fn a_struct_is_asked_for_as_it_is_and_any_other_type_inside_an_object() {
     assert_eq!(model.chat_as::<Next>(request()).await.unwrap(), Next::Answer("b".into()));
 
     for (asked, (name, field)) in script.requests().iter().zip([("Plan", "steps"), ("Next", "value")]) {
-        let output = asked.output_schema().unwrap();
+        let output = asked.response_schema().unwrap();
         assert_eq!((output.name(), &output.schema()["required"]), (name, &json!([field])));
     }
 }

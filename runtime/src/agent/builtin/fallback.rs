@@ -18,7 +18,7 @@ use crate::{
 /// the last error.
 ///
 /// ```
-/// use stategraph::{agent::ModelFallback, model::ScriptedModel, prelude::*};
+/// use stategraph::{agent::ModelFallback, prelude::*};
 ///
 /// let agent = create_agent(ScriptedModel::new());
 /// let agent = agent.middleware(ModelFallback::to(ScriptedModel::new())).build()?;

@@ -123,7 +123,7 @@ enum AtLimit {
 /// Limits the model's replies. At the limit the run ends with an assistant message that says so.
 ///
 /// ```
-/// use stategraph::{agent::ModelCallLimit, model::ScriptedModel, prelude::*};
+/// use stategraph::{agent::ModelCallLimit, prelude::*};
 ///
 /// let agent = create_agent(ScriptedModel::new()).middleware(ModelCallLimit::per_run(10).and_per_thread(200)).build()?;
 /// # Ok::<(), stategraph::Error>(())
@@ -172,7 +172,7 @@ impl<S: HasMessages, C: Send + Sync + 'static> Middleware<S, C> for ModelCallLim
 /// Limits the calls to all tools, or to some. A call over the limit gets an error result, and the model goes on.
 ///
 /// ```
-/// use stategraph::{agent::ToolCallLimit, model::ScriptedModel, prelude::*};
+/// use stategraph::{agent::ToolCallLimit, prelude::*};
 ///
 /// /// Searches the web.
 /// #[tool]

@@ -74,7 +74,7 @@ macro_rules! attempt_options {
 /// asked. This comes on top of a client's own retries, and also covers a reply that broke off.
 ///
 /// ```
-/// use stategraph::{agent::ModelRetry, model::ScriptedModel, prelude::*};
+/// use stategraph::{agent::ModelRetry, prelude::*};
 ///
 /// let agent = create_agent(ScriptedModel::new());
 /// let agent = agent.middleware(ModelRetry::new(3)).build()?;
@@ -113,7 +113,7 @@ impl<S: HasMessages, C: Send + Sync + 'static> Middleware<S, C> for ModelRetry {
 /// answers and the `once` results of those before it.
 ///
 /// ```
-/// use stategraph::{agent::ToolRetry, model::ScriptedModel, prelude::*};
+/// use stategraph::{agent::ToolRetry, prelude::*};
 ///
 /// /// Searches the web.
 /// #[tool]

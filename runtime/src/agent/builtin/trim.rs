@@ -25,7 +25,7 @@ use crate::{
 /// user's message that its oldest part responds to.
 ///
 /// ```
-/// use stategraph::{agent::Trim, model::ScriptedModel, prelude::*};
+/// use stategraph::{agent::Trim, prelude::*};
 ///
 /// let agent = create_agent(ScriptedModel::new());
 /// let agent = agent.middleware(Trim::to(Size::Tokens(8000))).build()?;

@@ -27,7 +27,7 @@ use crate::{
 /// model hook fails the run, and one from a tool hook goes to the model as that call's result.
 ///
 /// ```
-/// use stategraph::{agent::Turn, async_trait, model::ScriptedModel, prelude::*};
+/// use stategraph::{agent::Turn, async_trait, prelude::*};
 ///
 /// struct OfficeHours;
 ///

@@ -29,6 +29,9 @@ use crate::{
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __tools {
+    () => {
+        ::std::vec::Vec::<$crate::agent::Tool<_, _>>::new()
+    };
     ($($function:path),* $(,)?) => {
         ::std::vec![$(<$function>::__tool()),*]
     };
@@ -50,7 +53,7 @@ impl<S: HasMessages, C> Tool<S, C> {
     ///
     /// ```
     /// use serde_json::json;
-    /// use stategraph::{model::{ToolSpec, typed::schema_of}, prelude::*};
+    /// use stategraph::{model::ToolSpec, prelude::*};
     ///
     /// let schema = json!({ "type": "object", "additionalProperties": true });
     /// let count: Tool = Tool::new(ToolSpec::new("count", "Counts its arguments.", schema), |arguments, _| async move {
@@ -100,7 +103,7 @@ impl<S: HasMessages, C> Tool<S, C> {
     /// then routes on what was written, as to another agent.
     ///
     /// ```
-    /// use stategraph::{message::ToolCall, model::ScriptedModel, prelude::*};
+    /// use stategraph::prelude::*;
     ///
     /// #[derive(GraphState, Clone, Default)]
     /// struct Chat {
@@ -138,7 +141,8 @@ impl<S: HasMessages, C> Tool<S, C> {
         Self { spec: Arc::new(spec), handler: Arc::new(handler), ends_run: false }
     }
 
-    /// Has an agent stop once this tool has succeeded, with no further call to the model.
+    /// Has an agent stop once this tool has succeeded, with no further call to the model. A graph around the
+    /// agent goes on. To decide for each call, see [`ToolOutput::ends_run`].
     #[must_use]
     pub fn ends_run(mut self) -> Self {
         self.ends_run = true;
@@ -160,6 +164,23 @@ impl<S: HasMessages, C> Tool<S, C> {
         }
         let output = result?;
         Ok(if self.ends_run && !output.is_error() { output.ends_run() } else { output })
+    }
+}
+
+/// Only `Tool<S, C>` itself. It is a trait so that a tool for another state gets our wording.
+#[diagnostic::on_unimplemented(
+    message = "this is no tool for an agent over `{S}` with the context `{C}`",
+    label = "a `{Self}`",
+    note = "name the types that the tool has first, as in `create_agent(model).state::<State>().tools(..)`"
+)]
+pub trait ToolFor<S: HasMessages, C> {
+    fn into_tool(self) -> Tool<S, C>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<S: HasMessages, C> ToolFor<S, C> for Tool<S, C> {
+    fn into_tool(self) -> Self {
+        self
     }
 }
 

@@ -36,7 +36,7 @@ pub(super) fn body(client: &Anthropic, request: &ModelRequest<'_>) -> Value {
     if let (Some(temperature), None | Some(Thinking::Disabled)) = (request.temperature(), thinking) {
         body["temperature"] = temperature.into();
     }
-    if let Some(output) = request.output_schema() {
+    if let Some(output) = request.response_schema() {
         let schema = schema::strict(output.schema()).unwrap_or_else(|| output.schema().clone());
         body["output_config"] = json!({ "format": { "type": "json_schema", "schema": schema } });
     }

@@ -6,7 +6,7 @@ use super::{MaxTokensField, OpenAi};
 use crate::{
     message::{Block, MediaSource, Message, Role, ToolCall, VendorData},
     model::{
-        ModelRequest, OutputSchema, ToolChoice, ToolSpec,
+        ModelRequest, ResponseSchema, ToolChoice, ToolSpec,
         client::{names::wire_name, schema},
         repair_transcript,
     },
@@ -29,7 +29,7 @@ pub(super) fn body(client: &OpenAi, request: &ModelRequest<'_>) -> Value {
     if let Some(temperature) = request.temperature() {
         body["temperature"] = temperature.into();
     }
-    if let Some(output) = request.output_schema() {
+    if let Some(output) = request.response_schema() {
         body["response_format"] = response_format(output);
     }
     add_tools(&mut body, request, client.strict_tools);
@@ -62,7 +62,7 @@ fn tool(spec: &ToolSpec, strict: bool) -> Value {
     json!({ "type": "function", "function": function })
 }
 
-fn response_format(output: &OutputSchema) -> Value {
+fn response_format(output: &ResponseSchema) -> Value {
     let enforced = schema::strict(output.schema()).filter(|schema| schema["type"] == "object");
     let schema = enforced.as_ref().unwrap_or(output.schema());
     let format = json!({ "name": wire_name(output.name()), "schema": schema, "strict": enforced.is_some() });

@@ -25,7 +25,7 @@ type Arguments = Map<String, Value>;
 /// Pauses each call to the listed tools with a [`ToolApproval`] question. The other calls of the round run meanwhile.
 ///
 /// ```
-/// use stategraph::{message::ToolCall, model::ScriptedModel, prelude::*};
+/// use stategraph::prelude::*;
 ///
 /// /// Pays money back.
 /// #[tool]

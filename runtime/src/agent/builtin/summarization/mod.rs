@@ -36,7 +36,7 @@ use crate::{
 /// written, nothing changes.
 ///
 /// ```
-/// use stategraph::{agent::is_summary, model::ScriptedModel, prelude::*};
+/// use stategraph::{agent::is_summary, prelude::*};
 ///
 /// # #[tokio::main] async fn main() -> Result<(), stategraph::Error> {
 /// let summarizer = ScriptedModel::new().reply("The user is called Ada.");
