@@ -4,7 +4,7 @@ use std::{cmp::Reverse, error::Error, iter::successors, net::IpAddr};
 
 use reqwest::{Client, ClientBuilder, Url};
 
-/// Characters in an error, which is stored and which a model may have to read.
+/// Bytes in an error, which is stored and which a model may have to read.
 const LONGEST_MESSAGE: usize = 2_000;
 
 /// `None` unless `text` is an `http` or `https` address.
@@ -39,10 +39,11 @@ impl Secrets {
 
     /// `message` without them, and cut to a readable length.
     pub(crate) fn hide_in(&self, message: String) -> String {
-        let message = self.0.iter().fold(message, |text, secret| text.replace(secret, "[hidden]"));
-        match message.char_indices().nth(LONGEST_MESSAGE) {
-            Some((end, _)) => format!("{}…", &message[..end]),
-            None => message,
+        let mut message = self.0.iter().fold(message, |text, secret| text.replace(secret, "[hidden]"));
+        if message.len() > LONGEST_MESSAGE {
+            message.truncate(message.floor_char_boundary(LONGEST_MESSAGE));
+            message.push('…');
         }
+        message
     }
 }
