@@ -111,7 +111,7 @@ async fn store(model: &Model) -> Done {
     let agent = create_agent(model.clone()).context::<Session>().tools(tools![save_drink, get_drink]).build()?;
     let app = agent.with_checkpointer(Memory::new()).with_store(Memory::new());
     let run = |user: &str, thread: &str, text: &str| {
-        let input = MessagesState::update().messages(Message::user(text));
+        let input = Message::user(text);
         app.thread(thread).invoke(input).context(Session { user_id: user.into() })
     };
     let mut events = run("user_123", "thread-001", "I like tea").stream(StreamMode::CUSTOM);

@@ -123,7 +123,7 @@ async fn converse(options: Options) -> Result<(), Box<dyn Error>> {
                 }
             }
             text => {
-                let chat = thread.invoke(Chat::update().messages(Message::user(text))).await?.done()?;
+                let chat = thread.invoke(Message::user(text)).await?.done()?;
                 writeln!(out, "bot> {}", chat.last_text())?;
             }
         }

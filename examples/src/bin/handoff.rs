@@ -51,7 +51,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
 
     let thread = agency.with_checkpointer(Memory::new()).thread("trip");
     for text in ["Are there hotels in Porto?", "Are they cheap?", "And trains?"] {
-        thread.invoke(Chat::update().messages(Message::user(text))).recursion_limit(20).await?.done()?;
+        thread.invoke(Message::user(text)).recursion_limit(20).await?.done()?;
     }
     thread.state().await?.values().messages.iter().for_each(|message| println!("{message}"));
     Ok(())

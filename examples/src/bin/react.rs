@@ -58,7 +58,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
     let tools = ToolNode::new(tools![temperature, to_fahrenheit])?;
     let agent = CallModel { model: real_or_scripted(script)?, tools: tools.specs().to_vec() };
 
-    let question = MessagesState::update().messages(Message::user("How warm is Lisbon, in Fahrenheit?"));
+    let question = Message::user("How warm is Lisbon, in Fahrenheit?");
     for message in &ReAct::new(agent, tools).invoke(question).recursion_limit(20).await?.messages {
         println!("{message}");
     }

@@ -55,7 +55,7 @@ graph! {
 
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn Error>> {
-    let topic = Essay::update().messages(Message::user("Why are there tides?"));
+    let topic = Message::user("Why are there tides?");
     for message in &Reflection::new().invoke(topic).context(real_or_scripted(script)?).await?.messages {
         println!("{message}");
     }

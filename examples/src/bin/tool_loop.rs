@@ -74,7 +74,7 @@ graph! {
 async fn main() -> Result<(), stategraph::Error> {
     let thread = Assistant::new().with_checkpointer(Memory::new()).thread("tools");
     for request in ["Count one two three", "Reverse drawer", "Sing"] {
-        thread.invoke(Session::update().messages(Message::user(request))).await?.done()?;
+        thread.invoke(Message::user(request)).await?.done()?;
     }
     for message in &thread.state().await?.values().messages {
         println!("{message}");

@@ -13,7 +13,7 @@
 //! let model = ScriptedModel::new().reply(ToolCall::new("1", "add", r#"{"a":2,"b":3}"#)).reply("It is 5.");
 //! let agent = create_agent(model).system_prompt("Be brief.").tools(tools![add]).build()?;
 //!
-//! let chat = agent.invoke(MessagesState::update().messages(Message::user("2 + 3?"))).await?;
+//! let chat = agent.invoke(Message::user("2 + 3?")).await?;
 //! assert_eq!(chat.messages[2].text(), "5");
 //! assert_eq!(add(2, 3), 5);
 //! # Ok(()) }

@@ -61,7 +61,7 @@ pub(super) type Test = dyn Fn(&NodeError) -> bool + Send + Sync;
 ///
 /// # #[tokio::main] async fn main() -> Result<(), stategraph::Error> {
 /// let reply = Message::new(Role::Assistant).with_block(ToolCall::new("1", "double", r#"{"n":21}"#));
-/// let chat = RunTools::new(ToolNode::new(tools![double])?).invoke(MessagesState::update().messages(reply)).await?;
+/// let chat = RunTools::new(ToolNode::new(tools![double])?).invoke(reply).await?;
 /// assert_eq!(chat.messages[1].text(), "42");
 /// # Ok(()) }
 /// ```

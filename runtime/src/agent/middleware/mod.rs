@@ -42,7 +42,7 @@ use crate::{
 ///
 /// # #[tokio::main] async fn main() -> Result<(), stategraph::Error> {
 /// let agent = create_agent(ScriptedModel::new()).middleware(OfficeHours).build()?;
-/// let chat = agent.invoke(MessagesState::update().messages(Message::user("Hello?"))).await?;
+/// let chat = agent.invoke(Message::user("Hello?")).await?;
 /// assert_eq!(chat.messages[1].text(), "We are closed.");
 /// # Ok(()) }
 /// ```

@@ -116,7 +116,7 @@ impl<S: HasMessages, C> Tool<S, C> {
     /// let escalate = Tool::handoff("escalate", "Passes the chat to an expert.", Chat::update().is_escalated(true));
     /// let model = ScriptedModel::new().reply(ToolCall::new("1", "escalate", "{}"));
     /// let agent = create_agent(model).state::<Chat>().tools([escalate]).build()?;
-    /// assert!(agent.invoke(Chat::update().messages(Message::user("Help!"))).await?.is_escalated);
+    /// assert!(agent.invoke(Message::user("Help!")).await?.is_escalated);
     /// # Ok(()) }
     /// ```
     pub fn handoff(name: impl Into<String>, description: impl Into<String>, update: S::Update) -> Self {

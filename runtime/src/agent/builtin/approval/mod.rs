@@ -38,7 +38,7 @@ type Arguments = Map<String, Value>;
 /// let agent = create_agent(model).tools(tools![refund]).middleware(Approval::of(["refund"])).build()?;
 /// let thread = agent.with_checkpointer(Memory::new()).thread("a");
 ///
-/// let outcome = thread.invoke(MessagesState::update().messages(Message::user("Refund me."))).await?;
+/// let outcome = thread.invoke(Message::user("Refund me.")).await?;
 /// let question = outcome.paused().unwrap().question::<ToolApproval>()?;
 /// assert_eq!(question.arguments()["cents"], 500);
 ///

@@ -45,7 +45,7 @@ use crate::{
 ///     .build()?;
 ///
 /// let history = [Message::user("I am Ada."), Message::assistant("Hello."), Message::user("Who am I?")];
-/// let chat = agent.invoke(MessagesState::update().messages(history)).await?;
+/// let chat = agent.invoke(history).await?;
 /// assert!(is_summary(&chat.messages[0]));
 /// assert_eq!(chat.messages.len(), 3);
 /// # Ok(()) }
