@@ -5,7 +5,10 @@ mod errors;
 mod graph;
 #[cfg(test)]
 mod mutate;
+#[cfg(test)]
+mod promises;
 mod state;
+mod tokens;
 mod tool;
 mod writes;
 

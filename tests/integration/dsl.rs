@@ -13,7 +13,7 @@ struct Trail {
     count: u32,
 }
 
-fn note(text: impl Into<String>) -> writes!(Trail:) {
+fn note(text: impl Into<String>) -> writes!(Trail) {
     Trail::update_only().log(vec![text.into()])
 }
 
@@ -30,17 +30,17 @@ mod forms_of_functions {
         Trail::update().log(vec!["plain".to_owned()])
     }
 
-    async fn borrowing(trail: &Trail) -> writes!(Trail:) {
+    async fn borrowing(trail: &Trail) -> writes!(Trail) {
         let topic = &trail.topic;
         tokio::task::yield_now().await;
         note(topic)
     }
 
-    fn fallible(_: &Trail, ctx: &Ctx<Tenant>) -> Result<writes!(Trail:), std::io::Error> {
+    fn fallible(_: &Trail, ctx: &Ctx<Tenant>) -> Result<writes!(Trail), std::io::Error> {
         Ok(note(ctx.context().0))
     }
 
-    async fn contextless(_: &Trail, ctx: &Ctx) -> Result<writes!(Trail:), NodeError> {
+    async fn contextless(_: &Trail, ctx: &Ctx) -> Result<writes!(Trail), NodeError> {
         Ok(note(ctx.node()))
     }
 
@@ -74,7 +74,7 @@ mod forms_of_functions {
 mod branches {
     use super::*;
 
-    fn named(_: &Trail, ctx: &Ctx) -> writes!(Trail:) {
+    fn named(_: &Trail, ctx: &Ctx) -> writes!(Trail) {
         note(ctx.node())
     }
 
@@ -143,19 +143,19 @@ mod workers {
         ((), (0..trail.count).map(Item).collect())
     }
 
-    fn bare(Item(number): Item) -> writes!(Trail:) {
+    fn bare(Item(number): Item) -> writes!(Trail) {
         note(format!("bare {number}"))
     }
 
-    async fn with_ctx(text: String, ctx: &Ctx) -> writes!(Trail:) {
+    async fn with_ctx(text: String, ctx: &Ctx) -> writes!(Trail) {
         note(format!("{} {text}", ctx.node()))
     }
 
-    async fn with_state(trail: &Trail, number: u8) -> writes!(Trail:) {
+    async fn with_state(trail: &Trail, number: u8) -> writes!(Trail) {
         note(format!("{} {number}", trail.topic))
     }
 
-    fn with_both(trail: &Trail, (): (), ctx: &Ctx) -> writes!(Trail:) {
+    fn with_both(trail: &Trail, (): (), ctx: &Ctx) -> writes!(Trail) {
         note(format!("{} {}", ctx.node(), trail.count))
     }
 
@@ -197,7 +197,7 @@ mod values_and_subgraphs {
     struct Lookup(&'static str);
 
     impl Node<Trail, Db> for Lookup {
-        type Output = writes!(Trail:);
+        type Output = writes!(Trail);
 
         async fn run(&self, _: &Trail, ctx: &Ctx<Db>) -> Result<Self::Output, NodeError> {
             Ok(note(format!("{} in {}", self.0, ctx.context().0)))
@@ -240,11 +240,11 @@ mod values_and_subgraphs {
         Sum::update().total(number)
     }
 
-    fn total(sum: &Sum) -> writes!(Trail:) {
+    fn total(sum: &Sum) -> writes!(Trail) {
         note(format!("total {}", sum.total))
     }
 
-    fn added(_: &Sum, writes: SumUpdate) -> Result<writes!(Trail:), NodeError> {
+    fn added(_: &Sum, writes: SumUpdate) -> Result<writes!(Trail), NodeError> {
         Ok(note(format!("added {:?}", writes.total.ops())))
     }
 
@@ -317,11 +317,11 @@ mod attributes {
         true
     }
 
-    async fn give_up(error: NodeError, tries: &Ctx<AtomicU32>) -> (writes!(Trail:), bool) {
+    async fn give_up(error: NodeError, tries: &Ctx<AtomicU32>) -> (writes!(Trail), bool) {
         (note(format!("{:?} after {:?}", error.kind(), tries.context())), true)
     }
 
-    fn cached(_: &Trail, runs: &Ctx<AtomicU32>) -> writes!(Trail:) {
+    fn cached(_: &Trail, runs: &Ctx<AtomicU32>) -> writes!(Trail) {
         note(format!("run {}", runs.context().fetch_add(1, Ordering::Relaxed)))
     }
 
@@ -362,7 +362,7 @@ mod attributes {
 mod large {
     use super::*;
 
-    fn named(_: &Trail, ctx: &Ctx) -> writes!(Trail:) {
+    fn named(_: &Trail, ctx: &Ctx) -> writes!(Trail) {
         note(ctx.node())
     }
 
@@ -379,4 +379,36 @@ mod large {
     async fn is_dispatched_in_parts() {
         assert_eq!(log_of(Chain::new(), Trail::update()).await, NAMES);
     }
+}
+
+#[tokio::test]
+async fn nodes_and_methods_may_be_named_like_ours() {
+    #[derive(GraphState, Clone, Default)]
+    struct Visits {
+        #[reducer(append)]
+        nodes: Vec<String>,
+    }
+
+    fn visit(_: &Visits, ctx: &Ctx) -> VisitsUpdate {
+        Visits::update().nodes(ctx.node())
+    }
+
+    graph! { Inner<Visits> { nodes { visit } START -> visit -> END; } }
+
+    graph! {
+        Odd<Visits> {
+            nodes { new: Inner, writes: Inner, wiring: Inner, ALL = visit, error = visit, nodes = visit, each = visit }
+            START -> new -> writes -> wiring -> ALL -> error -> nodes -> each -> END;
+        }
+    }
+
+    impl Odd {
+        async fn run(&self) -> Vec<String> {
+            self.invoke(Visits::update()).await.unwrap().into_owned().nodes
+        }
+    }
+
+    let odd = Odd::new(Inner::new(), Inner::new(), Inner::new());
+    assert_eq!(odd.run().await, ["visit", "visit", "visit", "ALL", "error", "nodes", "each"]);
+    assert_eq!(<OddNode as NodeName>::ALL.len(), 7);
 }

@@ -28,7 +28,9 @@ pub struct Gaps {
 }
 
 pub struct Header {
+    /// Those for the graph's struct.
     pub attributes: Vec<Attribute>,
+    pub is_non_exhaustive: bool,
     pub allowed: Allowed,
     pub removed: Vec<Removal>,
     pub visibility: Visibility,
@@ -37,6 +39,12 @@ pub struct Header {
     pub state: Type,
     pub context: Option<Type>,
     pub exit: Option<Type>,
+}
+
+impl Header {
+    pub fn has(&self, attribute: &str) -> bool {
+        self.attributes.iter().any(|written| written.path().is_ident(attribute))
+    }
 }
 
 /// `name -> successor` in `#[removed]`.

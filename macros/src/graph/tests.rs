@@ -36,7 +36,7 @@ fn mutated_graphs_expand_or_fail_cleanly() {
 }
 
 #[test]
-fn each_mistake_in_an_old_name_gives_one_error() {
+fn each_mistake_in_an_attribute_gives_one_error() {
     for (on_graph, on_node, advice) in [
         ("#[removed]", "", "each with its successor"),
         ("#[removed(old ->)]", "", "say where a thread"),
@@ -47,6 +47,7 @@ fn each_mistake_in_an_old_name_gives_one_error() {
         ("#[removed(END -> a)]", "", "reserved name"),
         ("#[remove(old -> a)]", "", "did you mean `#[removed]`"),
         ("#[alias(old)]", "", "belongs on a node"),
+        ("#[non_exhaustive(nodes)]", "", "takes no arguments"),
         ("", "#[removed]", "belongs on the graph"),
         ("", "#[alias = \"old\"]", "used to have"),
         ("", "#[alias(\"old\")]", "has no quotes"),
@@ -58,6 +59,27 @@ fn each_mistake_in_an_old_name_gives_one_error() {
         let output = expand(graph.parse().unwrap()).to_string();
         assert_eq!(output.matches("compile_error").count(), 1, "{graph}");
         assert!(output.contains(advice), "{graph} gives {}", &output[..300]);
+    }
+}
+
+#[test]
+fn the_spelling_tells_a_type_from_a_function() {
+    for (entry, is_refused) in [
+        ("a = Research", true),
+        ("a = graphs::Research<S, C>", true),
+        ("a = G", true),
+        ("a: steps::reply", true),
+        ("a, Research", true),
+        ("a = Research::step", false),
+        ("a = Research::<S>::step::<C>", false),
+        ("a = <Research as Steps>::step", false),
+        ("a = HANDLER", false),
+        ("a: steps::Reply", false),
+        ("a: pick!(reply)", false),
+    ] {
+        let output = expand(format!("Flow<S> {{ nodes {{ {entry} }} START -> a -> END; }}").parse().unwrap());
+        let count = |text| output.to_string().matches(text).count();
+        assert_eq!((count("compile_error"), count("is spelt like")), (is_refused.into(), is_refused.into()), "{entry}");
     }
 }
 

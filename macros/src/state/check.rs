@@ -7,6 +7,7 @@ use crate::errors::Errors;
 
 pub fn state(state: &mut State, errors: &mut Errors) {
     borrows_nothing(state, errors);
+    names_are_not_ours(&state.fields, errors);
     stored_names_differ(&state.fields, errors);
     removed_names_are_free(state, errors);
     setter_names_differ(&mut state.fields, errors);
@@ -21,6 +22,17 @@ fn borrows_nothing(state: &State, errors: &mut Errors) {
              remove `{lifetime}` and own the data, as in `String` for `&str`"
         );
         errors.push(syn::Error::new_spanned(lifetime, message));
+    }
+}
+
+fn names_are_not_ours(fields: &[Field], errors: &mut Errors) {
+    for field in fields.iter().filter(|field| field.name().starts_with("__")) {
+        let name = field.name();
+        let message = format!(
+            "names that begin with `__` are reserved for generated code; \
+             rename the field, and write `#[serde(rename = \"{name}\")]` to store it under this name"
+        );
+        errors.at(field.ident.span(), message);
     }
 }
 

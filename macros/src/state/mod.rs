@@ -9,7 +9,6 @@ mod reducer_attr;
 mod serde_attr;
 #[cfg(test)]
 mod tests;
-mod tokens;
 
 use proc_macro2::TokenStream;
 

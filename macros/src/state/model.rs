@@ -15,7 +15,7 @@ pub struct State {
     pub history: History,
     /// The item is no struct with named fields, and was reported.
     pub is_stand_in: bool,
-    /// The declaration, so that generated names can avoid the user's.
+    /// The declaration and the paths in its strings, so that generated names can avoid the user's.
     pub source: TokenStream,
 }
 
@@ -126,6 +126,14 @@ pub struct Encoding {
 }
 
 impl Encoding {
+    pub fn functions(&self) -> impl Iterator<Item = &ExprPath> {
+        let default = match &self.default {
+            Some(FieldDefault::Function(function)) => Some(function),
+            _ => None,
+        };
+        self.serialize_with.iter().chain(&self.deserialize_with).chain(default)
+    }
+
     pub fn has_functions(&self) -> bool {
         !self.is_transient && (self.serialize_with.is_some() || self.deserialize_with.is_some())
     }

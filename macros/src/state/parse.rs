@@ -9,12 +9,11 @@ use super::{
     model::{Field, FieldDefault, Reducer, State},
     reducer_attr,
     serde_attr::{self, Container},
-    tokens::replace_self,
 };
-use crate::errors::Errors;
+use crate::{errors::Errors, tokens::replace_self};
 
 pub fn state(input: DeriveInput, errors: &mut Errors) -> State {
-    let source = input.to_token_stream();
+    let mut source = input.to_token_stream();
     let DeriveInput { attrs, vis, ident, mut generics, data } = input;
     for attr in attrs.iter().filter(|attr| attr.path().is_ident("reducer")) {
         errors
@@ -32,6 +31,13 @@ pub fn state(input: DeriveInput, errors: &mut Errors) -> State {
         declared.into_iter().flatten().filter_map(|declared| field(declared, &container, errors)).collect();
     fields.iter_mut().for_each(|field| spell_out_self_in(field, &own_type));
     spell_out_self(generics.where_clause.as_mut(), &own_type);
+    source.extend(
+        container
+            .default
+            .iter()
+            .chain(fields.iter().flat_map(|field| field.encoding.functions()))
+            .map(ToTokens::to_token_stream),
+    );
     State { vis, ident, generics, fields, default: container.default, history, is_stand_in, source }
 }
 

@@ -2,8 +2,10 @@
 //!
 //! Each list is a selection from three arguments: the state `A`, a value `V` and the context `B`.
 
+use serde::Serialize;
+
 use super::context::Whole;
-use crate::{ctx::Ctx, error::NodeError, graph::targets::PayloadValue};
+use crate::{ctx::Ctx, error::NodeError};
 
 /// Stands for an argument that a function does not take.
 pub struct Absent;
@@ -11,16 +13,18 @@ pub struct Absent;
 #[diagnostic::on_unimplemented(
     message = "this function takes `{Self}`, but it is given `&{S}`",
     label = "its first argument must be `&{S}`",
-    note = "nodes and routers borrow the state of their graph, as in `fn name(state: &{S})`",
+    note = "nodes and routers borrow the state of their graph, as in `fn name(state: &{S})`; a `&Ctx` comes last",
     note = "a function that takes a payload is a worker, which no plain edge can reach: send to it, as in \
             `name(payload)` or `name(each payloads)`"
 )]
 pub trait StateArgument<'a, S> {
-    /// `R` again. It stays unknown for a function over another state, whose result is then not refused as well.
+    /// `R` again. It stays unknown for a function over another state, whose last argument and result are then not
+    /// refused as well.
     type Accepted<R>;
 
     fn pass(state: &'a S) -> Self;
     fn accept<R>(result: R) -> Self::Accepted<R>;
+    fn restore<R>(accepted: Self::Accepted<R>) -> R;
 }
 
 #[diagnostic::do_not_recommend]
@@ -36,6 +40,11 @@ impl<'a, S> StateArgument<'a, S> for &'a S {
     fn accept<R>(result: R) -> R {
         result
     }
+
+    #[inline]
+    fn restore<R>(accepted: R) -> R {
+        accepted
+    }
 }
 
 #[diagnostic::do_not_recommend]
@@ -50,6 +59,11 @@ impl<'a, S> StateArgument<'a, S> for Absent {
     #[inline]
     fn accept<R>(result: R) -> R {
         result
+    }
+
+    #[inline]
+    fn restore<R>(accepted: R) -> R {
+        accepted
     }
 }
 
@@ -134,7 +148,8 @@ argument_lists! {
     }
 }
 
-/// Tells `(payload, &Ctx)` from `(&State, payload)`.
+/// Tells `(payload, &Ctx)` from `(&State, payload)`, where `Serialize` marks the payload. Its other bounds are checked
+/// in `payload`, which has the better message.
 pub trait IsCtx {}
 
 impl<D> IsCtx for &Ctx<D> {}
@@ -148,7 +163,7 @@ argument_lists! {
     WorkerFunction |state, value, ctx| {
         0: [V] (value: V) as (Absent, V, Absent);
         1: [V, B: IsCtx] (value: V, ctx: B) as (Absent, V, B);
-        2: [A, V: PayloadValue] (state: A, value: V) as (A, V, Absent);
+        2: [A, V: Serialize] (state: A, value: V) as (A, V, Absent);
         3: [A, V, B] (state: A, value: V, ctx: B) as (A, V, B);
     }
 }

@@ -100,7 +100,7 @@ impl<const WORDS: usize> Writers<WORDS> {
         text.push(&[field, "`, which has no reducer\n"]);
         text.push(&["help: give `", field, "` a `#[reducer(..)]` in `", state, "`, so that the writes combine\n"]);
         text.push(&["help: or list the plain fields that a node does write in its return type, as in `-> writes!("]);
-        text.push(&[state, ": field)`; `writes!(", state, ":)` lists none\n"]);
+        text.push(&[state, ": field)`; `writes!(", state, ")` lists none\n"]);
         text.push(&["note: if the writes never meet, put `#[allow(parallel_writes)]` on `", second, "`"]);
         text
     }

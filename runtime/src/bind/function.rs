@@ -39,50 +39,70 @@ impl<S, C, Header> Scope<S, C, Header> {
     }
 
     #[inline]
-    pub const fn node<'a, F, A, V, B, R, Out, N, D, H, How>(&self, function: F) -> Function<'a, F, S, C, D, V, Out>
+    pub const fn node<'a, F, A, V, B, Last, R, Out, N, D, H, How>(
+        &self,
+        function: F,
+    ) -> Function<'a, F, S, C, D, V, Out>
     where
         F: NodeFunction<A, V, B, R, N>,
-        A: StateArgument<'a, S, Accepted<R> = Out>,
-        B: CtxArgument<'a, C, D, How> + Then<Header, Is = H>,
+        A: StateArgument<'a, S, Accepted<B> = Last, Accepted<R> = Out>,
+        Last: CtxArgument<'a, C, D, How> + Then<Header, Is = H>,
         C: Supplies<D, H, How>,
     {
-        let call = |function: F, state, value, ctx| A::accept(function.call(A::pass(state), value, B::pass(ctx)));
+        let call = |function: F, state, value, ctx| {
+            A::accept::<R>(function.call(A::pass(state), value, A::restore::<B>(Last::pass(ctx))))
+        };
         Function { function, call, lend: C::lend }
     }
 
     #[inline]
-    pub const fn router<'a, F, A, V, B, R, Out, N, D, H, How>(&self, function: F) -> Function<'a, F, S, C, D, V, Out>
+    pub const fn router<'a, F, A, V, B, Last, R, Out, N, D, H, How>(
+        &self,
+        function: F,
+    ) -> Function<'a, F, S, C, D, V, Out>
     where
         F: RouterFunction<A, V, B, R, N>,
-        A: StateArgument<'a, S, Accepted<R> = Out>,
-        B: CtxArgument<'a, C, D, How> + Then<Header, Is = H>,
+        A: StateArgument<'a, S, Accepted<B> = Last, Accepted<R> = Out>,
+        Last: CtxArgument<'a, C, D, How> + Then<Header, Is = H>,
         C: Supplies<D, H, How>,
     {
-        let call = |function: F, state, value, ctx| A::accept(function.call(A::pass(state), value, B::pass(ctx)));
+        let call = |function: F, state, value, ctx| {
+            A::accept::<R>(function.call(A::pass(state), value, A::restore::<B>(Last::pass(ctx))))
+        };
         Function { function, call, lend: C::lend }
     }
 
     #[inline]
-    pub const fn worker<'a, F, A, V, B, R, Out, N, D, H, How>(&self, function: F) -> Function<'a, F, S, C, D, V, Out>
+    pub const fn worker<'a, F, A, V, B, Last, R, Out, N, D, H, How>(
+        &self,
+        function: F,
+    ) -> Function<'a, F, S, C, D, V, Out>
     where
         F: WorkerFunction<A, V, B, R, N>,
-        A: StateArgument<'a, S, Accepted<R> = Out>,
-        B: CtxArgument<'a, C, D, How> + Then<Header, Is = H>,
+        A: StateArgument<'a, S, Accepted<B> = Last, Accepted<R> = Out>,
+        Last: CtxArgument<'a, C, D, How> + Then<Header, Is = H>,
         C: Supplies<D, H, How>,
     {
-        let call = |function: F, state, value, ctx| A::accept(function.call(A::pass(state), value, B::pass(ctx)));
+        let call = |function: F, state, value, ctx| {
+            A::accept::<R>(function.call(A::pass(state), value, A::restore::<B>(Last::pass(ctx))))
+        };
         Function { function, call, lend: C::lend }
     }
 
     #[inline]
-    pub const fn handler<'a, F, A, V, B, R, Out, N, D, H, How>(&self, function: F) -> Function<'a, F, S, C, D, V, Out>
+    pub const fn handler<'a, F, A, V, B, Last, R, Out, N, D, H, How>(
+        &self,
+        function: F,
+    ) -> Function<'a, F, S, C, D, V, Out>
     where
         F: HandlerFunction<A, V, B, R, N>,
-        A: StateArgument<'a, S, Accepted<R> = Out>,
-        B: CtxArgument<'a, C, D, How> + Then<Header, Is = H>,
+        A: StateArgument<'a, S, Accepted<B> = Last, Accepted<R> = Out>,
+        Last: CtxArgument<'a, C, D, How> + Then<Header, Is = H>,
         C: Supplies<D, H, How>,
     {
-        let call = |function: F, state, value, ctx| A::accept(function.call(A::pass(state), value, B::pass(ctx)));
+        let call = |function: F, state, value, ctx| {
+            A::accept::<R>(function.call(A::pass(state), value, A::restore::<B>(Last::pass(ctx))))
+        };
         Function { function, call, lend: C::lend }
     }
 }

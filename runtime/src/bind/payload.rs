@@ -1,5 +1,7 @@
 //! The type of a worker's payload, which ties the places that send it to the function that takes it.
 
+use std::{marker::PhantomData, ops::Deref};
+
 use super::{arguments::Form, function::Function};
 use crate::{
     error::NodeError,
@@ -23,9 +25,10 @@ pub struct Worker<P> {
     message = "this node is sent payloads, but it takes `{Self}`, which cannot be one",
     label = "must take `(Payload)` or `(&State, Payload)`",
     note = "a payload is stored with the thread, so it is an owned value that implements `Clone`, `Serialize` and \
-            `Deserialize`"
+            `Deserialize`",
+    note = "in place of a reference, take and send what owns the data, such as a `String` for a `&str`"
 )]
-pub trait PayloadArgument<Which> {
+pub trait PayloadArgument<Ownership, Which> {
     /// `Self` again. It stays unknown if it is refused, so that the places that send it are not refused as well.
     type Accepted;
 
@@ -33,7 +36,7 @@ pub trait PayloadArgument<Which> {
 }
 
 #[diagnostic::do_not_recommend]
-impl<P: PayloadValue> PayloadArgument<Form<0>> for P {
+impl<P: PayloadValue> PayloadArgument<Owned, Form<0>> for P {
     type Accepted = P;
 
     fn worker() -> Worker<P> {
@@ -46,7 +49,7 @@ pub trait Impossible: PayloadValue {}
 
 /// Never applies. Given a lone implementation, rustc would read `Accepted` from it before checking its bound.
 #[diagnostic::do_not_recommend]
-impl<P: Impossible> PayloadArgument<Form<1>> for P {
+impl<P: Impossible> PayloadArgument<Owned, Form<1>> for P {
     type Accepted = P;
 
     fn worker() -> Worker<P> {
@@ -54,11 +57,67 @@ impl<P: Impossible> PayloadArgument<Form<1>> for P {
     }
 }
 
-pub fn takes_payload<F, S, C, D, V, R, Which, P>(_: &Function<'_, F, S, C, D, V, R>) -> Worker<P>
+pub fn takes_payload<V, Ownership, Which, P>(_: PhantomData<(V, Ownership)>) -> Worker<P>
 where
-    V: PayloadArgument<Which, Accepted = P>,
+    V: PayloadArgument<Ownership, Which, Accepted = P>,
 {
     V::worker()
+}
+
+/// Finds out whether the payload `V` borrows. A `&str` passes for `DeserializeOwned` until lifetimes are checked, and
+/// then gets rustc's errors instead of ours. Method lookup takes this type's `ownership` if it does, and otherwise that
+/// of [`NotBorrowed`].
+pub struct PayloadProbe<V>(NotBorrowed<V>);
+
+pub struct NotBorrowed<V>(PhantomData<V>);
+
+pub struct Owned;
+pub struct Borrowed;
+
+pub trait Borrows {
+    type Ownership;
+}
+
+impl<T: ?Sized> Borrows for &T {
+    type Ownership = Borrowed;
+}
+
+impl<T: Borrows> Borrows for Option<T> {
+    type Ownership = Borrowed;
+}
+
+impl<T: Borrows> Borrows for Vec<T> {
+    type Ownership = Borrowed;
+}
+
+impl<F, S, C, D, V, R> Function<'_, F, S, C, D, V, R> {
+    #[inline]
+    pub fn payload(&self) -> PayloadProbe<V> {
+        PayloadProbe(NotBorrowed(PhantomData))
+    }
+}
+
+impl<V: Borrows> PayloadProbe<V> {
+    /// A projection, so that it stays unknown, and quiet, if an earlier error left `V` unknown.
+    pub fn ownership(&self) -> PhantomData<(V, V::Ownership)> {
+        PhantomData
+    }
+}
+
+impl<V> Deref for PayloadProbe<V> {
+    type Target = NotBorrowed<V>;
+
+    #[inline]
+    fn deref(&self) -> &NotBorrowed<V> {
+        &self.0
+    }
+}
+
+impl<V> NotBorrowed<V> {
+    #[inline]
+    pub fn ownership(&self) -> PhantomData<(V, Owned)> {
+        PhantomData
+    }
 }
 
 #[diagnostic::on_unimplemented(

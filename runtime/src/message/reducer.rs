@@ -14,7 +14,7 @@ use crate::{
     error::BoxError,
     id::random_text,
     state::{
-        field::{Codec, Decoded, via},
+        field_codec::{Codec, Decoded, via},
         reducers::{Reducer, ReducerError},
         undo::Applying,
         writes::{Ops, Writes},

@@ -4,14 +4,15 @@ pub use crate::{
     id::hash_text,
     message::{HasMessages, IntoMessageOps, Message, MessageOp, reducer::MessageOpsVia},
     state::{
-        field::{Codec, Lens, Skipped, Stored, Visitor, plain, reduced},
+        encoding::{deserialize_update, serialize_update},
+        field::{Lens, Visitor, plain, reduced},
+        field_codec::{Codec, Skipped, Stored},
         items::IntoItems,
         output::NodeOutput,
-        reducers::{Reducer, reduce_with},
+        reducers::{Reducer, custom::reduce_with},
         schema::{FieldSpec, Schema, Storage},
-        serde_update::{deserialize_update, serialize_update},
         version::{ConvertUpdate, ConvertsFrom, Upgrade, upgrade, version_of},
-        write_set::{AnyField, Field, FieldName, FieldSet, FromUpdateOnly, MayWrite},
+        write_set::{AnyField, Field, FieldName, FieldSet, MayWrite, use_update_only},
         writes::{Writes, clone_write, clone_writes},
     },
 };
@@ -21,7 +22,8 @@ pub mod reducers {
     pub use crate::{
         message::reducer::{MessageList, add_messages},
         state::reducers::{
-            List, Map, Number, Ordered, Set, add, append, max, max_optional, merge, min, min_optional, union,
+            collections::{List, Map, Set, append, merge, union},
+            scalars::{Number, Ordered, add, max, max_optional, min, min_optional},
         },
     };
 }
@@ -54,12 +56,3 @@ pub type Same<T> = T;
 pub trait Is<T> {}
 
 impl<T> Is<T> for T {}
-
-/// `T`, unless the array's length fails to compile, in which case rustc accepts any value.
-pub trait Provided<T> {
-    type Compiles;
-}
-
-impl<T> Provided<T> for [(); 0] {
-    type Compiles = T;
-}

@@ -10,7 +10,8 @@ use serde::{
 
 use super::{
     GraphState,
-    field::{Channel, Decoded, Lens, Visitor, via},
+    field::{Channel, Lens, Visitor},
+    field_codec::{Decoded, via},
     ops,
     schema::{Schema, Storage},
 };
@@ -27,7 +28,7 @@ pub(crate) fn encode_values<S: GraphState>(state: &S, wanted: &dyn Fn(usize) -> 
         type Value = ();
 
         fn deserialize<D: Deserializer<'de>>(mut self, deserializer: D) -> Result<(), D::Error> {
-            deserialize_fields(Target::State(&mut self.0), deserializer)
+            Target::State(&mut self.0).deserialize(deserializer)
         }
     }
 
@@ -37,6 +38,16 @@ pub(crate) fn encode_values<S: GraphState>(state: &S, wanted: &dyn Fn(usize) -> 
 /// Sets the fields that `blob` holds, and leaves the others.
 pub(crate) fn decode_values<S: GraphState>(state: &mut S, blob: &Blob) -> Result<(), Error> {
     codec::decode_with("the state", blob, Target::State(state)).map_err(|error| misfit(S::SCHEMA, error))
+}
+
+pub fn serialize_update<S: GraphState, Z: Serializer>(update: &S::Update, serializer: Z) -> Result<Z::Ok, Z::Error> {
+    Source::<S>::Update(update).serialize(serializer)
+}
+
+pub fn deserialize_update<'de, S: GraphState, D: Deserializer<'de>>(deserializer: D) -> Result<S::Update, D::Error> {
+    let mut update = S::update();
+    Target::<S>::Update(&mut update).deserialize(deserializer)?;
+    Ok(update)
 }
 
 /// For stored values or writes that cannot be read. The source names the field.
@@ -49,46 +60,35 @@ pub(crate) fn misfit(schema: &Schema, error: Error) -> Error {
     ))
 }
 
-pub(super) enum Source<'a, S: GraphState> {
+enum Source<'a, S: GraphState> {
     State(&'a S, &'a dyn Fn(usize) -> bool),
     Update(&'a S::Update),
-}
-
-impl<S: GraphState> Serialize for Source<'_, S> {
-    fn serialize<Z: Serializer>(&self, serializer: Z) -> Result<Z::Ok, Z::Error> {
-        let source = match *self {
-            Self::State(state, wanted) => Self::State(state, wanted),
-            Self::Update(update) => Self::Update(update),
-        };
-        serialize_fields(source, serializer)
-    }
 }
 
 fn is_stored(schema: &Schema, field: usize) -> bool {
     schema.fields[field].storage != Storage::Transient
 }
 
-pub(super) fn serialize_fields<S: GraphState, Z: Serializer>(
-    source: Source<'_, S>,
-    serializer: Z,
-) -> Result<Z::Ok, Z::Error> {
-    let mut len = 0;
-    match source {
-        Source::State(_, wanted) => {
-            len = (0..S::SCHEMA.fields.len()).filter(|&field| is_stored(S::SCHEMA, field) && wanted(field)).count();
+impl<S: GraphState> Serialize for Source<'_, S> {
+    fn serialize<Z: Serializer>(&self, serializer: Z) -> Result<Z::Ok, Z::Error> {
+        let mut len = 0;
+        match *self {
+            Source::State(_, wanted) => {
+                len = (0..S::SCHEMA.fields.len()).filter(|&field| is_stored(S::SCHEMA, field) && wanted(field)).count();
+            }
+            Source::Update(update) => {
+                ops::written::<S>(update, &mut |field, _| len += usize::from(is_stored(S::SCHEMA, field)))
+            }
         }
-        Source::Update(update) => {
-            ops::written::<S>(update, &mut |field, _| len += usize::from(is_stored(S::SCHEMA, field)))
-        }
+        let mut writer = FieldWriter { source: self, map: serializer.serialize_map(Some(len))?, result: Ok(()) };
+        S::visit(&mut writer);
+        writer.result?;
+        writer.map.end()
     }
-    let mut writer = FieldWriter { source, map: serializer.serialize_map(Some(len))?, result: Ok(()) };
-    S::visit(&mut writer);
-    writer.result?;
-    writer.map.end()
 }
 
 struct FieldWriter<'a, S: GraphState, M: SerializeMap> {
-    source: Source<'a, S>,
+    source: &'a Source<'a, S>,
     map: M,
     result: Result<(), M::Error>,
 }
@@ -99,7 +99,7 @@ impl<S: GraphState, M: SerializeMap> Visitor<S> for FieldWriter<'_, S, M> {
             return;
         }
         let field = &S::SCHEMA.fields[lens.index];
-        let written = match self.source {
+        let written = match *self.source {
             Source::State(state, wanted) if wanted(lens.index) => {
                 self.map.serialize_entry(field.stored_name, &via::<_, K::ValueCodec>((lens.value)(state)))
             }
@@ -112,23 +112,16 @@ impl<S: GraphState, M: SerializeMap> Visitor<S> for FieldWriter<'_, S, M> {
     }
 }
 
-pub(super) enum Target<'a, S: GraphState> {
+enum Target<'a, S: GraphState> {
     State(&'a mut S),
     Update(&'a mut S::Update),
-}
-
-pub(super) fn deserialize_fields<'de, S: GraphState, D: Deserializer<'de>>(
-    target: Target<'_, S>,
-    deserializer: D,
-) -> Result<(), D::Error> {
-    deserializer.deserialize_map(target)
 }
 
 impl<'de, S: GraphState> DeserializeSeed<'de> for Target<'_, S> {
     type Value = ();
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
-        deserialize_fields(self, deserializer)
+        deserializer.deserialize_map(self)
     }
 }
 

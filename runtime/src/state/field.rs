@@ -2,12 +2,10 @@
 
 use std::{any::Any, marker::PhantomData};
 
-use serde::{Deserializer, Serialize, Serializer, de::DeserializeOwned};
-
 use super::{
     GraphState,
+    field_codec::{Codec, PlainWrite, ReducedWrites},
     reducers::Reducer,
-    serde_update::{PlainWrite, ReducedWrites},
     undo::Applying,
     writes::Writes,
 };
@@ -167,67 +165,5 @@ impl<T: Clone + 'static, Op: 'static, V: Codec<T>, O: Codec<Op>> Channel for Red
             cx.replace(value, new);
         }
         self.0.apply(value, write.ops, cx)
-    }
-}
-
-/// How a `T` is serialized: by its own implementation, or by the functions that `#[serde(with)]` names.
-#[diagnostic::on_unimplemented(
-    message = "`{T}` cannot be stored, so it cannot be part of a graph's state",
-    label = "needs `Serialize` and `Deserialize`",
-    note = "derive both for the type, name a module that encodes it in `#[serde(with = \"..\")]`, \
-            or mark the field `#[serde(skip)]` to keep it out of checkpoints"
-)]
-pub trait Codec<T> {
-    fn serialize<S: Serializer>(value: &T, serializer: S) -> Result<S::Ok, S::Error>;
-    fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error>;
-}
-
-/// The type's own `Serialize` and `Deserialize`.
-pub struct Stored;
-
-#[diagnostic::do_not_recommend]
-impl<T: Serialize + DeserializeOwned> Codec<T> for Stored {
-    fn serialize<S: Serializer>(value: &T, serializer: S) -> Result<S::Ok, S::Error> {
-        value.serialize(serializer)
-    }
-
-    fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {
-        T::deserialize(deserializer)
-    }
-}
-
-/// For transient fields, which the encoders pass over.
-pub struct Skipped;
-
-#[diagnostic::do_not_recommend]
-impl<T> Codec<T> for Skipped {
-    fn serialize<S: Serializer>(_: &T, _: S) -> Result<S::Ok, S::Error> {
-        Err(serde::ser::Error::custom("the field is transient"))
-    }
-
-    fn deserialize<'de, D: Deserializer<'de>>(_: D) -> Result<T, D::Error> {
-        Err(serde::de::Error::custom("the field is transient"))
-    }
-}
-
-/// A value that serializes through the codec `C`.
-pub(crate) struct Via<'a, T, C>(&'a T, PhantomData<C>);
-
-pub(crate) fn via<T, C>(value: &T) -> Via<'_, T, C> {
-    Via(value, PhantomData)
-}
-
-impl<T, C: Codec<T>> Serialize for Via<'_, T, C> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        C::serialize(self.0, serializer)
-    }
-}
-
-/// A value that was deserialized through the codec `C`.
-pub(crate) struct Decoded<T, C>(pub(crate) T, PhantomData<C>);
-
-impl<'de, T, C: Codec<T>> serde::Deserialize<'de> for Decoded<T, C> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        C::deserialize(deserializer).map(|value| Self(value, PhantomData))
     }
 }

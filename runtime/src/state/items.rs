@@ -6,7 +6,26 @@ use std::{
 };
 
 /// One item of the collection `C`, or anything that iterates over items. `&str` stands in for `String`, as an
-/// item and as a key. `Kind` is inferred.
+/// item and as a key. `Kind` is inferred. Only this crate implements the trait.
+///
+/// ```
+/// use std::collections::BTreeMap;
+///
+/// use stategraph::prelude::*;
+///
+/// #[derive(GraphState, Clone, Default)]
+/// struct Research {
+///     #[reducer(append)]
+///     notes: Vec<String>,
+///     #[reducer(merge)]
+///     scores: BTreeMap<String, u32>,
+/// }
+///
+/// let mut research = Research::default();
+/// research.apply(Research::update().notes("one").notes(["two", "three"]).scores(("tea", 9)))?;
+/// assert_eq!((research.notes.len(), research.scores["tea"]), (3, 9));
+/// # Ok::<(), stategraph::Error>(())
+/// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be added to a field of type `{C}`",
     label = "expected an item of the field, or a list of them"
@@ -92,6 +111,7 @@ impl<K, W: IntoItem<String, Text>> IntoItem<(K, String), (Exact, Text)> for (K, 
     }
 }
 
+#[doc(hidden)]
 #[diagnostic::do_not_recommend]
 impl<C: Collection, T: IntoItem<C::Item, Kind>, Kind> IntoItems<C, One<Kind>> for T {
     fn into_items(self) -> C {
@@ -99,6 +119,7 @@ impl<C: Collection, T: IntoItem<C::Item, Kind>, Kind> IntoItems<C, One<Kind>> fo
     }
 }
 
+#[doc(hidden)]
 #[diagnostic::do_not_recommend]
 impl<C: Collection, I: IntoIterator<Item: IntoItem<C::Item, Kind>>, Kind> IntoItems<C, Many<Kind>> for I {
     fn into_items(self) -> C {

@@ -1,8 +1,12 @@
 //! Typed state: fields, their reducers, and the updates that nodes return.
 
+#[allow(missing_docs, reason = "only generated code names its items")]
 pub(crate) mod encoding;
 #[allow(missing_docs, reason = "only generated code names its items")]
 pub(crate) mod field;
+#[allow(missing_docs, reason = "only generated code names its items")]
+pub(crate) mod field_codec;
+pub(crate) mod input;
 pub(crate) mod items;
 pub(crate) mod ops;
 pub(crate) mod output;
@@ -10,8 +14,6 @@ pub(crate) mod output;
 pub(crate) mod reducers;
 #[allow(missing_docs, reason = "only generated code names its items")]
 pub(crate) mod schema;
-#[allow(missing_docs, reason = "only generated code names its items")]
-pub(crate) mod serde_update;
 pub(crate) mod undo;
 #[allow(missing_docs, reason = "only generated code names its items")]
 pub(crate) mod version;
@@ -21,6 +23,7 @@ pub(crate) mod writes;
 
 use serde::{Serialize, de::DeserializeOwned};
 
+pub use self::input::{Input, WholeState};
 use self::{
     field::Visitor,
     output::{NoRoute, NodeOutput},
@@ -30,7 +33,31 @@ use self::{
 };
 use crate::error::Error;
 
-/// The state of a graph. Derive it; see [the derive](macro@crate::GraphState) for the attributes.
+/// The state of a graph. [The derive](macro@crate::GraphState) is the only way to implement this.
+///
+/// Its methods serve tests, and code that is generic over the state:
+///
+/// ```
+/// use stategraph::prelude::*;
+///
+/// #[derive(GraphState, Clone, Default)]
+/// struct Tally {
+///     #[reducer(add)]
+///     count: u32,
+/// }
+///
+/// fn twice<S: GraphState>(update: S::Update) -> S::Update {
+///     S::combine(update.clone(), update)
+/// }
+///
+/// let mut tally = Tally { count: 1 };
+/// tally.apply(twice::<Tally>(Tally::update().count(3)))?;
+/// assert_eq!(tally.count, 7);
+///
+/// tally.apply(Tally { count: 2 }.into_update())?;
+/// assert_eq!(tally.count, 2);
+/// # Ok::<(), stategraph::Error>(())
+/// ```
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a graph state",
     label = "not a graph state",
@@ -92,38 +119,5 @@ pub trait GraphState: Clone + Default + Send + Sync + 'static {
         let (mut memos, mut undo) = (Memos::default(), UndoLog::recording());
         ops::prepare::<Self>(&mut update);
         ops::apply(self, &mut memos, &mut update, &mut undo).inspect_err(|_| undo.revert(self, &mut memos))
-    }
-}
-
-/// What a run without a thread starts from: an update, or a whole state.
-#[diagnostic::on_unimplemented(
-    message = "`{Self}` is not an input for a graph over `{S}`",
-    label = "not an input for this graph",
-    note = "pass an update, as in `{S}::update()`, or a whole `{S}`"
-)]
-pub trait Input<S: GraphState, Kind> {
-    #[doc(hidden)]
-    fn into_input(self) -> S::Update;
-}
-
-/// Tells the implementations of [`Input`] apart.
-#[derive(Debug)]
-pub struct WholeState;
-
-/// Tells the implementations of [`Input`] apart.
-#[derive(Debug)]
-pub struct SomeWrites;
-
-#[diagnostic::do_not_recommend]
-impl<S: GraphState> Input<S, WholeState> for S {
-    fn into_input(self) -> S::Update {
-        self.into_update()
-    }
-}
-
-#[diagnostic::do_not_recommend]
-impl<S: GraphState, U: NodeOutput<S, Route = NoRoute>> Input<S, SomeWrites> for U {
-    fn into_input(self) -> S::Update {
-        self.split().0
     }
 }

@@ -3,7 +3,7 @@
 use super::{GraphState, write_set::WriteSet};
 
 /// What a node of a graph over `S` produces: an update, an update narrowed by [`writes!`](crate::writes), a pair
-/// of either and a route, or `()` to write nothing.
+/// of either and a route, or `()` to write nothing. Only this crate and its derive implement the trait.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not an update of `{S}`",
     label = "not an update of `{S}`",
@@ -36,6 +36,7 @@ impl<S: GraphState> NodeOutput<S> for () {
     }
 }
 
+#[doc(hidden)]
 #[diagnostic::do_not_recommend]
 impl<S: GraphState, U: NodeOutput<S, Route = NoRoute>, R: Send> NodeOutput<S> for (U, R) {
     type Route = Returned<R>;

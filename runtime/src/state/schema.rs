@@ -28,15 +28,15 @@ pub struct FieldSpec {
     pub storage: Storage,
 }
 
-/// How a checkpoint holds a write to a field.
+/// How a checkpoint holds a write to a field. The numbers go into the stored fingerprint.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Storage {
     /// As the write, which loading applies again.
-    Replayed,
+    Replayed = 0,
     /// As the value that the write led to.
-    Whole,
+    Whole = 1,
     /// Not at all.
-    Transient,
+    Transient = 2,
 }
 
 impl Schema {

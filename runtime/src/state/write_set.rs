@@ -50,9 +50,11 @@ pub struct AnyField;
 #[derive(Debug)]
 pub struct Field<const KEY: u64>;
 
-/// Wraps a `writes!` list. A node that starts from `update()` instead sees this name in rustc's error.
+/// Wraps a `writes!` list. `update()` in a node that returns `writes!` is a mismatch of types, which only rustc can
+/// word, so this name is the advice. rustc would shorten a longer one to `...`.
+#[allow(non_camel_case_types)]
 #[derive(Debug)]
-pub struct FromUpdateOnly<Set>(Set);
+pub struct use_update_only<Set>(Set);
 
 /// A type-level set of fields: [`AnyField`], `()`, one [`Field`], or a pair of sets.
 pub trait FieldSet {
@@ -75,7 +77,7 @@ impl<L: FieldSet, R: FieldSet> FieldSet for (L, R) {
     const SET: WriteSet = WriteSet::union(&[L::SET, R::SET]);
 }
 
-impl<Set: FieldSet> FieldSet for FromUpdateOnly<Set> {
+impl<Set: FieldSet> FieldSet for use_update_only<Set> {
     const SET: WriteSet = Set::SET;
 }
 
@@ -103,6 +105,6 @@ pub struct Right<At>(At);
 
 impl<F> Holds<F, Here> for AnyField {}
 impl<const KEY: u64> Holds<Self, Here> for Field<KEY> {}
-impl<F, Set: Holds<F, At>, At> Holds<F, At> for FromUpdateOnly<Set> {}
+impl<F, Set: Holds<F, At>, At> Holds<F, At> for use_update_only<Set> {}
 impl<F, L: Holds<F, At>, R, At> Holds<F, Left<At>> for (L, R) {}
 impl<F, L, R: Holds<F, At>, At> Holds<F, Right<At>> for (L, R) {}

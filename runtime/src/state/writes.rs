@@ -5,7 +5,20 @@ use std::{fmt, mem, slice};
 /// What an update does to a field that has a reducer: perhaps an overwrite, then operations in order.
 ///
 /// `Op` is what the reducer takes: the field's own type, except for `add_messages` and reducers that name another.
-#[derive(Clone, PartialEq)]
+///
+/// ```
+/// use stategraph::prelude::*;
+///
+/// #[derive(GraphState, Clone, Default)]
+/// struct Tally {
+///     #[reducer(add)]
+///     count: u32,
+/// }
+///
+/// let update = Tally::update().count(1).overwrite_count(10).count(2).count(3);
+/// assert_eq!((update.count.overwrite(), update.count.ops()), (Some(&10), &[2, 3][..]));
+/// ```
+#[derive(Clone, PartialEq, Eq)]
 pub struct Writes<T, Op = T> {
     pub(crate) overwrite: Option<T>,
     pub(crate) ops: Ops<Op>,
@@ -34,7 +47,7 @@ impl<T, Op> Writes<T, Op> {
     }
 
     /// Replaces the field's value, and with it all that was written so far.
-    pub fn replace(&mut self, value: T) {
+    pub fn set_overwrite(&mut self, value: T) {
         *self = Self { overwrite: Some(value), ops: Ops::None };
     }
 }
@@ -62,7 +75,7 @@ impl<T: fmt::Debug, Op: fmt::Debug> fmt::Debug for Writes<T, Op> {
 }
 
 /// A list that holds its first item inline, so that the usual update allocates nothing.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Eq)]
 pub enum Ops<Op> {
     None,
     One(Op),

@@ -92,6 +92,50 @@ fn narrowed() -> writes!($name: $plain) {
     assert_eq!(serde_json::to_value(Made::update().title("a")).unwrap(), json!({"heading": "a"}));
 }
 
+#[test]
+fn beside_items_and_with_fields_that_are_named_like_ours() {
+    use stategraph::prelude::*;
+
+    const VERSION: usize = 2;
+
+    mod field {
+        pub fn seven() -> u8 {
+            7
+        }
+    }
+
+    #[derive(GraphState, Clone, Default)]
+    struct Old {}
+
+    #[derive(GraphState, Clone, Default)]
+    #[state(version = 2, from = Old)]
+    struct Odd {
+        #[serde(default = "field::seven")]
+        clone: u8,
+        default: [u8; VERSION],
+        #[reducer(add)]
+        update: u8,
+        #[reducer(append)]
+        split: Vec<u8>,
+        eq: u8,
+        fmt: u8,
+        serialize: u8,
+        value: u8,
+    }
+
+    impl From<Old> for Odd {
+        fn from(_: Old) -> Self {
+            Self::default()
+        }
+    }
+
+    let update = Odd::update().clone(1).default([2, 3]).update(4).split(5).eq(6).fmt(7).serialize(8).value(9);
+    let mut odd = Odd::default();
+    odd.apply(Clone::clone(&update)).unwrap();
+    assert_eq!((odd.clone, odd.default, odd.update, odd.split), (1, [2, 3], 4, vec![5]));
+    assert_eq!(serde_json::from_value::<OddUpdate>(serde_json::to_value(&update).unwrap()).unwrap(), update);
+}
+
 /// Clippy checks this module. `missing_docs` sees only exported items, so `renamed_dependency` checks that.
 #[deny(unused, unused_qualifications, missing_debug_implementations, clippy::pedantic, clippy::nursery)]
 mod strict {

@@ -34,7 +34,7 @@ pub mod parts {
         ((), Vec::new())
     }
 
-    pub fn count(amount: u32) -> writes!(Work:) {
+    pub fn count(amount: u32) -> writes!(Work) {
         Work::update_only().total(amount)
     }
 
@@ -116,6 +116,13 @@ pub mod direct {
             [count, idle] -> inner -> match { Some(_) => END, None => [] };
             inner -> if !done { plan } else { END };
         }
+    }
+
+    graph! {
+        #[deprecated = "use `Outer`"]
+        #[non_exhaustive]
+        #[cfg_attr(all(), doc = "Retired.")]
+        pub Retired<Work> { nodes { idle } START -> idle -> END; }
     }
 
     graph! {

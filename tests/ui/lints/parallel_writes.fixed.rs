@@ -11,7 +11,7 @@ fn rename(_: &Chat) -> writes!(Chat: topic) {
     Chat::update_only().topic("refund")
 }
 
-fn count(_: &Chat) -> writes!(Chat:) {
+fn count(_: &Chat) -> writes!(Chat) {
     Chat::update_only().turns(1)
 }
 

@@ -13,7 +13,7 @@ fn classify(_: &Chat) -> ChatUpdate {
 
 fn search(_: &Chat) {}
 
-fn apologize(_: NodeError) -> writes!(Chat:) {
+fn apologize(_: NodeError) -> writes!(Chat) {
     Chat::update_only().turns(1)
 }
 

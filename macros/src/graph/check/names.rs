@@ -45,6 +45,12 @@ fn items(
             "`{name}` is a reserved name\nhelp: every graph has `START` and `END`; remove this, or rename the node"
         ));
     }
+    let is_value = matches!(entry.body, Body::Value(_));
+    if is_value && name.starts_with("__") {
+        return Err("names that begin with `__` are reserved for generated code\n\
+                    help: rename the node, because a value's name is also that of a constant of the graph"
+            .to_owned());
+    }
     let mut claim = |kind: &str, item: String| {
         let Ok(mut ident) = syn::parse_str::<Ident>(&item) else {
             return Err(format!("`{name}` is a reserved name: its {kind} cannot be `{item}`\nhelp: rename the node"));
@@ -60,7 +66,7 @@ fn items(
         }
     };
     let variant = claim("variant", camel_case(name))?;
-    let slot = matches!(entry.body, Body::Value(_)).then(|| claim("constant", name.to_uppercase())).transpose()?;
+    let slot = is_value.then(|| claim("constant", name.to_uppercase())).transpose()?;
     Ok((variant, slot))
 }
 

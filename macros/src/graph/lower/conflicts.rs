@@ -3,10 +3,7 @@
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote, quote_spanned};
 
-use super::{
-    dispatch::output_updater,
-    vocabulary::{Vocabulary, allow, is_converted, local},
-};
+use super::vocabulary::{Vocabulary, allow, is_converted, local};
 use crate::graph::{
     analysis,
     lint::Lint,
@@ -32,7 +29,7 @@ pub fn items(words: &Vocabulary) -> TokenStream {
     });
     // Only a free constant is evaluated by `cargo check`, and only an associated one can use type parameters.
     let (associated, free) = if words.generics.params.is_empty() {
-        let names = (1..=assertions.len()).map(|number| format_ident!("PARALLEL_WRITES_{number}"));
+        let names = (1..=assertions.len()).map(|number| format_ident!("__PARALLEL_WRITES_{number}"));
         (TokenStream::new(), quote!(#(#[allow(dead_code)] const #names: () = #assertions;)*))
     } else {
         (quote!(const __DISJOINT: () = { #(const { #assertions };)* };), TokenStream::new())
@@ -60,7 +57,7 @@ fn write_set(words: &Vocabulary, node: &Node) -> TokenStream {
     }
     let own = match (&node.entry.body, &options.output) {
         (Body::Function(function), _) => words.updater(&words.with_arguments_of(node, function), function),
-        (Body::Value(ty), Some(output)) => output_updater(words, ty, output),
+        (Body::Value(ty), Some(output)) => words.output_updater(ty, output),
         (Body::Value(ty), None) if is_converted(node) => words.subgraph(ty),
         (Body::Value(ty), None) => words.value(ty),
     };

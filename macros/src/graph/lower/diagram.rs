@@ -46,8 +46,7 @@ pub fn wiring(words: &Vocabulary) -> TokenStream {
 /// The lines that follow the user's own documentation of the graph.
 pub fn documentation(graph: &Graph) -> Vec<String> {
     let name = |node: usize| graph.nodes[node].name.as_str();
-    let documented = graph.header.attributes.iter().any(|attribute| attribute.path().is_ident("doc"));
-    let mut lines = if documented { Vec::new() } else { vec!["A graph.".to_owned()] };
+    let mut lines = if graph.header.has("doc") { Vec::new() } else { vec!["A graph.".to_owned()] };
     lines.extend(["", "# Wiring", "", "```text"].map(str::to_owned));
     lines.extend(arrows(graph).into_iter().map(|Arrow { from, to, label, .. }| {
         let edge = format!("{} -> {}", from.map_or("START", name), to.map_or("END", name));

@@ -2,10 +2,10 @@
 
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote, quote_spanned};
-use syn::{ExprPath, Ident, Index, Type};
+use syn::{ExprPath, Ident, Type};
 
 use super::{
-    items, routing,
+    routing,
     vocabulary::{Vocabulary, allow, is_converted, local, local_at, span_of, span_of_type},
 };
 use crate::graph::{syntax::Body, wiring::Node};
@@ -31,10 +31,8 @@ pub fn run(words: &Vocabulary) -> (TokenStream, TokenStream) {
             }
         }
     };
-    let values = items::values(graph);
     let arms = graph.nodes.iter().enumerate().filter(|(_, node)| !node.doubtful).map(|(index, node)| {
-        let field = values.iter().position(|(value, _)| value.position == node.position).unwrap_or_default();
-        let (allowed, body) = (allow(&node.entry.options.allowed), arm(words, node, field));
+        let (allowed, body) = (allow(&node.entry.options.allowed), arm(words, node));
         quote!(#allowed #index => { #body })
     });
     let (arms, run): (Vec<_>, _) = (arms.collect(), format_ident!("run"));
@@ -50,10 +48,8 @@ pub fn run(words: &Vocabulary) -> (TokenStream, TokenStream) {
     (method(&run, quote!(#job.node / #NODES_PER_BODY), &calls), helpers)
 }
 
-/// `field` is the place of a value node among the values.
-fn arm(words: &Vocabulary, node: &Node, field: usize) -> TokenStream {
-    let (job, update, field) = (local("job"), local("update"), Index::from(field));
-    let value = quote!(&self.__shared.values().#field);
+fn arm(words: &Vocabulary, node: &Node) -> TokenStream {
+    let (job, update) = (local("job"), local("update"));
     let mut lent = Vec::new();
     let mut result = match &node.entry.body {
         Body::Function(function) => {
@@ -62,9 +58,9 @@ fn arm(words: &Vocabulary, node: &Node, field: usize) -> TokenStream {
             let updater = words.updater(&words.with_arguments_of(node, function), function);
             call(&updater, &ctx, &quote!(#job.state), &words.payload(node))
         }
-        Body::Value(ty) if is_converted(node) => subgraph(words, node, ty, &value),
+        Body::Value(ty) if is_converted(node) => subgraph(words, node, ty),
         Body::Value(ty) => {
-            let (resolved, node, ctx) = (words.value(ty), local("node"), local("ctx"));
+            let (resolved, value, node, ctx) = (words.value(ty), words.held(node), local("node"), local("ctx"));
             quote!({
                 let #node = #resolved;
                 let #ctx = #node.lend(#job.ctx);
@@ -125,7 +121,8 @@ fn with_handler(words: &Vocabulary, result: &TokenStream, handler: &ExprPath, ct
     })
 }
 
-fn subgraph(words: &Vocabulary, node: &Node, ty: &Type, value: &TokenStream) -> TokenStream {
+fn subgraph(words: &Vocabulary, node: &Node, ty: &Type) -> TokenStream {
+    let value = words.held(node);
     let [job, start, visited] = ["job", "start", "visited"].map(local);
     let (private, options, resolved) = (&words.private, &node.entry.options, words.subgraph(ty));
     let converted = |updater: TokenStream, function: &ExprPath, state: TokenStream, value: TokenStream| {
@@ -157,7 +154,7 @@ fn subgraph(words: &Vocabulary, node: &Node, ty: &Type, value: &TokenStream) -> 
     };
     let update = match &options.output {
         Some(output) => {
-            converted(output_updater(words, ty, output), output, quote!(&#visited.state), quote!(#visited.writes))
+            converted(words.output_updater(ty, output), output, quote!(&#visited.state), quote!(#visited.writes))
         }
         None => unconverted(quote!(#visited.writes)),
     };
@@ -166,11 +163,4 @@ fn subgraph(words: &Vocabulary, node: &Node, ty: &Type, value: &TokenStream) -> 
         let #visited = #resolved.visit(#value, #start, #job.ctx).await?;
         (#update, (#resolved.route)(#visited.exit)?)
     })
-}
-
-pub fn output_updater(words: &Vocabulary, ty: &Type, output: &ExprPath) -> TokenStream {
-    let subgraph = words.subgraph(ty);
-    let (span, bound) = (span_of(output), local_at("subgraph", span_of(output)));
-    let updater = words.updater(&quote_spanned!(span=> #bound.output(#output)), output);
-    quote!({ let #bound = #subgraph; #updater })
 }

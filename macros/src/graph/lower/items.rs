@@ -14,7 +14,7 @@ use crate::graph::{
 };
 
 /// The nodes that are values, in the order of `new`'s arguments.
-pub fn values(graph: &Graph) -> Vec<(&Node, &Type)> {
+fn values(graph: &Graph) -> Vec<(&Node, &Type)> {
     let declared = graph.declared().into_iter();
     declared
         .filter_map(|(_, node)| match &node.entry.body {

@@ -35,6 +35,7 @@ pub fn graph(graph: &Graph) -> TokenStream {
         None => quote!(#private::NoRoute),
     };
     let (conditions, allowed) = (words.conditions(), vocabulary::allow(&graph.header.allowed));
+    let names_itself = graph.header.has("deprecated").then(|| quote!(#[allow(deprecated)]));
     let (state_alias, wiring) = (words.state_alias(), diagram::wiring(&words));
     quote! {
         #structure
@@ -42,6 +43,7 @@ pub fn graph(graph: &Graph) -> TokenStream {
 
         #conditions
         #allowed
+        #names_itself
         #[allow(private_interfaces, unused_qualifications, clippy::all, clippy::pedantic, clippy::nursery)]
         const _: () = {
             #state_alias

@@ -4,12 +4,13 @@ use proc_macro2::TokenStream;
 use quote::quote;
 
 use super::vocabulary::Vocabulary;
-use crate::graph::syntax::spelling;
+use crate::{graph::syntax::spelling, tokens::optional};
 
 pub fn definition(words: &Vocabulary) -> TokenStream {
     let Vocabulary { graph, node_enum, .. } = words;
     let (visibility, conditions) = (&graph.header.visibility, words.conditions());
     let doc = format!(" The nodes of [`{}`].", spelling(&graph.header.name));
+    let may_grow = graph.header.is_non_exhaustive.then(|| quote!(#[non_exhaustive]));
     let variants = graph.nodes.iter().map(|node| {
         let (docs, variant, fallback) =
             (&node.entry.options.docs, &node.variant, format!(" The node `{}`.", node.name));
@@ -18,6 +19,7 @@ pub fn definition(words: &Vocabulary) -> TokenStream {
     quote! {
         #conditions
         #[doc = #doc]
+        #may_grow
         #[derive(
             ::core::clone::Clone, ::core::marker::Copy, ::core::fmt::Debug, ::core::hash::Hash,
             ::core::cmp::PartialEq, ::core::cmp::Eq, ::core::cmp::PartialOrd, ::core::cmp::Ord,
@@ -35,10 +37,7 @@ pub fn impls(words: &Vocabulary) -> TokenStream {
     let names = graph.nodes.iter().map(|node| &node.name);
     let aliases = graph.former.aliases.iter().map(|(alias, node)| quote!((#alias, #node)));
     let removed = graph.former.removed.iter().map(|(name, successor)| {
-        let successor = match successor {
-            Some(node) => quote!(::core::option::Option::Some(#node)),
-            None => quote!(::core::option::Option::None),
-        };
+        let successor = optional(*successor);
         quote!(#private::Removed { name: #name, successor: #successor })
     });
     quote! {

@@ -2,24 +2,19 @@
 
 use proc_macro2::TokenStream;
 use quote::quote;
-use syn::Index;
 
-use super::{
-    items,
-    vocabulary::{Vocabulary, allow, is_converted, local},
-};
+use super::vocabulary::{Vocabulary, allow, is_converted, local};
 use crate::graph::syntax::Body;
 
 pub fn method(words: &Vocabulary) -> Option<TokenStream> {
     let Vocabulary { graph, private, .. } = words;
-    let (index, values) = (local("node"), items::values(graph));
+    let index = local("node");
     let arms = graph.nodes.iter().enumerate().filter(|(_, node)| !node.doubtful).filter_map(|(number, node)| {
         let mut node_types = match &node.entry.body {
             Body::Function(_) if !node.worker => return None,
             Body::Function(_) => quote!(<#private::NodeTypes<'_> as ::core::default::Default>::default()),
             Body::Value(ty) => {
-                let field = Index::from(values.iter().position(|(value, _)| value.position == node.position)?);
-                let value = quote!(&self.__shared.values().#field);
+                let value = words.held(node);
                 if is_converted(node) {
                     let (resolved, takes_input) =
                         (words.subgraph(ty), node.worker || node.entry.options.input.is_some());

@@ -4,7 +4,10 @@ use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
 
 use super::vocabulary::{Vocabulary, local, local_at, span_of};
-use crate::graph::syntax::{Options, Setting};
+use crate::{
+    graph::syntax::{Options, Setting},
+    tokens::optional,
+};
 
 pub fn methods(words: &Vocabulary) -> TokenStream {
     let (policy, cache_key) = (policy(words), cache_key(words));
@@ -13,10 +16,6 @@ pub fn methods(words: &Vocabulary) -> TokenStream {
 
 fn policy(words: &Vocabulary) -> Option<TokenStream> {
     let (private, node) = (&words.private, local("node"));
-    let optional = |value: Option<TokenStream>| match value {
-        Some(value) => quote!(::core::option::Option::Some(#value)),
-        None => quote!(::core::option::Option::None),
-    };
     let settings = |ty: TokenStream, settings: &Option<Vec<Setting>>| {
         optional(settings.as_ref().map(|settings| {
             let fields = settings.iter().map(|Setting { name, value }| quote!(#name: #value));
@@ -25,7 +24,7 @@ fn policy(words: &Vocabulary) -> Option<TokenStream> {
     };
     let arm = |(index, options): (usize, &Options)| {
         let (retry, cache) = (settings(quote!(Retry), &options.retry), settings(quote!(Caching), &options.cache));
-        let (timeout, has_handler) = (optional(options.timeout.clone()), options.on_error.is_some());
+        let (timeout, has_handler) = (optional(options.timeout.as_ref()), options.on_error.is_some());
         quote!(#index => #private::Policy { retry: #retry, timeout: #timeout, cache: #cache, has_handler: #has_handler },)
     };
     let options = words.graph.nodes.iter().map(|node| &node.entry.options).enumerate();

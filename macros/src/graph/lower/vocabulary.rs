@@ -5,7 +5,7 @@
 
 use proc_macro2::{Group, Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
-use syn::{ExprPath, GenericParam, Generics, Ident, Type, Visibility, parse_quote, spanned::Spanned};
+use syn::{ExprPath, Generics, Ident, Index, Type, Visibility, parse_quote, spanned::Spanned};
 
 use crate::{
     crate_path,
@@ -14,6 +14,7 @@ use crate::{
         syntax::Body,
         wiring::{Graph, Node},
     },
+    tokens::{checked_alias, generic_arguments, last_segment},
 };
 
 pub struct Vocabulary<'a> {
@@ -51,12 +52,8 @@ impl<'a> Vocabulary<'a> {
         let named: Vec<_> = [&header.state].into_iter().chain(&header.context).chain(&header.exit).collect();
         let may_leak = !matches!(header.visibility, Visibility::Inherited) && !named.iter().all(|ty| is_parameter(ty));
         let over = may_leak.then(|| quote!((#(#named,)*)));
-        let arguments = generics.params.iter().map(|parameter| match parameter {
-            GenericParam::Type(parameter) => parameter.ident.to_token_stream(),
-            GenericParam::Const(parameter) => parameter.ident.to_token_stream(),
-            GenericParam::Lifetime(parameter) => parameter.lifetime.to_token_stream(),
-        });
-        let self_type = quote!(#name<#(#arguments,)* #over>);
+        let arguments = generic_arguments(&generics);
+        let self_type = quote!(#name<#arguments #over>);
         // An alias for the state keeps all uses of a type that is none from being reported. It cannot be generic.
         let state = if generics.params.is_empty() { quote!(__State) } else { state };
         let node_enum = format_ident!("{}Node", name, span = name.span());
@@ -74,14 +71,7 @@ impl<'a> Vocabulary<'a> {
         let (span, private) = (span_of_type(state), &self.private);
         let at_state = self.private_at(span);
         let check = quote_spanned!(span=> #at_state::is_state::<#state>());
-        self.generics.params.is_empty().then(|| {
-            quote! {
-                #[cfg(doc)]
-                type __State = #state;
-                #[cfg(not(doc))]
-                type __State = <[(); #check] as #private::IfCompiles<#state>>::Type;
-            }
-        })
+        self.generics.params.is_empty().then(|| checked_alias(&format_ident!("__State"), state, &check, private))
     }
 
     pub fn private_at(&self, span: Span) -> TokenStream {
@@ -117,13 +107,28 @@ impl<'a> Vocabulary<'a> {
         quote_spanned!(span_of_type(ty)=> Self::__SCOPE.subgraph(::core::marker::PhantomData::<#ty>))
     }
 
+    /// The `#[output]` of the subgraph `ty`.
+    pub fn output_updater(&self, ty: &Type, output: &ExprPath) -> TokenStream {
+        let subgraph = self.subgraph(ty);
+        let (span, bound) = (span_of(output), local_at("subgraph", span_of(output)));
+        let updater = self.updater(&quote_spanned!(span=> #bound.output(#output)), output);
+        quote!({ let #bound = #subgraph; #updater })
+    }
+
+    /// A reference to what `new` was given for a value node.
+    pub fn held(&self, node: &Node) -> TokenStream {
+        let earlier = |other: &&Node| other.position < node.position && matches!(other.entry.body, Body::Value(_));
+        let field = Index::from(self.graph.nodes.iter().filter(earlier).count());
+        quote!(&self.__shared.values().#field)
+    }
+
     /// What knows the type of a worker's payload.
     pub fn worker(&self, node: &Node) -> TokenStream {
         match (&node.entry.body, &node.entry.options.input) {
             (Body::Function(function), _) | (Body::Value(_), Some(function)) => {
                 let (span, resolved) = (span_of(function), self.function("worker", function));
                 let private = self.private_at(span);
-                quote_spanned!(span=> #private::takes_payload(&#resolved))
+                quote_spanned!(span=> #private::takes_payload(#resolved.payload().ownership()))
             }
             (Body::Value(ty), None) => {
                 let subgraph = self.subgraph(ty);
@@ -164,11 +169,7 @@ pub fn span_of(function: &ExprPath) -> Span {
 }
 
 pub fn span_of_type(ty: &Type) -> Span {
-    match ty {
-        Type::Path(path) => path.path.segments.last().map_or_else(|| ty.span(), |segment| segment.ident.span()),
-        Type::Group(group) => span_of_type(&group.elem),
-        _ => ty.span(),
-    }
+    last_segment(ty).map_or_else(|| ty.span(), |segment| segment.ident.span())
 }
 
 /// The lints that are rustc's to allow.

@@ -10,38 +10,40 @@ use crate::{
     errors::{Errors, closest},
     graph::{
         lint::{Allowed, Lint},
-        syntax::{Options, Removal},
+        syntax::{Header, Options},
     },
 };
 
-const OF_NODES: [&str; 8] = ["defer", "retry", "timeout", "cache", "on_error", "input", "output", "alias"];
+const OF_NODES: [&str; 9] = ["defer", "retry", "timeout", "cache", "on_error", "input", "output", "alias", "allow"];
+const OF_GRAPHS: [&str; 6] = ["removed", "allow", "non_exhaustive", "deprecated", "cfg", "cfg_attr"];
 
-/// Takes `#[allow]` and `#[removed]` out, and returns the attributes that are for the graph's struct.
-pub fn of_graph(
-    attributes: Vec<Attribute>,
-    allowed: &mut Allowed,
-    removed: &mut Vec<Removal>,
-    errors: &mut Errors,
-) -> Vec<Attribute> {
-    let mut others = Vec::new();
+/// Unknown attributes are refused rather than passed on, so that a later release is free to give them a meaning.
+pub fn of_graph(attributes: Vec<Attribute>, header: &mut Header, errors: &mut Errors) {
     for attribute in attributes {
-        match name_of(&attribute).as_str() {
-            "allow" => allow(&attribute, allowed, errors),
-            name if closest(name, ["removed"]).is_some() => {
-                if name != "removed" {
-                    let message = format!("unknown graph attribute `#[{name}]`\nhelp: did you mean `#[removed]`?");
-                    errors.at(attribute.path().span(), message);
-                }
-                removed.extend(former::removals(&attribute).map_err(|error| errors.push(error)).unwrap_or_default());
+        let (name, span) = (name_of(&attribute), attribute.path().span());
+        match name.as_str() {
+            "doc" | "cfg" | "cfg_attr" | "deprecated" => header.attributes.push(attribute),
+            "allow" => allow(&attribute, &mut header.allowed, errors),
+            "non_exhaustive" if matches!(attribute.meta, Meta::Path(_)) => header.is_non_exhaustive = true,
+            "non_exhaustive" => errors.at(span, "`#[non_exhaustive]` takes no arguments"),
+            "removed" => match former::removals(&attribute) {
+                Ok(removals) => header.removed.extend(removals),
+                Err(error) => errors.push(error),
+            },
+            _ if OF_NODES.contains(&&*name) => {
+                errors.at(span, format!("`#[{name}]` belongs on a node\nhelp: move it into `nodes {{ .. }}`"));
             }
-            name if OF_NODES.contains(&name) => {
-                let message = format!("`#[{name}]` belongs on a node\nhelp: move it into `nodes {{ .. }}`");
-                errors.at(attribute.path().span(), message);
-            }
-            _ => others.push(attribute),
+            _ => errors.at(span, unknown("graph", &name, &OF_GRAPHS)),
         }
     }
-    others
+}
+
+fn unknown(owner: &str, name: &str, known: &[&str]) -> String {
+    let help = match closest(name, known.iter().copied()) {
+        Some(meant) => format!("did you mean `#[{meant}]`?"),
+        None => format!("a {owner} may have doc comments and `{}`", known.join("`, `")),
+    };
+    format!("unknown {owner} attribute `#[{name}]`\nhelp: {help}")
 }
 
 pub fn of_node(attributes: Vec<Attribute>, errors: &mut Errors) -> Options {
@@ -86,13 +88,7 @@ fn option(name: &str, attribute: &Attribute, options: &mut Options, errors: &mut
                 format!("a node cannot have `#[{name}]`\nhelp: put it on the whole `graph!`, or on the function");
             return Err(Error::new(span, message));
         }
-        _ => {
-            let help = match closest(name, OF_NODES.into_iter().chain(["allow"])) {
-                Some(meant) => format!("did you mean `#[{meant}]`?"),
-                None => format!("a node may have `{}` and `allow`", OF_NODES.join("`, `")),
-            };
-            return Err(Error::new(span, format!("unknown node attribute `#[{name}]`\nhelp: {help}")));
-        }
+        _ => return Err(Error::new(span, unknown("node", name, &OF_NODES))),
     }
     Ok(())
 }

@@ -42,8 +42,7 @@ pub fn header(mut tokens: TokenStream, body: Option<Span>, errors: &mut Errors) 
 }
 
 fn up_to_name(input: ParseStream, errors: &mut Errors) -> Result<Header> {
-    let (mut allowed, mut removed) = (Allowed::default(), Vec::new());
-    let attributes = attributes::of_graph(input.call(Attribute::parse_outer)?, &mut allowed, &mut removed, errors);
+    let written = input.call(Attribute::parse_outer)?;
     let visibility: Visibility = input.parse()?;
     if let Some(keyword) = input.parse::<Option<Token![struct]>>()? {
         errors.at(keyword.span, "a graph's header has no `struct`\nhelp: remove it, as in `pub Name<State> { .. }`");
@@ -58,8 +57,20 @@ fn up_to_name(input: ParseStream, errors: &mut Errors) -> Result<Header> {
         errors.at(borrow.lifetime.ident.span(), message);
     }
     let name: Ident = expect(input, format!("expected the graph's name\n{EXAMPLE}"))?;
-    let state = Type::Verbatim(TokenStream::new());
-    Ok(Header { attributes, allowed, removed, visibility, name, generics, state, context: None, exit: None })
+    let mut header = Header {
+        attributes: Vec::new(),
+        is_non_exhaustive: false,
+        allowed: Allowed::default(),
+        removed: Vec::new(),
+        visibility,
+        name,
+        generics,
+        state: Type::Verbatim(TokenStream::new()),
+        context: None,
+        exit: None,
+    };
+    attributes::of_graph(written, &mut header, errors);
+    Ok(header)
 }
 
 fn after_name(input: ParseStream, header: &mut Header, has_body: bool) -> Result<()> {

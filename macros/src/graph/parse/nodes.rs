@@ -1,6 +1,6 @@
 //! `{ name, name = path, name: Type }`
 
-use syn::{Attribute, ExprPath, Ident, Result, Token, ext::IdentExt, parse::ParseStream, parse_quote};
+use syn::{Attribute, Ident, Result, Token, Type, ext::IdentExt, parse::ParseStream, parse_quote};
 
 use super::{
     attributes,
@@ -8,7 +8,8 @@ use super::{
 };
 use crate::{
     errors::Errors,
-    graph::syntax::{Body, Gaps, NodeEntry},
+    graph::syntax::{Body, Gaps, NodeEntry, spelling},
+    tokens::last_segment,
 };
 
 pub fn list(input: ParseStream, nodes: &mut Vec<NodeEntry>, gaps: &mut Gaps, errors: &mut Errors) -> Result<()> {
@@ -41,17 +42,7 @@ fn entry(input: ParseStream, errors: &mut Errors) -> Result<NodeEntry> {
     }
     let name: Ident =
         expect(input, "expected a node's name\nhelp: a node is `name`, `name = path::to::function` or `name: Type`")?;
-    let body = if input.parse::<Option<Token![=]>>()?.is_some() {
-        let message = format!(
-            "expected the path of a function\nhelp: write a closure as a function; a value is declared as `{name}: Type` \
-             and passed to `new`"
-        );
-        Body::Function(expect::<ExprPath>(input, message)?)
-    } else if input.parse::<Option<Token![:]>>()?.is_some() {
-        Body::Value(expect(input, format!("expected the type of `{name}`\nhelp: a `Node`, or another graph"))?)
-    } else {
-        Body::Function(parse_quote!(#name))
-    };
+    let body = body(input, &name, errors)?;
     if input.peek(syn::token::Paren) {
         let message = format!(
             "a node is named here, not called\nhelp: remove the parentheses; a value is declared as `{name}: Type` and \
@@ -67,4 +58,54 @@ fn entry(input: ParseStream, errors: &mut Errors) -> Result<NodeEntry> {
         errors.push(error);
     }
     Ok(NodeEntry { name, body, options })
+}
+
+/// Where `=` and `:` are mixed up, this goes on with what the spelling suggests, so that calls of `new` still fit.
+fn body(input: ParseStream, name: &Ident, errors: &mut Errors) -> Result<Body> {
+    if let Some(sign) = input.parse::<Option<Token![=]>>()? {
+        if let Some(ty) = path_ahead(input).filter(is_spelt_as_type) {
+            let message = format!(
+                "`{ty}` is spelt like a type, but `=` names a function\n\
+                 help: for a subgraph or a `Node`, write `{name}: {ty}` and pass the value to `new`"
+            );
+            errors.at(sign.span, message);
+            return input.parse().map(Body::Value);
+        }
+        let message = format!(
+            "expected the path of a function\nhelp: write a closure as a function; a value is declared as `{name}: Type` \
+             and passed to `new`"
+        );
+        expect(input, message).map(Body::Function)
+    } else if let Some(sign) = input.parse::<Option<Token![:]>>()? {
+        if let Some(function) = path_ahead(input).filter(|word| spelling(word).starts_with(char::is_lowercase)) {
+            let message = format!(
+                "`{function}` is spelt like a function, but `:` names a type\n\
+                 help: write `{name} = {function}`; a type's name begins with a capital"
+            );
+            errors.at(sign.span, message);
+            return input.parse().map(Body::Function);
+        }
+        expect(input, format!("expected the type of `{name}`\nhelp: a `Node`, or another graph")).map(Body::Value)
+    } else if is_spelt_as_type(name) && !input.peek(syn::token::Paren) {
+        let message = format!(
+            "`{name}` is spelt like a type, but a name on its own is a function\n\
+             help: for a subgraph or a `Node`, write `name: {name}` and pass the value to `new`"
+        );
+        Err(syn::Error::new(name.span(), message))
+    } else {
+        Ok(Body::Function(parse_quote!(#name)))
+    }
+}
+
+/// The last word of the path that makes up the rest of the entry.
+fn path_ahead(input: ParseStream) -> Option<Ident> {
+    let ahead = input.fork();
+    let ty: Type = ahead.parse().ok()?;
+    last_segment(&ty).map(|segment| segment.ident.clone()).filter(|_| ahead.is_empty() || ahead.peek(Token![,]))
+}
+
+/// `Research` or `G`, but not a constant such as `HANDLER`.
+fn is_spelt_as_type(word: &Ident) -> bool {
+    let word = spelling(word);
+    word.starts_with(char::is_uppercase) && (word.chars().count() == 1 || word.contains(char::is_lowercase))
 }

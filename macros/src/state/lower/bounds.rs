@@ -10,8 +10,8 @@ use quote::{ToTokens, quote};
 use syn::{GenericParam, Ident};
 
 use super::Names;
-use crate::state::{
-    model::{BuiltIn, Field, Reducer, State},
+use crate::{
+    state::model::{BuiltIn, Field, Reducer, State},
     tokens::{mentions, option_content},
 };
 

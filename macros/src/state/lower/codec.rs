@@ -8,8 +8,8 @@ use super::{
     Names,
     bounds::{self, where_clause},
 };
-use crate::state::{
-    model::{BuiltIn, Field, Reducer, State},
+use crate::{
+    state::model::{BuiltIn, Field, Reducer, State},
     tokens::covering,
 };
 

@@ -10,13 +10,13 @@ mod upgrade;
 
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote};
-use syn::{GenericParam, Generics, Ident, ext::IdentExt, parse_quote};
+use syn::{Generics, Ident, ext::IdentExt, parse_quote};
 
-use super::{
-    model::{BuiltIn, Field, Reducer, State},
-    tokens::mentions,
+use super::model::{BuiltIn, Field, Reducer, State};
+use crate::{
+    crate_path,
+    tokens::{generic_arguments, mentions},
 };
-use crate::crate_path;
 
 pub fn state(state: &State) -> TokenStream {
     let names = Names::new(state);
@@ -62,6 +62,9 @@ struct Names {
     inferred: Ident,
     /// The module of the types that stand for fields.
     markers: Ident,
+    /// The struct of the plain fields' keys. Its name is the advice in rustc's "no field `x` on type .." for a
+    /// mistake in a `writes!` list.
+    keys: Ident,
 }
 
 impl Names {
@@ -72,11 +75,6 @@ impl Names {
         let set = unused_name("W", &state.source);
         let mut update_generics = state.generics.clone();
         update_generics.params.push(parse_quote!(#set = #private::AnyField));
-        let arguments = state.generics.params.iter().map(|parameter| match parameter {
-            GenericParam::Lifetime(parameter) => parameter.lifetime.to_token_stream(),
-            GenericParam::Type(parameter) => parameter.ident.to_token_stream(),
-            GenericParam::Const(parameter) => parameter.ident.to_token_stream(),
-        });
         let (_, own_arguments, _) = state.generics.split_for_impl();
         Self {
             private,
@@ -85,9 +83,10 @@ impl Names {
             update: format_ident!("{}Update", ident, span = ident.span().resolved_at(Span::call_site())),
             set,
             update_generics,
-            arguments: quote!(#(#arguments,)*),
+            arguments: generic_arguments(&state.generics),
             listed: unused_name("Listed", &state.source),
             markers: unused_name("field", &state.source),
+            keys: unused_name(&format!("{}FieldsWithoutReducer", ident.unraw()), &state.source),
             inferred: unused_name("Inferred", &state.source),
         }
     }

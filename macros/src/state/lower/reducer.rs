@@ -5,11 +5,12 @@ use quote::{format_ident, quote};
 use syn::Ident;
 
 use super::{Names, bounds::optional_extreme};
-use crate::state::{
-    model::{BuiltIn, Custom, Field},
+use crate::{
+    state::model::{BuiltIn, Custom, Field},
     tokens::covering,
 };
 
+/// The function that makes it.
 pub fn built_in(field: &Field, built_in: BuiltIn, span: Span, names: &Names) -> TokenStream {
     let (private, name) = (&names.private, built_in.name());
     let (function, ty) = match optional_extreme(field) {
@@ -18,7 +19,7 @@ pub fn built_in(field: &Field, built_in: BuiltIn, span: Span, names: &Names) -> 
     };
     // The detour through an alias moves the underline from the type to the reducer's name.
     let ty = covering(quote!(#private::Same<#ty>), &Ident::new(name, span));
-    quote!(#private::reducers::#function::<#ty>())
+    quote!(#private::reducers::#function::<#ty>)
 }
 
 pub fn custom(field: &Field, custom: &Custom, names: &Names) -> TokenStream {

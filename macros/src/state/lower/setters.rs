@@ -5,9 +5,9 @@ use quote::{format_ident, quote};
 use syn::{Ident, Type};
 
 use super::{Names, bounds::optional_extreme, local, reducer};
-use crate::state::{
-    model::{BuiltIn, Field, Reducer, State},
-    tokens::is_string,
+use crate::{
+    state::model::{BuiltIn, Field, Reducer, State},
+    tokens::{checked_alias, is_string},
 };
 
 pub fn constructors(state: &State, names: &Names) -> TokenStream {
@@ -18,6 +18,8 @@ pub fn constructors(state: &State, names: &Names) -> TokenStream {
     quote! {
         impl #generics #own_type #clause {
             /// An update that writes nothing yet. It has a setter for each field.
+            ///
+            /// A node that returns `writes!` starts from `update_only()` instead.
             #[inline]
             #vis fn update() -> #full_update {
                 ::core::default::Default::default()
@@ -37,6 +39,10 @@ pub fn setters(state: &State, names: &Names) -> TokenStream {
     let update = names.update_of(&names.set);
 
     let markers = markers(state, names);
+    let aliases = state.fields.iter().filter_map(|field| {
+        let reducer = doubtful_reducer(state, field, names)?;
+        Some(checked_alias(&alias(field), &field.ty, &quote!({ let _ = #reducer; 0 }), &names.private))
+    });
     let setters = state.fields.iter().map(|field| match &field.reducer {
         None => plain_setter(field, names),
         Some(reducer) => {
@@ -47,8 +53,28 @@ pub fn setters(state: &State, names: &Names) -> TokenStream {
     });
     quote! {
         #markers
+        #(#aliases)*
         impl #generics #update #clause { #(#setters)* }
     }
+}
+
+/// The field's reducer, if the calls of its setter would all fail along with it. They take the field's type through
+/// [`alias`], which keeps them quiet.
+fn doubtful_reducer(state: &State, field: &Field, names: &Names) -> Option<TokenStream> {
+    match field.reducer.as_ref().filter(|_| state.generics.params.is_empty())? {
+        &Reducer::BuiltIn(built_in @ (BuiltIn::Append | BuiltIn::Merge | BuiltIn::Union), span) => {
+            Some(reducer::built_in(field, built_in, span, names))
+        }
+        // If it is a misspelling, the calls were written for the built-in.
+        Reducer::Custom(custom) if custom.resembles_built_in() && !is_string(&field.ty) => {
+            Some(reducer::custom(field, custom, names))
+        }
+        _ => None,
+    }
+}
+
+fn alias(field: &Field) -> Ident {
+    format_ident!("__type_of_{}", field.ident, span = Span::call_site())
 }
 
 fn marker(field: &Field) -> Ident {
@@ -104,6 +130,8 @@ fn plain_setter(field: &Field, names: &Names) -> TokenStream {
 fn reduced_setter(state: &State, field: &Field, reducer: &Reducer, names: &Names) -> TokenStream {
     let Field { vis, ident, ty, .. } = field;
     let (private, inferred, value) = (&names.private, &names.inferred, local("value"));
+    let alias = doubtful_reducer(state, field, names).map(|_| alias(field));
+    let checked = alias.as_ref().map_or(quote!(#ty), |alias| quote!(#alias));
     let pushing = |op: &Type| {
         let (parameter, converted) = accepting(op);
         (None, parameter, quote!(self.#ident.push(#converted)))
@@ -116,7 +144,7 @@ fn reduced_setter(state: &State, field: &Field, reducer: &Reducer, names: &Names
         ),
         (Reducer::BuiltIn(BuiltIn::Append | BuiltIn::Merge | BuiltIn::Union, _), _) => (
             Some(inferred),
-            quote!(impl #private::IntoItems<#ty, #inferred>),
+            quote!(impl #private::IntoItems<#checked, #inferred>),
             quote!(self.#ident.push(#private::IntoItems::into_items(#value))),
         ),
         (Reducer::BuiltIn(..), Some(content)) => {
@@ -124,14 +152,7 @@ fn reduced_setter(state: &State, field: &Field, reducer: &Reducer, names: &Names
             (None, parameter, quote!(self.#ident.push(::core::option::Option::Some(#converted))))
         }
         (Reducer::BuiltIn(..), None) => pushing(ty),
-        // If it is a misspelling, the calls that were written for the built-in should not fail too.
-        (Reducer::Custom(custom), _)
-            if custom.resembles_built_in() && state.generics.params.is_empty() && !is_string(ty) =>
-        {
-            let reducer = reducer::custom(field, custom, names);
-            let parameter = quote!(<[(); { let _ = #reducer; 0 }] as #private::Provided<#ty>>::Compiles);
-            (None, parameter, quote!(self.#ident.push(#value)))
-        }
+        (Reducer::Custom(_), _) if alias.is_some() => (None, checked, quote!(self.#ident.push(#value))),
         (Reducer::Custom(custom), _) => pushing(custom.update.as_ref().unwrap_or(ty)),
         (Reducer::Rejected, _) => (None, quote!(impl ::core::marker::Sized), quote!(let _ = (&mut self, #value))),
     };
@@ -169,7 +190,7 @@ fn overwrite_setter(field: &Field) -> TokenStream {
         #[doc = #doc]
         #[inline]
         #vis fn #setter(mut self, #value: #parameter) -> Self {
-            self.#ident.replace(#converted);
+            self.#ident.set_overwrite(#converted);
             self
         }
     }

@@ -1,7 +1,7 @@
 //! `impl GraphState` and `impl HasMessages`.
 
 use proc_macro2::TokenStream;
-use quote::{format_ident, quote};
+use quote::quote;
 use syn::Ident;
 
 use super::{
@@ -12,18 +12,16 @@ use super::{
 use crate::state::model::{BuiltIn, Field, FieldDefault, Reducer, State};
 
 pub fn graph_state(state: &State, names: &Names) -> TokenStream {
-    let Names { private, state: own_type, state_name, set, .. } = names;
+    let Names { private, state: own_type, state_name, set, keys, .. } = names;
     let (generics, _, _) = state.generics.split_for_impl();
     let clause = where_clause(state, bounds::of_state(state, names));
-    let (full_update, update) = (names.full_update(), names.update_of(&quote!(#private::FromUpdateOnly<#set>)));
+    let (full_update, update) = (names.full_update(), names.update_of(&quote!(#private::use_update_only<#set>)));
     let specs = state.fields.iter().map(|field| spec(field, names));
     let visitor = local("__visitor");
     let visits = state.fields.iter().enumerate().map(|(index, field)| visit(index, field, &visitor, names));
     let defaults = serde_defaults(state);
     let (version, removed) = (state.history.version(), state.history.removed.iter().map(|name| &name.text));
     let (upgrade, beside_upgrade) = upgrade::items(state, names);
-    // The name is the advice in rustc's "no field `x` on type .." for a mistake in a `writes!` list.
-    let keys = format_ident!("{state_name}FieldsWithoutReducer");
     let (plain, texts): (Vec<_>, Vec<_>) = state.plain_fields().map(|field| (&field.ident, field.name())).unzip();
     quote! {
         #[doc(hidden)]
@@ -95,7 +93,10 @@ fn visit(index: usize, field: &Field, visitor: &Ident, names: &Names) -> TokenSt
     let reducer = match &field.reducer {
         None => return quote!(#private::plain::<Self, #ty, #value_codec>(#visitor, #lens);),
         Some(Reducer::Rejected) => return TokenStream::new(),
-        Some(Reducer::BuiltIn(built_in, span)) => reducer::built_in(field, *built_in, *span, names),
+        Some(Reducer::BuiltIn(built_in, span)) => {
+            let make = reducer::built_in(field, *built_in, *span, names);
+            quote!(#make())
+        }
         Some(Reducer::Custom(custom)) => reducer::custom(field, custom, names),
     };
     quote!(#private::reduced::<Self, #ty, #op, #value_codec, #op_codec>(#visitor, #lens, #reducer);)

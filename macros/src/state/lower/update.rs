@@ -2,6 +2,7 @@
 
 use proc_macro2::TokenStream;
 use quote::quote;
+use syn::parse_quote;
 
 use super::{
     Names,
@@ -114,7 +115,9 @@ pub fn runtime_impls(state: &State, names: &Names) -> TokenStream {
     let is_state = only_if(own_type, &quote!(#private::GraphState<Update = #full_update>));
     let if_set = where_clause(state, bounds.iter().cloned().chain([is_state, quote!(#set: #private::FieldSet)]));
     let clause = where_clause(state, bounds);
-    let parameters = state.generics.params.iter().map(without_default);
+    let mut with_input = state.generics.clone();
+    with_input.params.insert(0, parse_quote!('__de));
+    let (de_generics, _, _) = with_input.split_for_impl();
     quote! {
         #[automatically_derived]
         impl #update_generics #private::NodeOutput<#own_type> for #update #if_set {
@@ -135,20 +138,10 @@ pub fn runtime_impls(state: &State, names: &Names) -> TokenStream {
         }
 
         #[automatically_derived]
-        impl<'__de, #(#parameters),*> #private::serde::Deserialize<'__de> for #full_update #clause {
+        impl #de_generics #private::serde::Deserialize<'__de> for #full_update #clause {
             fn deserialize<__D: #private::serde::Deserializer<'__de>>(__deserializer: __D) -> ::core::result::Result<Self, __D::Error> {
                 #private::deserialize_update::<#own_type, __D>(__deserializer)
             }
         }
     }
-}
-
-fn without_default(parameter: &syn::GenericParam) -> syn::GenericParam {
-    let mut parameter = parameter.clone();
-    match &mut parameter {
-        syn::GenericParam::Type(parameter) => parameter.default = None,
-        syn::GenericParam::Const(parameter) => parameter.default = None,
-        syn::GenericParam::Lifetime(_) => {}
-    }
-    parameter
 }

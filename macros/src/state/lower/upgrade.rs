@@ -1,10 +1,13 @@
 //! What `#[state(from)]` adds to `impl GraphState`.
 
 use proc_macro2::TokenStream;
-use quote::{quote, quote_spanned};
+use quote::{format_ident, quote, quote_spanned};
 
 use super::{Names, local};
-use crate::state::{model::State, tokens::covering};
+use crate::{
+    state::model::State,
+    tokens::{checked_alias, covering, optional},
+};
 
 /// The method, and the items beside the `impl`.
 pub fn items(state: &State, names: &Names) -> (TokenStream, TokenStream) {
@@ -13,8 +16,8 @@ pub fn items(state: &State, names: &Names) -> (TokenStream, TokenStream) {
     };
     let (private, work) = (&names.private, local("__work"));
     let is_generic = !state.generics.params.is_empty();
-    // Behind the alias, a type that is no state is reported once. An alias cannot be generic.
-    let earlier = if is_generic { quote!(#from) } else { quote!(__Earlier) };
+    let alias = format_ident!("__Earlier");
+    let earlier = if is_generic { quote!(#from) } else { quote!(#alias) };
     let message = format!(
         "version {version} of `{}` must be later than the version that it converts from; raise it",
         names.state_name
@@ -24,23 +27,13 @@ pub fn items(state: &State, names: &Names) -> (TokenStream, TokenStream) {
     let (inside, beside) = if is_generic {
         (quote!(const { #is_later };), TokenStream::new())
     } else {
-        let beside = quote! {
-            #[cfg(doc)]
-            type __Earlier = #from;
-            #[cfg(not(doc))]
-            type __Earlier = <[(); #private::is_state::<#from>()] as #private::IfCompiles<#from>>::Type;
-            const VERSION: () = #is_later;
-        };
-        (TokenStream::new(), beside)
+        let alias = checked_alias(&alias, from, &quote!(#private::is_state::<#from>()), private);
+        (TokenStream::new(), quote!(#alias const __VERSION: () = #is_later;))
     };
-    let writes = match &state.history.writes {
-        Some(function) => {
-            let typed = covering(quote!(#private::ConvertUpdate<#earlier, Self>), function);
-            let writes = local("__writes");
-            quote!({ let #writes: #typed = #function; ::core::option::Option::Some(#writes) })
-        }
-        None => quote!(::core::option::Option::None),
-    };
+    let writes = optional(state.history.writes.as_ref().map(|function| {
+        let (typed, writes) = (covering(quote!(#private::ConvertUpdate<#earlier, Self>), function), local("__writes"));
+        quote!({ let #writes: #typed = #function; #writes })
+    }));
     // rustc blames this argument for a missing conversion.
     let own_type = covering(quote!(#private::Same<Self>), from);
     let method = quote! {

@@ -1,4 +1,4 @@
-//! Updates in any serde format: a map from each written field to its write.
+//! One field's value, and a write to it, in any serde format.
 //!
 //! A plain field's write is its value, so "unset" and "set to `None`" stay apart. A reduced field's is the list of
 //! its operations, or `{"overwrite": value, "then": [operations]}`.
@@ -6,26 +6,73 @@
 use std::{fmt, marker::PhantomData};
 
 use serde::{
-    Deserializer, Serializer,
-    de::{self, MapAccess, SeqAccess},
+    Deserializer, Serialize, Serializer,
+    de::{self, DeserializeOwned, MapAccess, SeqAccess},
     ser::{SerializeMap, SerializeSeq},
 };
 
-use super::{
-    GraphState,
-    encoding::{Source, Target, deserialize_fields, serialize_fields},
-    field::{Codec, Decoded, via},
-    writes::Writes,
-};
+use super::writes::Writes;
 
-pub fn serialize_update<S: GraphState, Z: Serializer>(update: &S::Update, serializer: Z) -> Result<Z::Ok, Z::Error> {
-    serialize_fields(Source::<S>::Update(update), serializer)
+/// How a `T` is serialized: by its own implementation, or by the functions that `#[serde(with)]` names.
+#[diagnostic::on_unimplemented(
+    message = "`{T}` cannot be stored, so it cannot be part of a graph's state",
+    label = "needs `Serialize` and `Deserialize`",
+    note = "derive both for the type, name a module that encodes it in `#[serde(with = \"..\")]`, \
+            or mark the field `#[serde(skip)]` to keep it out of checkpoints"
+)]
+pub trait Codec<T> {
+    fn serialize<S: Serializer>(value: &T, serializer: S) -> Result<S::Ok, S::Error>;
+    fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error>;
 }
 
-pub fn deserialize_update<'de, S: GraphState, D: Deserializer<'de>>(deserializer: D) -> Result<S::Update, D::Error> {
-    let mut update = S::update();
-    deserialize_fields(Target::<S>::Update(&mut update), deserializer)?;
-    Ok(update)
+/// The type's own `Serialize` and `Deserialize`.
+pub struct Stored;
+
+#[diagnostic::do_not_recommend]
+impl<T: Serialize + DeserializeOwned> Codec<T> for Stored {
+    fn serialize<S: Serializer>(value: &T, serializer: S) -> Result<S::Ok, S::Error> {
+        value.serialize(serializer)
+    }
+
+    fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {
+        T::deserialize(deserializer)
+    }
+}
+
+/// For transient fields, which the encoders pass over.
+pub struct Skipped;
+
+#[diagnostic::do_not_recommend]
+impl<T> Codec<T> for Skipped {
+    fn serialize<S: Serializer>(_: &T, _: S) -> Result<S::Ok, S::Error> {
+        Err(serde::ser::Error::custom("the field is transient"))
+    }
+
+    fn deserialize<'de, D: Deserializer<'de>>(_: D) -> Result<T, D::Error> {
+        Err(de::Error::custom("the field is transient"))
+    }
+}
+
+/// A value that serializes through the codec `C`.
+pub(crate) struct Via<'a, T, C>(&'a T, PhantomData<C>);
+
+pub(crate) fn via<T, C>(value: &T) -> Via<'_, T, C> {
+    Via(value, PhantomData)
+}
+
+impl<T, C: Codec<T>> Serialize for Via<'_, T, C> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        C::serialize(self.0, serializer)
+    }
+}
+
+/// A value that was deserialized through the codec `C`.
+pub(crate) struct Decoded<T, C>(pub(crate) T, PhantomData<C>);
+
+impl<'de, T, C: Codec<T>> serde::Deserialize<'de> for Decoded<T, C> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        C::deserialize(deserializer).map(|value| Self(value, PhantomData))
+    }
 }
 
 pub struct PlainWrite<V>(PhantomData<V>);
@@ -51,7 +98,7 @@ impl<T, Op, V: Codec<T>, O: Codec<Op>> Codec<Writes<T, Op>> for ReducedWrites<V,
     fn serialize<S: Serializer>(writes: &Writes<T, Op>, serializer: S) -> Result<S::Ok, S::Error> {
         let ops = OpList::<Op, O>(writes.ops(), PhantomData);
         let Some(value) = writes.overwrite() else {
-            return serde::Serialize::serialize(&ops, serializer);
+            return ops.serialize(serializer);
         };
         let mut map = serializer.serialize_map(Some(1 + usize::from(!ops.0.is_empty())))?;
         map.serialize_entry("overwrite", &via::<T, V>(value))?;
@@ -68,7 +115,7 @@ impl<T, Op, V: Codec<T>, O: Codec<Op>> Codec<Writes<T, Op>> for ReducedWrites<V,
 
 struct OpList<'a, Op, O>(&'a [Op], PhantomData<O>);
 
-impl<Op, O: Codec<Op>> serde::Serialize for OpList<'_, Op, O> {
+impl<Op, O: Codec<Op>> Serialize for OpList<'_, Op, O> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut list = serializer.serialize_seq(Some(self.0.len()))?;
         self.0.iter().try_for_each(|op| list.serialize_element(&via::<Op, O>(op)))?;

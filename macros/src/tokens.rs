@@ -1,8 +1,8 @@
-//! Small operations on the user's tokens.
+//! Small operations on tokens that the macros share.
 
 use proc_macro2::{Group, Span, TokenStream, TokenTree};
-use quote::ToTokens;
-use syn::{GenericArgument, Ident, PathArguments, PathSegment, Type};
+use quote::{ToTokens, quote};
+use syn::{GenericArgument, GenericParam, Generics, Ident, PathArguments, PathSegment, Type};
 
 pub fn mentions(tokens: TokenStream, wanted: &dyn Fn(&Ident) -> bool) -> bool {
     tokens.into_iter().any(|token| match token {
@@ -53,11 +53,40 @@ pub fn option_content(ty: &Type) -> Option<&Type> {
     }
 }
 
-fn last_segment(ty: &Type) -> Option<&PathSegment> {
+pub fn last_segment(ty: &Type) -> Option<&PathSegment> {
     match ty {
         Type::Group(group) => last_segment(&group.elem),
         Type::Paren(paren) => last_segment(&paren.elem),
         Type::Path(path) => path.path.segments.last(),
         _ => None,
+    }
+}
+
+/// The parameters as arguments, each followed by a comma, so that one more can be added.
+pub fn generic_arguments(generics: &Generics) -> TokenStream {
+    let arguments = generics.params.iter().map(|parameter| match parameter {
+        GenericParam::Lifetime(parameter) => parameter.lifetime.to_token_stream(),
+        GenericParam::Type(parameter) => parameter.ident.to_token_stream(),
+        GenericParam::Const(parameter) => parameter.ident.to_token_stream(),
+    });
+    quote!(#(#arguments,)*)
+}
+
+/// An expression of type `Option`.
+pub fn optional(value: Option<impl ToTokens>) -> TokenStream {
+    match value {
+        Some(value) => quote!(::core::option::Option::Some(#value)),
+        None => quote!(::core::option::Option::None),
+    }
+}
+
+/// Defines `name` as `ty`, unless `check`, a constant that is 0, fails to compile. Then rustc says no more about
+/// the uses of `name`, so that one mistake gives one error. Neither `ty` nor `check` can be generic.
+pub fn checked_alias(name: &Ident, ty: &Type, check: &TokenStream, private: &TokenStream) -> TokenStream {
+    quote! {
+        #[cfg(doc)]
+        type #name = #ty;
+        #[cfg(not(doc))]
+        type #name = <[(); #check] as #private::IfCompiles<#ty>>::Type;
     }
 }
