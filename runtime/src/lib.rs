@@ -123,12 +123,12 @@ pub use crate::backend::Redis;
 pub use crate::backend::{Sqlite, SqliteOptions};
 pub use crate::{
     app::{
-        App, CheckReport, CheckpointId, Configured, HasContext, History, NoContext, Outcome, Pause, Run, Runnable,
+        App, CheckpointId, Configured, HasContext, History, NoContext, Outcome, Pause, Recovery, Run, Runnable,
         Snapshot, Supplies, TaskSnapshot, Thread, ThreadCheck, ThreadInfo, ThreadInput, ThreadList, ThreadRun,
         ThreadUpdate, Values,
     },
     backend::{Database, Memory, ServerOptions},
-    checkpoint::{Status, record::Source},
+    checkpoint::{head::Status, record::Source},
     ctx::{
         Control, Ctx, Provides,
         answer::{Answer, IntoAnswers},
@@ -148,7 +148,7 @@ pub use crate::{
     spans::trace_content,
     state::{GraphState, Input, items::IntoItems, output::NodeOutput, reducers::ReducerError, writes::Writes},
     thread::call::WhenBusy,
-    upkeep::Sweep,
+    upkeep::Report,
 };
 
 /// A run's events, from [`Run::stream`] and [`ThreadRun::stream`], and what a model calls to send its reply there.
@@ -162,12 +162,18 @@ pub mod stream {
 
 /// What most programs need: `use stategraph::prelude::*;`.
 pub mod prelude {
+    #[cfg(feature = "mongodb")]
+    #[doc(no_inline)]
+    pub use crate::MongoDb;
     #[cfg(feature = "mysql")]
     #[doc(no_inline)]
     pub use crate::MySql;
     #[cfg(feature = "postgres")]
     #[doc(no_inline)]
     pub use crate::Postgres;
+    #[cfg(feature = "redis")]
+    #[doc(no_inline)]
+    pub use crate::Redis;
     #[cfg(feature = "sqlite")]
     #[doc(no_inline)]
     pub use crate::Sqlite;

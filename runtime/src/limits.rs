@@ -29,8 +29,9 @@ pub const MAX_RECORD_BYTES: usize = 256 << 20;
 /// Levels of lists, maps and structs in a stored value.
 pub const MAX_VALUE_DEPTH: usize = 256;
 
-/// Threads that one call of [`App::recover`](crate::App::recover) runs at once.
-pub const MAX_RECOVERIES: usize = 64;
+/// Threads that a recovery runs at once, unless
+/// [`Recovery::max_concurrent_threads`](crate::Recovery::max_concurrent_threads) says otherwise.
+pub const DEFAULT_MAX_CONCURRENT_THREADS: usize = 64;
 
 /// Events that a run gets ahead of its stream's reader.
 pub const STREAM_BUFFER: usize = 64;

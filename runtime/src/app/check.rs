@@ -4,12 +4,8 @@ use std::fmt;
 
 use super::App;
 use crate::{
-    checkpoint::ThreadId,
-    error::Error,
-    future::BoxFuture,
-    graph::Graph,
-    state::GraphState,
-    thread::{Threads, check::Findings},
+    checkpoint::ThreadId, error::Error, future::BoxFuture, graph::Graph, state::GraphState, thread::Threads,
+    upkeep::Report,
 };
 
 impl<G: Graph, X> App<G, X> {
@@ -39,7 +35,8 @@ impl<G: Graph, X> App<G, X> {
     }
 }
 
-/// From [`App::check_threads`]. Await it for the report; only a failure of the database itself is an error.
+/// From [`App::check_threads`]. Await it for the report, which has the first error of each thread that fails, in byte
+/// order of id. Only a failure of the database itself ends it.
 #[must_use = "a check does nothing until it is awaited"]
 pub struct ThreadCheck<S: GraphState> {
     threads: Threads<S>,
@@ -62,13 +59,13 @@ impl<S: GraphState> ThreadCheck<S> {
 }
 
 impl<S: GraphState> IntoFuture for ThreadCheck<S> {
-    type Output = Result<CheckReport, Error>;
+    type Output = Result<Report, Error>;
     type IntoFuture = BoxFuture<'static, Self::Output>;
 
     fn into_future(self) -> Self::IntoFuture {
         Box::pin(async move {
             let after = self.after.as_deref().map(ThreadId::new).transpose()?;
-            self.threads.check(after, self.max_errors).await.map(CheckReport)
+            self.threads.check(after, self.max_errors).await
         })
     }
 }
@@ -77,37 +74,5 @@ impl<S: GraphState> fmt::Debug for ThreadCheck<S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut check = f.debug_struct("ThreadCheck");
         check.field("after", &self.after).field("max_errors", &self.max_errors).finish_non_exhaustive()
-    }
-}
-
-/// What [`App::check_threads`] found. It displays as its counts, and a line for each error.
-#[derive(Clone, Debug)]
-#[must_use = "threads may have failed; look at `errors()`"]
-pub struct CheckReport(Findings);
-
-impl CheckReport {
-    /// How many threads were looked at, the failing ones too.
-    pub fn checked(&self) -> usize {
-        self.0.checked
-    }
-
-    /// How many of those that passed hold a value whose type only a running node knows: the result of a
-    /// [`once`](crate::Ctx::once), the inside of an [`invoke_within`](crate::Runnable::invoke_within), or a question
-    /// that the app has no [`with_question`](App::with_question) for.
-    pub fn partly_checked(&self) -> usize {
-        self.0.partly_checked
-    }
-
-    /// The first error of each thread that fails, in byte order of id. [`Error::thread`] is that id.
-    pub fn errors(&self) -> &[Error] {
-        &self.0.errors
-    }
-}
-
-impl fmt::Display for CheckReport {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Findings { checked, partly_checked, errors } = &self.0;
-        write!(f, "threads checked: {checked}, only in part: {partly_checked}, failing: {}", errors.len())?;
-        errors.iter().try_for_each(|error| write!(f, "\n{error}"))
     }
 }

@@ -78,6 +78,7 @@ impl<G: Graph> fmt::Debug for History<G> {
 }
 
 /// The threads in a checkpointer, from [`App::threads`](crate::App::threads). Await it for them, in byte order of id.
+#[derive(Clone)]
 #[must_use = "a query does nothing until it is awaited"]
 pub struct ThreadList {
     pub(super) store: Arc<dyn Checkpointer>,
@@ -132,7 +133,8 @@ impl fmt::Debug for ThreadList {
 }
 
 /// One entry of a [`ThreadList`]. It serializes as `{"id", "status", "updated_ms"}`, the last counted from 1970.
-#[derive(Clone, Debug)]
+/// Later releases may add keys.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ThreadInfo {
     id: ThreadId,
     head: Head,
@@ -149,7 +151,7 @@ impl ThreadInfo {
         self.head.status
     }
 
-    /// When it was last written, by the store's clock.
+    /// When it was last written, by the database's clock.
     pub fn updated_at(&self) -> SystemTime {
         self.head.updated_at
     }

@@ -12,6 +12,7 @@ mod inspect;
 mod listing;
 mod outcome;
 mod progress;
+mod recovery;
 mod run;
 mod runnable;
 mod snapshot;
@@ -24,13 +25,14 @@ mod upkeep;
 use std::{fmt, sync::Arc, time::Duration};
 
 pub use self::{
-    check::{CheckReport, ThreadCheck},
+    check::ThreadCheck,
     configured::Configured,
     context::{HasContext, NoContext, Supplies},
     event::{CheckpointEvent, Event, SubgraphEvent, TaskEvent, UnfilledJoin, UpdateEvent},
     input::ThreadInput,
     listing::{History, ThreadInfo, ThreadList},
     outcome::{Outcome, Pause, Values},
+    recovery::Recovery,
     run::Run,
     runnable::Runnable,
     snapshot::{CheckpointId, Snapshot, TaskSnapshot},

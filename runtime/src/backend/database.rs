@@ -1,14 +1,16 @@
 //! The database that a URL names.
 
-use std::{fmt, sync::Arc, time::Duration};
+use std::{fmt, sync::Arc};
 
 use async_trait::async_trait;
 
 use super::{Memory, ServerOptions};
 use crate::{
-    checkpoint::{Checkpointer, Commit, Committed, Delete, Head, List, Read, Record, Replace, ThreadId},
+    checkpoint::{
+        Checkpointer, Commit, Committed, Delete, Head, Internal, List, Read, Record, Renew, Replace, ThreadId,
+    },
     error::{Error, ErrorKind},
-    store::{Address, Entry, Nearest, Scan, Span, Store, Write},
+    store::{Entry, Nearest, Remove, Scan, SetTtl, Store, Swap, Write},
 };
 
 trait Backend: Checkpointer + Store + fmt::Debug {}
@@ -20,7 +22,7 @@ impl<T: Checkpointer + Store + fmt::Debug> Backend for T {}
 /// | URL | Backend | Feature |
 /// |---|---|---|
 /// | `memory:` | [`Memory`] | |
-/// | `sqlite:PATH`, or a bare path | `Sqlite` | `sqlite` |
+/// | `sqlite:PATH`, `sqlite://PATH`, or a bare path | `Sqlite` | `sqlite` |
 /// | `postgres://`, `postgresql://` | `Postgres` | `postgres` |
 /// | `mysql://`, `mariadb://` | `MySql` | `mysql` |
 /// | `redis://`, `rediss://`, `valkey://`, `valkeys://` | `Redis` | `redis` |
@@ -92,7 +94,15 @@ impl ServerOptions<Database> {
 }
 
 fn feature_for(url: &str) -> Result<&'static str, Error> {
+    let invalid = |message| Err(Error::new(ErrorKind::InvalidDatabase, message));
     match url.split_once(':').map(|(scheme, _)| scheme) {
+        // What is refused here can be given a meaning later.
+        Some("memory") if url != "memory:" => {
+            invalid("nothing may follow `memory:`; for a file, put `sqlite:` in front")
+        }
+        Some("sqlite") if url.contains('?') => {
+            invalid("a `sqlite:` URL takes no options; remove them, or give a name with `?` in it as a bare path")
+        }
         Some("memory") => Ok("memory"),
         Some("sqlite") => Ok("sqlite"),
         Some("postgres" | "postgresql") => Ok("postgres"),
@@ -100,16 +110,15 @@ fn feature_for(url: &str) -> Result<&'static str, Error> {
         Some("redis" | "rediss" | "valkey" | "valkeys") => Ok("redis"),
         Some("mongodb" | "mongodb+srv") => Ok("mongodb"),
         // A mistyped URL must not become the name of a file, password and all.
-        _ if url.contains("://") || has_login(url) => {
-            let message = "the database URL is of no known kind; start it with `postgres://`, `mysql://`, `redis://`, \
-                           `mongodb://` or `sqlite:`";
-            Err(Error::new(ErrorKind::InvalidDatabase, message))
-        }
+        _ if url.contains("://") || has_login(url) => invalid(
+            "the database URL is of no known kind; start it with `postgres://`, `mysql://`, `redis://`, `mongodb://` or \
+             `sqlite:`",
+        ),
         _ => Ok("sqlite"),
     }
 }
 
-fn has_login(url: &str) -> bool {
+pub(crate) fn has_login(url: &str) -> bool {
     url.to_ascii_lowercase().contains("password=") || url.rsplit_once('@').is_some_and(|(login, _)| login.contains(':'))
 }
 
@@ -137,8 +146,8 @@ impl Checkpointer for Database {
         self.0.replace(replace).await
     }
 
-    async fn renew(&self, thread: &ThreadId, epoch: u64, lease: Duration) -> Result<bool, Error> {
-        self.0.renew(thread, epoch, lease).await
+    async fn renew(&self, renew: &Renew) -> Result<bool, Error> {
+        self.0.renew(renew).await
     }
 
     async fn list(&self, list: &List) -> Result<Vec<(ThreadId, Head)>, Error> {
@@ -149,8 +158,8 @@ impl Checkpointer for Database {
         self.0.delete(delete).await
     }
 
-    fn keeps_threads_hot(&self) -> bool {
-        self.0.keeps_threads_hot()
+    fn is_memory(&self, _: Internal) -> bool {
+        self.0.is_memory(Internal)
     }
 }
 
@@ -160,16 +169,20 @@ impl Store for Database {
         self.0.write(write).await
     }
 
+    async fn swap(&self, swap: &Swap) -> Result<bool, Error> {
+        self.0.swap(swap).await
+    }
+
     async fn scan(&self, scan: &Scan) -> Result<Vec<Entry>, Error> {
         self.0.scan(scan).await
     }
 
-    async fn remove(&self, span: &Span) -> Result<u64, Error> {
-        self.0.remove(span).await
+    async fn remove(&self, remove: &Remove) -> Result<u64, Error> {
+        self.0.remove(remove).await
     }
 
-    async fn expire(&self, address: &Address, ttl: Option<Duration>) -> Result<bool, Error> {
-        self.0.expire(address, ttl).await
+    async fn set_ttl(&self, set: &SetTtl) -> Result<bool, Error> {
+        self.0.set_ttl(set).await
     }
 
     async fn sweep(&self) -> Result<(), Error> {
@@ -190,8 +203,14 @@ mod tests {
         for url in ["postgres//app:secret@db/app", "app:secret@tcp(db)/app", "Host=db;Password=secret", "pg://db"] {
             assert!(!feature_for(url).unwrap_err().to_string().contains("secret"), "{url}");
         }
-        for path in ["threads.db", "ada@home/threads.db", "sqlite:a:b@c"] {
+        for path in ["threads.db", "ada@home/threads.db", "sqlite:a:b@c", "sqlite://a.db", "why?.db"] {
             assert_eq!(feature_for(path).unwrap(), "sqlite");
         }
+    }
+
+    #[test]
+    fn what_would_be_ignored_is_refused() {
+        assert!(feature_for("memory:shared").unwrap_err().to_string().contains("nothing may follow"));
+        assert!(feature_for("sqlite://a.db?mode=ro").unwrap_err().to_string().contains("takes no options"));
     }
 }

@@ -1,18 +1,16 @@
 //! The databases that threads and items are kept in.
 
-// Which of these shared parts are used depends on the backends that are turned on.
-#[cfg_attr(
-    not(any(feature = "mongodb", feature = "mysql", feature = "postgres", feature = "redis", feature = "sqlite")),
-    allow(dead_code)
-)]
-mod clock;
 mod database;
+#[cfg(any(feature = "mysql", feature = "postgres", feature = "sqlite"))]
+mod head_row;
 mod memory;
-mod memory_items;
 #[cfg(feature = "mongodb")]
 mod mongodb;
 #[cfg(feature = "mysql")]
 mod mysql;
+#[cfg(any(feature = "mongodb", feature = "mysql", feature = "postgres", feature = "redis", feature = "sqlite"))]
+#[cfg_attr(not(feature = "cli"), allow(dead_code, reason = "no one backend needs all of it"))]
+mod numbers;
 #[cfg(feature = "postgres")]
 mod postgres;
 #[cfg(feature = "redis")]
@@ -27,6 +25,8 @@ mod sql;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 
+#[cfg(feature = "cli")]
+pub(crate) use self::database::has_login;
 #[cfg(feature = "mongodb")]
 pub use self::mongodb::MongoDb;
 #[cfg(feature = "mysql")]

@@ -35,43 +35,30 @@ impl ThreadId {
     }
 }
 
+impl AsRef<str> for ThreadId {
+    fn as_ref(&self) -> &str {
+        &self.0
+    }
+}
+
 impl fmt::Display for ThreadId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0)
     }
 }
 
-/// What a commit compares and swaps. All three numbers fit an `i64`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+/// What a commit compares and swaps. It has these three numbers for good, and each fits an `i64`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Version {
-    pub(crate) incarnation: u64,
-    pub(crate) epoch: u64,
-    pub(crate) sequence: u64,
-}
-
-impl Version {
-    /// A version as it was stored.
-    pub fn new(incarnation: u64, epoch: u64, sequence: u64) -> Self {
-        Self { incarnation, epoch, sequence }
-    }
-
     /// Tells this log from a deleted or replaced one with the same id.
-    pub fn incarnation(&self) -> u64 {
-        self.incarnation
-    }
-
+    pub incarnation: u64,
     /// Names the call that claimed the thread last. It is random, so two calls that race never share it.
-    pub fn epoch(&self) -> u64 {
-        self.epoch
-    }
-
+    pub epoch: u64,
     /// The number of the last record, or 0.
-    pub fn sequence(&self) -> u64 {
-        self.sequence
-    }
+    pub sequence: u64,
 }
 
-/// Where a thread stands.
+/// Where a thread stands. A later release may add to these, so store the [`name`](Self::name).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -112,8 +99,7 @@ impl Status {
     }
 
     /// What a stored status reads as, given whether the lease has run out.
-    #[must_use]
-    pub fn given_lease(self, lapsed: bool) -> Self {
+    pub(crate) fn given_lease(self, lapsed: bool) -> Self {
         if self == Self::Running && lapsed { Self::Abandoned } else { self }
     }
 }
@@ -124,7 +110,36 @@ impl fmt::Display for Status {
     }
 }
 
-/// What the last commit to a thread left.
+/// All that a backend keeps for a thread beside its records. It has these fields for good.
+///
+/// [`Commit::head`](super::Commit::head) and [`Replace::head`](super::Replace::head) give the one to store, and
+/// [`as_of`](Self::as_of) the one to answer with. Keep it as columns, with the times to a millisecond or better, or
+/// whole through serde, in a form that will not change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct StoredHead {
+    /// What the next commit must expect.
+    pub version: Version,
+    /// The number of the oldest record.
+    pub first: u64,
+    /// The record that loading starts from, or 0.
+    pub base: u64,
+    /// Never [`Status::Abandoned`], which a [`Status::Running`] reads as once its lease has ended.
+    pub status: Status,
+    /// When the thread was last committed to.
+    pub updated_at: SystemTime,
+    /// Until when a [`Status::Running`] holds.
+    pub lease_ends_at: SystemTime,
+}
+
+impl StoredHead {
+    /// How it reads at `now`, which must be by the clock that set its times.
+    pub fn as_of(self, now: SystemTime) -> Head {
+        let Self { version, first, base, status, updated_at, lease_ends_at } = self;
+        Head { version, first, base, status: status.given_lease(lease_ends_at <= now), updated_at }
+    }
+}
+
+/// Where a thread stood when it was read. A backend makes one with [`StoredHead::as_of`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Head {
     pub(crate) version: Version,
@@ -135,11 +150,6 @@ pub struct Head {
 }
 
 impl Head {
-    /// A head as it was stored.
-    pub fn new(version: Version, first: u64, base: u64, status: Status, updated_at: SystemTime) -> Self {
-        Self { version, first, base, status, updated_at }
-    }
-
     /// What the next commit must expect.
     pub fn version(&self) -> Version {
         self.version
@@ -161,7 +171,7 @@ impl Head {
         self.status
     }
 
-    /// When it was last committed to, by the store's clock.
+    /// When it was last committed to, by the database's clock.
     pub fn updated_at(&self) -> SystemTime {
         self.updated_at
     }

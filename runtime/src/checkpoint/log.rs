@@ -16,7 +16,7 @@ use tokio::{
     time::{Instant, timeout_at},
 };
 
-use super::{Checkpointer, Commit, Committed, Head, Status, ThreadId, Version, claim, span};
+use super::{Checkpointer, Commit, Committed, Head, Renew, Status, ThreadId, Version, claim, span};
 use crate::{
     error::{Error, ErrorKind},
     guard::lock,
@@ -222,7 +222,7 @@ impl Log {
     /// A renewal that errs may be followed by one that works, and commits are fenced either way.
     async fn renew(&self) {
         if self.is_claimed.load(Relaxed)
-            && let Ok(false) = self.store.renew(&self.thread, self.epoch, self.lease).await
+            && let Ok(false) = self.store.renew(&Renew { thread: self.thread.clone(), epoch: self.epoch, lease: self.lease }).await
             // The call's own release ends the lease too, and a commit under way finds out for itself.
             && self.committer.try_lock().is_ok_and(|committer| !committer.is_released)
         {

@@ -1,8 +1,8 @@
-//! The arguments and results of a [`Checkpointer`](super::Checkpointer)'s methods.
+//! The arguments and results of a [`Checkpointer`](super::Checkpointer)'s methods, but for the two that write records.
 
 use std::{ops::RangeInclusive, time::Duration};
 
-use super::{Head, Status, ThreadId, Version};
+use super::{Head, Status, StoredHead, ThreadId, Version};
 
 /// One entry of a thread's log.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -47,7 +47,7 @@ impl Read {
         self.incarnation
     }
 
-    /// The numbers of the records.
+    /// The numbers of the records. The range may be empty, or reach past either end of the log and past `i64::MAX`.
     pub fn sequences(&self) -> RangeInclusive<u64> {
         self.sequences.clone()
     }
@@ -59,119 +59,37 @@ impl Read {
     }
 }
 
-/// Records to append and the head to leave, if the head is still the expected one.
+/// Asks to keep a thread claimed for longer.
 #[derive(Clone, Debug)]
-pub struct Commit {
+pub struct Renew {
     pub(crate) thread: ThreadId,
-    pub(crate) expected: Option<Version>,
-    pub(crate) version: Version,
-    pub(crate) base: u64,
-    pub(crate) status: Status,
+    pub(crate) epoch: u64,
     pub(crate) lease: Duration,
-    pub(crate) records: Vec<Vec<u8>>,
 }
 
-impl Commit {
+impl Renew {
     /// The thread.
     pub fn thread(&self) -> &ThreadId {
         &self.thread
     }
 
-    /// The version that the head must have. `None` creates the thread.
-    pub fn expected(&self) -> Option<Version> {
-        self.expected
+    /// Only if it is stored as [`Status::Running`] under this epoch, even if its lease has ended.
+    pub fn epoch(&self) -> u64 {
+        self.epoch
     }
 
-    /// The head's new version.
-    pub fn version(&self) -> Version {
-        self.version
-    }
-
-    /// The head's new base.
-    pub fn base(&self) -> u64 {
-        self.base
-    }
-
-    /// The head's new status.
-    pub fn status(&self) -> Status {
-        self.status
-    }
-
-    /// How long from now, by the store's clock, a [`Status::Running`] holds.
+    /// How long from now, by the database's clock, the lease is to end. Nothing else of the head changes.
     pub fn lease(&self) -> Duration {
         self.lease
     }
 
-    /// The records with their numbers, which follow the expected version's without a gap. There may be none.
-    pub fn records(&self) -> impl Iterator<Item = (u64, &[u8])> {
-        let first = self.expected.map_or(0, |version| version.sequence) + 1;
-        (first..).zip(self.records.iter().map(Vec::as_slice))
-    }
-
-    /// The whole rule of a commit. Given the head's version, `None` means write and answer [`Committed::Stored`].
-    /// Otherwise write nothing and give this answer: a repeat of a stored commit succeeds, anything else conflicts.
-    pub fn outcome_without_writing(&self, current: Option<Version>) -> Option<Committed> {
-        outcome_without_writing(current, self.expected, self.version)
+    /// Whether to renew, given the thread's head.
+    pub fn applies_to(&self, current: StoredHead) -> bool {
+        current.version.epoch == self.epoch && current.status == Status::Running
     }
 }
 
-/// A whole log and head to put in place of a thread's own, if its head is still the expected one. Pruning and
-/// importing write this way.
-#[derive(Clone, Debug)]
-pub struct Replace {
-    pub(crate) thread: ThreadId,
-    pub(crate) expected: Option<Version>,
-    pub(crate) head: Head,
-    pub(crate) records: Vec<Vec<u8>>,
-}
-
-impl Replace {
-    /// The thread.
-    pub fn thread(&self) -> &ThreadId {
-        &self.thread
-    }
-
-    /// The version that the head must have. `None` creates the thread.
-    pub fn expected(&self) -> Option<Version> {
-        self.expected
-    }
-
-    /// The head to store as it is, its time included, with a lease that has lapsed. Its incarnation is new, and its
-    /// status is never [`Status::Abandoned`], which a [`Status::Running`] then reads as.
-    pub fn head(&self) -> Head {
-        self.head
-    }
-
-    /// All the records of the new log with their numbers, from the head's first to its sequence.
-    pub fn records(&self) -> impl Iterator<Item = (u64, &[u8])> {
-        (self.head.first..).zip(self.records.iter().map(Vec::as_slice))
-    }
-
-    /// As [`Commit::outcome_without_writing`].
-    pub fn outcome_without_writing(&self, current: Option<Version>) -> Option<Committed> {
-        outcome_without_writing(current, self.expected, self.head.version)
-    }
-}
-
-fn outcome_without_writing(current: Option<Version>, expected: Option<Version>, new: Version) -> Option<Committed> {
-    match current {
-        _ if current == expected => None,
-        Some(version) if version == new => Some(Committed::Stored),
-        _ => Some(Committed::Conflict),
-    }
-}
-
-/// How a [`Commit`] or a [`Replace`] ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[must_use]
-pub enum Committed {
-    /// It is in the store.
-    Stored,
-    /// The head had moved, and nothing was written.
-    Conflict,
-}
-
-/// Asks for a page of threads.
+/// Asks for a page of threads. The default asks for all.
 #[derive(Clone, Debug, Default)]
 pub struct List {
     pub(crate) status: Option<Status>,
@@ -190,9 +108,14 @@ impl List {
         self.after.as_ref()
     }
 
-    /// At most so many.
+    /// At most so many, of those that it [includes](Self::includes). It may be 0.
     pub fn limit(&self) -> Option<usize> {
         self.limit
+    }
+
+    /// Whether a thread passes [`status`](Self::status) and [`after`](Self::after).
+    pub fn includes(&self, thread: &ThreadId, head: Head) -> bool {
+        Some(thread) > self.after() && self.status.is_none_or(|status| head.status == status)
     }
 }
 
@@ -209,8 +132,13 @@ impl Delete {
         &self.thread
     }
 
-    /// Only if its head still has this version. With `None`, whatever it has.
+    /// Only if its head still has this version. With `None`, whatever it has, and even if it is damaged.
     pub fn expected(&self) -> Option<Version> {
         self.expected
+    }
+
+    /// Whether to delete, given the head's version.
+    pub fn applies_to(&self, current: Version) -> bool {
+        self.expected.is_none_or(|expected| expected == current)
     }
 }

@@ -7,7 +7,7 @@ use super::{
     failure::{Exit, Failure},
 };
 use crate::{
-    Database,
+    backend::{Database, has_login},
     checkpoint::{Checkpointer, Head, ThreadId},
     encryption::{Encrypted, Key},
     error::{Error, ErrorKind},
@@ -55,10 +55,6 @@ impl Source {
 pub(super) async fn find(store: &Store, thread: &ThreadId) -> Result<Head, Error> {
     let unknown = || Error::new(ErrorKind::UnknownThread, "there is no such thread; `stategraph list` shows the ids");
     store.head(thread).await?.ok_or_else(|| unknown().on_thread(thread.as_str()))
-}
-
-fn has_login(text: &str) -> bool {
-    text.rsplit_once('@').is_some_and(|(login, _)| login.contains(':')) || text.contains("password=")
 }
 
 /// Hides each argument that may hold a password, since a URL in the wrong place is quoted as an id, a file or a mistake.

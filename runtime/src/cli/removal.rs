@@ -9,14 +9,15 @@ use super::{
     failure::{Exit, Failure},
 };
 use crate::{
-    checkpoint::{Head, Status, ThreadId},
-    error::Error,
-    upkeep::{self, Sweep},
+    checkpoint::{Delete, Head, Status, ThreadId},
+    error::{Error, ErrorKind},
+    upkeep::{self, Report},
 };
 
 /// The threads to work on, found before anything is asked or changed.
 struct Chosen {
-    threads: Vec<(ThreadId, Head)>,
+    /// Without a head if that is damaged or lost.
+    threads: Vec<(ThreadId, Option<Head>)>,
     /// They were named one by one, so to skip one is to fail.
     are_named: bool,
 }
@@ -27,12 +28,15 @@ impl Chosen {
         named.sort();
         named.dedup();
         for thread in named {
-            let head = find(store, &thread).await?;
+            let head = match find(store, &thread).await {
+                Err(error) if error.kind() == ErrorKind::Decode => None,
+                head => Some(head?),
+            };
             threads.push((thread, head));
         }
         if !are_named {
             let mut add = |thread, head| {
-                threads.push((thread, head));
+                threads.push((thread, Some(head)));
                 Ok(true)
             };
             filter.scan(store, None, Progress::new(), &mut add).await?;
@@ -41,7 +45,8 @@ impl Chosen {
     }
 
     fn confirm(&self, console: &Console, question: impl Fn(String) -> String) -> Result<(), Failure> {
-        let waiting = self.threads.iter().filter(|(_, head)| head.status == Status::Waiting).count();
+        let waiting =
+            self.threads.iter().filter_map(|(_, head)| *head).filter(|head| head.status == Status::Waiting).count();
         let which = match &self.threads[..] {
             [] => return Ok(()),
             [(thread, _)] => format!("the thread {:?}", thread.as_str()),
@@ -55,21 +60,21 @@ impl Chosen {
         &self,
         store: &Store,
         verb: &str,
-        mut work: impl AsyncFnMut(&ThreadId, Head) -> Result<bool, Error>,
-    ) -> Result<Sweep, Error> {
-        let (mut sweep, progress) = (Sweep::default(), Progress::new());
+        mut work: impl AsyncFnMut(&ThreadId, Option<Head>) -> Result<bool, Error>,
+    ) -> Result<Report, Error> {
+        let (mut report, progress) = (Report::default(), Progress::new());
         for (place, (thread, head)) in (1..).zip(&self.threads) {
             progress.show(format_args!("{verb} thread {place} of {}", self.threads.len()));
-            sweep.count_or_stop(store, thread, work(thread, *head).await).await?;
+            report.count_or_stop(store, thread, work(thread, *head).await).await?;
         }
-        Ok(sweep)
+        Ok(report)
     }
 
-    fn judge(&self, sweep: &Sweep) -> Result<(), Failure> {
-        for error in sweep.errors() {
+    fn judge(&self, report: &Report) -> Result<(), Failure> {
+        for error in report.errors() {
             complain(&format!("error: {}", Failure::from(error.clone()).message));
         }
-        match (sweep.errors().len(), sweep.skipped()) {
+        match (report.errors().len(), report.skipped()) {
             (0, busy @ 1..) if self.are_named => {
                 Err(Failure::new(Exit::Refused, format!("a call had {}; try again later", counted(busy, "thread"))))
             }
@@ -79,8 +84,8 @@ impl Chosen {
     }
 }
 
-fn skipped(sweep: &Sweep) -> String {
-    match sweep.skipped() {
+fn skipped(report: &Report) -> String {
+    match report.skipped() {
         0 => String::new(),
         busy => format!(" Left {} in use alone.", counted(busy, "thread")),
     }
@@ -101,12 +106,13 @@ pub(super) async fn prune(
         records += removed;
         Ok(removed > 0)
     };
-    let sweep = chosen.each(store, "pruning", prune).await?;
-    let (pruned, failed) = (sweep.changed(), sweep.errors().len());
-    let text = format!("Removed {} from {}.{}", counted(records, "record"), counted(pruned, "thread"), skipped(&sweep));
-    let summary = json!({ "pruned": pruned, "records": records, "skipped": sweep.skipped(), "failed": failed });
+    let report = chosen.each(store, "pruning", prune).await?;
+    let (pruned, failed) = (report.changed(), report.errors().len());
+    let text =
+        format!("Removed {} from {}.{}", counted(records, "record"), counted(pruned, "thread"), skipped(&report));
+    let summary = json!({ "pruned": pruned, "records": records, "skipped": report.skipped(), "failed": failed });
     let printed = console.either(&summary, &text);
-    chosen.judge(&sweep).and(printed)
+    chosen.judge(&report).and(printed)
 }
 
 /// Without `named` threads, those that pass `filter`.
@@ -118,10 +124,19 @@ pub(super) async fn delete(
 ) -> Result<(), Failure> {
     let chosen = Chosen::find(store, named, filter).await?;
     chosen.confirm(console, |which| format!("Delete {which} with all history?"))?;
-    let delete = async |thread: &ThreadId, head| upkeep::delete_unchanged(store, thread, head).await.map(|()| true);
-    let sweep = chosen.each(store, "deleting", delete).await?;
-    let text = format!("Deleted {}.{}", counted(sweep.changed(), "thread"), skipped(&sweep));
-    let summary = json!({ "deleted": sweep.changed(), "skipped": sweep.skipped(), "failed": sweep.errors().len() });
+    let delete = async |thread: &ThreadId, head| match head {
+        Some(head) => upkeep::delete_unchanged(store, thread, head).await.map(|()| true),
+        // It may have been restored while the question stood.
+        None => match store.head(thread).await {
+            Err(error) if error.kind() == ErrorKind::Decode => {
+                store.delete(&Delete { thread: thread.clone(), expected: None }).await
+            }
+            head => head?.map_or(Ok(false), |_| Err(upkeep::changed_meanwhile())),
+        },
+    };
+    let report = chosen.each(store, "deleting", delete).await?;
+    let text = format!("Deleted {}.{}", counted(report.changed(), "thread"), skipped(&report));
+    let summary = json!({ "deleted": report.changed(), "skipped": report.skipped(), "failed": report.errors().len() });
     let printed = console.either(&summary, &text);
-    chosen.judge(&sweep).and(printed)
+    chosen.judge(&report).and(printed)
 }

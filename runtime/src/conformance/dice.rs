@@ -1,6 +1,11 @@
 //! Random choices that a seed repeats.
 
-use crate::id::derive;
+use crate::id::{derive, random};
+
+/// Keeps a case's names apart from all else in the database. No seed repeats it.
+pub(super) fn label() -> String {
+    format!("conformance-{:016x}", random())
+}
 
 pub(super) struct Dice {
     seed: u64,

@@ -2,6 +2,8 @@
 
 use std::{error::Error as StdError, fmt};
 
+use tokio::task::JoinError;
+
 use crate::error::Error;
 
 /// The cases that a backend failed, each with the reason.
@@ -19,20 +21,32 @@ impl Failures {
     }
 
     /// Runs `case` as a task, so that a failed assertion ends only that case.
-    pub(super) async fn run(
+    pub(super) async fn run<T: Send + 'static>(
         &mut self,
         name: &'static str,
-        case: impl Future<Output = Result<(), Error>> + Send + 'static,
-    ) {
+        case: impl Future<Output = Result<T, Error>> + Send + 'static,
+    ) -> Option<T> {
         match tokio::spawn(case).await {
-            Ok(Ok(())) => {}
+            Ok(Ok(result)) => return Some(result),
             Ok(Err(error)) => self.0.push((name, format!("{error:?}"))),
-            Err(panic) => self.0.push((name, panic.to_string())),
+            Err(stopped) => self.0.push((name, reason(stopped))),
         }
+        None
     }
 
     pub(super) fn into_result(self) -> Result<(), Self> {
         if self.0.is_empty() { Ok(()) } else { Err(self) }
+    }
+}
+
+/// A failed assertion's own words.
+fn reason(stopped: JoinError) -> String {
+    match stopped.try_into_panic() {
+        Ok(panic) => match panic.downcast::<String>() {
+            Ok(text) => *text,
+            Err(panic) => panic.downcast_ref::<&str>().copied().unwrap_or("it panicked").into(),
+        },
+        Err(cancelled) => cancelled.to_string(),
     }
 }
 

@@ -4,9 +4,15 @@
 //! # #[tokio::main] async fn main() {
 //! let backend = stategraph::Memory::new(); // or your own
 //! stategraph::conformance::check_checkpointer(backend.clone()).await.unwrap();
-//! stategraph::conformance::check_store(backend).await.unwrap();
+//! stategraph::conformance::check_store(backend.clone()).await.unwrap();
+//!
+//! let open = async || Ok(backend.clone()); // or what opens yours anew
+//! stategraph::conformance::check_checkpointer_reopened(&open).await.unwrap();
+//! stategraph::conformance::check_store_reopened(&open).await.unwrap();
 //! # }
 //! ```
+//!
+//! A later release may add cases, but only for rules that these traits already state, or for methods that it adds.
 
 mod checkpointer;
 mod dice;
@@ -14,4 +20,8 @@ mod failures;
 mod look_alikes;
 mod store;
 
-pub use self::{checkpointer::check_checkpointer, failures::Failures, store::check_store};
+pub use self::{
+    checkpointer::{check_checkpointer, check_checkpointer_reopened},
+    failures::Failures,
+    store::{check_store, check_store_reopened},
+};

@@ -17,16 +17,17 @@ mod envelope;
 mod key;
 mod rotation;
 
-use std::time::Duration;
-
 use async_trait::async_trait;
 
 use self::envelope::{Keys, Place};
-pub use self::{key::Key, rotation::Rotation};
+pub use self::key::Key;
 use crate::{
-    checkpoint::{Checkpointer, Commit, Committed, Delete, Head, List, Read, Record, Replace, ThreadId},
+    checkpoint::{
+        Checkpointer, Commit, Committed, Delete, Head, Internal, List, Read, Record, Renew, Replace, ThreadId,
+    },
     error::Error,
-    store::{Address, Entry, Nearest, Scan, Span, Store, Write},
+    store::{Entry, Nearest, Remove, Scan, SetTtl, Store, Swap, Write, request::Parts},
+    upkeep::Report,
 };
 
 /// A checkpointer or store that seals each record and each item's value with XChaCha20-Poly1305.
@@ -60,23 +61,24 @@ impl<D> Encrypted<D> {
     }
 
     /// Seals every thread with the key that writes, each in one atomic swap, while calls go on. Histories, checkpoint
-    /// ids, statuses and times stay as they are. It can be stopped and run again.
+    /// ids, statuses and times stay as they are. It can be stopped and run again. A running thread is skipped, so the old
+    /// key is needed until the report [is complete](Report::is_complete).
     ///
     /// # Errors
-    /// [`Storage`](crate::ErrorKind::Storage) if the database fails. Other trouble is in [`Rotation::failures`].
-    pub async fn rotate_threads(&self) -> Result<Rotation, Error>
+    /// [`Storage`](crate::ErrorKind::Storage) if the database fails. The errors of single threads are in the [`Report`].
+    pub async fn rotate_threads(&self) -> Result<Report, Error>
     where
         D: Checkpointer,
     {
         rotation::threads(&self.database, &self.keys).await
     }
 
-    /// Seals every item with the key that writes. Items keep their embedding, expiry and time of creation, and count
-    /// as updated. **Run it while nothing else writes items**: it can undo a put or a delete of the same moment.
+    /// Seals every item with the key that writes, each in one atomic swap, while calls go on. Items keep their
+    /// embedding, expiry and time of creation, and count as updated.
     ///
     /// # Errors
     /// As for [`rotate_threads`](Self::rotate_threads).
-    pub async fn rotate_items(&self) -> Result<Rotation, Error>
+    pub async fn rotate_items(&self) -> Result<Report, Error>
     where
         D: Store,
     {
@@ -85,12 +87,9 @@ impl<D> Encrypted<D> {
 }
 
 impl Keys {
-    fn seal_records(
-        &self,
-        thread: &ThreadId,
-        records: &mut dyn Iterator<Item = (u64, &[u8])>,
-    ) -> Result<Vec<Vec<u8>>, Error> {
-        records.map(|(sequence, bytes)| self.seal(Place::Record(thread, sequence), bytes)).collect()
+    fn seal_write(&self, write: &Write) -> Result<Write, Error> {
+        let bytes = self.seal(Place::Item(write.address()), write.bytes())?;
+        Ok(Write { address: write.address.clone(), bytes, vector: write.vector.clone(), ..*write })
     }
 
     fn open_entries(&self, mut entries: Vec<Entry>) -> Result<Vec<Entry>, Error> {
@@ -117,17 +116,17 @@ impl<D: Checkpointer> Checkpointer for Encrypted<D> {
 
     // A repeated commit gets other nonces, which is harmless: it is known by its version, not by its bytes.
     async fn commit(&self, commit: &Commit) -> Result<Committed, Error> {
-        let records = self.keys.seal_records(commit.thread(), &mut commit.records())?;
-        self.database.commit(&Commit { thread: commit.thread.clone(), records, ..*commit }).await
+        let seal = |sequence, bytes: &[u8]| self.keys.seal(Place::Record(commit.thread(), sequence), bytes);
+        self.database.commit(&commit.map_records(seal)?).await
     }
 
     async fn replace(&self, replace: &Replace) -> Result<Committed, Error> {
-        let records = self.keys.seal_records(replace.thread(), &mut replace.records())?;
-        self.database.replace(&Replace { thread: replace.thread.clone(), records, ..*replace }).await
+        let seal = |sequence, bytes: &[u8]| self.keys.seal(Place::Record(replace.thread(), sequence), bytes);
+        self.database.replace(&replace.map_records(seal)?).await
     }
 
-    async fn renew(&self, thread: &ThreadId, epoch: u64, lease: Duration) -> Result<bool, Error> {
-        self.database.renew(thread, epoch, lease).await
+    async fn renew(&self, renew: &Renew) -> Result<bool, Error> {
+        self.database.renew(renew).await
     }
 
     async fn list(&self, list: &List) -> Result<Vec<(ThreadId, Head)>, Error> {
@@ -138,17 +137,36 @@ impl<D: Checkpointer> Checkpointer for Encrypted<D> {
         self.database.delete(delete).await
     }
 
-    fn keeps_threads_hot(&self) -> bool {
-        self.database.keeps_threads_hot()
+    fn is_memory(&self, _: Internal) -> bool {
+        self.database.is_memory(Internal)
     }
 }
 
 #[async_trait]
 impl<D: Store> Store for Encrypted<D> {
     async fn write(&self, write: &Write) -> Result<(), Error> {
-        let bytes = self.keys.seal(Place::Item(write.address()), write.bytes())?;
-        let (address, vector) = (write.address.clone(), write.vector.clone());
-        self.database.write(&Write { address, bytes, vector, ..*write }).await
+        self.database.write(&self.keys.seal_write(write)?).await
+    }
+
+    // The caller expects plain text, and the database can compare only what it holds.
+    async fn swap(&self, swap: &Swap) -> Result<bool, Error> {
+        let mut sealed = Swap { write: self.keys.seal_write(swap.write())?, expected: None };
+        if swap.expected.is_none() {
+            return self.database.swap(&sealed).await;
+        }
+        let look = Scan::only(swap.write.address.clone(), Parts::Bytes);
+        let mut stored = self.database.scan(&look).await?;
+        // The same text may be sealed anew between the look and the swap.
+        while sealed.expected.as_ref() != stored.first()
+            && swap.applies_to(self.keys.open_entries(stored.clone())?.first())
+        {
+            sealed.expected = stored.pop();
+            if self.database.swap(&sealed).await? {
+                return Ok(true);
+            }
+            stored = self.database.scan(&look).await?;
+        }
+        Ok(false)
     }
 
     async fn scan(&self, scan: &Scan) -> Result<Vec<Entry>, Error> {
@@ -156,12 +174,12 @@ impl<D: Store> Store for Encrypted<D> {
         if scan.wants_bytes() { self.keys.open_entries(entries) } else { Ok(entries) }
     }
 
-    async fn remove(&self, span: &Span) -> Result<u64, Error> {
-        self.database.remove(span).await
+    async fn remove(&self, remove: &Remove) -> Result<u64, Error> {
+        self.database.remove(remove).await
     }
 
-    async fn expire(&self, address: &Address, ttl: Option<Duration>) -> Result<bool, Error> {
-        self.database.expire(address, ttl).await
+    async fn set_ttl(&self, set: &SetTtl) -> Result<bool, Error> {
+        self.database.set_ttl(set).await
     }
 
     async fn sweep(&self) -> Result<(), Error> {

@@ -4,67 +4,19 @@ use std::time::SystemTime;
 
 use super::envelope::{Keys, Place};
 use crate::{
-    checkpoint::{
-        Checkpointer, Committed, Head, List, Replace, Status, ThreadId,
-        pages::{RecordPages, ThreadPages, probe},
-    },
+    checkpoint::{Checkpointer, Committed, Head, List, Replace, ThreadId, pages::RecordPages},
     error::{Error, ErrorKind},
     store::{
-        Address, Entry, Namespace, Span, Store, Write,
+        Address, Namespace, Scan, Span, Store, Swap, Write,
+        item::describe,
         pages::{PAGE, Pages},
         request::Parts,
     },
+    upkeep::{ATTEMPTS, Report, changed_meanwhile, each_thread, refuse_running},
 };
 
-/// Tries at a thread that calls keep changing.
-const ATTEMPTS: usize = 3;
-
-/// What [`rotate_threads`](super::Encrypted::rotate_threads) or [`rotate_items`](super::Encrypted::rotate_items) did.
-#[derive(Clone, Debug, Default)]
-#[must_use = "the old key is still needed if there are failures"]
-pub struct Rotation {
-    rewritten: u64,
-    failures: Vec<Error>,
-}
-
-impl Rotation {
-    /// How many threads or items were rewritten.
-    pub fn rewritten(&self) -> u64 {
-        self.rewritten
-    }
-
-    /// An error for each thread or item that was left as it was: [`ErrorKind::Busy`] for a thread in use, or why it
-    /// cannot be read. If there is none, all are now sealed with the key that writes.
-    pub fn failures(&self) -> &[Error] {
-        &self.failures
-    }
-
-    /// Only a failing database ends the rotation: one bad thread must not keep the rest on the old key.
-    fn count(&mut self, was_rewritten: Result<bool, Error>) -> Result<(), Error> {
-        match was_rewritten {
-            Ok(was_rewritten) => self.rewritten += u64::from(was_rewritten),
-            Err(error) if error.kind() == ErrorKind::Storage => return Err(error),
-            Err(error) => self.failures.push(error),
-        }
-        Ok(())
-    }
-}
-
-pub(super) async fn threads(database: &dyn Checkpointer, keys: &Keys) -> Result<Rotation, Error> {
-    let (mut rotation, mut pages) = (Rotation::default(), ThreadPages::new(List::default()));
-    while let Some(page) = pages.next(database).await? {
-        for (id, _) in page {
-            match thread(database, keys, &id).await.map_err(|error| error.on_thread(id.as_str())) {
-                // If the database still answers, the trouble is this thread's, such as its size.
-                Err(error) if error.kind() == ErrorKind::Storage => {
-                    probe(database).await?;
-                    rotation.failures.push(error);
-                }
-                rotated => rotation.count(rotated)?,
-            }
-        }
-    }
-    Ok(rotation)
+pub(super) async fn threads(database: &dyn Checkpointer, keys: &Keys) -> Result<Report, Error> {
+    each_thread(database, List::default(), |id, _| async move { thread(database, keys, &id).await }).await
 }
 
 async fn thread(database: &dyn Checkpointer, keys: &Keys, id: &ThreadId) -> Result<bool, Error> {
@@ -72,16 +24,16 @@ async fn thread(database: &dyn Checkpointer, keys: &Keys, id: &ThreadId) -> Resu
         let Some(head) = database.head(id).await? else { return Ok(false) };
         let records = match resealed(database, keys, id, head).await {
             Ok(None) => return Ok(false),
-            Ok(Some(_)) if head.status == Status::Running => break,
             Ok(Some(records)) => records,
             Err(error) if error.kind() == ErrorKind::TakenOver => continue,
             Err(error) => return Err(error),
         };
+        refuse_running(head)?;
         if database.replace(&Replace::new(id.clone(), Some(head.version), head, records)).await? == Committed::Stored {
             return Ok(true);
         }
     }
-    Err(Error::new(ErrorKind::Busy, "a call is running on it, so it keeps its old key; rotate again later"))
+    Err(changed_meanwhile())
 }
 
 /// The whole log under the key that writes, unless it already is.
@@ -104,27 +56,40 @@ async fn resealed(
     (!is_current).then(|| sealed.collect()).transpose()
 }
 
-pub(super) async fn items(database: &dyn Store, keys: &Keys) -> Result<Rotation, Error> {
-    let all = Span::under(&Namespace::default())?;
-    let (mut rotation, mut pages) = (Rotation::default(), Pages::new(database, all, Parts::Address));
+pub(super) async fn items(database: &dyn Store, keys: &Keys) -> Result<Report, Error> {
+    let all = Span::under(&Namespace::root())?;
+    let (mut report, mut pages) = (Report::default(), Pages::new(database, all, Parts::Address));
     while let Some(entries) = pages.next(PAGE).await? {
         for entry in entries {
-            rotation.count(item(database, keys, entry.address).await)?;
+            let result = match item(database, keys, &entry.address).await {
+                // If the database still answers, the trouble is this item's.
+                Err(cause) if cause.kind() == ErrorKind::Storage => {
+                    database.scan(&Scan::only(entry.address.clone(), Parts::Address)).await?;
+                    let name = entry.address.split().map(|(namespace, key)| describe(&namespace, &key));
+                    name.and_then(|name| Err(Error::storage(format!("{name} could not be rewritten"), cause)))
+                }
+                result => result,
+            };
+            report.count(result);
         }
     }
-    Ok(rotation)
+    Ok(report)
 }
 
-/// A store has no compare-and-swap, so the item is read as late as can be.
-async fn item(database: &dyn Store, keys: &Keys, address: Address) -> Result<bool, Error> {
-    let found = Pages::new(database, Span::only(address), Parts::BytesAndVector).next(1).await?;
-    let Some(Entry { address, mut bytes, vector, expires_at, .. }) = found.into_iter().flatten().next() else {
-        return Ok(false);
-    };
-    if keys.open(Place::Item(&address), &mut bytes)? {
-        return Ok(false);
+async fn item(database: &dyn Store, keys: &Keys, address: &Address) -> Result<bool, Error> {
+    let (place, look) = (Place::Item(address), Scan::only(address.clone(), Parts::BytesAndVector));
+    for _ in 0..ATTEMPTS {
+        let Some(mut stored) = database.scan(&look).await?.pop() else { return Ok(false) };
+        let mut plain = stored.bytes.clone();
+        if keys.open(place, &mut plain)? {
+            return Ok(false);
+        }
+        let ttl = stored.expires_at.map(|time| time.duration_since(SystemTime::now()).unwrap_or_default());
+        let write =
+            Write { address: address.clone(), bytes: keys.seal(place, &plain)?, vector: stored.vector.take(), ttl };
+        if database.swap(&Swap::new(write, Some(stored))).await? {
+            return Ok(true);
+        }
     }
-    let ttl = expires_at.map(|time| time.duration_since(SystemTime::now()).unwrap_or_default());
-    let bytes = keys.seal(Place::Item(&address), &bytes)?;
-    database.write(&Write { address, bytes, vector, ttl }).await.map(|()| true)
+    Err(changed_meanwhile())
 }

@@ -34,7 +34,7 @@ impl Address {
         &self.0
     }
 
-    pub(super) fn of(namespace: &Namespace, key: &str) -> Result<Self, Error> {
+    pub(crate) fn of(namespace: &Namespace, key: &str) -> Result<Self, Error> {
         check_size(namespace, key)?;
         let mut text = marked(namespace.labels(), KEY).0;
         escape(key, &mut text);
@@ -85,6 +85,11 @@ impl Span {
     /// The least address past it.
     pub fn end(&self) -> &Address {
         &self.end
+    }
+
+    /// Whether `address` is in it.
+    pub fn contains(&self, address: &Address) -> bool {
+        (&self.start..&self.end).contains(&address)
     }
 
     pub(crate) fn only(address: Address) -> Self {

@@ -5,7 +5,8 @@ use std::{fmt, sync::Arc, time::Duration};
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{
-    Address, Embeddings, Field, Item, Namespace, NamespaceList, Put, Scan, Search, Span, Store, request::Parts,
+    Address, Embeddings, Field, Item, Namespace, NamespaceList, Put, Remove, Scan, Search, SetTtl, Span, Store,
+    request::Parts,
 };
 use crate::{error::Error, limits::MAX_TTL};
 
@@ -71,21 +72,21 @@ impl StoreHandle {
 
     /// The item under `key` with its times, if there is one.
     pub async fn item(&self, namespace: impl Into<Namespace>, key: impl AsRef<str>) -> Result<Option<Item>, Error> {
-        let span = Span::only(Address::of(&namespace.into(), key.as_ref())?);
-        let entries = self.0.backend.scan(&Scan { span, limit: 1, parts: Parts::Bytes }).await?;
+        let scan = Scan::only(Address::of(&namespace.into(), key.as_ref())?, Parts::Bytes);
+        let entries = self.0.backend.scan(&scan).await?;
         entries.first().map(Item::from_entry).transpose()
     }
 
     /// Removes the item, and says whether there was one.
     pub async fn delete(&self, namespace: impl Into<Namespace>, key: impl AsRef<str>) -> Result<bool, Error> {
         let span = Span::only(Address::of(&namespace.into(), key.as_ref())?);
-        Ok(self.0.backend.remove(&span).await? > 0)
+        Ok(self.0.backend.remove(&Remove { span }).await? > 0)
     }
 
     /// Removes all items in `prefix` and in the namespaces below it, and counts them.
     pub async fn delete_all(&self, prefix: impl Into<Namespace>) -> Result<u64, Error> {
         let span = Span::under(&prefix.into())?;
-        self.0.backend.remove(&span).await
+        self.0.backend.remove(&Remove { span }).await
     }
 
     /// Makes the item expire `ttl` from now, or never with `None`, and says whether there is one.
@@ -96,7 +97,7 @@ impl StoreHandle {
         ttl: impl Into<Option<Duration>>,
     ) -> Result<bool, Error> {
         let (address, ttl) = (Address::of(&namespace.into(), key.as_ref())?, ttl.into());
-        self.0.backend.expire(&address, ttl.map(|ttl| ttl.min(MAX_TTL))).await
+        self.0.backend.set_ttl(&SetTtl { address, ttl: ttl.map(|ttl| ttl.min(MAX_TTL)) }).await
     }
 
     /// Frees the space of all expired items now. No call sees them in any case.
@@ -112,6 +113,13 @@ impl StoreHandle {
     /// Lists the namespaces that hold an item. Set the options, then await it.
     pub fn namespaces(&self) -> NamespaceList {
         NamespaceList::new(self.clone())
+    }
+}
+
+#[cfg(feature = "conformance")]
+impl StoreHandle {
+    pub(crate) fn backend(&self) -> &Arc<dyn Store> {
+        &self.0.backend
     }
 }
 

@@ -1,11 +1,11 @@
 //! Lists namespaces.
 
 use super::{
-    Address, Namespace, Pending, Span, StoreHandle,
+    Address, Namespace, Span, StoreHandle,
     pages::{PAGE, Pages},
     request::Parts,
 };
-use crate::{error::Error, limits::DEFAULT_NAMESPACE_LIMIT};
+use crate::{error::Error, future::BoxFuture, limits::DEFAULT_NAMESPACE_LIMIT};
 
 /// The namespaces that hold an item, in order, from [`StoreHandle::namespaces`].
 #[derive(Clone, Debug)]
@@ -85,7 +85,7 @@ impl NamespaceList {
 
 impl IntoFuture for NamespaceList {
     type Output = Result<Vec<Namespace>, Error>;
-    type IntoFuture = Pending<Vec<Namespace>>;
+    type IntoFuture = BoxFuture<'static, Self::Output>;
 
     fn into_future(self) -> Self::IntoFuture {
         Box::pin(self.list())

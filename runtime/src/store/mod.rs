@@ -2,6 +2,7 @@
 //!
 //! Programs call a [`StoreHandle`], which nodes get from [`Ctx::store`](crate::Ctx::store). A database implements
 //! the [`Store`] trait, which moves opaque bytes; what they mean is written once, above it.
+//! `docs/backends.md` has a whole one.
 //!
 //! ```
 //! use stategraph::{Memory, store::{Field, StoreHandle}};
@@ -20,6 +21,7 @@
 
 mod address;
 mod embeddings;
+mod entry;
 mod filter;
 mod handle;
 pub(crate) mod item;
@@ -32,43 +34,55 @@ pub(crate) mod request;
 mod search;
 mod value;
 
-use std::{pin::Pin, sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 
 pub use self::{
     address::{Address, Span},
     embeddings::{Embed, Embeddings},
+    entry::Entry,
     filter::{Field, Filter},
     handle::StoreHandle,
     item::Item,
     listing::NamespaceList,
     namespace::Namespace,
     put::Put,
-    request::{Entry, Nearest, Scan, Write},
+    request::{Nearest, Remove, Scan, SetTtl, Swap, Write},
     search::Search,
 };
 use crate::error::Error;
 
-type Pending<T> = Pin<Box<dyn Future<Output = Result<T, Error>> + Send>>;
-
-/// A database of entries in byte order of their [`Address`]. Report its failures with [`Error::storage`].
+/// A database of entries in byte order of their [`Address`]. Implement it under
+/// [`#[async_trait]`](macro@crate::async_trait), and report failures with [`Error::storage`].
 ///
 /// An entry that has expired, by the database's clock, is absent for every method. Callers may drop any of these
 /// futures. Each entry must then be changed wholly or not at all.
+///
+/// Later releases add to this trait only by the [rules](crate::checkpoint::Checkpointer#what-later-releases-may-add)
+/// for a checkpointer, so a backend or a wrapper that is right today stays right.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a store",
+    label = "not a store",
+    note = "pass `Memory::new()`, or a database once it is open, as in `Sqlite::open(path).await?`"
+)]
 #[async_trait]
 pub trait Store: Send + Sync + 'static {
     /// Adds an entry, or replaces all of one but its time of creation.
     async fn write(&self, write: &Write) -> Result<(), Error>;
 
+    /// Writes if `swap` [applies](Swap::applies_to), with no other call between the look and the write, and says whether
+    /// it did. If that is not known, as after a lost answer, fail.
+    async fn swap(&self, swap: &Swap) -> Result<bool, Error>;
+
     /// The first entries of a span, in order. Fewer than the limit means that there are no more.
     async fn scan(&self, scan: &Scan) -> Result<Vec<Entry>, Error>;
 
     /// Removes the entries of a span, and counts them.
-    async fn remove(&self, span: &Span) -> Result<u64, Error>;
+    async fn remove(&self, remove: &Remove) -> Result<u64, Error>;
 
-    /// Makes the entry expire `ttl` from now, or never, and says whether there is one. Nothing else of it changes.
-    async fn expire(&self, address: &Address, ttl: Option<Duration>) -> Result<bool, Error>;
+    /// Changes when the entry expires, and says whether there is one. Nothing else of it changes.
+    async fn set_ttl(&self, set: &SetTtl) -> Result<bool, Error>;
 
     /// Frees the space of all expired entries.
     async fn sweep(&self) -> Result<(), Error>;
@@ -79,29 +93,39 @@ pub trait Store: Send + Sync + 'static {
     }
 }
 
-#[async_trait]
-impl<T: Store + ?Sized> Store for Arc<T> {
-    async fn write(&self, write: &Write) -> Result<(), Error> {
-        T::write(self, write).await
-    }
+macro_rules! forward_through {
+    ($($pointer:ident),*) => {$(
+        #[async_trait]
+        impl<T: Store + ?Sized> Store for $pointer<T> {
+            async fn write(&self, write: &Write) -> Result<(), Error> {
+                T::write(self, write).await
+            }
 
-    async fn scan(&self, scan: &Scan) -> Result<Vec<Entry>, Error> {
-        T::scan(self, scan).await
-    }
+            async fn swap(&self, swap: &Swap) -> Result<bool, Error> {
+                T::swap(self, swap).await
+            }
 
-    async fn remove(&self, span: &Span) -> Result<u64, Error> {
-        T::remove(self, span).await
-    }
+            async fn scan(&self, scan: &Scan) -> Result<Vec<Entry>, Error> {
+                T::scan(self, scan).await
+            }
 
-    async fn expire(&self, address: &Address, ttl: Option<Duration>) -> Result<bool, Error> {
-        T::expire(self, address, ttl).await
-    }
+            async fn remove(&self, remove: &Remove) -> Result<u64, Error> {
+                T::remove(self, remove).await
+            }
 
-    async fn sweep(&self) -> Result<(), Error> {
-        T::sweep(self).await
-    }
+            async fn set_ttl(&self, set: &SetTtl) -> Result<bool, Error> {
+                T::set_ttl(self, set).await
+            }
 
-    async fn nearest(&self, nearest: &Nearest) -> Result<Option<Vec<Entry>>, Error> {
-        T::nearest(self, nearest).await
-    }
+            async fn sweep(&self) -> Result<(), Error> {
+                T::sweep(self).await
+            }
+
+            async fn nearest(&self, nearest: &Nearest) -> Result<Option<Vec<Entry>>, Error> {
+                T::nearest(self, nearest).await
+            }
+        }
+    )*};
 }
+
+forward_through!(Arc, Box);

@@ -5,8 +5,8 @@ use std::time::Duration;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Address, Embed, Field, Namespace, Pending, StoreHandle, Write, embeddings::embed_one, item, value};
-use crate::{error::Error, limits::MAX_TTL};
+use super::{Address, Embed, Field, Namespace, StoreHandle, Write, embeddings::embed_one, item, value};
+use crate::{error::Error, future::BoxFuture, limits::MAX_TTL};
 
 /// A write, from [`StoreHandle::put`]. If it fails with [`Encode`](crate::ErrorKind::Encode) or
 /// [`Embedding`](crate::ErrorKind::Embedding), the store is unchanged.
@@ -52,7 +52,7 @@ impl Put {
 
 impl IntoFuture for Put {
     type Output = Result<(), Error>;
-    type IntoFuture = Pending<()>;
+    type IntoFuture = BoxFuture<'static, Self::Output>;
 
     fn into_future(self) -> Self::IntoFuture {
         Box::pin(async move {

@@ -1,8 +1,8 @@
-//! The arguments and results of a [`Store`](super::Store)'s methods.
+//! The arguments of a [`Store`](super::Store)'s methods.
 
 use std::time::{Duration, SystemTime};
 
-use super::{Address, Span};
+use super::{Address, Entry, Span};
 
 /// An entry to store.
 #[derive(Clone, Debug)]
@@ -29,9 +29,87 @@ impl Write {
         self.vector.as_deref()
     }
 
-    /// How long from now, by the database's clock, it expires. With zero it has expired at once.
+    /// How long from now, by the database's clock, it expires: at once with zero, and never with `None`.
     pub fn ttl(&self) -> Option<Duration> {
         self.ttl
+    }
+
+    /// The entry to store in place of `current`, given the time by the database's clock.
+    pub fn entry(&self, current: Option<&Entry>, now: SystemTime) -> Entry {
+        let created_at = current.filter(|entry| entry.is_live(now)).map_or(now, Entry::created_at);
+        Entry::new(self.address.clone(), self.bytes.clone(), created_at, now)
+            .with_vector(self.vector.clone())
+            .with_expires_at(self.ttl.map(|ttl| now + ttl))
+    }
+
+    /// The same write with other content, for a wrapper that compresses or encrypts it.
+    #[must_use]
+    pub fn with_bytes(mut self, bytes: Vec<u8>) -> Self {
+        self.bytes = bytes;
+        self
+    }
+}
+
+/// A write that takes place only if the entry is still as it was read.
+#[derive(Clone, Debug)]
+pub struct Swap {
+    pub(crate) write: Write,
+    pub(crate) expected: Option<Entry>,
+}
+
+impl Swap {
+    /// `write`, if the entry is still `expected`.
+    pub fn new(write: Write, expected: Option<Entry>) -> Self {
+        Self { write, expected }
+    }
+
+    /// What to store.
+    pub fn write(&self) -> &Write {
+        &self.write
+    }
+
+    /// What a scan gave. The entry must still have its bytes and its time of expiry; nothing else is compared. With
+    /// `None` there must be no entry.
+    pub fn expected(&self) -> Option<&Entry> {
+        self.expected.as_ref()
+    }
+
+    /// Whether to write, given the entry that is there and has not expired.
+    pub fn applies_to(&self, current: Option<&Entry>) -> bool {
+        let [current, expected] = [current, self.expected()].map(|it| it.map(|it| (it.expires_at, it.bytes())));
+        current == expected
+    }
+}
+
+/// Asks to change when an entry expires.
+#[derive(Clone, Debug)]
+pub struct SetTtl {
+    pub(crate) address: Address,
+    pub(crate) ttl: Option<Duration>,
+}
+
+impl SetTtl {
+    /// Where the entry is.
+    pub fn address(&self) -> &Address {
+        &self.address
+    }
+
+    /// As [`Write::ttl`].
+    pub fn ttl(&self) -> Option<Duration> {
+        self.ttl
+    }
+}
+
+/// Asks to remove the entries of a span.
+#[derive(Clone, Debug)]
+pub struct Remove {
+    pub(crate) span: Span,
+}
+
+impl Remove {
+    /// The addresses.
+    pub fn span(&self) -> &Span {
+        &self.span
     }
 }
 
@@ -51,6 +129,10 @@ pub(crate) enum Parts {
 }
 
 impl Scan {
+    pub(crate) fn only(address: Address, parts: Parts) -> Self {
+        Self { span: Span::only(address), limit: 1, parts }
+    }
+
     /// The addresses.
     pub fn span(&self) -> &Span {
         &self.span
@@ -97,67 +179,5 @@ impl Nearest {
     /// So many, unless there are no more. It is at least 1, and fits an `i32`.
     pub fn limit(&self) -> usize {
         self.limit
-    }
-}
-
-/// An entry as it was stored.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Entry {
-    pub(crate) address: Address,
-    pub(crate) bytes: Vec<u8>,
-    pub(crate) vector: Option<Vec<f32>>,
-    pub(crate) created_at: SystemTime,
-    pub(crate) updated_at: SystemTime,
-    pub(crate) expires_at: Option<SystemTime>,
-}
-
-impl Entry {
-    /// An entry with the times of its first and last write, by the database's clock, to a millisecond or better.
-    pub fn new(address: Address, bytes: Vec<u8>, created_at: SystemTime, updated_at: SystemTime) -> Self {
-        Self { address, bytes, vector: None, created_at, updated_at, expires_at: None }
-    }
-
-    /// Adds its embedding.
-    #[must_use]
-    pub fn with_vector(mut self, vector: Option<Vec<f32>>) -> Self {
-        self.vector = vector;
-        self
-    }
-
-    /// Adds the time at which it expires.
-    #[must_use]
-    pub fn with_expiry(mut self, expires_at: Option<SystemTime>) -> Self {
-        self.expires_at = expires_at;
-        self
-    }
-
-    /// Where it is.
-    pub fn address(&self) -> &Address {
-        &self.address
-    }
-
-    /// Its content.
-    pub fn bytes(&self) -> &[u8] {
-        &self.bytes
-    }
-
-    /// Its embedding.
-    pub fn vector(&self) -> Option<&[f32]> {
-        self.vector.as_deref()
-    }
-
-    /// When it was first written.
-    pub fn created_at(&self) -> SystemTime {
-        self.created_at
-    }
-
-    /// When it was last written.
-    pub fn updated_at(&self) -> SystemTime {
-        self.updated_at
-    }
-
-    /// When it expires.
-    pub fn expires_at(&self) -> Option<SystemTime> {
-        self.expires_at
     }
 }

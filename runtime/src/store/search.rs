@@ -1,7 +1,7 @@
 //! Finds items by prefix, filter and meaning.
 
 use super::{
-    Address, Embed, Filter, Item, Namespace, Pending, Span, StoreHandle,
+    Address, Embed, Filter, Item, Namespace, Span, StoreHandle,
     embeddings::embed_one,
     pages::{PAGE, Pages},
     ranking,
@@ -9,6 +9,7 @@ use super::{
 };
 use crate::{
     error::{Error, ErrorKind},
+    future::BoxFuture,
     limits::DEFAULT_SEARCH_LIMIT,
 };
 
@@ -105,7 +106,7 @@ impl Search {
 
 impl IntoFuture for Search {
     type Output = Result<Vec<Item>, Error>;
-    type IntoFuture = Pending<Vec<Item>>;
+    type IntoFuture = BoxFuture<'static, Self::Output>;
 
     fn into_future(self) -> Self::IntoFuture {
         Box::pin(async move {

@@ -2,7 +2,7 @@
 
 mod begin;
 pub(crate) mod call;
-pub(crate) mod check;
+mod check;
 pub(crate) mod history;
 mod hot;
 #[cfg(feature = "inspect")]
@@ -23,7 +23,7 @@ use self::{
 };
 use crate::{
     checkpoint::{
-        Checkpointer, Delete, Head, Status, ThreadId,
+        Checkpointer, Delete, Head, Internal, Status, ThreadId,
         log::Log,
         record::{Checkpoint, Source},
     },
@@ -52,7 +52,7 @@ pub(crate) struct Threads<S: GraphState> {
 
 impl<S: GraphState> Threads<S> {
     pub(crate) fn new(store: Arc<dyn Checkpointer>, graph: Arc<dyn Layout>) -> Self {
-        let hot = Arc::new(HotThreads::new(if store.keeps_threads_hot() { DEFAULT_HOT_THREADS } else { 0 }));
+        let hot = Arc::new(HotThreads::new(if store.is_memory(Internal) { 0 } else { DEFAULT_HOT_THREADS }));
         Self { store, graph, lease: DEFAULT_LEASE, questions: QuestionTypes::ready(), hot, turns: Arc::default() }
     }
 

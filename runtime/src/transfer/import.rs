@@ -63,8 +63,8 @@ impl Import {
         let base = links.finish().map_err(|cause| invalid(at, cause))?;
         // Its runner may be alive, and recovery must not start a second one on the copy.
         let status = if status == Status::Running { Status::Paused } else { status };
-        let head =
-            Head::new(Version::new(0, 0, last), first, base, status, UNIX_EPOCH + Duration::from_millis(updated_ms));
+        let version = Version { incarnation: 0, epoch: 0, sequence: last };
+        let head = Head { version, first, base, status, updated_at: UNIX_EPOCH + Duration::from_millis(updated_ms) };
         Ok(Self { id: thread, head, records, overwrite: false })
     }
 

@@ -1,19 +1,22 @@
-//! Pruning and expiry. They need none of the user's types, so the command shares them with apps.
+//! Pruning, expiry and passes over many threads. They need none of the user's types, so the command shares them with apps.
 
 mod prune;
-mod sweep;
+mod report;
 
 use std::time::{Duration, SystemTime};
 
-pub use self::sweep::Sweep;
+pub use self::report::Report;
 pub(crate) use self::{
     prune::{Snapshots, prune},
-    sweep::sweep,
+    report::each_thread,
 };
 use crate::{
     checkpoint::{Checkpointer, Delete, Head, Status, ThreadId},
     error::{Error, ErrorKind},
 };
+
+/// What changes under this many attempts in a row counts as busy.
+pub(crate) const ATTEMPTS: usize = 3;
 
 /// Whether nothing has been committed to the thread for `idle`, as of `now`.
 pub(crate) fn is_idle(head: Head, idle: Duration, now: SystemTime) -> bool {

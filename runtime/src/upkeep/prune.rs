@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use async_trait::async_trait;
 
-use super::{changed_meanwhile, refuse_running};
+use super::{ATTEMPTS, changed_meanwhile, refuse_running};
 use crate::{
     checkpoint::{
         Checkpointer, Committed, Head, Record, Replace, ThreadId,
@@ -16,9 +16,6 @@ use crate::{
     },
     error::{Error, ErrorKind},
 };
-
-/// A thread that changes under this many attempts in a row counts as busy.
-const ATTEMPTS: usize = 3;
 
 /// Makes snapshots, which takes the user's types.
 #[async_trait]

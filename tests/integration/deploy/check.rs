@@ -1,6 +1,6 @@
 use std::sync::atomic::Ordering::SeqCst;
 
-use stategraph::{CheckReport, prelude::*};
+use stategraph::{Report, prelude::*};
 
 use crate::rig::*;
 
@@ -11,7 +11,7 @@ graph! {
     }
 }
 
-fn failing(report: &CheckReport) -> Vec<&str> {
+fn failing(report: &Report) -> Vec<&str> {
     report.errors().iter().filter_map(|error| error.thread_id()).collect()
 }
 
@@ -27,13 +27,13 @@ async fn every_failing_thread_is_reported_over_several_pages() {
     let (new, commits) = (Shorter::new().with_checkpointer(store.clone()), store.commits.load(SeqCst));
 
     let report = new.check_threads().await.unwrap();
-    assert_eq!((report.checked(), report.partly_checked()), (200, 196));
+    assert_eq!((report.visited(), report.partly_checked()), (200, 196));
     assert_eq!(failing(&report), ["000", "099", "100", "199"]);
     assert_eq!(report.to_string().lines().count(), 5);
 
     let new = new.with_question::<Ask>();
     let first = new.check_threads().max_errors(2).await.unwrap();
-    assert_eq!((first.checked(), first.partly_checked(), failing(&first)), (100, 0, vec!["000", "099"]));
+    assert_eq!((first.visited(), first.partly_checked(), failing(&first)), (100, 0, vec!["000", "099"]));
     assert_eq!(failing(&new.check_threads().after("099").await.unwrap()), ["100", "199"]);
     assert!(old.check_threads().await.unwrap().errors().is_empty());
     assert_eq!(store.commits.load(SeqCst), commits);

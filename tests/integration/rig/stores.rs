@@ -8,7 +8,7 @@ use std::{
 
 use stategraph::{
     Error, Memory, Sqlite, async_trait,
-    checkpoint::{Checkpointer, Commit, Committed, Delete, Head, List, Read, Record, Replace, ThreadId},
+    checkpoint::{Checkpointer, Commit, Committed, Delete, Head, List, Read, Record, Renew, Replace, ThreadId},
 };
 
 pub async fn on_each_store(test: impl AsyncFn(Arc<dyn Checkpointer>)) {
@@ -66,8 +66,8 @@ impl Checkpointer for Watched {
         self.store.replace(replace).await
     }
 
-    async fn renew(&self, thread: &ThreadId, epoch: u64, lease: Duration) -> Result<bool, Error> {
-        if self.is_stalled.load(SeqCst) { Ok(true) } else { self.store.renew(thread, epoch, lease).await }
+    async fn renew(&self, renew: &Renew) -> Result<bool, Error> {
+        if self.is_stalled.load(SeqCst) { Ok(true) } else { self.store.renew(renew).await }
     }
 
     async fn list(&self, list: &List) -> Result<Vec<(ThreadId, Head)>, Error> {

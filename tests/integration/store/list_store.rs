@@ -5,12 +5,12 @@ use std::{
         Mutex, MutexGuard,
         atomic::{AtomicUsize, Ordering},
     },
-    time::{Duration, SystemTime},
+    time::SystemTime,
 };
 
 use stategraph::{
     Error, async_trait,
-    store::{Address, Entry, Nearest, Scan, Span, Store, Write},
+    store::{Address, Entry, Nearest, Remove, Scan, SetTtl, Span, Store, Swap, Write},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -24,6 +24,8 @@ pub enum Fault {
     ResetsCreation,
     RanksByDotProduct,
     MatchesByPrefix,
+    SwapsAnyExpiry,
+    ComparesThenSwaps,
 }
 
 #[derive(Default)]
@@ -44,7 +46,7 @@ impl ListStore {
 
     fn live(&self) -> MutexGuard<'_, Vec<Entry>> {
         let (mut entries, now) = (self.entries.lock().unwrap(), SystemTime::now());
-        entries.retain(|entry| self.has(Fault::ShowsExpired) || entry.expires_at().is_none_or(|end| end > now));
+        entries.retain(|entry| self.has(Fault::ShowsExpired) || entry.is_live(now));
         entries
     }
 
@@ -59,7 +61,7 @@ impl ListStore {
     }
 
     fn is_in(&self, span: &Span, entry: &Entry) -> bool {
-        (span.start()..span.end()).contains(&entry.address())
+        span.contains(entry.address())
             || self.has(Fault::MatchesByPrefix) && entry.address().as_str().starts_with(span.start().as_str())
     }
 }
@@ -78,10 +80,22 @@ impl Store for ListStore {
         }
         let entry = Entry::new(write.address().clone(), bytes, created_at, now)
             .with_vector(write.vector().or(old_vector).map(<[f32]>::to_vec))
-            .with_expiry(write.ttl().map(|ttl| now + ttl));
+            .with_expires_at(write.ttl().map(|ttl| now + ttl));
         let place = entries.partition_point(|other| other.address() < entry.address());
         entries.insert(place, entry);
         Ok(())
+    }
+
+    /// Correct only on a runtime with one thread.
+    async fn swap(&self, swap: &Swap) -> Result<bool, Error> {
+        let mut current = self.live().iter().find(|entry| self.same(entry.address(), swap.write().address())).cloned();
+        if self.has(Fault::SwapsAnyExpiry) {
+            current = current.map(|entry| entry.with_expires_at(swap.expected().and_then(Entry::expires_at)));
+        }
+        if self.has(Fault::ComparesThenSwaps) {
+            tokio::task::yield_now().await;
+        }
+        if swap.applies_to(current.as_ref()) { self.write(swap.write()).await.map(|()| true) } else { Ok(false) }
     }
 
     async fn scan(&self, scan: &Scan) -> Result<Vec<Entry>, Error> {
@@ -89,14 +103,16 @@ impl Store for ListStore {
         Ok(self.live().iter().filter(|entry| self.is_in(scan.span(), entry)).take(scan.limit()).cloned().collect())
     }
 
-    async fn remove(&self, span: &Span) -> Result<u64, Error> {
-        Ok(self.live().extract_if(.., |entry| self.is_in(span, entry)).count() as u64)
+    async fn remove(&self, remove: &Remove) -> Result<u64, Error> {
+        Ok(self.live().extract_if(.., |entry| self.is_in(remove.span(), entry)).count() as u64)
     }
 
-    async fn expire(&self, address: &Address, ttl: Option<Duration>) -> Result<bool, Error> {
+    async fn set_ttl(&self, set: &SetTtl) -> Result<bool, Error> {
         let mut entries = self.live();
-        let found = entries.iter_mut().find(|entry| self.same(entry.address(), address));
-        Ok(found.map(|entry| *entry = entry.clone().with_expiry(ttl.map(|ttl| SystemTime::now() + ttl))).is_some())
+        let found = entries.iter_mut().find(|entry| self.same(entry.address(), set.address()));
+        Ok(found
+            .map(|entry| *entry = entry.clone().with_expires_at(set.ttl().map(|ttl| SystemTime::now() + ttl)))
+            .is_some())
     }
 
     async fn sweep(&self) -> Result<(), Error> {

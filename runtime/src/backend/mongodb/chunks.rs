@@ -15,9 +15,9 @@ use super::{
     Shared,
     fault::Failure,
     head::Log,
-    values::{binary, number, signed, take_byte_strings},
+    values::{binary, number, take_byte_strings},
 };
-use crate::checkpoint::ThreadId;
+use crate::{backend::numbers::signed, checkpoint::ThreadId};
 
 /// Small, so that reading one record fetches few others.
 const CHUNK_BYTES: usize = 64 << 10;

@@ -19,7 +19,7 @@ use super::{
     values::all,
 };
 use crate::{
-    backend::clock::millis,
+    backend::numbers::millis,
     checkpoint::{ThreadId, Version},
 };
 

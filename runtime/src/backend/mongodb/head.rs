@@ -13,12 +13,15 @@ use mongodb::bson::{Document, doc, oid::ObjectId};
 
 use super::{
     fault::Failure,
-    values::{number, signed, take_byte_strings, time},
+    values::{number, take_byte_strings, time},
 };
-use crate::checkpoint::{Head, Status, ThreadId, Version};
+use crate::{
+    backend::numbers::signed,
+    checkpoint::{Head, Status, StoredHead, ThreadId, Version},
+};
 
 pub(super) fn version_fields(version: Version) -> Document {
-    let [incarnation, epoch, sequence] = [version.incarnation(), version.epoch(), version.sequence()].map(signed);
+    let [incarnation, epoch, sequence] = [version.incarnation, version.epoch, version.sequence].map(signed);
     doc! { "incarnation": incarnation, "epoch": epoch, "sequence": sequence }
 }
 
@@ -38,7 +41,7 @@ pub(super) fn lapsed() -> Document {
 pub(super) fn head_fields() -> Document {
     doc! {
         "incarnation": 1, "epoch": 1, "sequence": 1, "first": 1, "base": 1, "status": 1, "updated": 1,
-        "lapsed": lapsed(),
+        "lease": 1, "now": "$$NOW",
     }
 }
 
@@ -47,20 +50,20 @@ pub(super) fn version(document: &Document) -> Result<Option<Version>, Failure> {
         return Ok(None);
     }
     let field = |name| number(document, name).ok_or(Failure::Damaged);
-    Ok(Some(Version::new(field("incarnation")?, field("epoch")?, field("sequence")?)))
+    Ok(Some(Version { incarnation: field("incarnation")?, epoch: field("epoch")?, sequence: field("sequence")? }))
 }
 
 pub(super) fn head(document: &Document) -> Result<Option<Head>, Failure> {
     let parse = |version| {
-        let status =
-            Status::from_name(document.get_str("status").ok()?)?.given_lease(document.get_bool("lapsed").ok()?);
-        Some(Head::new(
+        let head = StoredHead {
             version,
-            number(document, "first")?,
-            number(document, "base")?,
-            status,
-            time(document, "updated")?,
-        ))
+            first: number(document, "first")?,
+            base: number(document, "base")?,
+            status: Status::from_name(document.get_str("status").ok()?)?,
+            updated_at: time(document, "updated")?,
+            lease_ends_at: time(document, "lease")?,
+        };
+        Some(head.as_of(time(document, "now")?))
     };
     version(document)?.map(|version| parse(version).ok_or(Failure::Damaged)).transpose()
 }

@@ -9,12 +9,13 @@ use mongodb::bson::{Bson, DateTime, Document, doc};
 
 use super::{
     MongoDb, Shared, drafts,
-    fault::Failure,
+    fault::{Failure, unless_duplicate},
     values::{all, binary, from_now, into_bytes, time},
 };
 use crate::{
+    backend::numbers::{millis_since_1970, vector_bytes, vector_from},
     error::Error,
-    store::{Address, Entry, Scan, Span, Store, Write},
+    store::{Address, Entry, Remove, Scan, SetTtl, Span, Store, Swap, Write},
 };
 
 #[async_trait]
@@ -23,19 +24,24 @@ impl Store for MongoDb {
         self.run(request.clone(), write).await
     }
 
+    async fn swap(&self, request: &Swap) -> Result<bool, Error> {
+        self.run_swap(request.clone(), swap).await
+    }
+
     async fn scan(&self, request: &Scan) -> Result<Vec<Entry>, Error> {
         self.run(request.clone(), scan).await
     }
 
-    async fn remove(&self, span: &Span) -> Result<u64, Error> {
+    async fn remove(&self, request: &Remove) -> Result<u64, Error> {
+        let span = request.span();
         let count = self.run(doc! { "_id": within(span), "$expr": is_live() }, remove).await?;
         // Expired entries go too, uncounted: whoever deletes a user's items wants none left in the collection.
         self.run(doc! { "_id": within(span), "$expr": has_expired() }, remove).await?;
         Ok(count)
     }
 
-    async fn expire(&self, address: &Address, ttl: Option<Duration>) -> Result<bool, Error> {
-        self.run((address.clone(), ttl), expire).await
+    async fn set_ttl(&self, request: &SetTtl) -> Result<bool, Error> {
+        self.run(request.clone(), set_ttl).await
     }
 
     async fn sweep(&self) -> Result<(), Error> {
@@ -62,14 +68,30 @@ fn deadline(ttl: Option<Duration>) -> Bson {
     ttl.map_or_else(|| "$$REMOVE".into(), |ttl| from_now(ttl).into())
 }
 
-async fn write(db: Arc<Shared>, write: Arc<Write>) -> Result<(), Failure> {
-    let vector = write.vector().map(|vector| binary(vector.iter().flat_map(|x| x.to_le_bytes()).collect::<Vec<_>>()));
-    let fields = doc! {
+fn update(write: &Write) -> Vec<Document> {
+    vec![doc! { "$set": {
         "created": { "$cond": [has_expired(), "$$NOW", { "$ifNull": ["$created", "$$NOW"] }] },
-        "updated": "$$NOW", "expires": deadline(write.ttl()), "body": binary(write.bytes()), "vector": vector,
-    };
-    db.items.update_one(doc! { "_id": write.address().as_str() }, vec![doc! { "$set": fields }]).upsert(true).await?;
+        "updated": "$$NOW", "expires": deadline(write.ttl()), "body": binary(write.bytes()),
+        "vector": write.vector().map(vector_bytes).map(binary),
+    } }]
+}
+
+async fn write(db: Arc<Shared>, write: Arc<Write>) -> Result<(), Failure> {
+    db.items.update_one(doc! { "_id": write.address().as_str() }, update(&write)).upsert(true).await?;
     Ok(())
+}
+
+async fn swap(db: Arc<Shared>, swap: Arc<Swap>) -> Result<bool, Failure> {
+    let (address, update) = (swap.write().address().as_str(), update(swap.write()));
+    let Some(expected) = swap.expected() else {
+        // The filter of an upsert cannot ask for the time.
+        db.items.delete_one(doc! { "_id": address, "$expr": has_expired() }).await?;
+        let vacant = doc! { "_id": address, "created": { "$exists": false } };
+        return Ok(unless_duplicate(db.items.update_one(vacant, update).upsert(true).await)?.is_some());
+    };
+    let expires = expected.expires_at().map(|time| DateTime::from_millis(millis_since_1970(time)));
+    let filter = doc! { "_id": address, "body": binary(expected.bytes()), "expires": expires, "$expr": is_live() };
+    Ok(db.items.update_one(filter, update).await?.matched_count > 0)
 }
 
 async fn scan(db: Arc<Shared>, scan: Arc<Scan>) -> Result<Vec<Entry>, Failure> {
@@ -87,19 +109,18 @@ async fn scan(db: Arc<Shared>, scan: Arc<Scan>) -> Result<Vec<Entry>, Failure> {
 
 fn entry(mut document: Document, has_bytes: bool) -> Option<Entry> {
     let bytes = if has_bytes { into_bytes(document.remove("body")?)? } else { Vec::new() };
-    let vector = document.remove("vector").and_then(into_bytes);
-    let vector = vector.map(|vector| vector.as_chunks().0.iter().map(|x| f32::from_le_bytes(*x)).collect());
+    let vector = document.remove("vector").and_then(into_bytes).map(vector_from);
     let address = Address::new(document.get_str("_id").ok()?);
     let entry = Entry::new(address, bytes, time(&document, "created")?, time(&document, "updated")?);
-    Some(entry.with_vector(vector).with_expiry(time(&document, "expires")))
+    Some(entry.with_vector(vector).with_expires_at(time(&document, "expires")))
 }
 
 async fn remove(db: Arc<Shared>, filter: Arc<Document>) -> Result<u64, Failure> {
     Ok(db.items.delete_many(Document::clone(&filter)).await?.deleted_count)
 }
 
-async fn expire(db: Arc<Shared>, request: Arc<(Address, Option<Duration>)>) -> Result<bool, Failure> {
-    let (address, ttl) = &*request;
+async fn set_ttl(db: Arc<Shared>, request: Arc<SetTtl>) -> Result<bool, Failure> {
+    let SetTtl { address, ttl } = &*request;
     let filter = doc! { "_id": address.as_str(), "$expr": is_live() };
     Ok(db.items.update_one(filter, vec![doc! { "$set": { "expires": deadline(*ttl) } }]).await?.matched_count > 0)
 }

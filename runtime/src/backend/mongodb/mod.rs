@@ -22,7 +22,7 @@ use std::{fmt, sync::Arc, time::Duration};
 use mongodb::{Collection, Database, bson::Document};
 
 use self::fault::Failure;
-use super::server::{Fault, Place, ServerOptions, repeat};
+use super::server::{Fault, Place, ServerOptions, repeat, repeat_swap};
 use crate::error::Error;
 
 /// Keeps threads, and the items of a [store](crate::store), in MongoDB: a standalone server or a replica set. Clones
@@ -70,6 +70,15 @@ impl MongoDb {
     {
         let request = Arc::new(request);
         repeat(&self.0.place, self.0.timeout, || self.to_the_end(operation(self.0.clone(), request.clone()))).await
+    }
+
+    /// For a compare-and-swap, which says whether it is stored.
+    async fn run_swap<R, F>(&self, request: R, operation: fn(Arc<Shared>, Arc<R>) -> F) -> Result<bool, Error>
+    where
+        F: Future<Output = Result<bool, Failure>> + Send + 'static,
+    {
+        let request = Arc::new(request);
+        repeat_swap(&self.0.place, self.0.timeout, || self.to_the_end(operation(self.0.clone(), request.clone()))).await
     }
 
     /// The driver's futures must not be dropped halfway, and ours may be.

@@ -9,9 +9,12 @@ use super::{
     chunks::{Chunk, MAX_RECORDS},
     fault::Failure,
     head::Log,
-    values::{all, signed},
+    values::all,
 };
-use crate::checkpoint::{Read, Record, ThreadId, record::damaged};
+use crate::{
+    backend::numbers::signed,
+    checkpoint::{Read, Record, ThreadId, record::damaged},
+};
 
 pub(super) async fn read(db: Arc<Shared>, read: Arc<Read>) -> Result<Vec<Record>, Failure> {
     let (thread, wanted) = (read.thread(), read.sequences());

@@ -1,6 +1,6 @@
 //! The [`Checkpointer`] half of [`MongoDb`].
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use mongodb::bson::doc;
@@ -10,12 +10,12 @@ use super::{
     fault::Failure,
     head::{self, head_fields, lapsed},
     read,
-    values::{all, from_now, signed},
+    values::{all, from_now},
     write::{self, Deleted},
 };
 use crate::{
-    backend::server::repeat_swap,
-    checkpoint::{Checkpointer, Commit, Committed, Delete, Head, List, Read, Record, Replace, Status, ThreadId},
+    backend::numbers::signed,
+    checkpoint::{Checkpointer, Commit, Committed, Delete, Head, List, Read, Record, Renew, Replace, Status, ThreadId},
     error::Error,
 };
 
@@ -30,17 +30,15 @@ impl Checkpointer for MongoDb {
     }
 
     async fn commit(&self, commit: &Commit) -> Result<Committed, Error> {
-        let (db, commit) = (&self.0, Arc::new(commit.clone()));
-        repeat_swap(&db.place, db.timeout, || self.to_the_end(write::commit(db.clone(), commit.clone()))).await
+        self.run_swap(commit.clone(), write::commit).await.map(Committed::of)
     }
 
     async fn replace(&self, replace: &Replace) -> Result<Committed, Error> {
-        let (db, replace) = (&self.0, Arc::new(replace.clone()));
-        repeat_swap(&db.place, db.timeout, || self.to_the_end(write::replace(db.clone(), replace.clone()))).await
+        self.run_swap(replace.clone(), write::replace).await.map(Committed::of)
     }
 
-    async fn renew(&self, thread: &ThreadId, epoch: u64, lease: Duration) -> Result<bool, Error> {
-        self.run((thread.clone(), epoch, lease), renew).await
+    async fn renew(&self, request: &Renew) -> Result<bool, Error> {
+        self.run(request.clone(), renew).await
     }
 
     async fn list(&self, request: &List) -> Result<Vec<(ThreadId, Head)>, Error> {
@@ -61,8 +59,8 @@ async fn find_head(db: Arc<Shared>, thread: Arc<ThreadId>) -> Result<Option<Head
     head::head(&found.unwrap_or_default())
 }
 
-async fn renew(db: Arc<Shared>, request: Arc<(ThreadId, u64, Duration)>) -> Result<bool, Failure> {
-    let (thread, epoch, lease) = &*request;
+async fn renew(db: Arc<Shared>, renew: Arc<Renew>) -> Result<bool, Failure> {
+    let Renew { thread, epoch, lease } = &*renew;
     let filter = doc! { "_id": thread.as_str(), "epoch": signed(*epoch), "status": Status::Running.name() };
     Ok(db.threads.update_one(filter, vec![doc! { "$set": { "lease": from_now(*lease) } }]).await?.matched_count > 0)
 }

@@ -7,10 +7,7 @@ use mongodb::{
     bson::{Binary, Bson, Document, doc, spec::BinarySubtype},
 };
 
-use crate::{
-    backend::clock::{millis, time_at},
-    limits::MAX_TTL,
-};
+use crate::backend::numbers::{millis, time_at};
 
 pub(super) fn binary(bytes: impl Into<Vec<u8>>) -> Bson {
     Bson::Binary(Binary { subtype: BinarySubtype::Generic, bytes: bytes.into() })
@@ -18,11 +15,6 @@ pub(super) fn binary(bytes: impl Into<Vec<u8>>) -> Bson {
 
 pub(super) fn into_bytes(value: Bson) -> Option<Vec<u8>> {
     if let Bson::Binary(binary) = value { Some(binary.bytes) } else { None }
-}
-
-/// MongoDB has no unsigned numbers. All that we store fit, and only the bound of a range can be greater.
-pub(super) fn signed(number: u64) -> i64 {
-    number.try_into().unwrap_or(i64::MAX)
 }
 
 /// A dump in JSON and back narrows small numbers to 32 bits.
@@ -43,7 +35,7 @@ pub(super) fn time(document: &Document, field: &str) -> Option<SystemTime> {
 
 /// An expression for a time by the server's clock.
 pub(super) fn from_now(duration: Duration) -> Document {
-    doc! { "$add": ["$$NOW", millis(duration.min(MAX_TTL))] }
+    doc! { "$add": ["$$NOW", millis(duration)] }
 }
 
 pub(super) async fn all(mut cursor: Cursor<Document>) -> mongodb::error::Result<Vec<Document>> {

@@ -1,4 +1,4 @@
-//! One try of a commit, a replace or a delete.
+//! One try of a commit or a replace, which says whether that is stored, or of a delete.
 
 use std::sync::Arc;
 
@@ -10,10 +10,10 @@ use super::{
     drafts,
     fault::{Failure, unless_duplicate},
     head::{self, Log, at, version_fields},
-    values::{binary, from_now, signed},
+    values::{binary, from_now},
 };
 use crate::{
-    backend::clock::millis_since_1970,
+    backend::numbers::{millis_since_1970, signed},
     checkpoint::{Commit, Committed, Delete, Replace, ThreadId, Version},
     error::{Error, ErrorKind},
 };
@@ -23,14 +23,14 @@ const TAIL_BYTES: usize = 16 << 10;
 /// A write that missed the head starts again if that still has the expected version, as after a sweep took its draft.
 const MAX_ROUNDS: usize = 16;
 
-pub(super) async fn commit(db: Arc<Shared>, commit: Arc<Commit>) -> Result<Committed, Failure> {
+pub(super) async fn commit(db: Arc<Shared>, commit: Arc<Commit>) -> Result<bool, Failure> {
     let records: Vec<&[u8]> = commit.records().map(|(_, bytes)| bytes).collect();
     for _ in 0..MAX_ROUNDS {
         if append_to_tail(&db, &commit, &records).await? || append_segment(&db, &commit, &records).await? {
-            return Ok(Committed::Stored);
+            return Ok(true);
         }
         if let Some(outcome) = commit.outcome_without_writing(settled_version(&db, commit.thread()).await?) {
-            return Ok(outcome);
+            return Ok(outcome == Committed::Stored);
         }
     }
     Err(never_took(&db))
@@ -82,26 +82,26 @@ fn sealing(mut fields: Document, log: &Log, segment: Option<ObjectId>) -> Docume
     fields
 }
 
-pub(super) async fn replace(db: Arc<Shared>, replace: Arc<Replace>) -> Result<Committed, Failure> {
+pub(super) async fn replace(db: Arc<Shared>, replace: Arc<Replace>) -> Result<bool, Failure> {
     let (thread, expected, head) = (replace.thread(), replace.expected(), replace.head());
     let records: Vec<&[u8]> = replace.records().map(|(_, bytes)| bytes).collect();
-    let mut fields = version_fields(head.version());
+    let mut fields = version_fields(head.version);
     fields.extend(doc! {
-        "base": signed(head.base()), "status": head.status().name(),
-        "lease": DateTime::from_millis(0), "updated": DateTime::from_millis(millis_since_1970(head.updated_at())),
+        "base": signed(head.base), "status": head.status.name(),
+        "lease": DateTime::from_millis(0), "updated": DateTime::from_millis(millis_since_1970(head.updated_at)),
     });
     for _ in 0..MAX_ROUNDS {
         let draft = ObjectId::new();
         if drafts::begin(&db, thread, expected, draft).await?.is_some() {
-            let log = Log::empty(draft, head.first());
+            let log = Log::empty(draft, head.first);
             chunks::insert(&db, thread, &log, draft, &records).await?;
             let fields = sealing(fields.clone(), &log, (!records.is_empty()).then_some(draft));
             if drafts::finish(&db, thread, expected, draft, fields, true).await? {
-                return Ok(Committed::Stored);
+                return Ok(true);
             }
         }
         if let Some(outcome) = replace.outcome_without_writing(settled_version(&db, thread).await?) {
-            return Ok(outcome);
+            return Ok(outcome == Committed::Stored);
         }
     }
     Err(never_took(&db))

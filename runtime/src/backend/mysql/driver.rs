@@ -121,7 +121,7 @@ impl Driver for MyDriver {
         let worded = |advice| self.error(advice, &error);
         let lost = || Fault::Unknown(worded("dropped the connection; check that it is running"));
         let too_large =
-            || Fault::Final(worded("takes too little at once; raise `max_allowed_packet` to 8 MiB or more"));
+            || Fault::Final(worded("takes too little at once; raise `max_allowed_packet` to 16 MiB or more"));
         match &error {
             MyError::Server(cause) => match cause.code {
                 code if is_ending(code) => lost(),

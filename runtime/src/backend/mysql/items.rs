@@ -1,9 +1,7 @@
 //! The [`Store`] half of [`MySql`].
 
-use std::time::Duration;
-
 use async_trait::async_trait;
-use mysql_async::{Error as MyError, Row, prelude::Queryable};
+use mysql_async::{Error as MyError, Row, Value, prelude::Queryable};
 
 use super::{
     MySql,
@@ -11,13 +9,15 @@ use super::{
 };
 use crate::{
     backend::{
-        clock::time_at,
-        server::repeat,
-        sql::{DELETE_BATCH, SWEPT_BY_A_WRITE, span_ms},
+        numbers::{millis, millis_since_1970, time_at, vector_bytes, vector_from},
+        server::{repeat, repeat_swap},
+        sql::{DELETE_BATCH, SWEPT_BY_A_WRITE},
     },
     error::Error,
-    store::{Address, Entry, Scan, Span, Store, Write},
+    store::{Address, Entry, Remove, Scan, SetTtl, Span, Store, Swap, Write},
 };
+
+const DUPLICATE_KEY: u16 = 1062;
 
 #[async_trait]
 impl Store for MySql {
@@ -25,20 +25,40 @@ impl Store for MySql {
         if write.ttl().is_some() {
             self.delete_expired(SWEPT_BY_A_WRITE).await?;
         }
-        // Prepared, since an item in hexadecimal would be twice as large. `created_ms` must see the old expiry.
+        // `created_ms` must see the old expiry.
         let sql = format!(
-            "INSERT INTO {} (address, created_ms, updated_ms, expires_ms, embedding, body)
-             VALUES (?, {NOW}, {NOW}, {NOW} + CAST(? AS SIGNED), ?, ?)
-             ON DUPLICATE KEY UPDATE created_ms = IF(expires_ms <= {NOW}, {NOW}, created_ms), updated_ms = {NOW},
+            "{} ON DUPLICATE KEY UPDATE created_ms = IF(expires_ms <= {NOW}, {NOW}, created_ms), updated_ms = {NOW},
                  expires_ms = VALUES(expires_ms), embedding = VALUES(embedding), body = VALUES(body)",
-            self.items()
+            self.insert()
         );
-        let vector = write.vector().map(|vector| vector.iter().flat_map(|x| x.to_le_bytes()).collect::<Vec<_>>());
-        let params = (key(write.address()).0, write.ttl().map(span_ms), vector.as_deref(), write.bytes());
         repeat(&self.0.place, self.0.settings.timeout, || async {
             let mut loan = self.0.pool.lend().await?;
-            let result = loan.connection().exec_drop(sql.as_str(), params).await;
+            let result = loan.connection().exec_drop(sql.as_str(), values(write)).await;
             loan.end(result)
+        })
+        .await
+    }
+
+    async fn swap(&self, swap: &Swap) -> Result<bool, Error> {
+        let (table, mut params) = (self.items(), values(swap.write()));
+        let sql = if let Some(expected) = swap.expected() {
+            params.extend([expected.bytes().into(), expected.expires_at().map(millis_since_1970).into()]);
+            format!(
+                "UPDATE {table} SET updated_ms = {NOW}, expires_ms = {NOW} + CAST(? AS SIGNED), embedding = ?, body = ?
+                 WHERE address = ? AND body = ? AND expires_ms <=> ? AND {}",
+                is_live()
+            )
+        } else {
+            self.delete_all(&format!("address = {} AND expires_ms <= {NOW}", key(swap.write().address()))).await?;
+            self.insert()
+        };
+        repeat_swap(&self.0.place, self.0.settings.timeout, || async {
+            let mut loan = self.0.pool.lend().await?;
+            let is_stored = match loan.connection().exec_drop(sql.as_str(), &params).await {
+                Err(MyError::Server(cause)) if cause.code == DUPLICATE_KEY => Ok(false),
+                result => result.map(|()| loan.connection().affected_rows() > 0),
+            };
+            loan.end(is_stored)
         })
         .await
     }
@@ -54,17 +74,17 @@ impl Store for MySql {
         self.0.query(&sql, entry).await
     }
 
-    async fn remove(&self, span: &Span) -> Result<u64, Error> {
-        let is_within = is_within(span);
+    async fn remove(&self, remove: &Remove) -> Result<u64, Error> {
+        let is_within = is_within(remove.span());
         let count = self.delete_all(&format!("{is_within} AND {}", is_live())).await?;
         // Expired rows go too, uncounted: whoever deletes a user's items wants none left in the table.
         self.delete_all(&format!("{is_within} AND expires_ms <= {NOW}")).await?;
         Ok(count)
     }
 
-    async fn expire(&self, address: &Address, ttl: Option<Duration>) -> Result<bool, Error> {
-        let expiry = ttl.map_or("NULL".into(), |ttl| format!("{NOW} + {}", span_ms(ttl)));
-        let (table, address, is_live) = (self.items(), key(address), is_live());
+    async fn set_ttl(&self, set: &SetTtl) -> Result<bool, Error> {
+        let expiry = set.ttl().map_or("NULL".into(), |ttl| format!("{NOW} + {}", millis(ttl)));
+        let (table, address, is_live) = (self.items(), key(set.address()), is_live());
         let sql = format!("UPDATE {table} SET expires_ms = {expiry} WHERE address = {address} AND {is_live}");
         Ok(self.0.change(&sql).await? > 0)
     }
@@ -78,6 +98,15 @@ impl Store for MySql {
 impl MySql {
     fn items(&self) -> String {
         format!("{}_items", self.0.settings.prefix)
+    }
+
+    /// It takes [`values`]. It is to be prepared, since an item in hexadecimal would be twice as large.
+    fn insert(&self) -> String {
+        format!(
+            "INSERT INTO {} (created_ms, updated_ms, expires_ms, embedding, body, address)
+             VALUES ({NOW}, {NOW}, {NOW} + CAST(? AS SIGNED), ?, ?, ?)",
+            self.items()
+        )
     }
 
     async fn delete_expired(&self, at_most: u64) -> Result<u64, Error> {
@@ -100,6 +129,11 @@ impl MySql {
     }
 }
 
+fn values(write: &Write) -> Vec<Value> {
+    let (ttl, vector) = (write.ttl().map(millis), write.vector().map(vector_bytes));
+    vec![ttl.into(), vector.into(), write.bytes().into(), key(write.address()).0.into()]
+}
+
 fn key(address: &Address) -> Hex<'_> {
     Hex(address.as_str().as_bytes())
 }
@@ -115,7 +149,6 @@ fn is_live() -> String {
 fn entry(row: &mut Row) -> Result<Entry, MyError> {
     let address = Address::new(String::from_utf8_lossy(&take::<Vec<u8>>(row, 0)?));
     let entry = Entry::new(address, take(row, 4)?, time_at(take(row, 1)?), time_at(take(row, 2)?));
-    let vector = take::<Option<Vec<u8>>>(row, 5)?;
-    let vector = vector.map(|vector| vector.as_chunks().0.iter().map(|x| f32::from_le_bytes(*x)).collect());
-    Ok(entry.with_vector(vector).with_expiry(take::<Option<i64>>(row, 3)?.map(time_at)))
+    let vector = take::<Option<Vec<u8>>>(row, 5)?.map(vector_from);
+    Ok(entry.with_vector(vector).with_expires_at(take::<Option<i64>>(row, 3)?.map(time_at)))
 }

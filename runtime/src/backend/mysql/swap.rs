@@ -8,12 +8,9 @@ use std::fmt::Write;
 use mysql_async::{Conn, Error as MyError, prelude::Queryable};
 
 use super::text::{Hex, NOW, run, take};
-use crate::{
-    backend::{
-        server::Settings,
-        sql::heads::{Change, Swap},
-    },
-    checkpoint::Committed,
+use crate::backend::{
+    server::Settings,
+    sql::change::{Change, Kind},
 };
 
 /// Far below any server's `max_allowed_packet`.
@@ -25,10 +22,11 @@ const MESSAGE_BYTES: usize = 1 << 20;
 /// The version of a head that this transaction has just inserted. It is never committed.
 const UNBORN: i64 = -1;
 
-pub(super) async fn write(connection: &mut Conn, settings: &Settings, swap: &Swap<'_>) -> Result<Committed, MyError> {
+/// Says whether the change is stored.
+pub(super) async fn write(connection: &mut Conn, settings: &Settings, change: &Change<'_>) -> Result<bool, MyError> {
     let prefix = &settings.prefix;
-    let (mut sql, mut epilogue) = (begin(prefix, swap), "");
-    let parts = (swap.preceding() + 1..).zip(&swap.records).flat_map(|(sequence, record)| {
+    let (mut sql, mut epilogue) = (begin(prefix, change), "");
+    let parts = (change.preceding() + 1..).zip(&change.records).flat_map(|(sequence, record)| {
         let parts = record.chunks(PART_BYTES).chain(record.is_empty().then_some(*record));
         (0u32..).zip(parts).map(move |(part, bytes)| (sequence, part, bytes))
     });
@@ -60,17 +58,18 @@ pub(super) async fn write(connection: &mut Conn, settings: &Settings, swap: &Swa
         }
     }
     _ = write!(sql, "COMMIT; {epilogue} SELECT @thread IS NOT NULL");
-    let is_stored = is_true(connection, &sql).await? || {
-        let is_repeat = format!("SELECT TRUE FROM {prefix}_threads WHERE {}", is_at(swap.name, Some(swap.version)));
-        is_true(connection, &is_repeat).await?
-    };
-    Ok(if is_stored { Committed::Stored } else { Committed::Conflict })
+    if is_true(connection, &sql).await? {
+        return Ok(true);
+    }
+    let is_repeat = format!("SELECT TRUE FROM {prefix}_threads WHERE {}", is_at(change.name, Some(change.version)));
+    is_true(connection, &is_repeat).await
 }
 
 /// Opens the transaction, sets `@thread` and swaps the head.
-fn begin(prefix: &str, swap: &Swap<'_>) -> String {
-    let (name, [incarnation, epoch, sequence], base, status) = (Hex(swap.name), swap.version, swap.base, swap.status);
-    let create = match swap.expected {
+fn begin(prefix: &str, change: &Change<'_>) -> String {
+    let (name, [incarnation, epoch, sequence], base, status) =
+        (Hex(change.name), change.version, change.base, change.status);
+    let create = match change.expected {
         Some(_) => String::new(),
         None => format!(
             "INSERT INTO {prefix}_threads SET name = {name}, incarnation = {UNBORN}, epoch = {UNBORN},
@@ -78,12 +77,10 @@ fn begin(prefix: &str, swap: &Swap<'_>) -> String {
              ON DUPLICATE KEY UPDATE base = base;"
         ),
     };
-    let lock = lock_head(prefix, swap.name, Some(swap.expected.unwrap_or([UNBORN; 3])));
-    let (rest, clear) = match swap.change {
-        Change::Append { lease_ms } => {
-            (format!("lease_ends_ms = {NOW} + {lease_ms}, updated_ms = {NOW}"), String::new())
-        }
-        Change::Replace { first, updated_ms } => (
+    let lock = lock_head(prefix, change.name, Some(change.expected.unwrap_or([UNBORN; 3])));
+    let (rest, clear) = match change.kind {
+        Kind::Append { lease_ms } => (format!("lease_ends_ms = {NOW} + {lease_ms}, updated_ms = {NOW}"), String::new()),
+        Kind::Replace { first, updated_ms } => (
             format!("first = {first}, lease_ends_ms = 0, updated_ms = {updated_ms}"),
             format!("DELETE FROM {prefix}_records WHERE thread = @thread;"),
         ),

@@ -1,7 +1,5 @@
 //! The [`Checkpointer`] half of [`MySql`].
 
-use std::time::Duration;
-
 use async_trait::async_trait;
 use mysql_async::{Error as MyError, Row};
 
@@ -12,14 +10,12 @@ use super::{
 };
 use crate::{
     backend::{
+        head_row::{HeadRow, columns, reads_as},
+        numbers::{millis, signed},
         server::repeat_swap,
-        sql::{
-            bigint,
-            heads::{HeadRow, Swap, columns, numbers, reads_as},
-            span_ms,
-        },
+        sql::change::{Change, numbers},
     },
-    checkpoint::{Checkpointer, Commit, Committed, Delete, Head, List, Read, Record, Replace, ThreadId},
+    checkpoint::{Checkpointer, Commit, Committed, Delete, Head, List, Read, Record, Renew, Replace, ThreadId},
     error::Error,
 };
 
@@ -38,8 +34,8 @@ impl Checkpointer for MySql {
             "SELECT log.sequence, body FROM {prefix}_threads JOIN {prefix}_records AS log ON thread = id
              WHERE name = {name} AND incarnation = {incarnation} AND log.sequence BETWEEN {} AND {}
              ORDER BY log.sequence, part",
-            bigint(first),
-            bigint(last)
+            signed(first),
+            signed(last)
         );
         let mut records = Vec::<Record>::new();
         for part in self.0.query(&sql, |row| Ok(Record::new(take(row, 0)?, take(row, 1)?))).await? {
@@ -52,15 +48,16 @@ impl Checkpointer for MySql {
     }
 
     async fn commit(&self, commit: &Commit) -> Result<Committed, Error> {
-        self.0.swap(&Swap::commit(commit)).await
+        self.0.swap(&Change::commit(commit)).await
     }
 
     async fn replace(&self, replace: &Replace) -> Result<Committed, Error> {
-        self.0.swap(&Swap::replace(replace)).await
+        self.0.swap(&Change::replace(replace)).await
     }
 
-    async fn renew(&self, thread: &ThreadId, epoch: u64, lease: Duration) -> Result<bool, Error> {
-        let (prefix, name, lease) = (&self.0.settings.prefix, name(thread), span_ms(lease));
+    async fn renew(&self, renew: &Renew) -> Result<bool, Error> {
+        let (prefix, name, lease) = (&self.0.settings.prefix, name(renew.thread()), millis(renew.lease()));
+        let epoch = renew.epoch();
         let sql = format!(
             "UPDATE {prefix}_threads SET lease_ends_ms = {NOW} + {lease}
              WHERE name = {name} AND epoch = {epoch} AND status = 'running'"
@@ -70,7 +67,7 @@ impl Checkpointer for MySql {
 
     async fn list(&self, list: &List) -> Result<Vec<(ThreadId, Head)>, Error> {
         let (prefix, columns, is_wanted) = (&self.0.settings.prefix, columns(NOW), reads_as(list.status(), NOW));
-        let (after, limit) = (list.after().map_or(Hex(&[]), name), list.limit().map_or(i64::MAX, bigint));
+        let (after, limit) = (list.after().map_or(Hex(&[]), name), list.limit().map_or(i64::MAX, signed));
         let sql = format!(
             "SELECT {columns} FROM {prefix}_threads WHERE name > {after} AND {is_wanted} ORDER BY name LIMIT {limit}"
         );
@@ -91,13 +88,14 @@ impl Checkpointer for MySql {
 }
 
 impl Server {
-    async fn swap(&self, swap: &Swap<'_>) -> Result<Committed, Error> {
+    async fn swap(&self, change: &Change<'_>) -> Result<Committed, Error> {
         repeat_swap(&self.place, self.settings.timeout, || async {
             let mut loan = self.pool.lend().await?;
-            let outcome = swap::write(loan.connection(), &self.settings, swap).await;
-            loan.end(outcome)
+            let is_stored = swap::write(loan.connection(), &self.settings, change).await;
+            loan.end(is_stored)
         })
         .await
+        .map(Committed::of)
     }
 }
 

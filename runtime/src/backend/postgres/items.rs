@@ -1,46 +1,51 @@
 //! The [`Store`] half of [`Postgres`].
 
-use std::time::Duration;
-
 use async_trait::async_trait;
 use tokio_postgres::{Error as PgError, Row, types::Type};
 
 use super::{NOW, Param, Postgres, nearest};
 use crate::{
     backend::{
-        clock::time_at,
-        sql::{DELETE_BATCH, SWEPT_BY_A_WRITE, bigint, span_ms},
+        numbers::{millis, millis_since_1970, signed, time_at},
+        server::repeat_swap,
+        sql::{DELETE_BATCH, SWEPT_BY_A_WRITE},
     },
     error::Error,
-    store::{Address, Entry, Nearest, Scan, Span, Store, Write},
+    store::{Address, Entry, Nearest, Remove, Scan, SetTtl, Store, Swap, Write},
 };
 
 #[async_trait]
 impl Store for Postgres {
     async fn write(&self, write: &Write) -> Result<(), Error> {
-        let table = self.items();
-        let sweep = write.ttl().map_or_else(String::new, |_| {
-            format!("WITH swept AS ({})", delete_expired(&table, "address <> $1", SWEPT_BY_A_WRITE))
-        });
-        let sql = format!(
-            "{sweep} INSERT INTO {table} AS item (address, created_ms, updated_ms, expires_ms, body, embedding, dimensions, norm)
-             VALUES ($1, {NOW}, {NOW}, {NOW} + $2, $3, $4, cardinality($4), $5)
-             ON CONFLICT (address) DO UPDATE SET
-                 created_ms = CASE WHEN item.expires_ms <= excluded.created_ms THEN excluded.created_ms ELSE item.created_ms END,
-                 updated_ms = excluded.updated_ms, expires_ms = excluded.expires_ms, body = excluded.body,
-                 embedding = excluded.embedding, dimensions = excluded.dimensions, norm = excluded.norm"
-        );
-        let (address, ttl, bytes, vector) =
-            (key(write.address()), write.ttl().map(span_ms), write.bytes(), write.vector());
-        let norm = vector.map(nearest::norm);
-        let params: [Param<'_>; _] = [
-            (&address, Type::BYTEA),
-            (&ttl, Type::INT8),
-            (&bytes, Type::BYTEA),
-            (&vector, Type::FLOAT4_ARRAY),
-            (&norm, Type::FLOAT8),
-        ];
-        self.server.finds(&sql, &params).await.map(drop)
+        let values = Values::of(write);
+        self.server.finds(&self.upsert(write), &values.params()).await.map(drop)
+    }
+
+    async fn swap(&self, swap: &Swap) -> Result<bool, Error> {
+        let values = Values::of(swap.write());
+        let expected = swap.expected().map(|entry| (entry.bytes(), entry.expires_at().map(millis_since_1970)));
+        let mut params = values.params().to_vec();
+        let sql = match &expected {
+            None => {
+                format!("{} WHERE item.expires_ms <= excluded.created_ms RETURNING TRUE", self.upsert(swap.write()))
+            }
+            Some((bytes, expires_ms)) => {
+                params.extend::<[Param<'_>; _]>([(bytes, Type::BYTEA), (expires_ms, Type::INT8)]);
+                format!(
+                    "UPDATE {} SET updated_ms = {NOW}, expires_ms = {NOW} + $2, body = $3, embedding = $4,
+                         dimensions = cardinality($4), norm = $5
+                     WHERE address = $1 AND body = $6 AND expires_ms IS NOT DISTINCT FROM $7 AND {} RETURNING TRUE",
+                    self.items(),
+                    is_live()
+                )
+            }
+        };
+        repeat_swap(&self.server.place, self.server.settings.timeout, || async {
+            let mut loan = self.server.pool.lend().await?;
+            let rows = loan.connection().client.query_typed(&sql, &params).await;
+            loan.end(rows.map(|rows| !rows.is_empty()))
+        })
+        .await
     }
 
     async fn scan(&self, scan: &Scan) -> Result<Vec<Entry>, Error> {
@@ -52,11 +57,11 @@ impl Store for Postgres {
             self.items(),
             is_live()
         );
-        let (start, end, limit) = (key(scan.span().start()), key(scan.span().end()), bigint(scan.limit()));
+        let (start, end, limit) = (key(scan.span().start()), key(scan.span().end()), signed(scan.limit()));
         self.server.query(&sql, &[(&start, Type::BYTEA), (&end, Type::BYTEA), (&limit, Type::INT8)], entry).await
     }
 
-    async fn remove(&self, span: &Span) -> Result<u64, Error> {
+    async fn remove(&self, remove: &Remove) -> Result<u64, Error> {
         // Expired rows go too, uncounted: whoever deletes a user's items wants none left in the table.
         let sql = format!(
             "DELETE FROM {table} WHERE address = ANY (ARRAY (
@@ -66,7 +71,7 @@ impl Store for Postgres {
             is_live(),
             table = self.items()
         );
-        let (start, end, mut count) = (key(span.start()), key(span.end()), 0);
+        let (start, end, mut count) = (key(remove.span().start()), key(remove.span().end()), 0);
         loop {
             let params: [Param<'_>; _] = [(&start, Type::BYTEA), (&end, Type::BYTEA)];
             let were_live: Vec<bool> = self.server.query(&sql, &params, |row| row.try_get(0)).await?;
@@ -77,10 +82,10 @@ impl Store for Postgres {
         }
     }
 
-    async fn expire(&self, address: &Address, ttl: Option<Duration>) -> Result<bool, Error> {
+    async fn set_ttl(&self, set: &SetTtl) -> Result<bool, Error> {
         let (table, is_live) = (self.items(), is_live());
         let sql = format!("UPDATE {table} SET expires_ms = {NOW} + $2 WHERE address = $1 AND {is_live} RETURNING TRUE");
-        self.server.finds(&sql, &[(&key(address), Type::BYTEA), (&ttl.map(span_ms), Type::INT8)]).await
+        self.server.finds(&sql, &[(&key(set.address()), Type::BYTEA), (&set.ttl().map(millis), Type::INT8)]).await
     }
 
     async fn sweep(&self) -> Result<(), Error> {
@@ -100,6 +105,48 @@ impl Store for Postgres {
 impl Postgres {
     pub(super) fn items(&self) -> String {
         format!("{}_items", self.server.settings.prefix)
+    }
+
+    /// The statement of a write, which takes its [`Values`].
+    fn upsert(&self, write: &Write) -> String {
+        let table = self.items();
+        let sweep = write.ttl().map_or_else(String::new, |_| {
+            format!("WITH swept AS ({})", delete_expired(&table, "address <> $1", SWEPT_BY_A_WRITE))
+        });
+        format!(
+            "{sweep} INSERT INTO {table} AS item (address, created_ms, updated_ms, expires_ms, body, embedding, dimensions, norm)
+             VALUES ($1, {NOW}, {NOW}, {NOW} + $2, $3, $4, cardinality($4), $5)
+             ON CONFLICT (address) DO UPDATE SET
+                 created_ms = CASE WHEN item.expires_ms <= excluded.created_ms THEN excluded.created_ms ELSE item.created_ms END,
+                 updated_ms = excluded.updated_ms, expires_ms = excluded.expires_ms, body = excluded.body,
+                 embedding = excluded.embedding, dimensions = excluded.dimensions, norm = excluded.norm"
+        )
+    }
+}
+
+/// A write as the parameters `$1` to `$5`.
+struct Values<'a> {
+    address: &'a [u8],
+    ttl: Option<i64>,
+    bytes: &'a [u8],
+    vector: Option<&'a [f32]>,
+    norm: Option<f64>,
+}
+
+impl<'a> Values<'a> {
+    fn of(write: &'a Write) -> Self {
+        let (address, ttl, vector) = (key(write.address()), write.ttl().map(millis), write.vector());
+        Self { address, ttl, bytes: write.bytes(), vector, norm: vector.map(nearest::norm) }
+    }
+
+    fn params(&self) -> [Param<'_>; 5] {
+        [
+            (&self.address, Type::BYTEA),
+            (&self.ttl, Type::INT8),
+            (&self.bytes, Type::BYTEA),
+            (&self.vector, Type::FLOAT4_ARRAY),
+            (&self.norm, Type::FLOAT8),
+        ]
     }
 }
 
@@ -124,5 +171,5 @@ fn delete_expired(table: &str, condition: &str, at_most: u64) -> String {
 pub(super) fn entry(row: &Row) -> Result<Entry, PgError> {
     let address = Address::new(String::from_utf8_lossy(row.try_get(0)?));
     let entry = Entry::new(address, row.try_get(4)?, time_at(row.try_get(1)?), time_at(row.try_get(2)?));
-    Ok(entry.with_vector(row.try_get(5)?).with_expiry(row.try_get::<_, Option<i64>>(3)?.map(time_at)))
+    Ok(entry.with_vector(row.try_get(5)?).with_expires_at(row.try_get::<_, Option<i64>>(3)?.map(time_at)))
 }

@@ -12,7 +12,7 @@ use super::{
     items::{entry, is_live, key},
 };
 use crate::{
-    backend::{server::repeat, sql::bigint},
+    backend::{numbers::signed, server::repeat},
     error::Error,
     store::{Entry, Nearest},
 };
@@ -64,7 +64,7 @@ async fn candidates(
     );
     let norm = norm(nearest.vector());
     let unit: Vec<f32> = nearest.vector().iter().map(|&number| (f64::from(number) / norm) as f32).collect();
-    let (start, end, count) = (key(nearest.span().start()), key(nearest.span().end()), bigint(count));
+    let (start, end, count) = (key(nearest.span().start()), key(nearest.span().end()), signed(count));
     let params: [Param<'_>; _] =
         [(&start, Type::BYTEA), (&end, Type::BYTEA), (&unit, Type::FLOAT4_ARRAY), (&count, Type::INT8)];
     let server = &database.server;

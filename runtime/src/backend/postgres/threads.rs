@@ -1,21 +1,17 @@
 //! The [`Checkpointer`] half of [`Postgres`].
 
-use std::time::Duration;
-
 use async_trait::async_trait;
 use tokio_postgres::{Client, Error as PgError, Row, types::Type};
 
 use super::{NOW, Param, Postgres, Server};
 use crate::{
     backend::{
+        head_row::{HeadRow, columns, reads_as},
+        numbers::{millis, signed},
         server::{Settings, repeat_swap},
-        sql::{
-            bigint,
-            heads::{Change, HeadRow, Swap, columns, numbers, reads_as},
-            span_ms,
-        },
+        sql::change::{Change, Kind, numbers},
     },
-    checkpoint::{Checkpointer, Commit, Committed, Delete, Head, List, Read, Record, Replace, ThreadId},
+    checkpoint::{Checkpointer, Commit, Committed, Delete, Head, List, Read, Record, Renew, Replace, ThreadId},
     error::Error,
 };
 
@@ -38,7 +34,7 @@ impl Checkpointer for Postgres {
                  AND sequence BETWEEN $3 AND $4 ORDER BY sequence"
         );
         let (name, (first, last)) = (name(read.thread()), read.sequences().into_inner());
-        let [incarnation, first, last] = [read.incarnation(), first, last].map(bigint);
+        let [incarnation, first, last] = [read.incarnation(), first, last].map(signed);
         let params: [Param<'_>; _] =
             [(&name, Type::BYTEA), (&incarnation, Type::INT8), (&first, Type::INT8), (&last, Type::INT8)];
         let record = |row: &Row| Ok(Record::new(row.try_get::<_, i64>(0)?.cast_unsigned(), row.try_get(1)?));
@@ -46,20 +42,20 @@ impl Checkpointer for Postgres {
     }
 
     async fn commit(&self, commit: &Commit) -> Result<Committed, Error> {
-        self.server.swap(&Swap::commit(commit)).await
+        self.server.swap(&Change::commit(commit)).await
     }
 
     async fn replace(&self, replace: &Replace) -> Result<Committed, Error> {
-        self.server.swap(&Swap::replace(replace)).await
+        self.server.swap(&Change::replace(replace)).await
     }
 
-    async fn renew(&self, thread: &ThreadId, epoch: u64, lease: Duration) -> Result<bool, Error> {
+    async fn renew(&self, renew: &Renew) -> Result<bool, Error> {
         let sql = format!(
             "UPDATE {}_threads SET lease_ends_ms = {NOW} + $3
              WHERE name = $1 AND epoch = $2 AND status = 'running' RETURNING TRUE",
             self.server.settings.prefix
         );
-        let (name, epoch, lease) = (name(thread), bigint(epoch), span_ms(lease));
+        let (name, epoch, lease) = (name(renew.thread()), signed(renew.epoch()), millis(renew.lease()));
         self.server.finds(&sql, &[(&name, Type::BYTEA), (&epoch, Type::INT8), (&lease, Type::INT8)]).await
     }
 
@@ -67,7 +63,7 @@ impl Checkpointer for Postgres {
         let (prefix, columns, is_wanted) = (&self.server.settings.prefix, columns(NOW), reads_as(list.status(), NOW));
         let sql =
             format!("SELECT {columns} FROM {prefix}_threads WHERE name > $1 AND {is_wanted} ORDER BY name LIMIT $2");
-        let (after, limit) = (list.after().map(name).unwrap_or_default(), list.limit().map(bigint));
+        let (after, limit) = (list.after().map(name).unwrap_or_default(), list.limit().map(signed));
         let rows = self.server.query(&sql, &[(&after, Type::BYTEA), (&limit, Type::INT8)], head_row).await?;
         rows.into_iter().map(HeadRow::decode).collect()
     }
@@ -82,21 +78,22 @@ impl Checkpointer for Postgres {
 }
 
 impl Server {
-    async fn swap(&self, swap: &Swap<'_>) -> Result<Committed, Error> {
+    async fn swap(&self, change: &Change<'_>) -> Result<Committed, Error> {
         repeat_swap(&self.place, self.settings.timeout, || async {
             let mut loan = self.pool.lend().await?;
-            let is_stored = write(&loan.connection().client, &self.settings, swap).await;
-            loan.end(is_stored.map(|is_stored| if is_stored { Committed::Stored } else { Committed::Conflict }))
+            let is_stored = write(&loan.connection().client, &self.settings, change).await;
+            loan.end(is_stored)
         })
         .await
+        .map(Committed::of)
     }
 }
 
 /// Says whether the swap is stored.
-async fn write(client: &Client, settings: &Settings, swap: &Swap<'_>) -> Result<bool, PgError> {
-    let (prefix, mut rest) = (&settings.prefix, swap.records.as_slice());
+async fn write(client: &Client, settings: &Settings, change: &Change<'_>) -> Result<bool, PgError> {
+    let (prefix, mut rest) = (&settings.prefix, change.records.as_slice());
     if batch_size(rest) == rest.len() {
-        return swap_head(client, prefix, swap, Some(rest)).await;
+        return swap_head(client, prefix, change, Some(rest)).await;
     }
     // A worker that stalls must not keep the head locked. This timeout does not run in the middle of an upload, so
     // the records go first.
@@ -107,32 +104,37 @@ async fn write(client: &Client, settings: &Settings, swap: &Swap<'_>) -> Result<
          SELECT -pg_backend_pid(), $1 + place, body FROM unnest($2) WITH ORDINALITY AS given (body, place)"
     );
     while !rest.is_empty() {
-        let before = swap.preceding() + bigint(swap.records.len() - rest.len());
+        let before = change.preceding() + signed(change.records.len() - rest.len());
         let batch;
         (batch, rest) = rest.split_at(batch_size(rest));
         client.execute_typed(&upload, &[(&before, Type::INT8), (&batch, Type::BYTEA_ARRAY)]).await?;
     }
-    let is_stored = swap_head(client, prefix, swap, None).await?;
+    let is_stored = swap_head(client, prefix, change, None).await?;
     client.batch_execute("COMMIT").await.map(|()| is_stored)
 }
 
-async fn swap_head(client: &Client, prefix: &str, swap: &Swap<'_>, records: Option<&[&[u8]]>) -> Result<bool, PgError> {
+async fn swap_head(
+    client: &Client,
+    prefix: &str,
+    change: &Change<'_>,
+    records: Option<&[&[u8]]>,
+) -> Result<bool, PgError> {
     let sql = format!("SELECT {prefix}_swap($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)");
-    let expected = nullable(swap.expected);
-    let (lease_ms, first, updated_ms) = match swap.change {
-        Change::Append { lease_ms } => (Some(lease_ms), None, None),
-        Change::Replace { first, updated_ms } => (None, Some(first), Some(updated_ms)),
+    let expected = nullable(change.expected);
+    let (lease_ms, first, updated_ms) = match change.kind {
+        Kind::Append { lease_ms } => (Some(lease_ms), None, None),
+        Kind::Replace { first, updated_ms } => (None, Some(first), Some(updated_ms)),
     };
     let params: [Param<'_>; _] = [
-        (&swap.name, Type::BYTEA),
+        (&change.name, Type::BYTEA),
         (&expected[0], Type::INT8),
         (&expected[1], Type::INT8),
         (&expected[2], Type::INT8),
-        (&swap.version[0], Type::INT8),
-        (&swap.version[1], Type::INT8),
-        (&swap.version[2], Type::INT8),
-        (&swap.base, Type::INT8),
-        (&swap.status, Type::TEXT),
+        (&change.version[0], Type::INT8),
+        (&change.version[1], Type::INT8),
+        (&change.version[2], Type::INT8),
+        (&change.base, Type::INT8),
+        (&change.status, Type::TEXT),
         (&lease_ms, Type::INT8),
         (&first, Type::INT8),
         (&updated_ms, Type::INT8),

@@ -8,8 +8,8 @@ use super::{
     script::{Request, THREADS},
 };
 use crate::{
-    backend::clock::time_at,
-    checkpoint::{Head, List, Status, ThreadId, Version},
+    backend::numbers::time_at,
+    checkpoint::{Head, List, Status, StoredHead, ThreadId, Version},
     error::Error,
 };
 
@@ -19,26 +19,27 @@ const MAX_BATCH: usize = 256;
 type Listed = Vec<(ThreadId, Head)>;
 
 pub(super) fn version_text(version: Option<Version>) -> String {
-    version.map_or_else(String::new, |it| format!("{}:{}:{}", it.incarnation(), it.epoch(), it.sequence()))
+    version.map_or_else(String::new, |it| format!("{}:{}:{}", it.incarnation, it.epoch, it.sequence))
 }
 
 pub(super) fn parse_version(text: &str) -> Option<Version> {
     let mut numbers = text.splitn(3, ':').map(|number| number.parse().ok());
-    Some(Version::new(numbers.next()??, numbers.next()??, numbers.next()??))
+    Some(Version { incarnation: numbers.next()??, epoch: numbers.next()??, sequence: numbers.next()?? })
 }
 
 fn parse_head(fields: &[Option<String>], now: i64) -> Option<Head> {
     let [Some(version), Some(first), Some(base), Some(status), Some(lease), Some(updated)] = fields else {
         return None;
     };
-    let status = Status::from_name(status)?.given_lease(lease.parse::<i64>().ok()? <= now);
-    Some(Head::new(
-        parse_version(version)?,
-        first.parse().ok()?,
-        base.parse().ok()?,
-        status,
-        time_at(updated.parse().ok()?),
-    ))
+    let head = StoredHead {
+        version: parse_version(version)?,
+        first: first.parse().ok()?,
+        base: base.parse().ok()?,
+        status: Status::from_name(status)?,
+        updated_at: time_at(updated.parse().ok()?),
+        lease_ends_at: time_at(lease.parse().ok()?),
+    };
+    Some(head.as_of(time_at(now)))
 }
 
 impl Redis {
@@ -79,7 +80,7 @@ impl Redis {
                 async move { redis.heads(group, ids).await }
             });
             let heads = all(heads).await?.into_iter().flatten();
-            listed.extend(heads.filter(|(_, head)| status.is_none_or(|status| head.status() == status)));
+            listed.extend(heads.filter(|(id, head)| list.includes(id, *head)));
             if after.is_none() {
                 break;
             }

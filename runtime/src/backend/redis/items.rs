@@ -7,12 +7,12 @@ use async_trait::async_trait;
 use super::{
     Redis, fault,
     keys::Group,
-    script::{ITEMS, Request, life},
+    script::{ITEMS, Request},
 };
 use crate::{
-    backend::clock::time_at,
+    backend::numbers::{millis, millis_since_1970, time_at, vector_bytes, vector_from},
     error::Error,
-    store::{Address, Entry, Scan, Span, Store, Write},
+    store::{Address, Entry, Remove, Scan, SetTtl, Span, Store, Swap, Write},
 };
 
 /// An address, its bytes and vector, and when it was created, was updated and expires.
@@ -21,9 +21,14 @@ type Row = (String, Option<Vec<u8>>, Option<Vec<u8>>, i64, i64, Option<i64>);
 #[async_trait]
 impl Store for Redis {
     async fn write(&self, write: &Write) -> Result<(), Error> {
-        let vector = write.vector().map(|vector| vector.iter().flat_map(|x| x.to_le_bytes()).collect::<Vec<_>>());
-        let request = self.on_items("write").arg((write.address().as_str(), ttl_text(write.ttl()), write.bytes()));
-        self.0.nodes.ask(request.arg(vector)).await
+        self.0.nodes.ask(storing(write, self.on_items("write"))).await
+    }
+
+    async fn swap(&self, swap: &Swap) -> Result<bool, Error> {
+        let expires =
+            |entry: &Entry| entry.expires_at().map_or_else(String::new, |at| millis_since_1970(at).to_string());
+        let expected = swap.expected().map_or(("absent".into(), &[][..]), |entry| (expires(entry), entry.bytes()));
+        self.0.nodes.swap(storing(swap.write(), self.on_items("swap").arg(expected))).await
     }
 
     async fn scan(&self, scan: &Scan) -> Result<Vec<Entry>, Error> {
@@ -41,10 +46,11 @@ impl Store for Redis {
         Ok(entries)
     }
 
-    async fn remove(&self, span: &Span) -> Result<u64, Error> {
+    async fn remove(&self, remove: &Remove) -> Result<u64, Error> {
         let mut total = 0;
         loop {
-            let (count, has_more): (u64, bool) = self.0.nodes.ask(self.on_items("remove").arg(bounds(span))).await?;
+            let (count, has_more): (u64, bool) =
+                self.0.nodes.ask(self.on_items("remove").arg(bounds(remove.span()))).await?;
             total += count;
             if !has_more {
                 return Ok(total);
@@ -52,8 +58,8 @@ impl Store for Redis {
         }
     }
 
-    async fn expire(&self, address: &Address, ttl: Option<Duration>) -> Result<bool, Error> {
-        self.0.nodes.ask(self.on_items("expire").arg((address.as_str(), ttl_text(ttl)))).await
+    async fn set_ttl(&self, set: &SetTtl) -> Result<bool, Error> {
+        self.0.nodes.ask(self.on_items("set_ttl").arg((set.address().as_str(), ttl_text(set.ttl())))).await
     }
 
     async fn sweep(&self) -> Result<(), Error> {
@@ -68,16 +74,21 @@ impl Redis {
     }
 }
 
+/// Adds the last arguments of a write or a swap.
+fn storing(write: &Write, request: Request) -> Request {
+    request.arg((write.address().as_str(), ttl_text(write.ttl()), write.bytes())).arg(write.vector().map(vector_bytes))
+}
+
 fn bounds(span: &Span) -> (String, String) {
     (format!("[{}", span.start().as_str()), format!("({}", span.end().as_str()))
 }
 
 fn ttl_text(ttl: Option<Duration>) -> String {
-    ttl.map_or_else(String::new, |ttl| life(ttl).to_string())
+    ttl.map_or_else(String::new, |ttl| millis(ttl).to_string())
 }
 
 fn entry((address, bytes, vector, created, updated, expires): Row) -> Option<Entry> {
-    let vector = vector.map(|vector| vector.as_chunks().0.iter().map(|x| f32::from_le_bytes(*x)).collect());
+    let vector = vector.map(vector_from);
     let entry = Entry::new(Address::new(address), bytes?, time_at(created), time_at(updated));
-    Some(entry.with_vector(vector).with_expiry(expires.map(time_at)))
+    Some(entry.with_vector(vector).with_expires_at(expires.map(time_at)))
 }

@@ -1,11 +1,10 @@
 //! Our Lua scripts, and a call of one.
 
-use std::{sync::LazyLock, time::Duration};
+use std::sync::LazyLock;
 
 use redis::{Cmd, ToRedisArgs};
 
 use super::keys::Group;
-use crate::{backend::clock::millis, limits::MAX_TTL};
 
 pub(super) static THREADS: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("lua/threads.lua")));
 pub(super) static ITEMS: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("lua/items.lua")));
@@ -44,9 +43,4 @@ impl Request {
         self.command.arg(argument);
         self
     }
-}
-
-/// Milliseconds that stay exact when Lua adds them to the time.
-pub(super) fn life(duration: Duration) -> i64 {
-    millis(duration.min(MAX_TTL))
 }

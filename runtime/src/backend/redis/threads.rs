@@ -1,19 +1,17 @@
 //! The [`Checkpointer`] half of [`Redis`]. Each write is one script.
 
-use std::time::Duration;
-
 use async_trait::async_trait;
 
 use super::{
     Redis, fault,
     heads::{parse_version, version_text},
     keys::Group,
-    script::{Request, THREADS, life},
+    script::{Request, THREADS},
 };
 use crate::{
-    backend::clock::millis_since_1970,
+    backend::numbers::{millis, millis_since_1970},
     checkpoint::{
-        Checkpointer, Commit, Committed, Delete, Head, List, Read, Record, Replace, ThreadId, record::damaged,
+        Checkpointer, Commit, Committed, Delete, Head, List, Read, Record, Renew, Replace, ThreadId, record::damaged,
     },
     error::Error,
 };
@@ -46,21 +44,21 @@ impl Checkpointer for Redis {
         let request = self
             .on_thread(commit.thread(), "commit")
             .arg((version_text(commit.expected()), version_text(Some(commit.version()))))
-            .arg((commit.base(), commit.status().name(), 1, life(commit.lease())));
-        self.0.nodes.swap(commit.records().fold(request, Request::arg)).await
+            .arg((commit.base(), commit.status().name(), 1, millis(commit.lease())));
+        self.0.nodes.swap(commit.records().fold(request, Request::arg)).await.map(Committed::of)
     }
 
     async fn replace(&self, replace: &Replace) -> Result<Committed, Error> {
         let head = replace.head();
         let request = self
             .on_thread(replace.thread(), "replace")
-            .arg((version_text(replace.expected()), version_text(Some(head.version()))))
-            .arg((head.base(), head.status().name(), head.first(), millis_since_1970(head.updated_at())));
-        self.0.nodes.swap(replace.records().fold(request, Request::arg)).await
+            .arg((version_text(replace.expected()), version_text(Some(head.version))))
+            .arg((head.base, head.status.name(), head.first, millis_since_1970(head.updated_at)));
+        self.0.nodes.swap(replace.records().fold(request, Request::arg)).await.map(Committed::of)
     }
 
-    async fn renew(&self, thread: &ThreadId, epoch: u64, lease: Duration) -> Result<bool, Error> {
-        self.0.nodes.ask(self.on_thread(thread, "renew").arg((epoch, life(lease)))).await
+    async fn renew(&self, renew: &Renew) -> Result<bool, Error> {
+        self.0.nodes.ask(self.on_thread(renew.thread(), "renew").arg((renew.epoch(), millis(renew.lease())))).await
     }
 
     async fn list(&self, list: &List) -> Result<Vec<(ThreadId, Head)>, Error> {
@@ -89,6 +87,6 @@ impl Redis {
         let (first, Some(version)) = (text(), text()) else { return Ok(None) };
         let bounds = parse_version(&version).zip(first.and_then(|first| first.parse().ok()));
         let (version, first) = bounds.ok_or_else(|| fault::damaged(&self.0.nodes.place))?;
-        Ok((version.incarnation() == read.incarnation()).then_some((first, version.sequence(), fields)))
+        Ok((version.incarnation == read.incarnation()).then_some((first, version.sequence, fields)))
     }
 }

@@ -34,7 +34,8 @@ impl<D> ServerOptions<D> {
     }
 
     /// The start of the name of every table, key or collection: a lower-case letter, then up to 31 lower-case
-    /// letters, digits and underscores. The default is `stategraph`. Databases with different prefixes share nothing.
+    /// letters, digits and underscores. The default is `stategraph`. Servers' databases with different prefixes share
+    /// nothing. SQLite has no prefix: give each its own file.
     pub fn prefix(mut self, prefix: impl Into<String>) -> Self {
         self.settings.prefix = prefix.into();
         self

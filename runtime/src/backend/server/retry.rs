@@ -6,7 +6,6 @@ use tokio::time::{Instant, sleep, timeout_at};
 
 use super::Place;
 use crate::{
-    checkpoint::Committed,
     error::{Error, ErrorKind},
     id::jittered,
 };
@@ -36,23 +35,22 @@ where
     until_answered(place, limit, attempt).await.map(|(answer, _)| answer)
 }
 
-/// For a commit or a replace. A conflict after a lost answer may be with a call that built on the first try, and
-/// callers repeat their input after a conflict, so that is an error instead.
+/// For a compare-and-swap, whose tries say whether it is stored. A refusal after a lost answer may be due to the first
+/// try, or to a call that built on it, and callers repeat their input after a refusal, so that is an error instead.
 pub(in crate::backend) async fn repeat_swap<F>(
     place: &Place,
     limit: Duration,
     attempt: impl Fn() -> F,
-) -> Result<Committed, Error>
+) -> Result<bool, Error>
 where
-    F: Future<Output = Result<Committed, Fault>>,
+    F: Future<Output = Result<bool, Fault>>,
 {
     match until_answered(place, limit, attempt).await? {
-        (Committed::Conflict, Some(lost)) => Err(Error::storage(
-            "a write may or may not have been stored before another call moved the thread on; read the thread to see \
-             where it stands",
+        (false, Some(lost)) => Err(Error::storage(
+            "a write may or may not have been stored; read the thread or item to see where it stands",
             lost,
         )),
-        (outcome, _) => Ok(outcome),
+        (is_stored, _) => Ok(is_stored),
     }
 }
 

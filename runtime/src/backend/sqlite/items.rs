@@ -7,9 +7,9 @@ use rusqlite::{Connection, Result, Row, params};
 
 use super::{Sqlite, threads::now_ms};
 use crate::{
-    backend::clock::{millis, time_at},
+    backend::numbers::{millis, time_at, vector_bytes, vector_from},
     error::Error,
-    store::{Address, Entry, Scan, Span, Store, Write},
+    store::{Address, Entry, Remove, Scan, SetTtl, Span, Store, Swap, Write, request::Parts},
 };
 
 #[async_trait]
@@ -19,19 +19,24 @@ impl Store for Sqlite {
         self.worker.write(move |db| write(db, &request)).await
     }
 
+    async fn swap(&self, request: &Swap) -> Result<bool, Error> {
+        let request = request.clone();
+        self.worker.write(move |db| swap(db, &request)).await
+    }
+
     async fn scan(&self, request: &Scan) -> Result<Vec<Entry>, Error> {
         let request = request.clone();
         self.worker.read(move |db| scan(db, &request)).await
     }
 
-    async fn remove(&self, span: &Span) -> Result<u64, Error> {
-        let span = span.clone();
+    async fn remove(&self, request: &Remove) -> Result<u64, Error> {
+        let span = request.span().clone();
         self.worker.write(move |db| remove(db, &span)).await
     }
 
-    async fn expire(&self, address: &Address, ttl: Option<Duration>) -> Result<bool, Error> {
-        let address = address.clone();
-        self.worker.write(move |db| expire(db, &address, ttl)).await
+    async fn set_ttl(&self, request: &SetTtl) -> Result<bool, Error> {
+        let request = request.clone();
+        self.worker.write(move |db| set_ttl(db, &request)).await
     }
 
     async fn sweep(&self) -> Result<(), Error> {
@@ -54,7 +59,7 @@ fn write(db: &Connection, write: &Write) -> Result<()> {
     let now = now_ms();
     // More than a write adds, so expired rows never pile up.
     sweep(db, now, 4)?;
-    let vector = write.vector().map(|vector| vector.iter().flat_map(|x| x.to_le_bytes()).collect::<Vec<_>>());
+    let vector = write.vector().map(vector_bytes);
     db.prepare_cached(
         "INSERT INTO stategraph_items (address, created_ms, updated_ms, expires_ms, body, vector)
          VALUES (?1, ?2, ?2, ?3, ?4, ?5)
@@ -63,6 +68,11 @@ fn write(db: &Connection, write: &Write) -> Result<()> {
     )?
     .execute(params![key(write.address()), now, deadline(now, write.ttl()), write.bytes(), vector])
     .map(drop)
+}
+
+fn swap(db: &Connection, swap: &Swap) -> Result<bool> {
+    let current = scan(db, &Scan::only(swap.write().address().clone(), Parts::Bytes))?;
+    if swap.applies_to(current.first()) { write(db, swap.write()).map(|()| true) } else { Ok(false) }
 }
 
 fn scan(db: &Connection, scan: &Scan) -> Result<Vec<Entry>> {
@@ -79,9 +89,9 @@ fn scan(db: &Connection, scan: &Scan) -> Result<Vec<Entry>> {
 fn read_entry(row: &Row<'_>) -> Result<Entry> {
     let bytes = |column| row.get_ref(column).map(|value| value.as_bytes().ok());
     let address = Address::new(String::from_utf8_lossy(bytes(0)?.unwrap_or_default()));
-    let vector = bytes(5)?.map(|vector| vector.as_chunks().0.iter().map(|x| f32::from_le_bytes(*x)).collect());
+    let vector = bytes(5)?.map(vector_from);
     let entry = Entry::new(address, bytes(4)?.unwrap_or_default().to_vec(), time_at(row.get(1)?), time_at(row.get(2)?));
-    Ok(entry.with_vector(vector).with_expiry(row.get::<_, Option<i64>>(3)?.map(time_at)))
+    Ok(entry.with_vector(vector).with_expires_at(row.get::<_, Option<i64>>(3)?.map(time_at)))
 }
 
 fn remove(db: &Connection, span: &Span) -> Result<u64> {
@@ -93,12 +103,12 @@ fn remove(db: &Connection, span: &Span) -> Result<u64> {
         .sum()
 }
 
-fn expire(db: &Connection, address: &Address, ttl: Option<Duration>) -> Result<bool> {
+fn set_ttl(db: &Connection, set: &SetTtl) -> Result<bool> {
     let now = now_ms();
     db.prepare_cached(
         "UPDATE stategraph_items SET expires_ms = ?3 WHERE address = ?1 AND (expires_ms IS NULL OR expires_ms > ?2)",
     )?
-    .execute(params![key(address), now, deadline(now, ttl)])
+    .execute(params![key(set.address()), now, deadline(now, set.ttl())])
     .map(|changed| changed > 0)
 }
 

@@ -18,7 +18,8 @@ use async_trait::async_trait;
 
 use self::worker::Worker;
 use crate::{
-    checkpoint::{Checkpointer, Commit, Committed, Delete, Head, List, Read, Record, Replace, ThreadId},
+    backend::head_row::HeadRow,
+    checkpoint::{Checkpointer, Commit, Committed, Delete, Head, List, Read, Record, Renew, Replace, ThreadId},
     error::Error,
 };
 
@@ -27,14 +28,29 @@ use crate::{
 ///
 /// The connection has a thread of its own, so the async runtime waits for it 50 µs at most. Commits that arrive
 /// together share one transaction. Dropping the last clone waits for the file to close.
+///
+/// ```
+/// use stategraph::{Sqlite, store::StoreHandle};
+///
+/// # #[tokio::main] async fn main() -> Result<(), stategraph::Error> {
+/// # let folder = std::env::temp_dir().join(format!("stategraph-sqlite-{}", std::process::id()));
+/// let path = folder.join("chat.db");
+/// StoreHandle::new(Sqlite::open(&path).await?).put(["users"], "ada", 36).await?;
+///
+/// let again = Sqlite::options().full_sync(false).open(&path).await?;
+/// assert_eq!(StoreHandle::new(again).get(["users"], "ada").await?, Some(36));
+/// # std::fs::remove_dir_all(folder).unwrap();
+/// # Ok(()) }
+/// ```
 #[derive(Clone)]
 pub struct Sqlite {
     worker: Arc<Worker>,
     path: Arc<Path>,
 }
 
-/// How to open a [`Sqlite`] file.
+/// How to open a [`Sqlite`] file, from [`Sqlite::options`].
 #[derive(Clone, Debug)]
+#[must_use]
 pub struct SqliteOptions {
     busy_timeout: Duration,
     full_sync: bool,
@@ -57,7 +73,6 @@ impl Sqlite {
 
 impl SqliteOptions {
     /// How long to wait for another connection's write. The default is 10 seconds.
-    #[must_use]
     pub fn busy_timeout(mut self, timeout: Duration) -> Self {
         self.busy_timeout = timeout;
         self
@@ -65,7 +80,6 @@ impl SqliteOptions {
 
     /// Whether each commit waits for the disk, as it does by default. Without that a crash of the process still
     /// loses nothing, but a power cut can lose the latest commits.
-    #[must_use]
     pub fn full_sync(mut self, full_sync: bool) -> Self {
         self.full_sync = full_sync;
         self
@@ -92,7 +106,8 @@ impl fmt::Debug for Sqlite {
 impl Checkpointer for Sqlite {
     async fn head(&self, thread: &ThreadId) -> Result<Option<Head>, Error> {
         let thread = thread.clone();
-        self.worker.read(move |db| threads::head(db, &thread)).await
+        let row = self.worker.read(move |db| threads::head(db, &thread)).await?;
+        row.map(|row| row.decode().map(|(_, head)| head)).transpose()
     }
 
     async fn read(&self, read: &Read) -> Result<Vec<Record>, Error> {
@@ -110,14 +125,14 @@ impl Checkpointer for Sqlite {
         self.worker.write(move |db| threads::replace(db, &replace)).await
     }
 
-    async fn renew(&self, thread: &ThreadId, epoch: u64, lease: Duration) -> Result<bool, Error> {
-        let thread = thread.clone();
-        self.worker.write(move |db| threads::renew(db, &thread, epoch, lease)).await
+    async fn renew(&self, renew: &Renew) -> Result<bool, Error> {
+        let renew = renew.clone();
+        self.worker.write(move |db| threads::renew(db, &renew)).await
     }
 
     async fn list(&self, list: &List) -> Result<Vec<(ThreadId, Head)>, Error> {
         let list = list.clone();
-        self.worker.read(move |db| threads::list(db, &list)).await
+        self.worker.read(move |db| threads::list(db, &list)).await?.into_iter().map(HeadRow::decode).collect()
     }
 
     async fn delete(&self, delete: &Delete) -> Result<bool, Error> {

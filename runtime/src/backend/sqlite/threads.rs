@@ -1,15 +1,17 @@
 //! The queries behind the `Checkpointer` methods.
 
-use std::time::{Duration, SystemTime};
+use std::{sync::LazyLock, time::SystemTime};
 
-use rusqlite::{Connection, Error, OptionalExtension, Result, Row, params, types::Type};
+use rusqlite::{Connection, Error, OptionalExtension, Result, Row, params};
 
 use crate::{
-    backend::clock::{millis, millis_since_1970, time_at},
-    checkpoint::{Commit, Committed, Delete, Head, List, Read, Record, Replace, Status, ThreadId, Version},
+    backend::{
+        head_row::{HeadRow, columns, reads_as},
+        numbers::{millis, millis_since_1970, signed},
+    },
+    checkpoint::{Commit, Committed, Delete, List, Read, Record, Renew, Replace, StoredHead, ThreadId, Version},
 };
 
-const HEAD: &str = "incarnation, epoch, sequence, base, status, lease_ends_ms, updated_ms, first";
 const SEQUENCE_BITS: u32 = 32;
 const LAST_SEQUENCE: u64 = (1 << SEQUENCE_BITS) - 1;
 
@@ -17,27 +19,34 @@ pub(super) fn now_ms() -> i64 {
     millis_since_1970(SystemTime::now())
 }
 
-fn unsigned(row: &Row<'_>, column: usize) -> Result<u64> {
-    let number: i64 = row.get(column)?;
-    number.try_into().map_err(|_| Error::IntegralValueOutOfRange(column, number))
+fn name(thread: &ThreadId) -> &[u8] {
+    thread.as_str().as_bytes()
 }
 
-fn read_head(row: &Row<'_>, now: i64) -> Result<Head> {
-    let version = Version::new(unsigned(row, 0)?, unsigned(row, 1)?, unsigned(row, 2)?);
-    let status = row.get_ref(4)?.as_str().ok().and_then(Status::from_name);
-    let status = status.ok_or_else(|| Error::FromSqlConversionFailure(4, Type::Text, "no known status".into()))?;
-    let status = status.given_lease(row.get::<_, i64>(5)? <= now);
-    Ok(Head::new(version, unsigned(row, 7)?, unsigned(row, 3)?, status, time_at(row.get(6)?)))
+fn head_row(row: &Row<'_>) -> Result<HeadRow> {
+    let mut numbers = [0; _];
+    for (column, number) in (2..).zip(&mut numbers) {
+        *number = row.get(column)?;
+    }
+    Ok(HeadRow { name: row.get(0)?, status: row.get(1)?, numbers })
 }
 
-/// The thread's row id and head.
-fn find(db: &Connection, thread: &ThreadId, now: i64) -> Result<Option<(i64, Head)>> {
-    db.prepare_cached(
-        "SELECT incarnation, epoch, sequence, base, status, lease_ends_ms, updated_ms, first, id
-         FROM stategraph_threads WHERE name = ?1",
-    )?
-    .query_row([thread.as_str().as_bytes()], |row| Ok((row.get(8)?, read_head(row, now)?)))
-    .optional()
+/// What a write needs of a thread's row.
+#[derive(Clone, Copy)]
+struct Found {
+    id: i64,
+    version: Version,
+    has_status: bool,
+}
+
+fn find(db: &Connection, thread: &ThreadId, status: &str) -> Result<Option<Found>> {
+    db.prepare_cached("SELECT id, incarnation, epoch, sequence, status = ?2 FROM stategraph_threads WHERE name = ?1")?
+        .query_row(params![name(thread), status], |row| {
+            let number = |column| row.get(column).map(i64::cast_unsigned);
+            let version = Version { incarnation: number(1)?, epoch: number(2)?, sequence: number(3)? };
+            Ok(Found { id: row.get(0)?, version, has_status: row.get(4)? })
+        })
+        .optional()
 }
 
 fn key(id: i64, sequence: u64) -> Result<i64> {
@@ -46,8 +55,10 @@ fn key(id: i64, sequence: u64) -> Result<i64> {
     key.map(|key| key + sequence as i64).ok_or_else(|| Error::ToSqlConversionFailure(full.into()))
 }
 
-pub(super) fn head(db: &Connection, thread: &ThreadId) -> Result<Option<Head>> {
-    Ok(find(db, thread, now_ms())?.map(|(_, head)| head))
+pub(super) fn head(db: &Connection, thread: &ThreadId) -> Result<Option<HeadRow>> {
+    static SQL: LazyLock<String> =
+        LazyLock::new(|| format!("SELECT {} FROM stategraph_threads WHERE name = ?1", columns("?2")));
+    db.prepare_cached(&SQL)?.query_row(params![name(thread), now_ms()], head_row).optional()
 }
 
 pub(super) fn read(db: &Connection, read: &Read) -> Result<Vec<Record>> {
@@ -58,57 +69,55 @@ pub(super) fn read(db: &Connection, read: &Read) -> Result<Vec<Record>> {
          ON key BETWEEN (id << 32) + ?3 AND (id << 32) + ?4
          WHERE name = ?1 AND incarnation = ?2 ORDER BY key",
     )?
-    .query_map(params![read.thread().as_str().as_bytes(), read.incarnation() as i64, bounds[0], bounds[1]], |row| {
+    .query_map(params![name(read.thread()), signed(read.incarnation()), bounds[0], bounds[1]], |row| {
         // Whatever a foreign hand put there fails the record's checksum, which says so better than a type error.
-        Ok(Record::new(unsigned(row, 0)?, row.get_ref(1)?.as_bytes().unwrap_or_default().to_vec()))
+        Ok(Record::new(row.get::<_, i64>(0)?.cast_unsigned(), row.get_ref(1)?.as_bytes().unwrap_or_default().to_vec()))
     })?
     .collect()
 }
 
 pub(super) fn commit(db: &Connection, commit: &Commit) -> Result<Committed> {
-    // Read at time zero, the status is the stored one.
-    let (now, found) = (now_ms(), find(db, commit.thread(), 0)?);
-    if let Some(outcome) = commit.outcome_without_writing(found.map(|(_, head)| head.version())) {
+    let status = commit.status().name();
+    let found = find(db, commit.thread(), status)?;
+    if let Some(outcome) = commit.outcome_without_writing(found.map(|found| found.version)) {
         return Ok(outcome);
     }
-    let (version, status) = (commit.version(), commit.status().name());
-    let (epoch, sequence, base) = (version.epoch() as i64, version.sequence() as i64, commit.base() as i64);
-    let lease_ends = now.saturating_add(millis(commit.lease()));
-    let id = if let Some((id, head)) = found {
-        db.prepare_cached(
-            "UPDATE stategraph_threads SET epoch = ?2, sequence = ?3, base = ?4, lease_ends_ms = ?5, updated_ms = ?6
-             WHERE id = ?1",
-        )?
-        .execute([id, epoch, sequence, base, lease_ends, now])?;
-        // Apart, because naming the column rewrites its index entry even if nothing changes.
-        if head.status() != commit.status() {
-            db.prepare_cached("UPDATE stategraph_threads SET status = ?2 WHERE id = ?1")?
-                .execute(params![id, status])?;
-        }
-        id
-    } else {
-        let head = Head::new(version, 1, commit.base(), commit.status(), SystemTime::now());
-        insert_head(db, commit.thread(), head, lease_ends)?
+    let Some(Found { id, has_status, .. }) = found else {
+        let id = insert_head(db, commit.thread(), commit.head(None, SystemTime::now()))?;
+        return insert_records(db, id, commit.records());
     };
+    let [epoch, sequence, base] = [commit.version().epoch, commit.version().sequence, commit.base()].map(signed);
+    let now = now_ms();
+    db.prepare_cached(
+        "UPDATE stategraph_threads SET epoch = ?2, sequence = ?3, base = ?4, lease_ends_ms = ?5, updated_ms = ?6
+         WHERE id = ?1",
+    )?
+    .execute([id, epoch, sequence, base, now + millis(commit.lease()), now])?;
+    // Apart, because naming the column rewrites its index entry even if nothing changes.
+    if !has_status {
+        db.prepare_cached("UPDATE stategraph_threads SET status = ?2 WHERE id = ?1")?.execute(params![id, status])?;
+    }
     insert_records(db, id, commit.records())
 }
 
 pub(super) fn replace(db: &Connection, replace: &Replace) -> Result<Committed> {
-    let found = find(db, replace.thread(), 0)?;
-    if let Some(outcome) = replace.outcome_without_writing(found.map(|(_, head)| head.version())) {
+    let found = find(db, replace.thread(), "")?;
+    if let Some(outcome) = replace.outcome_without_writing(found.map(|found| found.version)) {
         return Ok(outcome);
     }
-    found.map_or(Ok(()), |(id, _)| remove(db, id))?;
-    insert_records(db, insert_head(db, replace.thread(), replace.head(), 0)?, replace.records())
+    found.map_or(Ok(()), |found| remove(db, found.id))?;
+    insert_records(db, insert_head(db, replace.thread(), replace.head())?, replace.records())
 }
 
-fn insert_head(db: &Connection, thread: &ThreadId, head: Head, lease_ends: i64) -> Result<i64> {
-    let (name, version) = (thread.as_str().as_bytes(), head.version());
-    let [incarnation, epoch, sequence, base, first] =
-        [version.incarnation(), version.epoch(), version.sequence(), head.base(), head.first()].map(|n| n as i64);
-    let (status, updated) = (head.status().name(), millis_since_1970(head.updated_at()));
-    db.prepare_cached(&format!("INSERT INTO stategraph_threads (name, {HEAD}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"))?
-        .insert(params![name, incarnation, epoch, sequence, base, status, lease_ends, updated, first])
+fn insert_head(db: &Connection, thread: &ThreadId, head: StoredHead) -> Result<i64> {
+    let Version { incarnation, epoch, sequence } = head.version;
+    let [incarnation, epoch, sequence, first, base] = [incarnation, epoch, sequence, head.first, head.base].map(signed);
+    let [lease_ends, updated] = [head.lease_ends_at, head.updated_at].map(millis_since_1970);
+    db.prepare_cached(
+        "INSERT INTO stategraph_threads (name, status, incarnation, epoch, sequence, first, base, lease_ends_ms, updated_ms)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+    )?
+    .insert(params![name(thread), head.status.name(), incarnation, epoch, sequence, first, base, lease_ends, updated])
 }
 
 fn insert_records<'a>(db: &Connection, id: i64, records: impl Iterator<Item = (u64, &'a [u8])>) -> Result<Committed> {
@@ -119,39 +128,27 @@ fn insert_records<'a>(db: &Connection, id: i64, records: impl Iterator<Item = (u
     Ok(Committed::Stored)
 }
 
-pub(super) fn renew(db: &Connection, thread: &ThreadId, epoch: u64, lease: Duration) -> Result<bool> {
+pub(super) fn renew(db: &Connection, renew: &Renew) -> Result<bool> {
     db.prepare_cached(
         "UPDATE stategraph_threads SET lease_ends_ms = ?3 WHERE name = ?1 AND epoch = ?2 AND status = 'running'",
     )?
-    .execute(params![thread.as_str().as_bytes(), epoch as i64, now_ms().saturating_add(millis(lease))])
+    .execute(params![name(renew.thread()), signed(renew.epoch()), now_ms() + millis(renew.lease())])
     .map(|changed| changed > 0)
 }
 
-pub(super) fn list(db: &Connection, list: &List) -> Result<Vec<(ThreadId, Head)>> {
-    let now = now_ms();
-    let filter = match list.status() {
-        None => String::new(),
-        Some(Status::Running) => format!("AND status = 'running' AND lease_ends_ms > {now}"),
-        Some(Status::Abandoned) => format!("AND status = 'running' AND lease_ends_ms <= {now}"),
-        Some(status) => format!("AND status = '{}'", status.name()),
-    };
-    let after = list.after().map_or("", ThreadId::as_str).as_bytes();
-    let limit = list.limit().and_then(|limit| i64::try_from(limit).ok()).unwrap_or(-1);
-    db.prepare(&format!("SELECT {HEAD}, name FROM stategraph_threads WHERE name > ?1 {filter} ORDER BY name LIMIT ?2"))?
-        .query_map(params![after, limit], |row| {
-            let id = ThreadId::new(&String::from_utf8_lossy(&row.get::<_, Vec<u8>>(8)?));
-            Ok((
-                id.map_err(|cause| Error::FromSqlConversionFailure(8, Type::Blob, cause.into()))?,
-                read_head(row, now)?,
-            ))
-        })?
-        .collect()
+pub(super) fn list(db: &Connection, list: &List) -> Result<Vec<HeadRow>> {
+    let (columns, is_wanted) = (columns("?3"), reads_as(list.status(), "?3"));
+    let (after, limit) = (list.after().map(name).unwrap_or_default(), list.limit().map_or(i64::MAX, signed));
+    db.prepare(&format!(
+        "SELECT {columns} FROM stategraph_threads WHERE name > ?1 AND {is_wanted} ORDER BY name LIMIT ?2"
+    ))?
+    .query_map(params![after, limit, now_ms()], head_row)?
+    .collect()
 }
 
 pub(super) fn delete(db: &Connection, delete: &Delete) -> Result<bool> {
-    let is_meant = |head: &Head| delete.expected().is_none_or(|version| version == head.version());
-    let found = find(db, delete.thread(), 0)?.filter(|(_, head)| is_meant(head));
-    found.map_or(Ok(false), |(id, _)| remove(db, id).map(|()| true))
+    let found = find(db, delete.thread(), "")?.filter(|found| delete.applies_to(found.version));
+    found.map_or(Ok(false), |found| remove(db, found.id).map(|()| true))
 }
 
 fn remove(db: &Connection, id: i64) -> Result<()> {

@@ -2,8 +2,8 @@
 
 use std::time::{Duration, SystemTime};
 
-use super::{Checked, HOUR, MOMENT, STORED_STATUSES, Sandbox};
-use crate::checkpoint::{Commit, Delete, Replace, Status, Version};
+use super::{Checked, HOUR, MOMENT, STORED_STATUSES, Sandbox, probe::version_of};
+use crate::checkpoint::{Commit, Delete, Replace, Status};
 
 pub(super) async fn an_unknown_thread_has_nothing(sandbox: Sandbox) -> Checked {
     let (known, unknown) = (sandbox.begun("known", Status::Running).await?, sandbox.thread("unknown"));
@@ -62,11 +62,11 @@ pub(super) async fn each_part_of_the_version_is_compared_exactly(sandbox: Sandbo
     // Neighbours that a double cannot tell apart, and the ends of the range.
     for (number, neighbour) in [(i64::MAX as u64, i64::MAX as u64 - 1), ((1 << 53) + 1, 1 << 53), (0, 1)] {
         let mut thread = sandbox.thread(&number.to_string());
-        thread.store(Commit { version: Version::new(number, number, 2), ..thread.claim(Status::Running, 2) }).await?;
+        thread.store(Commit { version: version_of(number, number, 2), ..thread.claim(Status::Running, 2) }).await?;
         let near_misses = [(neighbour, number, 2), (number, neighbour, 2), (number, number, 0), (number, number, 3)];
         for (incarnation, epoch, sequence) in near_misses {
-            let expected = Some(Version::new(incarnation, epoch, sequence));
-            let version = Version::new(incarnation, epoch, sequence + 1);
+            let expected = Some(version_of(incarnation, epoch, sequence));
+            let version = version_of(incarnation, epoch, sequence + 1);
             thread.refuse(Commit { expected, version, ..thread.commit(Status::Done, 1) }).await?;
             thread.refuse(Replace { expected, ..thread.replace(1, Status::Done, 1) }).await?;
             thread.refuse(Delete { expected, ..thread.delete() }).await?;

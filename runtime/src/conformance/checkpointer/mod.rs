@@ -10,6 +10,7 @@ mod probe;
 mod races;
 mod records;
 mod removal;
+mod reopening;
 
 use std::{
     collections::BTreeSet,
@@ -18,12 +19,12 @@ use std::{
 };
 
 use self::probe::Probe;
-use super::Failures;
+pub use self::reopening::check_checkpointer_reopened;
+use super::{Failures, dice::label};
 use crate::{
     checkpoint::{Checkpointer, Delete, Head, List, Status, ThreadId},
     error::Error,
     guard::lock,
-    id::random,
 };
 
 const HOUR: Duration = Duration::from_hours(1);
@@ -46,8 +47,7 @@ async fn run_cases(store: Arc<dyn Checkpointer>) -> Result<(), Failures> {
     let mut failures = Failures::new();
     macro_rules! run {
         ($($module:ident: [$($case:ident),* $(,)?]),* $(,)?) => {$($(
-            let label = format!("conformance-{:016x}", random());
-            let sandbox = Sandbox { store: store.clone(), label, used: Arc::default() };
+            let sandbox = Sandbox::new(store.clone());
             failures.run(stringify!($case), $module::$case(sandbox.clone())).await;
             failures.run(concat!(stringify!($case), " (cleaning up)"), sandbox.clean_up()).await;
         )*)*};
@@ -107,6 +107,10 @@ struct Sandbox {
 }
 
 impl Sandbox {
+    fn new(store: Arc<dyn Checkpointer>) -> Self {
+        Self { store, label: label(), used: Arc::default() }
+    }
+
     fn id(&self, name: &str) -> ThreadId {
         ThreadId::new(&format!("{}{name}", self.label)).expect("the suite's ids are valid")
     }

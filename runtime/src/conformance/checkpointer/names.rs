@@ -1,8 +1,11 @@
 //! Ids are equal only if their bytes are.
 
-use super::{Checked, Sandbox, ids, probe::Probe};
+use super::{
+    Checked, Sandbox, ids,
+    probe::{Probe, version_of},
+};
 use crate::{
-    checkpoint::{Commit, Delete, Status, ThreadId, Version},
+    checkpoint::{Commit, Delete, Status, ThreadId},
     conformance::look_alikes::LOOK_ALIKES,
     limits::MAX_THREAD_ID_BYTES,
 };
@@ -41,7 +44,7 @@ pub(super) async fn the_longest_ids_fit(sandbox: Sandbox) -> Checked {
 /// All with one version, so that only their ids keep them apart.
 async fn create(threads: &mut [Probe]) -> Checked {
     for thread in threads {
-        thread.store(Commit { version: Version::new(1, 1, 1), ..thread.claim(Status::Done, 1) }).await?;
+        thread.store(Commit { version: version_of(1, 1, 1), ..thread.claim(Status::Done, 1) }).await?;
     }
     Ok(())
 }

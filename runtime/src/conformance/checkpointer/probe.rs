@@ -8,7 +8,9 @@ use std::{
 
 use super::{Checked, HOUR};
 use crate::{
-    checkpoint::{Checkpointer, Commit, Committed, Delete, Head, Read, Record, Replace, Status, ThreadId, Version},
+    checkpoint::{
+        Checkpointer, Commit, Committed, Delete, Head, Read, Record, Renew, Replace, Status, ThreadId, Version,
+    },
     error::Error,
     id::random,
 };
@@ -52,11 +54,19 @@ impl Change {
     /// Describes it without its records, which may be large.
     pub(super) fn summary(&self) -> String {
         match self {
-            Self::Commit(it) => format!("a commit to {:?} of {:?} over {:?}", it.thread, it.version, it.expected),
-            Self::Replace(it) => format!("a replace of {:?} by {:?} over {:?}", it.thread, it.head, it.expected),
+            Self::Commit(it) => format!("a commit to {:?} {}", it.thread.as_str(), moving(it.expected, it.version)),
+            Self::Replace(it) => {
+                format!("a replace of {:?} {}", it.thread.as_str(), moving(it.expected, it.head.version))
+            }
             Self::Delete(delete) => format!("{delete:?}"),
         }
     }
+}
+
+fn moving(from: Option<Version>, to: Version) -> String {
+    let Some(from) = from else { return format!("that creates it at sequence {}", to.sequence) };
+    let epoch = if from.epoch == to.epoch { "the same" } else { "a new" };
+    format!("from sequence {} to {}, under {epoch} epoch", from.sequence, to.sequence)
 }
 
 #[derive(Clone)]
@@ -100,15 +110,16 @@ impl Probe {
     pub(super) fn commit_of(&self, epoch: u64, status: Status, records: Vec<Vec<u8>>) -> Commit {
         let expected = self.version();
         let (incarnation, last) = expected.map_or_else(|| (number(), 0), |at| (at.incarnation, at.sequence));
-        let version = Version::new(incarnation, epoch, last + records.len() as u64);
+        let version = version_of(incarnation, epoch, last + records.len() as u64);
         let base = if records.is_empty() { self.head.map_or(0, |head| head.base) } else { last + 1 };
         Commit { thread: self.id.clone(), expected, version, base, status, lease: HOUR, records }
     }
 
     pub(super) fn replace(&self, first: u64, status: Status, records: usize) -> Replace {
-        let version = Version::new(number(), number(), first + records as u64 - 1);
+        let version = version_of(number(), number(), first + records as u64 - 1);
         let base = if records == 0 { 0 } else { first + records as u64 / 2 };
-        let head = Head::new(version, first, base, status, UNIX_EPOCH + Duration::from_millis(1_000_000_000_123));
+        let head =
+            Head { version, first, base, status, updated_at: UNIX_EPOCH + Duration::from_millis(1_000_000_000_123) };
         Replace { thread: self.id.clone(), expected: self.version(), head, records: distinct_records(records) }
     }
 
@@ -123,7 +134,8 @@ impl Probe {
             Change::Commit(commit) => {
                 let first = self.head.map_or(1, |head| head.first);
                 let status = commit.status.given_lease(commit.lease.is_zero());
-                self.head = Some(Head::new(commit.version, first, commit.base, status, UNIX_EPOCH));
+                self.head =
+                    Some(Head { version: commit.version, first, base: commit.base, status, updated_at: UNIX_EPOCH });
                 self.records.extend(commit.records().map(record));
             }
             Change::Replace(replace) => {
@@ -166,7 +178,7 @@ impl Probe {
     }
 
     pub(super) async fn renew(&self, epoch: u64, lease: Duration) -> Result<bool, Error> {
-        self.store.renew(&self.id, epoch, lease).await
+        self.store.renew(&Renew { thread: self.id.clone(), epoch, lease }).await
     }
 
     pub(super) async fn read(&self, sequences: RangeInclusive<u64>) -> Result<Vec<Record>, Error> {
@@ -186,7 +198,7 @@ impl Probe {
     /// Compares the head and the whole log.
     pub(super) async fn check(&self, after: &str) -> Checked {
         let head = self.store.head(&self.id).await?;
-        assert!(self.is_head(head), "after {after}, the head is {head:?} and not, times aside, {:?}", self.head);
+        assert!(self.is_head(head), "{}, after {after}", difference(head, self.head));
         let found = self.read_all().await?;
         assert_eq!(found.len(), self.records.len(), "the number of records after {after}");
         for (found, stored) in found.iter().zip(&self.records) {
@@ -196,6 +208,25 @@ impl Probe {
         }
         Ok(())
     }
+}
+
+/// Names what differs, times aside.
+fn difference(found: Option<Head>, wanted: Option<Head>) -> String {
+    let (Some(found), Some(wanted)) = (found, wanted) else {
+        return if found.is_some() { "there is a head, and should be none" } else { "there is no head" }.into();
+    };
+    let parts = |Head { version: Version { incarnation, epoch, sequence }, first, base, status, .. }| {
+        let numbers =
+            [("incarnation", incarnation), ("epoch", epoch), ("sequence", sequence), ("first", first), ("base", base)];
+        numbers.into_iter().map(|(name, number)| (name, number.to_string())).chain([("status", status.to_string())])
+    };
+    let differing = parts(found).zip(parts(wanted)).filter(|(found, wanted)| found != wanted);
+    let told = differing.map(|((name, found), (_, wanted))| format!("`{name}` is {found} and should be {wanted}"));
+    format!("the head's {}", told.collect::<Vec<_>>().join("; "))
+}
+
+pub(super) fn version_of(incarnation: u64, epoch: u64, sequence: u64) -> Version {
+    Version { incarnation, epoch, sequence }
 }
 
 /// An incarnation or an epoch.

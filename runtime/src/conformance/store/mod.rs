@@ -4,16 +4,18 @@ mod expiry;
 mod items;
 mod model;
 mod names;
+mod reopening;
 mod search;
+mod swaps;
 
 use std::error::Error as StdError;
 
 use async_trait::async_trait;
 
-use super::Failures;
+pub use self::reopening::check_store_reopened;
+use super::{Failures, dice::label};
 use crate::{
     error::Error,
-    id::random,
     store::{Embed, Embeddings, Item, Namespace, Store, StoreHandle},
 };
 
@@ -28,7 +30,7 @@ pub async fn check_store(backend: impl Store) -> Result<(), Failures> {
     let (store, mut failures) = (StoreHandle::new(backend), Failures::new());
     macro_rules! run {
         ($($module:ident: [$($case:ident),* $(,)?]),* $(,)?) => {$($(
-            let sandbox = Sandbox { store: store.clone(), label: format!("conformance-{:016x}", random()) };
+            let sandbox = Sandbox { store: store.clone(), label: label() };
             let (root, cleaner) = (sandbox.root(), store.clone());
             failures.run(stringify!($case), $module::$case(sandbox)).await;
             let clean_up = async move { cleaner.delete_all(root).await.map(drop) };
@@ -42,6 +44,12 @@ pub async fn check_store(backend: impl Store) -> Result<(), Failures> {
             the_largest_value_fits,
             replacing_keeps_the_time_of_creation,
             concurrent_puts_leave_one_whole_item,
+        ],
+        swaps: [
+            a_swap_writes_only_over_what_it_expects,
+            a_swap_takes_an_expired_entry_for_none,
+            one_of_racing_swaps_wins,
+            the_largest_value_is_swapped,
         ],
         names: [
             look_alike_names_stay_apart,

@@ -3,13 +3,14 @@
 use std::{
     collections::BTreeMap,
     sync::{Mutex, MutexGuard},
-    time::{Duration, Instant, SystemTime},
+    time::{SystemTime, UNIX_EPOCH},
 };
 
 use stategraph::{
     Error, async_trait,
     checkpoint::{
-        Checkpointer, Commit, Committed, Delete, Head, List, Read, Record, Replace, Status, ThreadId, Version,
+        Checkpointer, Commit, Committed, Delete, Head, List, Read, Record, Renew, Replace, StoredHead, ThreadId,
+        Version,
     },
 };
 use tokio::task::yield_now;
@@ -46,8 +47,7 @@ pub struct Faulty {
 
 #[derive(Default)]
 struct Row {
-    /// With the end of its lease.
-    head: Option<(Head, Instant)>,
+    head: Option<StoredHead>,
     records: Vec<Record>,
 }
 
@@ -75,19 +75,17 @@ impl Faulty {
     }
 
     fn read_head(&self, row: &Row) -> Option<Head> {
-        let (head, lease_ends) = row.head?;
-        let status = head.status().given_lease(lease_ends <= Instant::now() && !self.has(Fault::NeverLapses));
-        Some(Head::new(head.version(), head.first(), head.base(), status, head.updated_at()))
+        Some(row.head?.as_of(if self.has(Fault::NeverLapses) { UNIX_EPOCH } else { SystemTime::now() }))
     }
 
     fn outcome_without_writing(&self, commit: &Commit) -> Option<Committed> {
         let current = self.with_row(commit.thread(), |row| row.version());
         let blur = |version: Version| match self.fault {
-            Some(Fault::IgnoresTheEpoch) => (version.incarnation(), 0, version.sequence()),
+            Some(Fault::IgnoresTheEpoch) => (version.incarnation, 0, version.sequence),
             Some(Fault::ComparesAsDoubles) => {
-                (version.incarnation() as f64 as u64, version.epoch() as f64 as u64, version.sequence())
+                (version.incarnation as f64 as u64, version.epoch as f64 as u64, version.sequence)
             }
-            _ => (version.incarnation(), version.epoch(), version.sequence()),
+            _ => (version.incarnation, version.epoch, version.sequence),
         };
         match self.fault {
             Some(Fault::TakesAReleaseForARepeat) if current == Some(commit.version()) => Some(Committed::Stored),
@@ -116,15 +114,13 @@ impl Faulty {
     }
 
     fn move_head(&self, row: &mut Row, commit: &Commit) {
-        let first = row.head.filter(|_| !self.has(Fault::ResetsFirst)).map_or(1, |(head, _)| head.first());
-        let head = Head::new(commit.version(), first, commit.base(), commit.status(), SystemTime::now());
-        row.head = Some((head, Instant::now() + commit.lease()));
+        row.head = Some(commit.head(row.head.filter(|_| !self.has(Fault::ResetsFirst)), SystemTime::now()));
     }
 }
 
 impl Row {
     fn version(&self) -> Option<Version> {
-        self.head.map(|(head, _)| head.version())
+        self.head.map(|head| head.version)
     }
 }
 
@@ -144,7 +140,7 @@ impl Checkpointer for Faulty {
 
     async fn read(&self, read: &Read) -> Result<Vec<Record>, Error> {
         let mut records: Vec<_> = self.with_row(read.thread(), |row| {
-            let is_current = row.version().is_some_and(|version| version.incarnation() == read.incarnation());
+            let is_current = row.version().is_some_and(|version| version.incarnation == read.incarnation());
             let is_readable = is_current || self.has(Fault::ReadsAnyIncarnation);
             let is_wanted = |record: &&Record| is_readable && read.sequences().contains(&record.sequence());
             row.records.iter().filter(is_wanted).cloned().collect()
@@ -175,18 +171,17 @@ impl Checkpointer for Faulty {
         self.refuse_bulk(replace.records())?;
         Ok(self.with_row(replace.thread(), |row| {
             replace.outcome_without_writing(row.version()).unwrap_or_else(|| {
-                *row = Row { head: Some((replace.head(), Instant::now())), records: Vec::new() };
+                *row = Row { head: Some(replace.head()), records: Vec::new() };
                 self.append(row, replace.records());
                 Committed::Stored
             })
         }))
     }
 
-    async fn renew(&self, thread: &ThreadId, epoch: u64, lease: Duration) -> Result<bool, Error> {
-        let is_runner = |head: &Head| head.version().epoch() == epoch || self.has(Fault::RenewsForAnyone);
-        Ok(self.with_row(thread, |row| {
-            let held = row.head.as_mut().filter(|(head, _)| head.status() == Status::Running && is_runner(head));
-            held.map(|(_, lease_ends)| *lease_ends = Instant::now() + lease).is_some()
+    async fn renew(&self, renew: &Renew) -> Result<bool, Error> {
+        Ok(self.with_row(renew.thread(), |row| {
+            let held = row.head.as_mut().filter(|head| renew.applies_to(**head) || self.has(Fault::RenewsForAnyone));
+            held.map(|head| head.lease_ends_at = SystemTime::now() + renew.lease()).is_some()
         }))
     }
 
@@ -202,8 +197,8 @@ impl Checkpointer for Faulty {
 
     async fn delete(&self, delete: &Delete) -> Result<bool, Error> {
         Ok(self.with_row(delete.thread(), |row| {
-            let expected = delete.expected().filter(|_| !self.has(Fault::DeletesAnyVersion));
-            let is_meant = row.version().is_some_and(|version| expected.is_none_or(|expected| expected == version));
+            let is_meant =
+                row.version().is_some_and(|version| delete.applies_to(version) || self.has(Fault::DeletesAnyVersion));
             if is_meant && !self.has(Fault::DeletesOnlyTheHead) {
                 row.records.clear();
             }

@@ -4,14 +4,15 @@ mod faulty;
 
 use stategraph::{
     Memory,
-    checkpoint::{Checkpointer, List},
-    conformance::{check_checkpointer, check_store},
+    checkpoint::{Checkpointer, List, StoredHead},
+    conformance::{check_checkpointer, check_checkpointer_reopened, check_store, check_store_reopened},
 };
 
 use self::faulty::{Fault, Faulty};
 use crate::rig::{Backend, on_backends};
 
 on_backends!(all, pgbouncer => the_checkpointer_conforms, the_store_conforms);
+on_backends!(durable => it_conforms_when_reopened);
 
 async fn the_checkpointer_conforms(backend: Backend) {
     let site = backend.site();
@@ -25,6 +26,33 @@ async fn the_store_conforms(backend: Backend) {
     check_store(site.open().await).await.unwrap();
 }
 
+async fn it_conforms_when_reopened(backend: Backend) {
+    let site = backend.site();
+    let open = async || site.options().open(&site.url).await;
+    check_checkpointer_reopened(&open).await.unwrap();
+    check_store_reopened(&open).await.unwrap();
+    assert_eq!(site.open().await.list(&List::default()).await.unwrap(), []);
+}
+
+#[tokio::test]
+async fn a_backend_that_forgets_fails_when_reopened() {
+    let open = async || Ok(Memory::new());
+    let threads = check_checkpointer_reopened(&open).await.unwrap_err().to_string();
+    assert!(threads.contains("- threads_outlast_a_reopening: there is no head, after reopening"), "{threads}");
+    assert!(check_store_reopened(&open).await.unwrap_err().cases().eq(["items_outlast_a_reopening"]));
+}
+
+/// Users' backends store this form.
+#[test]
+fn a_stored_head_keeps_its_form_in_serde() {
+    let json = concat!(
+        r#"{"version":{"incarnation":9223372036854775807,"epoch":2,"sequence":5},"first":3,"base":4,"status":"running","#,
+        r#""updated_at":{"secs_since_epoch":6,"nanos_since_epoch":7},"#,
+        r#""lease_ends_at":{"secs_since_epoch":8,"nanos_since_epoch":9}}"#
+    );
+    assert_eq!(serde_json::to_string(&serde_json::from_str::<StoredHead>(json).unwrap()).unwrap(), json);
+}
+
 #[tokio::test(flavor = "multi_thread")]
 async fn two_suites_share_a_database() {
     let memory = Memory::new();
@@ -34,7 +62,7 @@ async fn two_suites_share_a_database() {
 
 #[tokio::test]
 async fn a_checkpointer_written_outside_the_crate_conforms() {
-    check_checkpointer(Faulty::new(None)).await.unwrap();
+    check_checkpointer(Box::new(Faulty::new(None)) as Box<dyn Checkpointer>).await.unwrap();
 }
 
 /// On one thread, where a fault's pause always lets the other tasks in.
@@ -65,5 +93,8 @@ async fn the_suite_catches_each_fault() {
     ] {
         let failures = check_checkpointer(Faulty::new(Some(fault))).await.expect_err(case);
         assert!(failures.cases().any(|failed| failed == case), "{fault:?}: {failures}");
+        assert!(
+            fault != Fault::ResetsFirst || failures.to_string().contains(": the head's `first` is 1 and should be")
+        );
     }
 }

@@ -1,6 +1,10 @@
 //! Changing the key, and encrypting a database that was in use.
 
-use std::{error::Error as StdError, time::Duration};
+use std::{
+    error::Error as StdError,
+    sync::atomic::{AtomicBool, Ordering::SeqCst},
+    time::Duration,
+};
 
 use stategraph::{
     async_trait,
@@ -8,6 +12,7 @@ use stategraph::{
 };
 
 use super::*;
+use crate::rig::{Meddled, Meddling};
 
 struct ByLength;
 
@@ -43,11 +48,11 @@ async fn threads_move_to_the_new_key_and_are_otherwise_the_same() {
     hot.state().await.unwrap();
 
     let rotation = both.rotate_threads().await.unwrap();
-    assert_eq!((rotation.rewritten(), rotation.failures().len()), (261, 0));
+    assert_eq!((rotation.changed(), rotation.is_complete()), (261, true));
     assert_eq!(observe(file.with(&new)).await, before);
     assert_eq!(thread(file.with(&old), "old-0").state().await.unwrap_err().kind(), ErrorKind::MissingEncryptionKey);
     assert_eq!(hot.invoke(line("later")).await.unwrap().done().unwrap().secret_lines.len(), 4);
-    assert_eq!(both.rotate_threads().await.unwrap().rewritten(), 0);
+    assert_eq!(both.rotate_threads().await.unwrap().changed(), 0);
 }
 
 #[tokio::test]
@@ -63,15 +68,12 @@ async fn threads_that_are_busy_or_unreadable_are_reported_and_the_rest_go_on() {
 
     let both = file.with(&new).with_read_key(old);
     let rotation = both.rotate_threads().await.unwrap();
-    let failures: Vec<_> = rotation.failures().iter().map(|error| (error.thread_id().unwrap(), error.kind())).collect();
-    assert_eq!(rotation.rewritten(), 1);
-    assert_eq!(
-        failures,
-        [("busy", ErrorKind::Busy), ("foreign", ErrorKind::MissingEncryptionKey), ("gap", ErrorKind::Decode)]
-    );
+    let failures: Vec<_> = rotation.errors().iter().map(|error| (error.thread_id().unwrap(), error.kind())).collect();
+    assert_eq!((rotation.visited(), rotation.changed(), rotation.skipped()), (4, 1, 1));
+    assert_eq!(failures, [("foreign", ErrorKind::MissingEncryptionKey), ("gap", ErrorKind::Decode)]);
 
     file.sql().execute("UPDATE stategraph_threads SET lease_ends_ms = 0", []).unwrap();
-    assert_eq!(both.rotate_threads().await.unwrap().rewritten(), 1);
+    assert_eq!(both.rotate_threads().await.unwrap().changed(), 1);
     let abandoned = thread(file.with(&new), "busy");
     assert_eq!(abandoned.status().await.unwrap(), Some(Status::Abandoned));
     assert_eq!(abandoned.state().await.unwrap().next(), [ConfideNode::SecretNode]);
@@ -86,9 +88,9 @@ async fn no_turn_is_lost_to_rotations_that_run_meanwhile() {
         let rotator = rotator.clone();
         let rotating = tokio::spawn(async move { rotator.rotate_threads().await.unwrap() });
         assert_eq!(chat.invoke(line("hello")).await.unwrap().done().unwrap().secret_lines.len(), 2 * turn);
-        assert!(rotating.await.unwrap().failures().iter().all(|error| error.kind() == ErrorKind::Busy));
+        assert!(rotating.await.unwrap().errors().is_empty());
     }
-    assert!(rotator.rotate_threads().await.unwrap().failures().is_empty());
+    assert!(rotator.rotate_threads().await.unwrap().is_complete());
     assert_eq!(thread(file.with(&other), "a").state().await.unwrap().values().secret_lines.len(), 60);
 }
 
@@ -104,9 +106,9 @@ async fn a_database_in_use_is_encrypted_in_place() {
     let before = plain.search([] as [&str; 0]).query("text").await.unwrap().remove(0);
 
     let lenient = file.with(&key).with_unencrypted_reads();
-    assert_eq!(lenient.rotate_threads().await.unwrap().rewritten(), 1);
-    assert_eq!(lenient.rotate_items().await.unwrap().rewritten(), 131);
-    assert_eq!(lenient.rotate_items().await.unwrap().rewritten(), 0);
+    assert_eq!(lenient.rotate_threads().await.unwrap().changed(), 1);
+    assert_eq!(lenient.rotate_items().await.unwrap().changed(), 131);
+    assert_eq!(lenient.rotate_items().await.unwrap().changed(), 0);
 
     let sealed = StoreHandle::new(file.with(&key)).with_embeddings(ByLength);
     let after = sealed.search([] as [&str; 0]).query("text").await.unwrap().remove(0);
@@ -119,4 +121,66 @@ async fn a_database_in_use_is_encrypted_in_place() {
     assert_eq!(say(file.with(&key), "a", "more").await.len(), 4);
     file.sql().execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)").unwrap();
     assert!(!file.shows("secret"));
+}
+
+#[tokio::test]
+async fn one_storage_error_is_reported_and_a_database_that_is_down_ends_the_rotation() {
+    let (database, old, new) = (Backend::Memory.site().open().await, key(), key());
+    let before = Encrypted::new(database.clone(), old.clone());
+    for name in ["a", "b", "c"] {
+        say(before.clone(), name, "hello").await;
+        StoreHandle::new(before.clone()).put(["notes"], name, 1).await.unwrap();
+    }
+    let refusing_b = |stays_down: bool| {
+        let is_down = AtomicBool::new(false);
+        let meddled = Meddled::new(&database, move |name, subject| {
+            let is_refused = matches!(name, "replace" | "swap") && subject.ends_with('b');
+            if is_down.fetch_or(is_refused && stays_down, SeqCst) || is_refused {
+                Meddling::Fail
+            } else {
+                Meddling::Pass
+            }
+        });
+        Encrypted::new(meddled, new.clone()).with_read_key(old.clone())
+    };
+    let (threads, items) =
+        (refusing_b(false).rotate_threads().await.unwrap(), refusing_b(false).rotate_items().await.unwrap());
+    for report in [&threads, &items] {
+        let [error] = report.errors() else { panic!("{report}") };
+        assert_eq!((report.changed(), report.is_complete(), error.kind()), (2, false, ErrorKind::Storage));
+    }
+    assert_eq!(threads.errors()[0].thread_id(), Some("b"));
+    assert!(items.errors()[0].to_string().contains(r#"the item "b" in ["notes"]"#), "{items}");
+    assert_eq!(refusing_b(true).rotate_threads().await.unwrap_err().kind(), ErrorKind::Storage);
+    assert_eq!(refusing_b(true).rotate_items().await.unwrap_err().kind(), ErrorKind::Storage);
+}
+
+on_backends!(all => a_rotation_undoes_no_change_to_an_item);
+
+async fn a_rotation_undoes_no_change_to_an_item(backend: Backend) {
+    let (site, old, new) = (backend.site(), key(), key());
+    let database = site.open().await;
+    for change in ["put", "delete", "set_ttl"] {
+        let worker = StoreHandle::new(Encrypted::new(database.clone(), old.clone()));
+        worker.put(["notes"], change, "before").ttl(Duration::from_hours(1)).await.unwrap();
+        let has_come = AtomicBool::new(false);
+        let overtaken = Meddled::new(&database, move |name, _| {
+            if name != "swap" || has_come.swap(true, SeqCst) {
+                return Meddling::Pass;
+            }
+            let worker = worker.clone();
+            Meddling::After(Box::pin(async move {
+                match change {
+                    "put" => worker.put(["notes"], change, "after").await.unwrap(),
+                    "delete" => assert!(worker.delete(["notes"], change).await.unwrap()),
+                    _ => assert!(worker.set_ttl(["notes"], change, None).await.unwrap()),
+                }
+            }))
+        });
+        let report = Encrypted::new(overtaken, new.clone()).with_read_key(old.clone()).rotate_items().await.unwrap();
+        assert!(report.is_complete(), "{report}");
+    }
+    let items = StoreHandle::new(Encrypted::new(database, new)).search(["notes"]).await.unwrap();
+    let items: Vec<_> = items.iter().map(|item| (item.key(), item.value().as_str(), item.expires_at())).collect();
+    assert_eq!(items, [("put", Some("after"), None), ("set_ttl", Some("before"), None)]);
 }

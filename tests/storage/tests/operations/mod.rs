@@ -8,3 +8,5 @@ mod races;
 mod recovery;
 mod retention;
 mod transfer;
+
+pub use self::command::Command;

@@ -10,7 +10,7 @@ use std::{
 
 use stategraph::{
     Error, Memory, async_trait,
-    checkpoint::{Checkpointer, Commit, Committed, Delete, Head, List, Read, Record, Replace, ThreadId},
+    checkpoint::{Checkpointer, Commit, Committed, Delete, Head, List, Read, Record, Renew, Replace, ThreadId},
     prelude::*,
 };
 use tokio::sync::Notify;
@@ -55,8 +55,8 @@ impl Checkpointer for Held {
         self.pass().await.replace(replace).await
     }
 
-    async fn renew(&self, thread: &ThreadId, epoch: u64, lease: Duration) -> Result<bool, Error> {
-        self.memory.renew(thread, epoch, lease).await
+    async fn renew(&self, renew: &Renew) -> Result<bool, Error> {
+        self.memory.renew(renew).await
     }
 
     async fn list(&self, list: &List) -> Result<Vec<(ThreadId, Head)>, Error> {

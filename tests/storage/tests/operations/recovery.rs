@@ -2,14 +2,10 @@
 
 use std::time::Duration;
 
-use stategraph::{
-    Database,
-    checkpoint::{Checkpointer, ThreadId},
-    prelude::*,
-};
+use stategraph::{Database, prelude::*};
 
 use super::desk::*;
-use crate::rig::{Backend, Site, on_backends};
+use crate::rig::{Backend, Meddled, Meddling, Site, on_backends};
 
 on_backends!(all => two_workers_run_each_abandoned_thread_once, an_abandoned_thread_stays_so_when_pruned_or_moved);
 
@@ -19,7 +15,11 @@ async fn abandon(site: &Site, database: &Database, ids: &'static [&str], durabil
     let die = move || {
         tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
             let (database, world) = (if site.url == "memory:" { shared } else { site.open().await }, World::new());
-            let app = app(&database, &world).with_lease(Duration::from_hours(1)).with_durability(durability);
+            // A renewal could still be on its way when the thread has been seen as abandoned.
+            let unrenewed =
+                Meddled::new(&database, |name, _| if name == "renew" { Meddling::Fail } else { Meddling::Pass });
+            let app = Desk::new(Review::new()).with_checkpointer(unrenewed).with_context(world.clone());
+            let app = app.with_lease(Duration::from_millis(10)).with_durability(durability);
             for id in ids {
                 drop(start_slow_turn(&app.thread(id), &world).await);
             }
@@ -27,10 +27,6 @@ async fn abandon(site: &Site, database: &Database, ids: &'static [&str], durabil
     };
     tokio::task::spawn_blocking(die).await.unwrap();
     for id in ids {
-        // A lease that was short from the start could have a renewal still on its way.
-        let thread = ThreadId::new(id).unwrap();
-        let epoch = database.head(&thread).await.unwrap().unwrap().version().epoch();
-        assert!(database.renew(&thread, epoch, Duration::from_millis(10)).await.unwrap());
         let thread = app(database, &World::new()).thread(id);
         while thread.status().await.unwrap() == Some(Status::Running) {
             tokio::time::sleep(Duration::from_millis(50)).await;
@@ -89,7 +85,7 @@ async fn the_runs_of_a_dropped_recovery_go_on() {
     let app = app(&database, &world);
     abandon(&site, &database, &["t"], Durability::Sync).await;
     tokio::select! {
-        sweep = app.recover() => panic!("it ended with {sweep:?}"),
+        report = app.recover().into_future() => panic!("it ended with {report:?}"),
         _ = world.arrived.acquire() => {}
     }
     world.go_on.add_permits(1);
@@ -97,6 +93,20 @@ async fn the_runs_of_a_dropped_recovery_go_on() {
         tokio::task::yield_now().await;
     }
     assert_eq!((app.thread("t").status().await.unwrap(), world.closes()), (Some(Status::Done), 1));
+}
+
+#[tokio::test]
+async fn no_more_threads_run_at_once_than_were_allowed() {
+    let (site, world) = (Backend::Memory.site(), World::new());
+    let database = site.open().await;
+    abandon(&site, &database, &["a", "b", "c"], Durability::Sync).await;
+    tokio::time::pause();
+    let recovery = tokio::spawn(app(&database, &world).recover().max_concurrent_threads(2).into_future());
+    // The clock moves only once every task waits.
+    tokio::time::sleep(Duration::from_secs(1)).await;
+    assert_eq!(world.arrived.available_permits(), 2);
+    world.go_on.add_permits(3);
+    assert_eq!(recovery.await.unwrap().unwrap().to_string(), "visited: 3, changed: 3, skipped: 0, failed: 0");
 }
 
 #[tokio::test]
@@ -127,8 +137,8 @@ async fn a_run_that_fails_is_reported_and_not_tried_again() {
     abandon(&site, &database, &["t"], Durability::Sync).await;
     world.go_on.close();
     let app = app(&database, &world);
-    let sweep = app.recover().await.unwrap();
-    let [error] = sweep.errors() else { panic!("{sweep:?}") };
+    let report = app.recover().await.unwrap();
+    let [error] = report.errors() else { panic!("{report:?}") };
     assert_eq!((error.kind(), error.thread_id(), error.node()), (ErrorKind::Node, Some("t"), Some("close")));
     assert!(app.recover().await.unwrap().errors().is_empty());
 }

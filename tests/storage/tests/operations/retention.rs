@@ -5,7 +5,7 @@ use std::time::Duration;
 use stategraph::{Database, prelude::*, transfer::Import};
 
 use super::desk::*;
-use crate::rig::{Backend, on_backends};
+use crate::rig::{Backend, Meddled, Meddling, on_backends};
 
 on_backends!(all =>
     the_last_checkpoints_stay_under_their_ids,
@@ -95,8 +95,8 @@ async fn a_running_thread_is_left_alone(backend: Backend) {
     let run = start_slow_turn(&worker.thread("running"), &world).await;
 
     assert_eq!(janitor.thread("running").prune(1).await.unwrap_err().kind(), ErrorKind::Busy);
-    for sweep in [janitor.prune(1).await.unwrap(), janitor.threads().expire(Duration::ZERO).await.unwrap()] {
-        assert_eq!((sweep.changed(), sweep.skipped(), sweep.errors().len()), (1, 1, 0));
+    for report in [janitor.prune(1).await.unwrap(), janitor.threads().expire(Duration::ZERO).await.unwrap()] {
+        assert_eq!((report.changed(), report.skipped(), report.errors().len()), (1, 1, 0));
     }
     world.go_on.add_permits(1);
     run.await.unwrap().unwrap().done().unwrap();
@@ -171,7 +171,7 @@ async fn a_sqlite_file_that_is_pruned_stops_growing() {
 }
 
 #[tokio::test]
-async fn a_sweep_goes_through_all_pages_and_past_a_bad_thread() {
+async fn a_pass_goes_through_all_pages_and_past_a_bad_thread() {
     let (database, world) = (Backend::Memory.site().open().await, World::new());
     let app = app(&database, &world);
     turn(&app.thread("000"), "a").await;
@@ -182,12 +182,22 @@ async fn a_sweep_goes_through_all_pages_and_past_a_bad_thread() {
     }
     let bad = export(&database, "007").await;
 
-    let sweep = app.prune(1).await.unwrap();
-    let [error] = sweep.errors() else { panic!("{sweep:?}") };
-    assert_eq!((sweep.changed(), error.kind(), error.thread_id()), (599, ErrorKind::GraphChanged, Some("007")));
+    let report = app.prune(1).await.unwrap();
+    let [error] = report.errors() else { panic!("{report:?}") };
+    assert_eq!((report.changed(), error.kind(), error.thread_id()), (599, ErrorKind::GraphChanged, Some("007")));
     assert_eq!(export(&database, "007").await, bad);
     assert_eq!(app.threads().after("099").limit(300).expire(Duration::ZERO).await.unwrap().changed(), 300);
     assert_eq!(ids(&app).await[99..101], ["099", "400"]);
+}
+
+#[tokio::test]
+async fn a_delete_that_is_repeated_after_a_lost_answer_counts_as_done() {
+    let database = Backend::Memory.site().open().await;
+    let app = app(&database, &World::new());
+    turn(&app.thread("t"), "a").await;
+    let lossy = Meddled::new(&database, |name, _| if name == "delete" { Meddling::Repeat } else { Meddling::Pass });
+    let report = Desk::new(Review::new()).with_checkpointer(lossy).threads().expire(Duration::ZERO).await.unwrap();
+    assert_eq!((report.changed(), report.is_complete(), ids(&app).await.len()), (1, true, 0));
 }
 
 #[tokio::test]

@@ -9,6 +9,7 @@ use stategraph::{Redis, prelude::*};
 
 use crate::{
     diary::{self, assert_fails, diary, lines, write},
+    operations::Command,
     rig::{Backend, PrivateServer, Site, variable},
 };
 
@@ -154,7 +155,7 @@ async fn an_evicted_thread_is_an_error_until_it_is_deleted() {
     assert_fails(write(&app, "t", "two").await, ErrorKind::Decode, "noeviction");
     assert_fails(app.threads().await, ErrorKind::Decode, "thread \"t\"");
 
-    assert!(app.thread("t").delete().await.unwrap());
+    assert_eq!(Command::on(&site).run(&["delete", "t", "--yes"]).succeeds(), "Deleted 1 thread.\n");
     assert_eq!(console.keys(&site, "{*").await, [""; 0]);
     write(&app, "t", "anew").await.unwrap();
     // A lost index gets each thread back with its next commit.

@@ -8,7 +8,7 @@ use std::{
 
 use stategraph::{
     Error, async_trait,
-    checkpoint::{Checkpointer, Commit, Committed, Delete, Head, List, Read, Record, Replace, ThreadId},
+    checkpoint::{Checkpointer, Commit, Committed, Delete, Head, List, Read, Record, Renew, Replace, ThreadId},
     prelude::*,
 };
 use tokio::time::{Instant, sleep};
@@ -97,8 +97,8 @@ impl Checkpointer for Failing {
         self.pass("replace", self.store.replace(replace)).await
     }
 
-    async fn renew(&self, thread: &ThreadId, epoch: u64, lease: Duration) -> Result<bool, Error> {
-        self.pass("renew", self.store.renew(thread, epoch, lease)).await
+    async fn renew(&self, renew: &Renew) -> Result<bool, Error> {
+        self.pass("renew", self.store.renew(renew)).await
     }
 
     async fn list(&self, list: &List) -> Result<Vec<(ThreadId, Head)>, Error> {

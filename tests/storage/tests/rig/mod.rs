@@ -10,10 +10,15 @@
 //! ```
 #![allow(dead_code, unused_imports, unused_macros)]
 
+mod meddled;
 mod server;
 mod site;
 
-pub use self::{server::PrivateServer, site::Site};
+pub use self::{
+    meddled::{Meddled, Meddling},
+    server::PrivateServer,
+    site::Site,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Backend {

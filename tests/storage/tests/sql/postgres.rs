@@ -6,13 +6,12 @@ use std::{
         Arc,
         atomic::{AtomicUsize, Ordering::Relaxed},
     },
-    time::Duration,
 };
 
 use stategraph::{
     Database, Error, Memory, async_trait,
     conformance::check_store,
-    store::{Address, Embed, Embeddings, Entry, Field, Nearest, Scan, Span, Store, StoreHandle, Write},
+    store::{Embed, Embeddings, Entry, Field, Nearest, Remove, Scan, SetTtl, Store, StoreHandle, Swap, Write},
 };
 
 use super::admin::Admin;
@@ -40,17 +39,21 @@ impl Store for Watched {
         self.0.write(write).await
     }
 
+    async fn swap(&self, swap: &Swap) -> Result<bool, Error> {
+        self.0.swap(swap).await
+    }
+
     async fn scan(&self, scan: &Scan) -> Result<Vec<Entry>, Error> {
         self.1.fetch_add(1, Relaxed);
         self.0.scan(scan).await
     }
 
-    async fn remove(&self, span: &Span) -> Result<u64, Error> {
-        self.0.remove(span).await
+    async fn remove(&self, remove: &Remove) -> Result<u64, Error> {
+        self.0.remove(remove).await
     }
 
-    async fn expire(&self, address: &Address, ttl: Option<Duration>) -> Result<bool, Error> {
-        self.0.expire(address, ttl).await
+    async fn set_ttl(&self, set: &SetTtl) -> Result<bool, Error> {
+        self.0.set_ttl(set).await
     }
 
     async fn sweep(&self) -> Result<(), Error> {

@@ -98,3 +98,17 @@ async fn it_takes_keys_from_the_environment() {
     keyed.piping(&keyed.run(&["export", "t"]).succeeds()).run(&["import", "-", "--as", "u"]).succeeds();
     assert_eq!(app.thread("u").state().await.unwrap().values().turns, 5);
 }
+
+#[tokio::test]
+async fn it_deletes_a_thread_whose_head_is_damaged() {
+    let site = Backend::Sqlite.site();
+    let (app, command) = (app(&site.open().await, &World::new()), Command::on(&site));
+    turn(&app.thread("t"), "a").await;
+    let file = rusqlite::Connection::open(site.url.strip_prefix("sqlite:").unwrap()).unwrap();
+    file.execute("UPDATE stategraph_threads SET status = 'd0ne'", []).unwrap();
+    command.run(&["list"]).fails(1, r#"thread "t": its head is damaged"#);
+    command.run(&["prune", "t", "--keep", "1", "--yes"]).fails(1, "its head is damaged");
+    command.run(&["delete", "t"]).fails(5, "--yes");
+    assert_eq!(command.run(&["delete", "t", "--yes"]).succeeds(), "Deleted 1 thread.\n");
+    assert_eq!(ids(&app).await.len(), 0);
+}

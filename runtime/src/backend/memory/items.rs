@@ -12,7 +12,7 @@ use super::Memory;
 use crate::{
     error::Error,
     guard::lock,
-    store::{Address, Entry, Scan, Span, Store, Write},
+    store::{Address, Entry, Remove, Scan, SetTtl, Store, Swap, Write, request::Parts},
 };
 
 #[derive(Default)]
@@ -55,40 +55,52 @@ impl Items {
         self.deadlines.extend(expiry.map(|(deadline, _)| (deadline, address.clone())));
         self.stored.insert(address.clone(), Stored { expiry, ..stored });
     }
+
+    fn write(&mut self, write: &Write) {
+        let (bytes, vector, updated_at) = (write.bytes.clone(), write.vector.clone(), SystemTime::now());
+        let created_at = self.take(write.address()).map_or(updated_at, |earlier| earlier.created_at);
+        self.insert(write.address(), Stored { bytes, vector, created_at, updated_at, expiry: None }, write.ttl());
+    }
+
+    fn scan(&self, scan: &Scan) -> Vec<Entry> {
+        let found = self.stored.range(scan.span().start()..scan.span().end()).take(scan.limit());
+        let entries = found.map(|(address, stored)| {
+            let bytes = if scan.wants_bytes() { stored.bytes.clone() } else { Vec::new() };
+            Entry::new(address.clone(), bytes, stored.created_at, stored.updated_at)
+                .with_vector(stored.vector.as_ref().filter(|_| scan.wants_vectors()).cloned())
+                .with_expires_at(stored.expiry.map(|(_, time)| time))
+        });
+        entries.collect()
+    }
 }
 
 #[async_trait]
 impl Store for Memory {
     async fn write(&self, write: &Write) -> Result<(), Error> {
-        let (bytes, vector) = (write.bytes().to_vec(), write.vector().map(<[f32]>::to_vec));
-        let (mut items, updated_at) = (lock(&self.items), SystemTime::now());
-        let created_at = items.live().take(write.address()).map_or(updated_at, |earlier| earlier.created_at);
-        items.insert(write.address(), Stored { bytes, vector, created_at, updated_at, expiry: None }, write.ttl());
+        lock(&self.items).live().write(write);
         Ok(())
     }
 
-    async fn scan(&self, scan: &Scan) -> Result<Vec<Entry>, Error> {
+    async fn swap(&self, swap: &Swap) -> Result<bool, Error> {
         let mut items = lock(&self.items);
-        let found = items.live().stored.range(scan.span().start()..scan.span().end()).take(scan.limit());
-        let entries = found.map(|(address, stored)| {
-            let bytes = if scan.wants_bytes() { stored.bytes.clone() } else { Vec::new() };
-            Entry::new(address.clone(), bytes, stored.created_at, stored.updated_at)
-                .with_vector(stored.vector.as_ref().filter(|_| scan.wants_vectors()).cloned())
-                .with_expiry(stored.expiry.map(|(_, time)| time))
-        });
-        Ok(entries.collect())
+        let current = items.live().scan(&Scan::only(swap.write.address.clone(), Parts::Bytes));
+        Ok(swap.applies_to(current.first()).then(|| items.write(swap.write())).is_some())
     }
 
-    async fn remove(&self, span: &Span) -> Result<u64, Error> {
+    async fn scan(&self, scan: &Scan) -> Result<Vec<Entry>, Error> {
+        Ok(lock(&self.items).live().scan(scan))
+    }
+
+    async fn remove(&self, remove: &Remove) -> Result<u64, Error> {
         let mut items = lock(&self.items);
-        let found = items.live().stored.range(span.start()..span.end());
+        let found = items.live().stored.range(remove.span().start()..remove.span().end());
         let addresses: Vec<_> = found.map(|(address, _)| address.clone()).collect();
         Ok(addresses.iter().filter_map(|address| items.take(address)).count() as u64)
     }
 
-    async fn expire(&self, address: &Address, ttl: Option<Duration>) -> Result<bool, Error> {
+    async fn set_ttl(&self, set: &SetTtl) -> Result<bool, Error> {
         let mut items = lock(&self.items);
-        Ok(items.live().take(address).map(|stored| items.insert(address, stored, ttl)).is_some())
+        Ok(items.live().take(set.address()).map(|stored| items.insert(set.address(), stored, set.ttl())).is_some())
     }
 
     async fn sweep(&self) -> Result<(), Error> {

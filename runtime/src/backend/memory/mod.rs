@@ -1,19 +1,23 @@
 //! Threads in this process's memory.
 
+mod items;
+
 use std::{
     collections::BTreeMap,
     fmt,
     ops::Bound,
     sync::{Arc, Mutex},
-    time::{Duration, SystemTime},
+    time::SystemTime,
 };
 
 use async_trait::async_trait;
 use tokio::time::Instant;
 
-use super::memory_items::Items;
+use self::items::Items;
 use crate::{
-    checkpoint::{Checkpointer, Commit, Committed, Delete, Head, List, Read, Record, Replace, Status, ThreadId},
+    checkpoint::{
+        Checkpointer, Commit, Committed, Delete, Head, Internal, List, Read, Record, Renew, Replace, Status, ThreadId,
+    },
     error::Error,
     guard::lock,
 };
@@ -22,10 +26,23 @@ use crate::{
 ///
 /// It stores the same bytes as a database, and each call decodes its thread from them, so tests meet the failures
 /// of production. For long threads, [`App::with_hot_threads`](crate::App::with_hot_threads) saves that decoding.
+///
+/// ```
+/// use stategraph::prelude::*;
+/// # fn reply(_: &MessagesState) -> MessagesStateUpdate { MessagesState::update() }
+/// # graph! { Chat<MessagesState> { nodes { reply } START -> reply -> END; } }
+///
+/// # #[tokio::main] async fn main() -> Result<(), stategraph::Error> {
+/// let memory = Memory::new();
+/// let app = Chat::new().with_checkpointer(memory.clone()).with_store(memory);
+/// app.thread("a").invoke(MessagesState::update()).await?.done()?;
+/// assert_eq!(app.threads().await?[0].id(), "a");
+/// # Ok(()) }
+/// ```
 #[derive(Clone, Default)]
 pub struct Memory {
     threads: Arc<Mutex<BTreeMap<ThreadId, Stored>>>,
-    pub(super) items: Arc<Mutex<Items>>,
+    items: Arc<Mutex<Items>>,
 }
 
 struct Stored {
@@ -98,7 +115,8 @@ impl Checkpointer for Memory {
             return Ok(outcome);
         }
         let first = stored.as_ref().map_or(1, |stored| stored.head.first);
-        let head = Head::new(commit.version(), first, commit.base(), commit.status(), SystemTime::now());
+        let Commit { version, base, status, .. } = *commit;
+        let head = Head { version, first, base, status, updated_at: SystemTime::now() };
         let lease_ends = Instant::now() + commit.lease();
         match stored {
             Some(stored) => {
@@ -114,14 +132,15 @@ impl Checkpointer for Memory {
         let mut threads = lock(&self.threads);
         let current = threads.get(replace.thread()).map(|stored| stored.head.version);
         Ok(replace.outcome_without_writing(current).unwrap_or_else(|| {
-            let stored = Stored::new(replace.head(), Instant::now(), replace.records());
+            let stored = Stored::new(replace.head, Instant::now(), replace.records());
             threads.insert(replace.thread().clone(), stored);
             Committed::Stored
         }))
     }
 
-    async fn renew(&self, thread: &ThreadId, epoch: u64, lease: Duration) -> Result<bool, Error> {
+    async fn renew(&self, renew: &Renew) -> Result<bool, Error> {
         let mut threads = lock(&self.threads);
+        let Renew { ref thread, epoch, lease } = *renew;
         let held = |stored: &&mut Stored| stored.head.version.epoch == epoch && stored.head.status == Status::Running;
         Ok(threads.get_mut(thread).filter(held).map(|stored| stored.lease_ends = Instant::now() + lease).is_some())
     }
@@ -130,17 +149,17 @@ impl Checkpointer for Memory {
         let threads = lock(&self.threads);
         let after = list.after().map_or(Bound::Unbounded, Bound::Excluded);
         let heads = threads.range((after, Bound::Unbounded)).map(|(id, stored)| (id.clone(), stored.head()));
-        let wanted = heads.filter(|(_, head)| list.status().is_none_or(|status| head.status == status));
+        let wanted = heads.filter(|(id, head)| list.includes(id, *head));
         Ok(wanted.take(list.limit().unwrap_or(usize::MAX)).collect())
     }
 
     async fn delete(&self, delete: &Delete) -> Result<bool, Error> {
         let mut threads = lock(&self.threads);
-        let is_meant = |stored: &Stored| delete.expected().is_none_or(|version| version == stored.head.version);
+        let is_meant = |stored: &Stored| delete.applies_to(stored.head.version);
         Ok(threads.get(delete.thread()).is_some_and(is_meant) && threads.remove(delete.thread()).is_some())
     }
 
-    fn keeps_threads_hot(&self) -> bool {
-        false
+    fn is_memory(&self, _: Internal) -> bool {
+        true
     }
 }
