@@ -13,6 +13,7 @@ pages! {
     deploying: "../docs/deploying.md",
     agents: "../docs/agents.md",
     diagrams: "../docs/diagrams.md",
+    backends: "../docs/backends.md",
     databases: "../docs/databases.md",
     dsl: "../docs/dsl.md",
     encryption: "../docs/encryption.md",
