@@ -88,6 +88,9 @@ async fn enter(_: &Ledger, ctx: &Ctx<World>) -> Result<LedgerUpdate, NodeError> 
         Some("long") => update.title("short"),
         Some("refused") if ctx.context().has_outage => update.count(u32::MAX),
         Some("restarted") => update.title(confirm(ctx, "entry").await?),
+        Some("ready") if ctx.interrupt(AskYesNo::new("Go on?"))? => {
+            update.title(ctx.interrupt(AskText::new("Title?"))?)
+        }
         _ => update,
     })
 }
@@ -158,7 +161,9 @@ pub async fn write(storage: &Storage) {
     let restarted = values.fork(before_entry, "restarted").await.unwrap();
     restarted.replay(restarted.state().await.unwrap().id()).await.unwrap().paused().unwrap();
     thread("refused").invoke(Ledger::update().count(1)).await.unwrap_err();
-    for id in ["fork", "restarted", "refused"] {
+    let pause = thread("ready").invoke(Ledger::update()).await.unwrap().paused().unwrap();
+    thread("ready").answer(pause.question::<AskYesNo>().unwrap().answer(true)).await.unwrap().paused().unwrap();
+    for id in ["fork", "restarted", "refused", "ready"] {
         storage.note_ids(&thread(id)).await;
     }
 
@@ -225,6 +230,10 @@ pub async fn check(storage: &Storage) {
         let end = thread(id).answer(answers).await.unwrap().done().unwrap();
         assert_eq!((end.title.as_str(), end.count, world.ran().as_str()), (title, count, "enter"), "{id}");
     }
+
+    let asked = storage.state(&thread("ready")).await.question::<AskText>().unwrap();
+    let end = thread("ready").answer(asked.answer("Mine".into())).await.unwrap().done().unwrap();
+    assert_eq!((asked.text(), end.title.as_str()), ("Title?", "Mine"));
 
     assert_eq!(thread("long").state_at("2".parse().unwrap()).await.unwrap().values().title, "x".repeat(20_000));
     assert_eq!(turn("long").await, Ledger { title: "short".into(), count: 13, ..Ledger::default() });

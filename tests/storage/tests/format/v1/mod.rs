@@ -64,7 +64,8 @@ async fn check(storage: &Storage) {
     assert_eq!(
         threads.map(|(id, status)| format!("{id} {status}")).collect::<Vec<_>>().join(", "),
         "abandoned abandoned, approval waiting, failed failed, fork paused, long done, marks done, \
-         order waiting, pruned é{\0} done, refused failed, restarted waiting, review waiting, values done"
+         order waiting, pruned é{\0} done, ready waiting, refused failed, restarted waiting, \
+         review waiting, values done"
     );
     ledger::check(storage).await;
     order::check(storage).await;
@@ -134,8 +135,8 @@ fn assert_same(now: &BTreeSet<String>, pinned: &BTreeSet<String>) {
 /// The path to each value in the threads' records, with the value itself where stategraph chooses it. Chance and
 /// timing have no part in these.
 async fn words_of(storage: &Storage) -> BTreeSet<String> {
-    const CHOSEN: [&str; 10] =
-        ["key", "kind", "messages", "node", "reducer", "role", "schema", "source", "version", "visit"];
+    const CHOSEN: [&str; 11] =
+        ["key", "kind", "messages", "name", "node", "reducer", "role", "schema", "source", "version", "visit"];
 
     fn collect(path: &str, value: &Value, words: &mut BTreeSet<String>) {
         match value {
