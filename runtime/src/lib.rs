@@ -69,6 +69,7 @@ mod bind;
 pub mod checkpoint;
 #[cfg(feature = "cli")]
 mod cli;
+mod clock;
 mod codec;
 #[cfg(feature = "conformance")]
 pub mod conformance;

@@ -21,12 +21,12 @@ impl<G: Graph, X> App<G, X> {
     /// graph! { New<MessagesState> { nodes { approve = step } START -> approve -> END; } }
     ///
     /// # #[tokio::main] async fn main() -> Result<(), stategraph::Error> {
-    /// let store = Memory::new();
-    /// let old = Old::new().with_checkpointer(store.clone()).interrupt_before(OldNode::Review);
+    /// let memory = Memory::new();
+    /// let old = Old::new().with_checkpointer(memory.clone()).interrupt_before(OldNode::Review);
     /// assert!(old.thread("a").invoke(MessagesState::update()).await?.paused().is_some());
     ///
-    /// let report = New::new().with_checkpointer(store).check_threads().await?;
-    /// assert_eq!(report.errors()[0].thread(), Some("a"));
+    /// let report = New::new().with_checkpointer(memory).check_threads().await?;
+    /// assert_eq!(report.errors()[0].thread_id(), Some("a"));
     /// assert!(report.to_string().contains("#[alias(review)]"));
     /// # Ok(()) }
     /// ```

@@ -32,7 +32,7 @@ impl<G: Graph, X> Thread<G, X> {
     /// ```
     ///
     /// # Errors
-    /// If the thread does not exist, the store fails or a record is damaged.
+    /// If the thread does not exist, the checkpointer fails or a record is damaged.
     pub async fn inspect(&self) -> Result<String, Error> {
         self.place.run(|core, id| async move { core.threads.inspect(id, G::WIRING).await }).await
     }

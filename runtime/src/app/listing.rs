@@ -7,6 +7,7 @@ use serde::{Serialize, Serializer, ser::SerializeStruct};
 use super::{CheckpointId, Snapshot, thread::Place};
 use crate::{
     checkpoint::{Checkpointer, Head, List, Status, ThreadId, record::Source},
+    clock,
     error::Error,
     future::BoxFuture,
     graph::Graph,
@@ -81,14 +82,14 @@ impl<G: Graph> fmt::Debug for History<G> {
 #[derive(Clone)]
 #[must_use = "a query does nothing until it is awaited"]
 pub struct ThreadList {
-    pub(super) store: Arc<dyn Checkpointer>,
+    pub(super) checkpointer: Arc<dyn Checkpointer>,
     list: List,
     after: Option<String>,
 }
 
 impl ThreadList {
-    pub(super) fn new(store: Arc<dyn Checkpointer>) -> Self {
-        Self { store, list: List::default(), after: None }
+    pub(super) fn new(checkpointer: Arc<dyn Checkpointer>) -> Self {
+        Self { checkpointer, list: List::default(), after: None }
     }
 
     /// Only those with this status. [`Status::Waiting`] finds all that wait for an answer.
@@ -121,7 +122,7 @@ impl IntoFuture for ThreadList {
     fn into_future(self) -> Self::IntoFuture {
         Box::pin(async move {
             let list = self.request()?;
-            Ok(self.store.list(&list).await?.into_iter().map(|(id, head)| ThreadInfo { id, head }).collect())
+            Ok(self.checkpointer.list(&list).await?.into_iter().map(|(id, head)| ThreadInfo { id, head }).collect())
         })
     }
 }
@@ -159,11 +160,10 @@ impl ThreadInfo {
 
 impl Serialize for ThreadInfo {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let updated = self.updated_at().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
         let mut info = serializer.serialize_struct("ThreadInfo", 3)?;
         info.serialize_field("id", self.id())?;
         info.serialize_field("status", &self.status())?;
-        info.serialize_field("updated_ms", &u64::try_from(updated.as_millis()).unwrap_or(u64::MAX))?;
+        info.serialize_field("updated_ms", &clock::to_ms(self.updated_at()))?;
         info.end()
     }
 }

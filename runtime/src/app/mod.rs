@@ -124,7 +124,7 @@ impl<G: Graph, X> App<G, X> {
 
     /// Lists the threads in the checkpointer.
     pub fn threads(&self) -> ThreadList {
-        ThreadList::new(self.core.threads.store.clone())
+        ThreadList::new(self.core.threads.checkpointer.clone())
     }
 
     /// Supplies the context for every call that brings none.
@@ -189,7 +189,7 @@ impl<G: Graph, X> App<G, X> {
     }
 
     /// How many threads stay decoded between calls: 1,024 by default, but none with [`Memory`](crate::Memory).
-    /// Each call checks its thread against the store, so other processes' writes are never missed.
+    /// Each call checks its thread against the checkpointer, so other processes' writes are never missed.
     #[must_use]
     pub fn with_hot_threads(self, threads: usize) -> Self {
         self.edit(|core| core.threads.hot = Arc::new(HotThreads::new(threads)))

@@ -49,7 +49,11 @@ impl<G: Graph, X: Clone> App<G, X> {
             let run = app.thread(id).recover().select(|_| ());
             Box::pin(async { run.await.map(|_| true) })
         });
-        Recovery { store: self.core.threads.store.clone(), start, at_once: DEFAULT_MAX_CONCURRENT_THREADS }
+        Recovery {
+            checkpointer: self.core.threads.checkpointer.clone(),
+            start,
+            at_once: DEFAULT_MAX_CONCURRENT_THREADS,
+        }
     }
 }
 
@@ -59,7 +63,7 @@ type Start = dyn Fn(&ThreadId) -> BoxFuture<'static, Result<bool, Error>> + Send
 /// only if the threads cannot be listed. If it is dropped, the runs that it has started go on.
 #[must_use = "a recovery does nothing until it is awaited"]
 pub struct Recovery {
-    store: Arc<dyn Checkpointer>,
+    checkpointer: Arc<dyn Checkpointer>,
     start: Box<Start>,
     at_once: usize,
 }
@@ -73,7 +77,7 @@ impl Recovery {
 
     async fn start_all(&self, runs: &mut Runs) -> Result<(), Error> {
         let mut pages = ThreadPages::new(List { status: Some(Status::Abandoned), ..List::default() });
-        while let Some(page) = pages.next(&*self.store).await? {
+        while let Some(page) = pages.next(&*self.checkpointer).await? {
             for (thread, _) in page {
                 runs.wait_until_at_most(self.at_once - 1).await;
                 let run = (self.start)(&thread);

@@ -1,13 +1,6 @@
 //! A thread at one checkpoint.
 
-use std::{
-    any::Any,
-    fmt,
-    num::ParseIntError,
-    str::FromStr,
-    sync::Arc,
-    time::{Duration, SystemTime, UNIX_EPOCH},
-};
+use std::{any::Any, fmt, num::ParseIntError, str::FromStr, sync::Arc, time::SystemTime};
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
@@ -15,6 +8,7 @@ use serde_json::{Map, Value};
 use crate::{
     batch::decode_update,
     checkpoint::record::Source,
+    clock,
     codec::{self, Blob},
     ctx::question::{Asked, PendingQuestion, Question},
     error::{Error, ErrorKind},
@@ -168,7 +162,7 @@ impl<G: Graph> Snapshot<G> {
 
     /// When it was made, by the runner's clock.
     pub fn created_at(&self) -> SystemTime {
-        UNIX_EPOCH.checked_add(Duration::from_millis(self.0.view.checkpoint.created_ms)).unwrap_or(UNIX_EPOCH)
+        clock::from_ms(self.0.view.checkpoint.created_ms)
     }
 
     /// What the call that made it was given with [`metadata`](crate::ThreadRun::metadata).

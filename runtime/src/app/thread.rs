@@ -103,6 +103,7 @@ impl<G: Graph, X: Clone> Thread<G, X> {
     }
 
     /// Goes on from a pause, a failure or a crash. Finished tasks do not run again. On a finished thread it does nothing.
+    /// After a crash it first stops at a breakpoint that is due, because the dead runner may not have reached it.
     ///
     #[doc = super::example::post!()]
     /// let app = Post::new().with_checkpointer(Memory::new()).interrupt_before(PostNode::Send);
@@ -191,9 +192,11 @@ impl<G: Graph, X: Clone> Thread<G, X> {
     /// Where the thread stands, or `None` if it does not exist. This does not load it.
     ///
     /// # Errors
-    /// If the store fails.
+    /// If the checkpointer fails.
     pub async fn status(&self) -> Result<Option<Status>, Error> {
-        self.place.run(|core, id| async move { Ok(core.threads.store.head(&id).await?.map(|head| head.status)) }).await
+        self.place
+            .run(|core, id| async move { Ok(core.threads.checkpointer.head(&id).await?.map(|head| head.status)) })
+            .await
     }
 
     /// Starts the new thread `id` with the values and due tasks of one of this thread's checkpoints. To branch
@@ -227,7 +230,7 @@ impl<G: Graph, X: Clone> Thread<G, X> {
     /// nothing more.
     ///
     /// # Errors
-    /// If the store fails.
+    /// If the checkpointer fails.
     pub async fn delete(&self) -> Result<bool, Error> {
         self.place.run(|core, id| async move { core.threads.delete(&id).await }).await
     }

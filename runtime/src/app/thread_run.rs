@@ -56,7 +56,7 @@ impl<G: Graph, X> ThreadRun<G, X> {
 
     run_options!();
 
-    /// Chooses when checkpoints reach the store.
+    /// Chooses when checkpoints reach the checkpointer.
     pub fn durability(mut self, durability: Durability) -> Self {
         self.settings.durability = durability;
         self

@@ -42,7 +42,8 @@ impl<G: Graph, X: Clone> App<G, X> {
     /// If the database fails. The errors of single threads are in the [`Report`].
     pub async fn prune(&self, keep: usize) -> Result<Report, Error> {
         let threads = &self.core.threads;
-        each_thread(&*threads.store, List::default(), |id, _| async move { threads.prune(&id, keep).await }).await
+        each_thread(&*threads.checkpointer, List::default(), |id, _| async move { threads.prune(&id, keep).await })
+            .await
     }
 }
 
@@ -65,10 +66,10 @@ impl ThreadList {
     /// # Errors
     /// If the database fails. The errors of single threads are in the [`Report`].
     pub async fn expire(self, idle: Duration) -> Result<Report, Error> {
-        let (store, now) = (&*self.store, SystemTime::now());
-        each_thread(store, self.request()?, |thread, head| async move {
+        let (checkpointer, now) = (&*self.checkpointer, SystemTime::now());
+        each_thread(checkpointer, self.request()?, |thread, head| async move {
             match is_idle(head, idle, now) {
-                true => delete_unchanged(store, &thread, head).await.map(|()| true),
+                true => delete_unchanged(checkpointer, &thread, head).await.map(|()| true),
                 false => Ok(false),
             }
         })

@@ -1,8 +1,8 @@
 //! Numbers, times and vectors as databases store them.
 
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime};
 
-use crate::limits::MAX_TTL;
+use crate::{clock, limits::MAX_TTL};
 
 /// No stored number is greater than an `i64`, so a bound or a limit keeps its meaning.
 pub(super) fn signed(number: impl TryInto<i64>) -> i64 {
@@ -15,11 +15,11 @@ pub(super) fn millis(duration: Duration) -> i64 {
 }
 
 pub(super) fn millis_since_1970(time: SystemTime) -> i64 {
-    signed(time.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis())
+    signed(clock::to_ms(time))
 }
 
 pub(super) fn time_at(millis_since_1970: i64) -> SystemTime {
-    UNIX_EPOCH.checked_add(Duration::from_millis(millis_since_1970.try_into().unwrap_or(0))).unwrap_or(UNIX_EPOCH)
+    clock::from_ms(millis_since_1970.try_into().unwrap_or(0))
 }
 
 /// This is a stored format.

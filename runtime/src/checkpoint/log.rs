@@ -24,11 +24,11 @@ use crate::{
     spans::spawn,
 };
 
-/// Records that a run with `Durability::Async` gets ahead of the store.
+/// Records that a run with `Durability::Async` gets ahead of the checkpointer.
 const MAX_BACKLOG: usize = 256;
 
 pub(crate) struct Log {
-    store: Arc<dyn Checkpointer>,
+    checkpointer: Arc<dyn Checkpointer>,
     thread: ThreadId,
     lease: Duration,
     incarnation: u64,
@@ -71,7 +71,7 @@ struct Committer {
 
 impl Log {
     pub(crate) fn new(
-        store: Arc<dyn Checkpointer>,
+        checkpointer: Arc<dyn Checkpointer>,
         thread: ThreadId,
         head: Option<Head>,
         lease: Duration,
@@ -84,7 +84,7 @@ impl Log {
             ..Queue::default()
         };
         Arc::new(Self {
-            store,
+            checkpointer,
             thread,
             lease,
             incarnation: at.map_or_else(|| random() >> 1, |at| at.incarnation),
@@ -147,7 +147,7 @@ impl Log {
         self.commit(Status::Running).await.map(drop)
     }
 
-    /// Has the keeper commit what is queued, unless the store has fallen far behind.
+    /// Has the keeper commit what is queued, unless the checkpointer has fallen far behind.
     pub(crate) async fn flush_soon(&self) -> Result<(), Error> {
         if lock(&self.queue).records.len() >= MAX_BACKLOG {
             return self.flush().await;
@@ -160,7 +160,7 @@ impl Log {
     pub(crate) async fn release(&self, status: Status) -> Result<Version, Error> {
         let released = self.commit(status).await;
         if released.as_ref().is_err_and(|error| error.kind() != ErrorKind::TakenOver) {
-            Box::pin(claim::give_up(&self.store, &self.thread, self.epoch, self.lease)).await;
+            Box::pin(claim::give_up(&self.checkpointer, &self.thread, self.epoch, self.lease)).await;
         }
         released
     }
@@ -202,7 +202,7 @@ impl Log {
     async fn send(&self, committer: &mut Committer) -> Result<(), Error> {
         let Some(commit) = &committer.in_flight else { return Ok(()) };
         // Not through the `Arc`'s own implementation, which would box the future twice.
-        match span::commit(&*self.store, commit).await {
+        match span::commit(&*self.checkpointer, commit).await {
             Ok(Committed::Stored) => {
                 committer.at = Some(commit.version);
                 committer.spare = committer.in_flight.take().map(|commit| commit.records).unwrap_or_default();
@@ -222,7 +222,7 @@ impl Log {
     /// A renewal that errs may be followed by one that works, and commits are fenced either way.
     async fn renew(&self) {
         if self.is_claimed.load(Relaxed)
-            && let Ok(false) = self.store.renew(&Renew { thread: self.thread.clone(), epoch: self.epoch, lease: self.lease }).await
+            && let Ok(false) = self.checkpointer.renew(&Renew { thread: self.thread.clone(), epoch: self.epoch, lease: self.lease }).await
             // The call's own release ends the lease too, and a commit under way finds out for itself.
             && self.committer.try_lock().is_ok_and(|committer| !committer.is_released)
         {
@@ -249,7 +249,7 @@ pub(crate) struct Keeper {
 impl Keeper {
     /// `status` is asked only if the call is dropped, and what it holds is kept until the thread is free again.
     pub(crate) fn spawn(log: &Arc<Log>, status: StatusIfDropped) -> Self {
-        // Weak, so that the store can close as soon as its app is dropped.
+        // Weak, so that the checkpointer can close as soon as its app is dropped.
         let (kept, wake, interval) = (Arc::downgrade(log), log.wake_keeper.clone(), log.lease / 3);
         let runtime = Handle::current();
         let task = spawn!(runtime, async move {

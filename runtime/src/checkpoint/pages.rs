@@ -26,32 +26,36 @@ impl RecordPages {
     }
 
     /// The oldest unread records, or none at the end.
-    pub(crate) async fn forward(&mut self, store: &dyn Checkpointer) -> Result<Vec<Record>, Error> {
+    pub(crate) async fn forward(&mut self, checkpointer: &dyn Checkpointer) -> Result<Vec<Record>, Error> {
         let (first, last) = self.unread.clone().into_inner();
         let end = last.min(first.saturating_add(self.page_records - 1));
-        let records = self.read(store, first..=end).await?;
+        let records = self.read(checkpointer, first..=end).await?;
         self.unread = end.saturating_add(1)..=last;
         Ok(records)
     }
 
     /// The newest unread records, newest first, or none at the start.
-    pub(crate) async fn backward(&mut self, store: &dyn Checkpointer) -> Result<Vec<Record>, Error> {
+    pub(crate) async fn backward(&mut self, checkpointer: &dyn Checkpointer) -> Result<Vec<Record>, Error> {
         let (first, last) = self.unread.clone().into_inner();
         let start = first.max(last.saturating_sub(self.page_records - 1));
-        let mut records = self.read(store, start..=last).await?;
+        let mut records = self.read(checkpointer, start..=last).await?;
         self.unread = first..=start - 1;
         records.reverse();
         Ok(records)
     }
 
-    async fn read(&mut self, store: &dyn Checkpointer, sequences: RangeInclusive<u64>) -> Result<Vec<Record>, Error> {
+    async fn read(
+        &mut self,
+        checkpointer: &dyn Checkpointer,
+        sequences: RangeInclusive<u64>,
+    ) -> Result<Vec<Record>, Error> {
         if sequences.is_empty() {
             return Ok(Vec::new());
         }
         let read = Read { thread: self.thread.clone(), incarnation: self.incarnation, sequences };
-        let records = store.read(&read).await?;
+        let records = checkpointer.read(&read).await?;
         if let Some(missing) = read.first_missing(&records) {
-            let now = store.head(&self.thread).await?.map(|head| head.version.incarnation);
+            let now = checkpointer.head(&self.thread).await?.map(|head| head.version.incarnation);
             return Err(if now == Some(self.incarnation) { damaged(missing, "is missing") } else { replaced() });
         }
         let bytes: u64 = records.iter().map(|record| record.bytes.len() as u64).sum();
@@ -74,12 +78,15 @@ impl ThreadPages {
     }
 
     /// `None` at the end.
-    pub(crate) async fn next(&mut self, store: &dyn Checkpointer) -> Result<Option<Vec<(ThreadId, Head)>>, Error> {
+    pub(crate) async fn next(
+        &mut self,
+        checkpointer: &dyn Checkpointer,
+    ) -> Result<Option<Vec<(ThreadId, Head)>>, Error> {
         let limit = self.0.limit.unwrap_or(usize::MAX).min(PAGE_THREADS);
         if limit == 0 {
             return Ok(None);
         }
-        let page = store.list(&List { limit: Some(limit), ..self.0.clone() }).await?;
+        let page = checkpointer.list(&List { limit: Some(limit), ..self.0.clone() }).await?;
         let Some((last, _)) = page.last() else { return Ok(None) };
         self.0.after = Some(last.clone());
         self.0.limit = self.0.limit.map(|left| left.saturating_sub(page.len()));
@@ -88,6 +95,6 @@ impl ThreadPages {
 }
 
 /// Fails if the database is down. A pass asks this after one thread's storage error, before it goes on.
-pub(crate) async fn probe(store: &dyn Checkpointer) -> Result<(), Error> {
-    store.list(&List { limit: Some(1), ..List::default() }).await.map(drop)
+pub(crate) async fn probe(checkpointer: &dyn Checkpointer) -> Result<(), Error> {
+    checkpointer.list(&List { limit: Some(1), ..List::default() }).await.map(drop)
 }

@@ -3,7 +3,7 @@
 //! All of this is a promise to later releases. A record holds its fields in this order and its variants by name, and
 //! an export holds the fields by name too. The fixtures in `tests/storage` fail if any of that changes.
 
-use std::{borrow::Cow, fmt};
+use std::{borrow::Cow, collections::BTreeMap, fmt};
 
 use serde::{Deserialize, Serialize};
 
@@ -16,6 +16,9 @@ use crate::{
 };
 
 pub(crate) type Name = Cow<'static, str>;
+
+/// The root graph's checkpoints by their records' numbers.
+pub(crate) type Checkpoints = BTreeMap<u64, Box<Checkpoint>>;
 
 /// One level down: into the graph that a task of the current step runs.
 #[derive(Clone, Debug, Serialize, Deserialize)]

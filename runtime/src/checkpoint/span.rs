@@ -7,9 +7,12 @@ use crate::{
     spans::{record_error, record_outcome, signed, span, within},
 };
 
-/// Sends `commit` to `store`, in a span if anybody listens.
+/// Sends `commit` to `checkpointer`, in a span if anybody listens.
 #[inline]
-pub(super) fn commit<'a>(store: &'a dyn Checkpointer, commit: &'a Commit) -> BoxFuture<'a, Result<Committed, Error>> {
+pub(super) fn commit<'a>(
+    checkpointer: &'a dyn Checkpointer,
+    commit: &'a Commit,
+) -> BoxFuture<'a, Result<Committed, Error>> {
     let span = span!(
         DEBUG,
         "checkpoint",
@@ -18,7 +21,7 @@ pub(super) fn commit<'a>(store: &'a dyn Checkpointer, commit: &'a Commit) -> Box
         "stategraph.sequence" = signed(commit.version.sequence),
         "stategraph.status" = commit.status.name(),
     );
-    within(span, store.commit(commit), |span, committed| match committed {
+    within(span, checkpointer.commit(commit), |span, committed| match committed {
         Ok(Committed::Stored) => record_outcome(span, "done"),
         // Losing a race for a claim is no error. If it was more than that, the run's span says so.
         Ok(Committed::Conflict) => record_outcome(span, "conflict"),

@@ -13,7 +13,7 @@ use crate::{
     error::{Error, ErrorKind},
 };
 
-pub(super) type Store = Arc<dyn Checkpointer>;
+pub(super) type Connected = Arc<dyn Checkpointer>;
 
 const URL_VARIABLE: &str = "STATEGRAPH_URL";
 
@@ -23,15 +23,15 @@ fn variable(name: &str) -> Option<String> {
 
 impl Source {
     /// Opens a database that is there, and creates nothing.
-    pub(super) async fn open(&self) -> Result<Store, Failure> {
+    pub(super) async fn open(&self) -> Result<Connected, Failure> {
         self.connect(false).await
     }
 
-    pub(super) async fn open_or_create(&self) -> Result<Store, Failure> {
+    pub(super) async fn open_or_create(&self) -> Result<Connected, Failure> {
         self.connect(true).await
     }
 
-    async fn connect(&self, may_create: bool) -> Result<Store, Failure> {
+    async fn connect(&self, may_create: bool) -> Result<Connected, Failure> {
         let unnamed = || Failure::new(Exit::Usage, format!("name the database with --url or {URL_VARIABLE}"));
         let url = self.url.clone().or_else(|| variable(URL_VARIABLE)).ok_or_else(unnamed)?;
         if has_login(&url) && !url.contains("://") && !url.starts_with("sqlite:") {
@@ -52,9 +52,9 @@ impl Source {
     }
 }
 
-pub(super) async fn find(store: &Store, thread: &ThreadId) -> Result<Head, Error> {
+pub(super) async fn find(checkpointer: &Connected, thread: &ThreadId) -> Result<Head, Error> {
     let unknown = || Error::new(ErrorKind::UnknownThread, "there is no such thread; `stategraph list` shows the ids");
-    store.head(thread).await?.ok_or_else(|| unknown().on_thread(thread.as_str()))
+    checkpointer.head(thread).await?.ok_or_else(|| unknown().on_thread(thread.as_str()))
 }
 
 /// Hides each argument that may hold a password, since a URL in the wrong place is quoted as an id, a file or a mistake.

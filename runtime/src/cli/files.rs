@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::{
     args::Source,
-    connect::Store,
+    connect::Connected,
     console::{Console, Progress, counted},
     failure::{Exit, Failure},
 };
@@ -20,12 +20,12 @@ use crate::{
 };
 
 pub(super) async fn export(
-    store: Store,
+    checkpointer: Connected,
     thread: &ThreadId,
     output: Option<PathBuf>,
     console: &mut Console,
 ) -> Result<(), Failure> {
-    let export = Export::open(store, thread.as_str()).await?;
+    let export = Export::open(checkpointer, thread.as_str()).await?;
     let Some(path) = output.filter(|path| path != Path::new("-")) else {
         return copy(export, Progress::beside_output(), &mut |page| console.page(page)).await.map(drop);
     };
@@ -67,14 +67,14 @@ pub(super) async fn import(
     if let Some(id) = id {
         import = import.with_id(id.as_str());
     }
-    let (store, id) = (source.open_or_create().await?, import.id().to_owned());
-    if may_overwrite && store.head(&ThreadId::new(&id)?).await?.is_some() {
+    let (checkpointer, id) = (source.open_or_create().await?, import.id().to_owned());
+    if may_overwrite && checkpointer.head(&ThreadId::new(&id)?).await?.is_some() {
         console.confirm(&format!("Replace the thread {id:?} and all its history?"))?;
         import = import.overwrite();
     }
     let progress = Progress::new();
     progress.show(format_args!("storing {records} records"));
-    import.store(store).await?;
+    import.store(checkpointer).await?;
     drop(progress);
     let text = format!("Imported {} as {id:?}.", counted(records, "record"));
     console.either(&json!({ "thread": id, "records": records }), &text)

@@ -1,12 +1,10 @@
 //! `stategraph history`.
 
-use std::time::{Duration, UNIX_EPOCH};
-
 use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::{
-    connect::{Store, find},
+    connect::{Connected, find},
     console::{Console, Progress, time},
     failure::Failure,
 };
@@ -16,6 +14,7 @@ use crate::{
         pages::RecordPages,
         record::{Checkpoint, Entry, Source},
     },
+    clock,
     codec::{self, Blob, Tree},
     error::Error,
     thread::history::metadata,
@@ -39,7 +38,7 @@ pub(super) struct Heading {
 impl Heading {
     pub(super) fn new(id: u64, checkpoint: &Checkpoint) -> Self {
         let Checkpoint { parent, step, source, created_ms, .. } = *checkpoint;
-        let created_at = time(UNIX_EPOCH.checked_add(Duration::from_millis(created_ms)).unwrap_or(UNIX_EPOCH));
+        let created_at = time(clock::from_ms(created_ms));
         let parent = Some(parent).filter(|&parent| parent > 0);
         Self { checkpoint: id, parent, step, source, created_at, metadata: metadata(checkpoint) }
     }
@@ -66,7 +65,7 @@ pub(super) fn records_until(thread: &ThreadId, head: Head, last: u64) -> RecordP
 }
 
 pub(super) async fn history(
-    store: &Store,
+    checkpointer: &Connected,
     thread: &ThreadId,
     before: Option<u64>,
     limit: Option<usize>,
@@ -74,13 +73,13 @@ pub(super) async fn history(
 ) -> Result<(), Failure> {
     let named = |error: Error| error.on_thread(thread.as_str());
     let last = before.map_or(u64::MAX, |before| before.saturating_sub(1));
-    let mut pages = records_until(thread, find(store, thread).await?, last);
+    let mut pages = records_until(thread, find(checkpointer, thread).await?, last);
     if !console.is_json {
         console.line("CHECKPOINT  PARENT   STEP  SOURCE  CREATED               WROTE -> NEXT")?;
     }
     let (limit, mut shown, progress) = (limit.unwrap_or(usize::MAX), 0, Progress::beside_output());
     while shown < limit {
-        let page = pages.backward(store).await.map_err(named)?;
+        let page = pages.backward(checkpointer).await.map_err(named)?;
         if page.is_empty() {
             break;
         }

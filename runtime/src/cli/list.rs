@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::{
     args::Filter,
-    connect::Store,
+    connect::Connected,
     console::{Console, Progress, time},
     failure::Failure,
 };
@@ -34,14 +34,14 @@ impl Filter {
     /// Hands `each` the threads that pass, until it says `false`.
     pub(super) async fn scan(
         self,
-        store: &Store,
+        checkpointer: &Connected,
         after: Option<ThreadId>,
         progress: Progress,
         each: &mut dyn FnMut(ThreadId, Head) -> Result<bool, Failure>,
     ) -> Result<(), Failure> {
         let mut pages = ThreadPages::new(List { status: self.status, after, limit: None });
         let (now, mut seen) = (SystemTime::now(), 0);
-        while let Some(page) = pages.next(store).await? {
+        while let Some(page) = pages.next(checkpointer).await? {
             seen += page.len();
             progress.show(format_args!("looked at {seen} threads"));
             for (thread, head) in page {
@@ -55,7 +55,7 @@ impl Filter {
 }
 
 pub(super) async fn list(
-    store: &Store,
+    checkpointer: &Connected,
     filter: Filter,
     after: Option<ThreadId>,
     limit: Option<usize>,
@@ -78,5 +78,5 @@ pub(super) async fn list(
         left -= 1;
         Ok(left > 0)
     };
-    filter.scan(store, after, Progress::beside_output(), &mut print).await
+    filter.scan(checkpointer, after, Progress::beside_output(), &mut print).await
 }

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{
     args::Filter,
-    connect::{Store, find},
+    connect::{Connected, find},
     console::{Console, Progress, complain, counted},
     failure::{Exit, Failure},
 };
@@ -23,12 +23,12 @@ struct Chosen {
 }
 
 impl Chosen {
-    async fn find(store: &Store, mut named: Vec<ThreadId>, filter: Filter) -> Result<Self, Failure> {
+    async fn find(checkpointer: &Connected, mut named: Vec<ThreadId>, filter: Filter) -> Result<Self, Failure> {
         let (mut threads, are_named) = (Vec::new(), !named.is_empty());
         named.sort();
         named.dedup();
         for thread in named {
-            let head = match find(store, &thread).await {
+            let head = match find(checkpointer, &thread).await {
                 Err(error) if error.kind() == ErrorKind::Decode => None,
                 head => Some(head?),
             };
@@ -39,7 +39,7 @@ impl Chosen {
                 threads.push((thread, Some(head)));
                 Ok(true)
             };
-            filter.scan(store, None, Progress::new(), &mut add).await?;
+            filter.scan(checkpointer, None, Progress::new(), &mut add).await?;
         }
         Ok(Self { threads, are_named })
     }
@@ -58,14 +58,14 @@ impl Chosen {
 
     async fn each(
         &self,
-        store: &Store,
+        checkpointer: &Connected,
         verb: &str,
         mut work: impl AsyncFnMut(&ThreadId, Option<Head>) -> Result<bool, Error>,
     ) -> Result<Report, Error> {
         let (mut report, progress) = (Report::default(), Progress::new());
         for (place, (thread, head)) in (1..).zip(&self.threads) {
             progress.show(format_args!("{verb} thread {place} of {}", self.threads.len()));
-            report.count_or_stop(store, thread, work(thread, *head).await).await?;
+            report.count_or_stop(checkpointer, thread, work(thread, *head).await).await?;
         }
         Ok(report)
     }
@@ -93,20 +93,20 @@ fn skipped(report: &Report) -> String {
 
 /// Without `named` threads, all.
 pub(super) async fn prune(
-    store: &Store,
+    checkpointer: &Connected,
     named: Vec<ThreadId>,
     keep: usize,
     console: &mut Console,
 ) -> Result<(), Failure> {
-    let chosen = Chosen::find(store, named, Filter { status: None, idle: None }).await?;
+    let chosen = Chosen::find(checkpointer, named, Filter { status: None, idle: None }).await?;
     chosen.confirm(console, |which| format!("Prune {which} to the last {}?", counted(keep, "checkpoint")))?;
     let mut records = 0;
     let prune = async |thread: &ThreadId, _| {
-        let removed = upkeep::prune(store, thread, keep, None).await?;
+        let removed = upkeep::prune(checkpointer, thread, keep, None).await?;
         records += removed;
         Ok(removed > 0)
     };
-    let report = chosen.each(store, "pruning", prune).await?;
+    let report = chosen.each(checkpointer, "pruning", prune).await?;
     let (pruned, failed) = (report.changed(), report.errors().len());
     let text =
         format!("Removed {} from {}.{}", counted(records, "record"), counted(pruned, "thread"), skipped(&report));
@@ -117,24 +117,24 @@ pub(super) async fn prune(
 
 /// Without `named` threads, those that pass `filter`.
 pub(super) async fn delete(
-    store: &Store,
+    checkpointer: &Connected,
     named: Vec<ThreadId>,
     filter: Filter,
     console: &mut Console,
 ) -> Result<(), Failure> {
-    let chosen = Chosen::find(store, named, filter).await?;
+    let chosen = Chosen::find(checkpointer, named, filter).await?;
     chosen.confirm(console, |which| format!("Delete {which} with all history?"))?;
     let delete = async |thread: &ThreadId, head| match head {
-        Some(head) => upkeep::delete_unchanged(store, thread, head).await.map(|()| true),
+        Some(head) => upkeep::delete_unchanged(checkpointer, thread, head).await.map(|()| true),
         // It may have been restored while the question stood.
-        None => match store.head(thread).await {
+        None => match checkpointer.head(thread).await {
             Err(error) if error.kind() == ErrorKind::Decode => {
-                store.delete(&Delete { thread: thread.clone(), expected: None }).await
+                checkpointer.delete(&Delete { thread: thread.clone(), expected: None }).await
             }
             head => head?.map_or(Ok(false), |_| Err(upkeep::changed_meanwhile())),
         },
     };
-    let report = chosen.each(store, "deleting", delete).await?;
+    let report = chosen.each(checkpointer, "deleting", delete).await?;
     let text = format!("Deleted {}.{}", counted(report.changed(), "thread"), skipped(&report));
     let summary = json!({ "deleted": report.changed(), "skipped": report.skipped(), "failed": report.errors().len() });
     let printed = console.either(&summary, &text);

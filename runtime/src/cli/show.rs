@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::{
-    connect::{Store, find},
+    connect::{Connected, find},
     console::{Console, counted},
     failure::Failure,
     history::{Heading, records_until},
@@ -63,13 +63,13 @@ struct Question {
 }
 
 pub(super) async fn show(
-    store: &Store,
+    checkpointer: &Connected,
     thread: &ThreadId,
     at: Option<u64>,
     console: &mut Console,
 ) -> Result<(), Failure> {
-    let head = find(store, thread).await?;
-    let shown = load(store, thread, head, at).await.map_err(|error| error.on_thread(thread.as_str()))?;
+    let head = find(checkpointer, thread).await?;
+    let shown = load(checkpointer, thread, head, at).await.map_err(|error| error.on_thread(thread.as_str()))?;
     if console.is_json { console.json(&shown) } else { print(&shown, console) }
 }
 
@@ -81,11 +81,11 @@ struct Chain {
     notes: Notes,
 }
 
-async fn read_chain(store: &Store, thread: &ThreadId, head: Head, at: Option<u64>) -> Result<Chain, Error> {
+async fn read_chain(checkpointer: &Connected, thread: &ThreadId, head: Head, at: Option<u64>) -> Result<Chain, Error> {
     let (mut pages, mut chain, mut after) =
         (records_until(thread, head, at.unwrap_or(u64::MAX)), Chain::default(), vec![]);
     'reading: loop {
-        let page = pages.backward(store).await?;
+        let page = pages.backward(checkpointer).await?;
         if page.is_empty() {
             break;
         }
@@ -115,8 +115,13 @@ async fn read_chain(store: &Store, thread: &ThreadId, head: Head, at: Option<u64
     Ok(chain)
 }
 
-async fn load<'a>(store: &Store, thread: &'a ThreadId, head: Head, at: Option<u64>) -> Result<Shown<'a>, Error> {
-    let Chain { id, checkpoints, notes } = read_chain(store, thread, head, at).await?;
+async fn load<'a>(
+    checkpointer: &Connected,
+    thread: &'a ThreadId,
+    head: Head,
+    at: Option<u64>,
+) -> Result<Shown<'a>, Error> {
+    let Chain { id, checkpoints, notes } = read_chain(checkpointer, thread, head, at).await?;
     if let Some(at) = at.filter(|&at| at != id || at == 0) {
         let message = format!("it has no checkpoint {at}; `stategraph history` shows those that it has");
         return Err(Error::new(ErrorKind::UnknownCheckpoint, message));

@@ -2,15 +2,11 @@
 
 use std::mem;
 
-use super::{
-    happening::Happening,
-    machine::Machine,
-    recorder::{now_ms, stored_fields},
-    task::Finished,
-};
+use super::{happening::Happening, machine::Machine, recorder::stored_fields, task::Finished};
 use crate::{
     batch::encode_update,
     checkpoint::record::{Source, Write},
+    clock::now_ms,
     codec::Blob,
     ctx::call::Durability,
     error::Error,

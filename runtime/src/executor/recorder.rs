@@ -1,10 +1,6 @@
 //! Turns the writes of the root graph's steps into checkpoints, and decides when one carries a snapshot.
 
-use std::{
-    mem,
-    sync::Arc,
-    time::{SystemTime, UNIX_EPOCH},
-};
+use std::{mem, sync::Arc};
 
 use crate::{
     checkpoint::{
@@ -148,8 +144,4 @@ pub(super) fn stored_fields(schema: &Schema) -> Vec<StoredField> {
         replayed: field.storage == Storage::Replayed,
     });
     fields.collect()
-}
-
-pub(crate) fn now_ms() -> u64 {
-    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as u64)
 }

@@ -3,7 +3,7 @@
 //! Its script folds plain fields and the reducers that collect, whose values may be far larger than their writes. For
 //! any other field it is told how the value changed.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 use serde::Serialize;
 use serde_json::{Map, Value};
@@ -13,12 +13,10 @@ use super::{
     timeline::Step,
 };
 use crate::{
-    checkpoint::record::{Checkpoint, StoredField, damaged},
+    checkpoint::record::{Checkpoint, Checkpoints, StoredField, damaged},
     codec::{Blob, to_json},
     error::Error,
 };
-
-type Checkpoints = BTreeMap<u64, Box<Checkpoint>>;
 
 /// Runs reducers, which takes the user's types.
 pub(crate) trait Replay {

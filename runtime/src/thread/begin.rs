@@ -58,7 +58,7 @@ impl<S: GraphState> Threads<S> {
         if matches!(action, Action::Recover) && head.is_none_or(|head| head.status != Status::Abandoned) {
             return Err(Error::new(ErrorKind::NotAbandoned, "it has no dead runner, so there is nothing to recover"));
         }
-        let log = Log::new(self.store.clone(), thread.clone(), head, self.lease);
+        let log = Log::new(self.checkpointer.clone(), thread.clone(), head, self.lease);
         let mut loaded = self.take(thread, head).await?;
         let mut dropped = match action {
             Action::Resume(_) | Action::Recover => Vec::new(),
@@ -74,6 +74,8 @@ impl<S: GraphState> Threads<S> {
             }
         }
         loaded.state.reset_transient();
+        let has_lost_runner =
+            newest != 0 && head.is_some_and(|head| matches!(head.status, Status::Running | Status::Abandoned));
         let mut machine = match action {
             Action::Input { input, refuse_if_paused } => {
                 if refuse_if_paused && !loaded.latest.next.tasks.is_empty() {
@@ -83,6 +85,7 @@ impl<S: GraphState> Threads<S> {
                 }
                 new_input(request, &log, loaded, input)?
             }
+            Action::Resume(answers) if answers.is_empty() && has_lost_runner => recover(request, &log, loaded)?,
             Action::Resume(answers) => self.resume(request, &log, loaded, &answers)?,
             Action::Recover => recover(request, &log, loaded)?,
             Action::Replay(id) => replay(request, &log, loaded, id == newest, replayed_input)?,

@@ -192,7 +192,7 @@ impl<S: GraphState> Threads<S> {
     async fn queue_up(&self, thread: &ThreadId, when_busy: WhenBusy) -> Result<(Turn, Patience), Error> {
         let patience = Patience { when_busy, began: Instant::now(), poll: Duration::from_millis(2), rival: None };
         let mut turn = self.turns.join(thread);
-        // A call that will not wait asks the store, which alone knows whether the thread is still held.
+        // A call that will not wait asks the checkpointer, which alone knows whether the thread is still held.
         if !turn.try_front() && matches!(when_busy, WhenBusy::Wait(_)) {
             timeout(patience.left(), turn.wait_for_front()).await.map_err(|_| busy())?;
         }
@@ -210,7 +210,7 @@ impl<S: GraphState> Threads<S> {
         // It stored a step while this call loaded the thread, and might do so every time, so it is stopped first.
         // That waits for the second try, because a call whose input is refused must leave the runner alone.
         if let Some(epoch) = patience.rival.take() {
-            Box::pin(claim::end(&*self.store, thread, epoch, Status::Paused)).await?;
+            Box::pin(claim::end(&*self.checkpointer, thread, epoch, Status::Paused)).await?;
         }
         loop {
             let begun = self.read(thread, |head| async move {

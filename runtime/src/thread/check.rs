@@ -12,7 +12,7 @@ impl<S: GraphState> Threads<S> {
     /// Holds one thread at a time, and leaves the hot ones alone.
     pub(crate) async fn check(&self, after: Option<ThreadId>, max_errors: usize) -> Result<Report, Error> {
         let (mut report, mut pages) = (Report::default(), ThreadPages::new(List { after, ..List::default() }));
-        while let Some(page) = pages.next(&*self.store).await? {
+        while let Some(page) = pages.next(&*self.checkpointer).await? {
             for (thread, head) in page {
                 if report.errors().len() >= max_errors {
                     return Ok(report);
@@ -23,7 +23,7 @@ impl<S: GraphState> Threads<S> {
                     checked => checked,
                 };
                 report.partly_checked += usize::from(matches!(checked, Ok(true)));
-                report.count_or_stop(&*self.store, &thread, checked.map(|_| false)).await?;
+                report.count_or_stop(&*self.checkpointer, &thread, checked.map(|_| false)).await?;
                 tokio::task::coop::consume_budget().await;
             }
         }

@@ -2,17 +2,12 @@
 
 use serde_json::{Map, Value};
 
-use super::{
-    Threads,
-    load::Reader,
-    replay::{Checkpoints, rebuild},
-    view::View,
-};
+use super::{Threads, load::Reader, replay::rebuild, view::View};
 use crate::{
     checkpoint::{
         ThreadId,
         notes::Notes,
-        record::{Checkpoint, Source},
+        record::{Checkpoint, Checkpoints, Source},
     },
     error::Error,
     state::GraphState,

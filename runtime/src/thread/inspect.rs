@@ -2,13 +2,9 @@
 
 use serde_json::Value;
 
-use super::{
-    Threads,
-    replay::{Checkpoints, rebuild},
-    unknown_thread,
-};
+use super::{Threads, replay::rebuild, unknown_thread};
 use crate::{
-    checkpoint::{Head, Record, ThreadId, pages::RecordPages},
+    checkpoint::{Head, Record, ThreadId, pages::RecordPages, record::Checkpoints},
     codec::to_json,
     error::{Error, ErrorKind},
     graph::wiring::Wiring,
@@ -29,7 +25,7 @@ impl<S: GraphState> Threads<S> {
         let head = head.filter(|head| head.version.sequence > 0).ok_or_else(unknown_thread)?;
         let (mut pages, mut records) = (RecordPages::new(thread, head), Vec::new());
         loop {
-            match pages.forward(&*self.store).await? {
+            match pages.forward(&*self.checkpointer).await? {
                 page if page.is_empty() => return Ok((head, records)),
                 page => records.extend(page),
             }

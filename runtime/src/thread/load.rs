@@ -2,20 +2,20 @@
 
 use std::{future::poll_fn, ops::RangeInclusive, pin::pin, sync::Arc, task::Poll};
 
-use super::replay::{Checkpoints, quick_replay, quick_restore, rebuild_step};
+use super::replay::{quick_replay, quick_restore, rebuild_step};
 use crate::{
     batch::decode_update,
     checkpoint::{
         Checkpointer, Head, Read, Record, ThreadId,
         notes::Notes,
-        record::{Checkpoint, Entry, Fact, TaskResult, damaged},
+        record::{Checkpoint, Checkpoints, Entry, Fact, TaskResult, damaged},
     },
     error::{Error, ErrorKind},
     executor::recorder::Chain,
     state::{GraphState, ops::Tracked},
 };
 
-/// From this many records on, a second request to the store costs less than waiting for them all.
+/// From this many records on, a second request to the checkpointer costs less than waiting for them all.
 const LONG_TAIL: u64 = 1_000;
 
 /// A thread at one checkpoint.
@@ -42,7 +42,7 @@ impl<S: GraphState> Loaded<S> {
 
 /// Reads one thread as of one head.
 pub(super) struct Reader<'a> {
-    pub(super) store: &'a dyn Checkpointer,
+    pub(super) checkpointer: &'a dyn Checkpointer,
     pub(super) thread: &'a ThreadId,
     pub(super) head: Head,
 }
@@ -51,7 +51,7 @@ impl Reader<'_> {
     /// A record that is gone is an error, or loading would quietly skip what it said.
     async fn records(&self, sequences: RangeInclusive<u64>) -> Result<Vec<Record>, Error> {
         let read = Read { thread: self.thread.clone(), incarnation: self.head.version.incarnation, sequences };
-        let records = self.store.read(&read).await?;
+        let records = self.checkpointer.read(&read).await?;
         match read.first_missing(&records) {
             Some(sequence) => Err(damaged(sequence, "is missing")),
             None => Ok(records),
@@ -112,7 +112,7 @@ impl Reader<'_> {
         }
         let mut records = self.records(base..=base).await?;
         let mut tail = pin!(self.records(base + 1..=last));
-        // One poll sends the request, so the store works while the snapshot is decoded.
+        // One poll sends the request, so the checkpointer works while the snapshot is decoded.
         let first_poll = poll_fn(|cx| Poll::Ready(tail.as_mut().poll(cx))).await;
         let state = records.first().and_then(quick_restore);
         records.append(&mut match first_poll {

@@ -27,9 +27,10 @@ use crate::{
         log::Log,
         record::{Checkpoint, Source},
     },
+    clock::now_ms,
     ctx::answer::QuestionTypes,
     error::{Error, ErrorKind},
-    executor::recorder::{now_ms, snapshot},
+    executor::recorder::snapshot,
     graph::node_types::Layout,
     id::random,
     migrate::Fitting,
@@ -42,7 +43,7 @@ const DEFAULT_HOT_THREADS: usize = 1_024;
 /// An app's threads. Clones share the cache and the queues.
 #[derive(Clone)]
 pub(crate) struct Threads<S: GraphState> {
-    pub(crate) store: Arc<dyn Checkpointer>,
+    pub(crate) checkpointer: Arc<dyn Checkpointer>,
     graph: Arc<dyn Layout>,
     pub(crate) lease: Duration,
     pub(crate) questions: QuestionTypes,
@@ -51,13 +52,20 @@ pub(crate) struct Threads<S: GraphState> {
 }
 
 impl<S: GraphState> Threads<S> {
-    pub(crate) fn new(store: Arc<dyn Checkpointer>, graph: Arc<dyn Layout>) -> Self {
-        let hot = Arc::new(HotThreads::new(if store.is_memory(Internal) { 0 } else { DEFAULT_HOT_THREADS }));
-        Self { store, graph, lease: DEFAULT_LEASE, questions: QuestionTypes::ready(), hot, turns: Arc::default() }
+    pub(crate) fn new(checkpointer: Arc<dyn Checkpointer>, graph: Arc<dyn Layout>) -> Self {
+        let hot = Arc::new(HotThreads::new(if checkpointer.is_memory(Internal) { 0 } else { DEFAULT_HOT_THREADS }));
+        Self {
+            checkpointer,
+            graph,
+            lease: DEFAULT_LEASE,
+            questions: QuestionTypes::ready(),
+            hot,
+            turns: Arc::default(),
+        }
     }
 
     fn reader<'a>(&'a self, thread: &'a ThreadId, head: Head) -> Reader<'a> {
-        Reader { store: &*self.store, thread, head }
+        Reader { checkpointer: &*self.checkpointer, thread, head }
     }
 
     /// Fits the begun step to this graph, and says whether it holds values whose types only a running node knows.
@@ -77,14 +85,14 @@ impl<S: GraphState> Threads<S> {
     where
         F: Future<Output = Result<T, Error>>,
     {
-        let mut head = self.store.head(thread).await?;
+        let mut head = self.checkpointer.head(thread).await?;
         loop {
             let error = match read(head).await {
                 Ok(result) => return Ok(result),
                 Err(error) => error,
             };
             let incarnation = |head: Option<Head>| head.map(|head| head.version.incarnation);
-            let before = std::mem::replace(&mut head, self.store.head(thread).await?);
+            let before = std::mem::replace(&mut head, self.checkpointer.head(thread).await?);
             if incarnation(before) == incarnation(head) {
                 return Err(error);
             }
@@ -148,7 +156,7 @@ impl<S: GraphState> Threads<S> {
             snapshot: Some(snapshot(&*loaded.state.value)?),
             ..loaded.latest
         };
-        let log = Log::new(self.store.clone(), target, None, self.lease);
+        let log = Log::new(self.checkpointer.clone(), target, None, self.lease);
         log.append_checkpoint(checkpoint.encode()?, 0, status == Status::Done);
         log.release(status).await.map(drop).map_err(|error| match error.kind() {
             ErrorKind::TakenOver => {
@@ -162,7 +170,7 @@ impl<S: GraphState> Threads<S> {
 
     pub(crate) async fn delete(&self, thread: &ThreadId) -> Result<bool, Error> {
         self.hot.forget(thread);
-        self.store.delete(&Delete { thread: thread.clone(), expected: None }).await
+        self.checkpointer.delete(&Delete { thread: thread.clone(), expected: None }).await
     }
 }
 

@@ -1,13 +1,13 @@
 //! Rebuilds a state: a snapshot, and then the writes along one chain of parents.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
 use crate::{
     batch::{self, decode_batch},
     checkpoint::{
         Record,
         notes::Notes,
-        record::{Checkpoint, Entry, Snapshot, damaged},
+        record::{Checkpoint, Checkpoints, Entry, Snapshot, damaged},
         skim::{Skimmed, skim},
     },
     error::{Error, ErrorKind},
@@ -24,9 +24,6 @@ use crate::{
         version::{Conversion, Upgrade},
     },
 };
-
-/// The root graph's checkpoints by their records' numbers.
-pub(super) type Checkpoints = BTreeMap<u64, Box<Checkpoint>>;
 
 /// The state at the checkpoint `id`. It goes on from `known`, an earlier state, if that is on the way.
 pub(super) fn rebuild<S: GraphState>(

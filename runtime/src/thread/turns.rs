@@ -1,6 +1,6 @@
-//! Queues one app's calls on a thread, so that they run in order and do not poll the store for each other.
+//! Queues one app's calls on a thread, so that they run in order and do not poll the checkpointer for each other.
 //!
-//! This is only a courtesy. What keeps two runners apart is the claim in the store.
+//! This is only a courtesy. What keeps two runners apart is the claim in the checkpointer.
 
 use std::{
     collections::HashMap,

@@ -1,16 +1,17 @@
 //! Writes a thread out.
 
-use std::{fmt, time::UNIX_EPOCH};
+use std::fmt;
 
 use super::line::{FORMAT, Header, VERSION, push_line, record_to_json};
 use crate::{
     checkpoint::{Checkpointer, ThreadId, pages::RecordPages},
+    clock,
     error::{Error, ErrorKind},
 };
 
 /// A thread on its way out, as it stood when this was opened. Calls may go on running on it.
 pub struct Export {
-    store: Box<dyn Checkpointer>,
+    checkpointer: Box<dyn Checkpointer>,
     header: Header,
     pages: RecordPages,
     /// `None` until the header is out.
@@ -23,7 +24,7 @@ impl Export {
     /// Finds the thread `id`.
     ///
     /// # Errors
-    /// [`ErrorKind::UnknownThread`] if there is none, or the store's error.
+    /// [`ErrorKind::UnknownThread`] if there is none, or the checkpointer's error.
     pub async fn open(checkpointer: impl Checkpointer, id: impl AsRef<str>) -> Result<Self, Error> {
         let thread = ThreadId::new(id.as_ref())?;
         let unknown = || Error::new(ErrorKind::UnknownThread, "there is no such thread; check the id");
@@ -34,18 +35,18 @@ impl Export {
             version: VERSION,
             thread: thread.to_string(),
             status: head.status,
-            updated_ms: head.updated_at.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as u64),
+            updated_ms: clock::to_ms(head.updated_at),
             first: head.first,
             last: head.version.sequence,
         };
         let pages = RecordPages::new(&thread, head);
-        Ok(Self { store: Box::new(checkpointer), header, pages, records_out: None, failure: None })
+        Ok(Self { checkpointer: Box::new(checkpointer), header, pages, records_out: None, failure: None })
     }
 
     /// The next whole lines, or `None` at the end. A page is a few megabytes at most, unless the records are larger.
     ///
     /// # Errors
-    /// If the store fails or a record is damaged, and [`ErrorKind::TakenOver`] if the thread was pruned or deleted
+    /// If the checkpointer fails or a record is damaged, and [`ErrorKind::TakenOver`] if the thread was pruned or deleted
     /// meanwhile. The pages so far are then no valid export.
     pub async fn next_page(&mut self) -> Result<Option<String>, Error> {
         if let Some(failure) = &self.failure {
@@ -57,7 +58,7 @@ impl Export {
     }
 
     async fn read_page(&mut self) -> Result<String, Error> {
-        let (records, mut page) = (self.pages.forward(&*self.store).await?, String::new());
+        let (records, mut page) = (self.pages.forward(&*self.checkpointer).await?, String::new());
         if self.records_out.is_none() {
             push_line(&mut page, &self.header)?;
         }

@@ -1,10 +1,6 @@
 //! Reads an exported thread and stores it.
 
-use std::{
-    borrow::Cow,
-    fmt,
-    time::{Duration, UNIX_EPOCH},
-};
+use std::{borrow::Cow, fmt};
 
 use super::{
     check::Links,
@@ -12,6 +8,7 @@ use super::{
 };
 use crate::{
     checkpoint::{Checkpointer, Committed, Head, Replace, Status, ThreadId, Version, record::Entry},
+    clock,
     codec::Tree,
     error::{Error, ErrorKind},
     upkeep::{changed_meanwhile, refuse_running},
@@ -64,7 +61,7 @@ impl Import {
         // Its runner may be alive, and recovery must not start a second one on the copy.
         let status = if status == Status::Running { Status::Paused } else { status };
         let version = Version { incarnation: 0, epoch: 0, sequence: last };
-        let head = Head { version, first, base, status, updated_at: UNIX_EPOCH + Duration::from_millis(updated_ms) };
+        let head = Head { version, first, base, status, updated_at: clock::from_ms(updated_ms) };
         Ok(Self { id: thread, head, records, overwrite: false })
     }
 
@@ -87,19 +84,22 @@ impl Import {
     ///
     /// # Errors
     /// [`ErrorKind::ThreadExists`] if the id is taken, [`ErrorKind::Busy`] if a call is running on the thread to
-    /// overwrite, or the store's error.
+    /// overwrite, or the checkpointer's error.
     pub async fn store(self, checkpointer: impl Checkpointer) -> Result<(), Error> {
         let thread = ThreadId::new(&self.id)?;
         self.store_as(&checkpointer, thread.clone()).await.map_err(|error| error.on_thread(thread.as_str()))
     }
 
-    async fn store_as(self, store: &dyn Checkpointer, thread: ThreadId) -> Result<(), Error> {
+    async fn store_as(self, checkpointer: &dyn Checkpointer, thread: ThreadId) -> Result<(), Error> {
         let exists = || Error::new(ErrorKind::ThreadExists, "it exists; import under another id, or overwrite it");
-        let found = store.head(&thread).await?;
+        let found = checkpointer.head(&thread).await?;
         if let Some(found) = found {
             if self.overwrite { refuse_running(found) } else { Err(exists()) }?;
         }
-        match store.replace(&Replace::new(thread, found.map(|head| head.version), self.head, self.records)).await? {
+        match checkpointer
+            .replace(&Replace::new(thread, found.map(|head| head.version), self.head, self.records))
+            .await?
+        {
             Committed::Stored => Ok(()),
             Committed::Conflict if self.overwrite => Err(changed_meanwhile()),
             Committed::Conflict => Err(exists()),

@@ -24,12 +24,16 @@ pub(crate) fn is_idle(head: Head, idle: Duration, now: SystemTime) -> bool {
 }
 
 /// Deletes the thread unless it runs, or has changed since `head`.
-pub(crate) async fn delete_unchanged(store: &dyn Checkpointer, thread: &ThreadId, head: Head) -> Result<(), Error> {
+pub(crate) async fn delete_unchanged(
+    checkpointer: &dyn Checkpointer,
+    thread: &ThreadId,
+    head: Head,
+) -> Result<(), Error> {
     refuse_running(head)?;
-    match store.delete(&Delete { thread: thread.clone(), expected: Some(head.version) }).await? {
+    match checkpointer.delete(&Delete { thread: thread.clone(), expected: Some(head.version) }).await? {
         true => Ok(()),
         // A delete that is repeated after a lost answer finds nothing.
-        false if store.head(thread).await?.is_none() => Ok(()),
+        false if checkpointer.head(thread).await?.is_none() => Ok(()),
         false => Err(changed_meanwhile()),
     }
 }

@@ -29,22 +29,22 @@ pub(crate) trait Snapshots: Sync {
 /// Keeps the last `keep` checkpoints, and further back to a snapshot where none can be made. Returns the number of
 /// records removed.
 pub(crate) async fn prune(
-    store: &dyn Checkpointer,
+    checkpointer: &dyn Checkpointer,
     thread: &ThreadId,
     keep: usize,
     snapshots: Option<&dyn Snapshots>,
 ) -> Result<u64, Error> {
     for _ in 0..ATTEMPTS {
-        let Some(head) = store.head(thread).await? else { return Ok(0) };
+        let Some(head) = checkpointer.head(thread).await? else { return Ok(0) };
         refuse_running(head)?;
-        let replace = match Tail::new(store, thread, head).pruned(keep.max(1), snapshots).await {
+        let replace = match Tail::new(checkpointer, thread, head).pruned(keep.max(1), snapshots).await {
             Ok(Some(replace)) => replace,
             Ok(None) => return Ok(0),
             Err(error) if error.kind() == ErrorKind::Storage => return Err(error),
-            Err(_) if store.head(thread).await?.map(|now| now.version) != Some(head.version) => continue,
+            Err(_) if checkpointer.head(thread).await?.map(|now| now.version) != Some(head.version) => continue,
             Err(error) => return Err(error),
         };
-        if store.replace(&replace).await? == Committed::Stored {
+        if checkpointer.replace(&replace).await? == Committed::Stored {
             return Ok(replace.head.first - head.first);
         }
     }
@@ -53,7 +53,7 @@ pub(crate) async fn prune(
 
 /// The end of a log, read backwards as far as it is needed.
 struct Tail<'a> {
-    store: &'a dyn Checkpointer,
+    checkpointer: &'a dyn Checkpointer,
     thread: &'a ThreadId,
     head: Head,
     pages: RecordPages,
@@ -64,14 +64,14 @@ struct Tail<'a> {
 }
 
 impl<'a> Tail<'a> {
-    fn new(store: &'a dyn Checkpointer, thread: &'a ThreadId, head: Head) -> Self {
+    fn new(checkpointer: &'a dyn Checkpointer, thread: &'a ThreadId, head: Head) -> Self {
         let pages = RecordPages::new(thread, head);
-        Self { store, thread, head, pages, records: Vec::new(), checkpoints: BTreeMap::new() }
+        Self { checkpointer, thread, head, pages, records: Vec::new(), checkpoints: BTreeMap::new() }
     }
 
     async fn read_until(&mut self, is_enough: impl Fn(&BTreeMap<u64, Checkpoint>) -> bool) -> Result<(), Error> {
         while !is_enough(&self.checkpoints) {
-            let page = self.pages.backward(self.store).await?;
+            let page = self.pages.backward(self.checkpointer).await?;
             if page.is_empty() {
                 break;
             }

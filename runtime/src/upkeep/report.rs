@@ -70,12 +70,12 @@ impl Report {
     /// Fails if the database is down, or every thread after this one would wait out its timeout.
     pub(crate) async fn count_or_stop(
         &mut self,
-        store: &dyn Checkpointer,
+        checkpointer: &dyn Checkpointer,
         thread: &ThreadId,
         result: Result<bool, Error>,
     ) -> Result<(), Error> {
         if result.as_ref().is_err_and(|error| error.kind() == ErrorKind::Storage) {
-            probe(store).await?;
+            probe(checkpointer).await?;
         }
         self.count(result.map_err(|error| error.on_thread(thread.as_str())));
         Ok(())
@@ -95,7 +95,7 @@ impl fmt::Display for Report {
 
 /// Runs `work` on each thread in turn.
 pub(crate) async fn each_thread<F>(
-    store: &dyn Checkpointer,
+    checkpointer: &dyn Checkpointer,
     list: List,
     mut work: impl FnMut(ThreadId, Head) -> F,
 ) -> Result<Report, Error>
@@ -103,9 +103,9 @@ where
     F: Future<Output = Result<bool, Error>>,
 {
     let (mut report, mut pages) = (Report::default(), ThreadPages::new(list));
-    while let Some(page) = pages.next(store).await? {
+    while let Some(page) = pages.next(checkpointer).await? {
         for (thread, head) in page {
-            report.count_or_stop(store, &thread, work(thread.clone(), head).await).await?;
+            report.count_or_stop(checkpointer, &thread, work(thread.clone(), head).await).await?;
         }
     }
     Ok(report)

@@ -131,6 +131,16 @@ async fn recovery_does_not_pass_a_breakpoint() {
 }
 
 #[tokio::test]
+async fn resuming_after_a_crash_does_not_pass_a_breakpoint() {
+    let (site, world) = (Backend::Memory.site(), open_world());
+    let database = site.open().await;
+    abandon(&site, &database, &["t"], Durability::Sync).await;
+    let thread = app(&database, &world).interrupt_before(DeskNode::Close).thread("t");
+    assert_eq!((thread.resume().await.unwrap().paused().is_some(), world.closes()), (true, 0));
+    assert_eq!((thread.resume().await.unwrap().paused().is_some(), world.closes()), (false, 1));
+}
+
+#[tokio::test]
 async fn a_run_that_fails_is_reported_and_not_tried_again() {
     let (site, world) = (Backend::Memory.site(), World::new());
     let database = site.open().await;

@@ -1,13 +1,7 @@
 //! What the tests share: the backends, a fresh place in each, and servers that a test may kill.
 //!
-//! ```ignore
-//! on_backends!(all => it_starts_empty); // `it_starts_empty::memory`, `it_starts_empty::postgres` and so on
-//!
-//! async fn it_starts_empty(backend: Backend) {
-//!     let site = backend.site();
-//!     let database = site.open().await;
-//! }
-//! ```
+//! `on_backends!(all => it_starts_empty)` runs `async fn it_starts_empty(backend: Backend)` as `it_starts_empty::memory`,
+//! `it_starts_empty::postgres` and so on.
 #![allow(dead_code, unused_imports, unused_macros)]
 
 mod meddled;

@@ -1,0 +1,26 @@
+use stategraph::prelude::*;
+
+#[derive(GraphState, Clone, Default)]
+struct Chat {
+    #[reducer(add)]
+    turns: u32,
+}
+
+fn reply(_: &Chat) -> ChatUpdate {
+    Chat::update().turns(1)
+}
+
+graph! {
+    Support<Chat> {
+        nodes { reply }
+        START -> reply -> END;
+    }
+}
+
+async fn run() -> Result<(), stategraph::Error> {
+    let thread = Support::new().with_checkpointer(Memory::new()).thread("a");
+    thread.invoke(Chat::update()).await?.done()?;
+    Ok(())
+}
+
+fn main() {}
