@@ -43,7 +43,8 @@ fn all_its_rust_is_a_doctest() {
 fn its_links_lead_to_files_and_headings() {
     let mut broken = Vec::new();
     for (path, page) in pages() {
-        let links = prose(&page).flat_map(|line| line.split("](").skip(1)).filter_map(|rest| rest.split(')').next());
+        let outside_code = prose(&page).flat_map(|line| line.split('`').step_by(2));
+        let links = outside_code.flat_map(|text| text.split("](").skip(1)).filter_map(|rest| rest.split(')').next());
         for link in links.filter(|link| !link.contains("://")) {
             let (file, heading) = link.split_once('#').unwrap_or((link, ""));
             let target = if file.is_empty() { root().join(&path) } else { root().join(&path).with_file_name(file) };
