@@ -10,6 +10,7 @@ mod promises;
 mod state;
 mod tokens;
 mod tool;
+mod types;
 mod writes;
 
 use proc_macro::TokenStream;

@@ -5,7 +5,7 @@ use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::{Expr, ImplItem, Item, ItemImpl, Stmt};
 
-use crate::{graph, state, tokens::last_segment};
+use crate::{graph, state, types::last_segment};
 
 /// One line for each item in the caller's module, each inherent item, and each impl of another crate's trait.
 fn claims(output: TokenStream) -> Vec<String> {

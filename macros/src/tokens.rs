@@ -2,14 +2,18 @@
 
 use proc_macro2::{Group, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
-use syn::{GenericArgument, GenericParam, Generics, Ident, PathArguments, PathSegment, Type};
+use syn::{GenericParam, Generics, Ident, Type};
+
+/// The first such token, at any depth.
+pub fn find(tokens: TokenStream, is_wanted: &dyn Fn(&TokenTree) -> bool) -> Option<TokenTree> {
+    tokens.into_iter().find_map(|token| match token {
+        TokenTree::Group(group) => find(group.stream(), is_wanted),
+        token => Some(token).filter(is_wanted),
+    })
+}
 
 pub fn mentions(tokens: TokenStream, wanted: &dyn Fn(&Ident) -> bool) -> bool {
-    tokens.into_iter().any(|token| match token {
-        TokenTree::Ident(ident) => wanted(&ident),
-        TokenTree::Group(group) => mentions(group.stream(), wanted),
-        TokenTree::Punct(_) | TokenTree::Literal(_) => false,
-    })
+    find(tokens, &|token| matches!(token, TokenTree::Ident(ident) if wanted(ident))).is_some()
 }
 
 /// Spells out `Self`, which would mean another type in most generated items.
@@ -39,27 +43,16 @@ pub fn covering(tokens: TokenStream, original: &dyn ToTokens) -> TokenStream {
     tokens.into_iter().collect()
 }
 
-pub fn is_string(ty: &Type) -> bool {
-    last_segment(ty).is_some_and(|segment| segment.ident == "String" && segment.arguments.is_none())
-}
-
-/// The `T` of a type that is written `Option<T>`.
-pub fn option_content(ty: &Type) -> Option<&Type> {
-    let segment = last_segment(ty).filter(|segment| segment.ident == "Option")?;
-    let PathArguments::AngleBracketed(arguments) = &segment.arguments else { return None };
-    match arguments.args.first()? {
-        GenericArgument::Type(content) => Some(content),
-        _ => None,
-    }
-}
-
-pub fn last_segment(ty: &Type) -> Option<&PathSegment> {
-    match ty {
-        Type::Group(group) => last_segment(&group.elem),
-        Type::Paren(paren) => last_segment(&paren.elem),
-        Type::Path(path) => path.path.segments.last(),
-        _ => None,
-    }
+/// So that rustc underlines the user's tokens for a bound that fails in ours.
+pub fn respan(tokens: TokenStream, span: Span) -> TokenStream {
+    let respan_one = |mut token: TokenTree| {
+        if let TokenTree::Group(group) = &token {
+            token = Group::new(group.delimiter(), respan(group.stream(), span)).into();
+        }
+        token.set_span(span);
+        token
+    };
+    tokens.into_iter().map(respan_one).collect()
 }
 
 /// The parameters as arguments, each followed by a comma, so that one more can be added.

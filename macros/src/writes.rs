@@ -10,7 +10,7 @@ use syn::{
     parse::{Parse, ParseStream},
 };
 
-use crate::crate_path;
+use crate::{crate_path, tokens::find};
 
 pub fn expand(input: TokenStream) -> TokenStream {
     match syn::parse2(input).and_then(|list: WriteList| lower(&list)) {
@@ -78,12 +78,11 @@ fn sorted(fields: &[Ident]) -> syn::Result<BTreeMap<String, &Ident>> {
 
 /// A const argument may not mention generic parameters, so such a state cannot be asked for its fields.
 fn may_be_generic(ty: TokenStream) -> bool {
-    ty.into_iter().any(|token| match token {
+    let is_generic = |token: &TokenTree| match token {
         TokenTree::Punct(punct) => punct.as_char() == '<',
-        TokenTree::Ident(ident) => ident == "Self",
-        TokenTree::Group(group) => may_be_generic(group.stream()),
-        TokenTree::Literal(_) => false,
-    })
+        token => matches!(token, TokenTree::Ident(word) if word == "Self"),
+    };
+    find(ty, &is_generic).is_some()
 }
 
 /// A tree of pairs, so that a long list stays within rustc's recursion limit.

@@ -124,6 +124,11 @@ impl Graph {
         nodes
     }
 
+    /// The nodes whose types are checked, with their numbers.
+    pub fn undoubted(&self) -> impl Iterator<Item = (usize, &Node)> {
+        self.nodes.iter().enumerate().filter(|(_, node)| !node.doubtful)
+    }
+
     pub fn shape(&self) -> analysis::Shape {
         let node = |node: &Node| analysis::NodeShape {
             deferred: node.entry.options.defer.is_some(),

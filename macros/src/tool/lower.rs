@@ -5,6 +5,7 @@ use quote::{quote, quote_spanned};
 use syn::{ItemFn, ReturnType, Type, spanned::Spanned};
 
 use super::parse::{Kind, Parameter, Tool};
+use crate::tokens::respan;
 
 pub fn tool(tool: &Tool, function: &ItemFn, runtime: &TokenStream) -> TokenStream {
     let private = quote!(#runtime::agent::__private);
@@ -110,13 +111,4 @@ fn value(parameter: &Parameter, private: &TokenStream) -> TokenStream {
 
 fn part_of_context(part: &Type) -> TokenStream {
     quote!(.with_part::<#part, __How>())
-}
-
-/// So that rustc underlines the user's tokens for a bound that fails in ours.
-fn respan(tokens: TokenStream, span: proc_macro2::Span) -> TokenStream {
-    let moved = tokens.into_iter().map(|mut token| {
-        token.set_span(span);
-        token
-    });
-    moved.collect()
 }

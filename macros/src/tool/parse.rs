@@ -8,8 +8,11 @@ use syn::{
     ext::IdentExt, parse::Parser, spanned::Spanned,
 };
 
-use super::types::{arguments_of, bare, is_unit, owner_of, state_of_output, undecodable_part};
-use crate::errors::Errors;
+use super::types::{owner_of, state_of_output, undecodable_part};
+use crate::{
+    errors::Errors,
+    types::{arguments_of, bare, is_unit},
+};
 
 pub struct Tool {
     pub name: String,

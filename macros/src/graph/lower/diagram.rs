@@ -28,7 +28,7 @@ pub fn wiring(words: &Vocabulary) -> TokenStream {
         quote!(#private::Arrow { from: #from, to: #to, is_chosen: #is_chosen, label: #label })
     });
     let declared = graph.declared().into_iter().map(|(index, _)| index);
-    let values = graph.nodes.iter().enumerate().filter(|(_, node)| !node.doubtful).filter_map(|(index, node)| {
+    let values = graph.undoubted().filter_map(|(index, node)| {
         let Body::Value(ty) = &node.entry.body else { return None };
         let resolved = if is_converted(node) { words.subgraph(ty) } else { words.value(ty) };
         Some(quote!((#index, (#resolved).wiring)))

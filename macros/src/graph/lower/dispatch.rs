@@ -31,7 +31,7 @@ pub fn run(words: &Vocabulary) -> (TokenStream, TokenStream) {
             }
         }
     };
-    let arms = graph.nodes.iter().enumerate().filter(|(_, node)| !node.doubtful).map(|(index, node)| {
+    let arms = graph.undoubted().map(|(index, node)| {
         let (allowed, body) = (allow(&node.entry.options.allowed), arm(words, node));
         quote!(#allowed #index => { #body })
     });

@@ -9,7 +9,7 @@ use crate::graph::syntax::Body;
 pub fn method(words: &Vocabulary) -> Option<TokenStream> {
     let Vocabulary { graph, private, .. } = words;
     let index = local("node");
-    let arms = graph.nodes.iter().enumerate().filter(|(_, node)| !node.doubtful).filter_map(|(number, node)| {
+    let arms = graph.undoubted().filter_map(|(number, node)| {
         let mut node_types = match &node.entry.body {
             Body::Function(_) if !node.worker => return None,
             Body::Function(_) => quote!(<#private::NodeTypes<'_> as ::core::default::Default>::default()),

@@ -44,7 +44,7 @@ fn policy(words: &Vocabulary) -> Option<TokenStream> {
 fn cache_key(words: &Vocabulary) -> Option<TokenStream> {
     let Vocabulary { graph, private, state, context, .. } = words;
     let [job, function, ctx] = ["job", "function", "ctx"].map(local);
-    let arms = graph.nodes.iter().enumerate().filter(|(_, node)| !node.doubtful).filter_map(|(index, node)| {
+    let arms = graph.undoubted().filter_map(|(index, node)| {
         let key = node.entry.options.cache_key.as_ref()?;
         let (span, resolved, payload) = (span_of(key), words.with_arguments_of(node, key), words.payload(node));
         let (value, result, at_key) = (local_at("value", span), local_at("key", span), words.private_at(span));

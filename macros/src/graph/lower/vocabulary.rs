@@ -3,7 +3,7 @@
 //! Whatever rustc may refuse carries the span of the user's token, and is spelt the same wherever it is needed,
 //! because rustc reports identical errors once.
 
-use proc_macro2::{Group, Span, TokenStream, TokenTree};
+use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::{ExprPath, Generics, Ident, Index, Type, Visibility, parse_quote, spanned::Spanned};
 
@@ -14,7 +14,8 @@ use crate::{
         syntax::Body,
         wiring::{Graph, Node},
     },
-    tokens::{checked_alias, generic_arguments, last_segment},
+    tokens::{checked_alias, generic_arguments, respan},
+    types::last_segment,
 };
 
 pub struct Vocabulary<'a> {
@@ -176,15 +177,4 @@ pub fn span_of_type(ty: &Type) -> Span {
 pub fn allow(allowed: &Allowed) -> TokenStream {
     let lints = &allowed.others;
     quote!(#(#[allow(#lints)])*)
-}
-
-fn respan(tokens: TokenStream, span: Span) -> TokenStream {
-    let respan_one = |mut token: TokenTree| {
-        if let TokenTree::Group(group) = &token {
-            token = Group::new(group.delimiter(), respan(group.stream(), span)).into();
-        }
-        token.set_span(span);
-        token
-    };
-    tokens.into_iter().map(respan_one).collect()
 }

@@ -14,6 +14,7 @@ use super::{
 use crate::{
     errors::Errors,
     graph::{lint::Allowed, syntax::Header},
+    types::is_unit,
 };
 
 const EXAMPLE: &str = "help: a graph is declared as `Name<State> { nodes { a, b } START -> a -> b -> END; }`";
@@ -98,12 +99,4 @@ fn after_name(input: ParseStream, header: &mut Header, has_body: bool) -> Result
         return Err(here(input, format!("expected the graph's body in braces\n{EXAMPLE}")));
     }
     Ok(())
-}
-
-fn is_unit(ty: &Type) -> bool {
-    match ty {
-        Type::Tuple(tuple) => tuple.elems.is_empty(),
-        Type::Group(group) => is_unit(&group.elem),
-        _ => false,
-    }
 }

@@ -9,7 +9,7 @@ use super::{
 use crate::{
     errors::Errors,
     graph::syntax::{Body, Gaps, NodeEntry, spelling},
-    tokens::last_segment,
+    types::last_segment,
 };
 
 pub fn list(input: ParseStream, nodes: &mut Vec<NodeEntry>, gaps: &mut Gaps, errors: &mut Errors) -> Result<()> {

@@ -12,7 +12,8 @@ use syn::{GenericParam, Ident};
 use super::Names;
 use crate::{
     state::model::{BuiltIn, Field, Reducer, State},
-    tokens::{mentions, option_content},
+    tokens::mentions,
+    types::option_content,
 };
 
 /// The state's own predicates, then `more` without repetitions.

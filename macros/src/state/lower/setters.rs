@@ -7,7 +7,8 @@ use syn::{Ident, Type};
 use super::{Names, bounds::optional_extreme, local, reducer};
 use crate::{
     state::model::{BuiltIn, Field, Reducer, State},
-    tokens::{checked_alias, is_string},
+    tokens::checked_alias,
+    types::is_string,
 };
 
 pub fn constructors(state: &State, names: &Names) -> TokenStream {

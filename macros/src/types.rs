@@ -1,0 +1,41 @@
+//! What a type's spelling shows.
+
+use syn::{GenericArgument, PathArguments, PathSegment, Type};
+
+/// Without the groups that `macro_rules!` and parentheses put around it.
+pub fn bare(ty: &Type) -> &Type {
+    match ty {
+        Type::Group(group) => bare(&group.elem),
+        Type::Paren(paren) => bare(&paren.elem),
+        _ => ty,
+    }
+}
+
+/// The type arguments of `ty`, if its last segment is `name`.
+pub fn arguments_of<'a>(ty: &'a Type, name: &str) -> Option<Vec<&'a Type>> {
+    let last = last_segment(ty).filter(|last| last.ident == name)?;
+    let PathArguments::AngleBracketed(list) = &last.arguments else { return Some(Vec::new()) };
+    let types = list.args.iter().filter_map(|argument| match argument {
+        GenericArgument::Type(ty) => Some(ty),
+        _ => None,
+    });
+    Some(types.collect())
+}
+
+pub fn is_unit(ty: &Type) -> bool {
+    matches!(bare(ty), Type::Tuple(tuple) if tuple.elems.is_empty())
+}
+
+pub fn is_string(ty: &Type) -> bool {
+    last_segment(ty).is_some_and(|segment| segment.ident == "String" && segment.arguments.is_none())
+}
+
+/// The `T` of a type that is written `Option<T>`.
+pub fn option_content(ty: &Type) -> Option<&Type> {
+    arguments_of(ty, "Option")?.first().copied()
+}
+
+pub fn last_segment(ty: &Type) -> Option<&PathSegment> {
+    let Type::Path(path) = bare(ty) else { return None };
+    path.path.segments.last()
+}
