@@ -32,7 +32,7 @@ pub(crate) fn decode_batch<S: GraphState>(writes: &[Write]) -> Result<Batch<S>, 
     writes.iter().map(|write| Ok((write.node.clone(), decode_update::<S>(&write.update)?))).collect()
 }
 
-/// The tasks of a begun step that have finished, with their places.
+/// The tasks of a begun step that have finished, each with its node.
 pub(crate) fn finished<'a>(next: &'a Next, notes: &'a Notes) -> impl Iterator<Item = (&'a Name, &'a TaskResult)> {
     notes.0.iter().filter_map(|(&index, notes)| Some((&next.tasks.get(index)?.node, notes.result.as_ref()?)))
 }

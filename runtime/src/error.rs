@@ -59,8 +59,10 @@ pub enum ErrorKind {
     Reducer,
     /// The run paused where a finished one was needed.
     Paused,
-    /// The run was cancelled through its [`Control`](crate::Control).
+    /// The run was cancelled through its [`Control`](crate::Control), or because tokio's runtime shut down.
     Cancelled,
+    /// A [`Ctx`](crate::Ctx) was used after its task had ended.
+    TaskEnded,
     /// The thread id is empty or too long.
     InvalidThreadId,
     /// The thread has no checkpoint.
@@ -71,7 +73,7 @@ pub enum ErrorKind {
     ThreadExists,
     /// Another call is running on the thread.
     Busy,
-    /// Another call took the thread over, or it was deleted, while this one ran.
+    /// Another call took the thread over, or deleted or pruned it, while this one ran or read it.
     TakenOver,
     /// The thread to recover has no dead runner, perhaps because another worker was faster.
     NotAbandoned,
@@ -154,6 +156,10 @@ impl Error {
     pub(crate) fn on_thread(mut self, thread: &str) -> Self {
         self.0.thread.get_or_insert_with(|| thread.to_owned());
         self
+    }
+
+    pub(crate) fn without_cause(&self) -> Self {
+        Self(Box::new(Inner { source: None, ..*self.0.clone() }))
     }
 
     /// What went wrong.

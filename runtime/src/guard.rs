@@ -41,6 +41,10 @@ impl<T, F: Future<Output = Result<T, NodeError>> + ?Sized> Future for Caught<'_,
 
 #[cold]
 fn panicked(what: &str, payload: &(dyn Any + Send)) -> Error {
+    Error::new(ErrorKind::Panic, format!("{what} panicked: {}", panic_text(payload)))
+}
+
+pub(crate) fn panic_text(payload: &(dyn Any + Send)) -> &str {
     let text = payload.downcast_ref::<&str>().copied().or_else(|| payload.downcast_ref::<String>().map(String::as_str));
-    Error::new(ErrorKind::Panic, format!("{what} panicked: {}", text.unwrap_or("(no message)")))
+    text.unwrap_or("(no message)")
 }

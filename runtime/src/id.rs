@@ -16,6 +16,11 @@ pub(crate) fn random() -> u64 {
     KEY.hash_one(COUNTER.fetch_add(1, Ordering::Relaxed))
 }
 
+/// For the numbers of a head's version, which databases store as signed.
+pub(crate) fn random_63_bits() -> u64 {
+    random() >> 1
+}
+
 /// A pause from the upper half of `longest`, so that those who wait for one thing do not all wake together.
 pub(crate) fn jittered(longest: Duration) -> Duration {
     longest / 2 + longest / 2048 * (random() % 1025) as u32

@@ -88,6 +88,8 @@ mod id;
 #[cfg(feature = "inspect")]
 mod inspect;
 pub mod limits;
+#[cfg(any(feature = "anthropic", feature = "mcp", feature = "mysql", feature = "openai", feature = "postgres"))]
+mod loopback;
 #[cfg(feature = "mcp")]
 pub mod mcp;
 pub mod message;

@@ -1,8 +1,10 @@
 //! What the model clients and the MCP client share in dealing with a server.
 
-use std::{cmp::Reverse, error::Error, iter::successors, net::IpAddr};
+use std::{cmp::Reverse, error::Error, iter::successors};
 
 use reqwest::{Client, ClientBuilder, Url};
+
+use crate::loopback::is_loopback;
 
 /// Bytes in an error, which is stored and which a model may have to read.
 const LONGEST_MESSAGE: usize = 2_000;
@@ -14,9 +16,7 @@ pub(crate) fn http_url(text: &str) -> Option<Url> {
 
 /// A client for `url`. A proxy could not reach this machine's loopback, so that goes without.
 pub(crate) fn client_for(url: &Url) -> ClientBuilder {
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    let is_loopback = host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback());
-    if is_loopback { Client::builder().no_proxy() } else { Client::builder() }
+    if url.host_str().is_some_and(is_loopback) { Client::builder().no_proxy() } else { Client::builder() }
 }
 
 /// The error's text, and that of each cause which adds to it.

@@ -119,6 +119,8 @@ pub(crate) fn record_error(span: &Span, error: &Error) {
         Storage | Busy | TakenOver | Timeout | RecursionLimit | FanOutLimit | NestingLimit | GraphChanged | NewerFormat
     );
     if quotes_nobody && !wants_content(span) {
+        // What a changed type could not read or convert is quoted in the cause.
+        let error = if kind == GraphChanged { &error.without_cause() } else { error };
         span.record("otel.status_description", display(error));
     }
 }

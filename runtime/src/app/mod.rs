@@ -50,10 +50,7 @@ use crate::{
     executor::{Erased, Program},
     graph::{Graph, slot::IntoBreakpoints},
     store::StoreHandle,
-    thread::{
-        HotThreads, Threads,
-        call::{Request, WhenBusy},
-    },
+    thread::{HotThreads, Threads, call::WhenBusy, request::Request},
 };
 
 /// A graph with a checkpointer, from [`Runnable::with_checkpointer`]. Clones are cheap and share everything.
@@ -94,8 +91,8 @@ impl<S: crate::GraphState, C> Clone for Core<S, C> {
 }
 
 impl<S: crate::GraphState, C> Core<S, C> {
-    fn request(&self, context: Arc<C>, settings: Settings, when_busy: WhenBusy) -> Request<S, C> {
-        Request { program: self.program.clone(), context, settings, when_busy, sink: None }
+    fn request(&self, context: Arc<C>, settings: Settings) -> Request<S, C> {
+        Request { program: self.program.clone(), context, settings, sink: None }
     }
 }
 

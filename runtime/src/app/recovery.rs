@@ -19,8 +19,11 @@ impl<G: Graph, X: Clone> Thread<G, X> {
     /// Resumes the thread only if its runner died, so that of several workers who try, one runs it.
     ///
     /// For the others the run fails with [`ErrorKind::Busy`](crate::ErrorKind::Busy) or
-    /// [`ErrorKind::NotAbandoned`](crate::ErrorKind::NotAbandoned), and changes nothing. Unlike
-    /// [`resume`](Self::resume), it pauses at a breakpoint that the runner is not known to have passed.
+    /// [`ErrorKind::NotAbandoned`](crate::ErrorKind::NotAbandoned), and changes nothing.
+    ///
+    /// Like [`resume`](Self::resume) after a crash, it pauses at a breakpoint that the runner is not known to have
+    /// passed, unless that is inside a subgraph or after one of several nodes in a step. Where a person must agree, ask
+    /// a [question](crate::Ctx::interrupt).
     pub fn recover(&self) -> ThreadRun<G, X> {
         ThreadRun::new(self, Action::Recover).when_busy(WhenBusy::Refuse)
     }
@@ -78,7 +81,11 @@ impl Recovery {
     async fn start_all(&self, runs: &mut Runs) -> Result<(), Error> {
         let mut pages = ThreadPages::new(List { status: Some(Status::Abandoned), ..List::default() });
         while let Some(page) = pages.next(&*self.checkpointer).await? {
-            for (thread, _) in page {
+            for (thread, head) in page {
+                if let Err(damaged) = head {
+                    runs.ended.count(Err(damaged));
+                    continue;
+                }
                 runs.wait_until_at_most(self.at_once - 1).await;
                 let run = (self.start)(&thread);
                 runs.going.spawn(async move { run.await.map_err(|error| error.on_thread(thread.as_str())) });

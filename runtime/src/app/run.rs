@@ -17,7 +17,7 @@ use crate::{
     graph::Graph,
     spans::within,
     state::GraphState,
-    thread::call::{Request, WhenBusy},
+    thread::request::Request,
 };
 
 /// A run that stores nothing, from [`Runnable::invoke`](crate::Runnable::invoke). Set its options, then await it
@@ -111,7 +111,7 @@ impl<G: Graph, X> Run<G, X> {
         X: Supplies<G::Context>,
     {
         let (program, context, settings) = (self.program.clone(), self.context.supply(), mem::take(&mut self.settings));
-        start(Request { program, context, settings, when_busy: WhenBusy::default(), sink }, mem::take(&mut self.input))
+        start(Request { program, context, settings, sink }, mem::take(&mut self.input))
     }
 }
 

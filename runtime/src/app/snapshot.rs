@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use crate::{
     batch::decode_update,
-    checkpoint::record::Source,
+    checkpoint::record::{DECLARED, Source},
     clock,
     codec::{self, Blob},
     ctx::question::{Asked, PendingQuestion, Question},
@@ -15,7 +15,7 @@ use crate::{
     event::TaskId,
     graph::{Graph, NodeName, slot::Slot},
     state::GraphState,
-    thread::{history::metadata, view::View},
+    thread::view::View,
 };
 
 /// Names a checkpoint within its thread. Later ones are greater.
@@ -126,7 +126,8 @@ impl<G: Graph> Snapshot<G> {
         let shared = (view.before.clone() as Arc<dyn Any + Send + Sync>).downcast::<Child::State>().ok();
         let is_slot = |index: usize| view.checkpoint.next.tasks.get(index).is_some_and(|task| task.node == slot.name);
         let running = view.notes.0.iter().filter(|(index, notes)| is_slot(**index) && notes.result.is_none());
-        let visits = running.filter_map(|(_, notes)| View::of_visit(notes.visits.get("")?, shared.clone()).transpose());
+        let visits =
+            running.filter_map(|(_, notes)| View::of_visit(notes.visits.get(DECLARED)?, shared.clone()).transpose());
         visits.map(|view| Snapshot::new(view?)).collect()
     }
 
@@ -167,7 +168,7 @@ impl<G: Graph> Snapshot<G> {
 
     /// What the call that made it was given with [`metadata`](crate::ThreadRun::metadata).
     pub fn metadata(&self) -> Map<String, Value> {
-        metadata(&self.0.view.checkpoint)
+        self.0.view.checkpoint.decoded_metadata()
     }
 }
 

@@ -148,8 +148,7 @@ impl Inbox {
                         }
                     });
                 }
-                let at_depth = |mode| if above.is_empty() { mode } else { mode | StreamMode::SUBGRAPHS };
-                if event.mode().is_some_and(|mode| !self.modes.contains(at_depth(mode))) {
+                if event.mode().is_some_and(|mode| !self.modes.contains(mode.needed_at(above.is_empty()))) {
                     return;
                 }
             }

@@ -22,7 +22,8 @@ use crate::{
     state::GraphState,
     thread::{
         Action,
-        call::{Ending, Request, WhenBusy},
+        call::{Ending, WhenBusy},
+        request::Request,
     },
 };
 
@@ -126,9 +127,9 @@ impl<G: Graph, X> ThreadRun<G, X> {
     where
         X: Supplies<G::Context>,
     {
-        let request = self.place.core.request(self.context.supply(), mem::take(&mut self.settings), self.when_busy);
+        let request = self.place.core.request(self.context.supply(), mem::take(&mut self.settings));
         let action = mem::replace(&mut self.action, Action::Resume(Vec::new()));
-        let run = start(&self.place, action, Request { sink, ..request });
+        let run = start(&self.place, action, Request { sink, ..request }, self.when_busy);
         Box::pin(async { run.await.and_then(|(thread, ending)| Outcome::new(thread, ending)) })
     }
 }
@@ -139,10 +140,12 @@ fn start<S: GraphState, C: Send + Sync + 'static>(
     place: &Place<S, C>,
     action: Action<S>,
     mut request: Request<S, C>,
+    when_busy: WhenBusy,
 ) -> BoxFuture<'static, Result<Ended<S>, Error>> {
     let span = request.open_span(Some(&place.id));
-    let run =
-        place.run(|core, id| async move { Ok((id.as_str().into(), core.threads.run(&id, action, request).await?)) });
+    let run = place.run(move |core, id| async move {
+        Ok((id.as_str().into(), core.threads.run(&id, action, request, when_busy).await?))
+    });
     within(span, run, |span, ended| record_stop(span, ended.as_ref().map(|(_, ending)| ending.stop)))
 }
 

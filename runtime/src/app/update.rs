@@ -13,10 +13,7 @@ use crate::{
     future::BoxFuture,
     graph::{Graph, NodeName},
     state::GraphState,
-    thread::{
-        Action,
-        call::{Request, WhenBusy},
-    },
+    thread::{Action, call::WhenBusy, request::Request},
 };
 
 /// An update to a thread, from [`Thread::update`]. Await it for the id of the checkpoint that it adds.
@@ -80,9 +77,9 @@ impl<G: Graph, X> ThreadUpdate<G, X> {
     where
         X: Supplies<G::Context>,
     {
-        let request = self.place.core.request(self.context.supply(), mem::take(&mut self.settings), self.when_busy);
+        let request = self.place.core.request(self.context.supply(), mem::take(&mut self.settings));
         let action = Action::Update { update: mem::take(&mut self.update), as_node: self.as_node, at: self.at };
-        start(&self.place, action, request)
+        start(&self.place, action, request, self.when_busy)
     }
 }
 
@@ -103,8 +100,11 @@ fn start<S: GraphState, C: Send + Sync + 'static>(
     place: &Place<S, C>,
     action: Action<S>,
     request: Request<S, C>,
+    when_busy: WhenBusy,
 ) -> BoxFuture<'static, Result<CheckpointId, Error>> {
-    place.run(|core, id| async move { core.threads.update(&id, action, request).await.map(CheckpointId) })
+    place.run(
+        move |core, id| async move { core.threads.update(&id, action, request, when_busy).await.map(CheckpointId) },
+    )
 }
 
 impl<G: Graph, X> fmt::Debug for ThreadUpdate<G, X> {

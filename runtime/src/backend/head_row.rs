@@ -48,7 +48,8 @@ impl HeadRow {
         };
         decoded().ok_or_else(|| {
             let message = "its head is damaged, or is a later release's; restore its row, or delete the thread";
-            Error::new(ErrorKind::Decode, message).on_thread(&String::from_utf8_lossy(&self.name))
+            let error = Error::new(ErrorKind::Decode, message);
+            if let Ok(name) = str::from_utf8(&self.name) { error.on_thread(name) } else { error }
         })
     }
 }

@@ -4,6 +4,9 @@ use std::time::{Duration, SystemTime};
 
 use crate::{clock, limits::MAX_TTL};
 
+/// Expired items that a write deletes: more than it adds, so they never pile up.
+pub(super) const SWEPT_BY_A_WRITE: u64 = 4;
+
 /// No stored number is greater than an `i64`, so a bound or a limit keeps its meaning.
 pub(super) fn signed(number: impl TryInto<i64>) -> i64 {
     number.try_into().unwrap_or(i64::MAX)

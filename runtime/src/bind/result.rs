@@ -9,10 +9,9 @@ use serde::Serialize;
 
 use super::{context::Lent, function::Function};
 use crate::{
-    codec::Blob,
+    codec::{Blob, encode_unchecked},
     ctx::Ctx,
     error::NodeError,
-    graph::encode_key,
     state::{GraphState, output::NodeOutput, write_set::WriteSet},
 };
 
@@ -108,7 +107,7 @@ pub trait CacheKey: Serialize {}
 impl<K: Serialize> CacheKey for K {}
 
 pub fn cache_key(key: impl CacheKey) -> Result<Blob, NodeError> {
-    encode_key(&key)
+    encode_unchecked("the cache key", &key).map_err(NodeError::typed)
 }
 
 /// A [`Function`] that returns `R`, which starts the future `Fut`, whose output `T` splits into `Out`.

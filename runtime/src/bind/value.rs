@@ -1,6 +1,6 @@
 //! Nodes declared as `name: Type`: a [`Node`], or a graph.
 
-use std::{marker::PhantomData, pin::Pin, sync::Arc};
+use std::{marker::PhantomData, sync::Arc};
 
 use super::{
     arguments::{Absent, OutputFunction},
@@ -13,6 +13,7 @@ use crate::{
     ctx::Ctx,
     error::NodeError,
     executor::subgraph::{Start, Visited, visit},
+    future::BoxFuture,
     graph::{
         Graph,
         node::Node,
@@ -168,7 +169,7 @@ impl<T, S, C, D, Kind> Value<T, S, C, D, Kind> {
     }
 }
 
-type Visit<S> = Pin<Box<dyn Future<Output = Result<Visited<S>, NodeError>> + Send>>;
+type Visit<S> = BoxFuture<'static, Result<Visited<S>, NodeError>>;
 
 /// The graph `G` over `Child`, as a node that is sent payloads or has an `#[input]` or an `#[output]`.
 pub struct Subgraph<G, Child: GraphState, C, D, Route> {

@@ -8,7 +8,7 @@ use std::{
 use tokio::time::{Instant, sleep};
 
 use super::{Checkpointer, Commit, Committed, Head, Status, ThreadId, Version};
-use crate::{error::Error, id::random};
+use crate::{error::Error, id::random_63_bits};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(10);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
@@ -27,7 +27,7 @@ pub(crate) async fn end(
         let commit = Commit {
             thread: thread.clone(),
             expected: Some(head.version),
-            version: Version { epoch: random() >> 1, ..head.version },
+            version: Version { epoch: random_63_bits(), ..head.version },
             base: head.base,
             status,
             lease: Duration::ZERO,

@@ -20,7 +20,7 @@ use super::{Checkpointer, Commit, Committed, Head, Renew, Status, ThreadId, Vers
 use crate::{
     error::{Error, ErrorKind},
     guard::lock,
-    id::random,
+    id::random_63_bits,
     spans::spawn,
 };
 
@@ -87,8 +87,8 @@ impl Log {
             checkpointer,
             thread,
             lease,
-            incarnation: at.map_or_else(|| random() >> 1, |at| at.incarnation),
-            epoch: random() >> 1,
+            incarnation: at.map_or_else(random_63_bits, |at| at.incarnation),
+            epoch: random_63_bits(),
             status_before: match head.map(|head| head.status) {
                 Some(Status::Running | Status::Abandoned) => Status::Paused,
                 status => status.unwrap_or(Status::Done),

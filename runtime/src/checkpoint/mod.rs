@@ -25,7 +25,7 @@ pub use self::{
     head::{Head, StoredHead, ThreadId, Version},
     request::{Delete, List, Read, Record, Renew},
 };
-pub(crate) use self::{head::Status, internal::Internal};
+pub(crate) use self::{head::Status, internal::Internal, request::first_missing};
 use crate::error::Error;
 
 /// A database of threads. Implement it under [`#[async_trait]`](macro@crate::async_trait), and report failures with

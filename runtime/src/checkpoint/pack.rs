@@ -4,7 +4,7 @@
 use rmp_serde::encode::Error as PackError;
 use serde::Serialize;
 
-use super::record::{Checkpoint, Next, Note, StoredTask, Write};
+use super::record::{Checkpoint, Next, Note, START_NAME, StoredTask, Write};
 use crate::{
     codec::Blob,
     error::{Error, ErrorKind},
@@ -35,7 +35,7 @@ impl Checkpoint {
     /// input stays, because a replay reads it.
     #[cold]
     fn pack_without_writes(&self) -> Result<Vec<u8>, PackError> {
-        let writes = self.writes.iter().filter(|batch| batch.iter().any(|write| write.node == "START")).cloned();
+        let writes = self.writes.iter().filter(|batch| batch.iter().any(|write| write.node == START_NAME)).cloned();
         let slim = Self { writes: writes.collect(), snapshot: self.snapshot.clone(), ..self.header() };
         pack(frame::begin(Kind::Checkpoint, USUAL_BYTES), &slim)
     }
@@ -248,5 +248,14 @@ mod tests {
         for checkpoint in [Checkpoint::default(), full].into_iter().chain(sized) {
             assert_eq!(pack(Vec::new(), &checkpoint).unwrap(), rmp_serde::to_vec(&checkpoint).unwrap());
         }
+    }
+
+    #[test]
+    fn a_step_that_could_not_be_counted_on_from_is_damage() {
+        let read_back = |step| {
+            let bytes = Checkpoint { step, ..Checkpoint::default() }.encode().unwrap();
+            Entry::decode(&Record::new(1, bytes)).map(drop).map_err(|error| error.kind())
+        };
+        assert_eq!([-1, i64::MAX, i64::MIN].map(read_back), [Ok(()), Err(ErrorKind::Decode), Err(ErrorKind::Decode)]);
     }
 }

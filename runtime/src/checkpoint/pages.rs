@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use super::{Checkpointer, Head, List, Read, Record, ThreadId, record::damaged};
+use super::{Checkpointer, Head, List, Read, Record, ThreadId, first_missing, record::damaged};
 use crate::error::{Error, ErrorKind};
 
 /// The number of records in a page follows their size, to come near this.
@@ -54,7 +54,7 @@ impl RecordPages {
         }
         let read = Read { thread: self.thread.clone(), incarnation: self.incarnation, sequences };
         let records = checkpointer.read(&read).await?;
-        if let Some(missing) = read.first_missing(&records) {
+        if let Some(missing) = first_missing(read.sequences(), &records) {
             let now = checkpointer.head(&self.thread).await?.map(|head| head.version.incarnation);
             return Err(if now == Some(self.incarnation) { damaged(missing, "is missing") } else { replaced() });
         }
@@ -72,21 +72,31 @@ fn replaced() -> Error {
 /// All the threads that a list asks for.
 pub(crate) struct ThreadPages(List);
 
+/// A thread, and its head unless that cannot be read.
+pub(crate) type Listed = (ThreadId, Result<Head, Error>);
+
 impl ThreadPages {
     pub(crate) fn new(list: List) -> Self {
         Self(list)
     }
 
     /// `None` at the end.
-    pub(crate) async fn next(
-        &mut self,
-        checkpointer: &dyn Checkpointer,
-    ) -> Result<Option<Vec<(ThreadId, Head)>>, Error> {
-        let limit = self.0.limit.unwrap_or(usize::MAX).min(PAGE_THREADS);
+    pub(crate) async fn next(&mut self, checkpointer: &dyn Checkpointer) -> Result<Option<Vec<Listed>>, Error> {
+        let mut limit = self.0.limit.unwrap_or(usize::MAX).min(PAGE_THREADS);
         if limit == 0 {
             return Ok(None);
         }
-        let page = checkpointer.list(&List { limit: Some(limit), ..self.0.clone() }).await?;
+        // A damaged head fails its whole page, so the page is cut down until it ends before that head or is only it.
+        let page: Vec<Listed> = loop {
+            match checkpointer.list(&List { limit: Some(limit), ..self.0.clone() }).await {
+                Ok(page) => break page.into_iter().map(|(thread, head)| (thread, Ok(head))).collect(),
+                Err(error) => match damaged_thread(&error).filter(|thread| Some(thread) > self.0.after.as_ref()) {
+                    None => return Err(error),
+                    Some(thread) if limit == 1 => break vec![(thread, Err(error))],
+                    Some(_) => limit /= 2,
+                },
+            }
+        };
         let Some((last, _)) = page.last() else { return Ok(None) };
         self.0.after = Some(last.clone());
         self.0.limit = self.0.limit.map(|left| left.saturating_sub(page.len()));
@@ -94,7 +104,11 @@ impl ThreadPages {
     }
 }
 
+fn damaged_thread(error: &Error) -> Option<ThreadId> {
+    ThreadId::new(error.thread_id().filter(|_| error.kind() == ErrorKind::Decode)?).ok()
+}
+
 /// Fails if the database is down. A pass asks this after one thread's storage error, before it goes on.
 pub(crate) async fn probe(checkpointer: &dyn Checkpointer) -> Result<(), Error> {
-    checkpointer.list(&List { limit: Some(1), ..List::default() }).await.map(drop)
+    ThreadPages::new(List { limit: Some(1), ..List::default() }).next(checkpointer).await.map(drop)
 }

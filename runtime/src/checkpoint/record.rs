@@ -6,6 +6,7 @@
 use std::{borrow::Cow, collections::BTreeMap, fmt};
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
 use super::Record;
 use crate::{
@@ -17,6 +18,12 @@ use crate::{
 
 pub(crate) type Name = Cow<'static, str>;
 
+/// The node that writes a call's input.
+pub(crate) const START_NAME: &str = "START";
+
+/// The [`Hop::visit`] of a subgraph that the graph declares.
+pub(crate) const DECLARED: &str = "";
+
 /// The root graph's checkpoints by their records' numbers.
 pub(crate) type Checkpoints = BTreeMap<u64, Box<Checkpoint>>;
 
@@ -24,7 +31,7 @@ pub(crate) type Checkpoints = BTreeMap<u64, Box<Checkpoint>>;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Hop {
     pub(crate) task: usize,
-    /// Empty for a declared subgraph; otherwise it tells apart the graphs that one node calls.
+    /// [`DECLARED`], or what tells apart the graphs that one node calls.
     pub(crate) visit: String,
 }
 
@@ -239,6 +246,10 @@ impl Checkpoint {
             (self.path.clone(), self.next.clone(), self.ran.clone(), self.metadata.clone());
         Self { path, next, ran, metadata, writes: Vec::new(), whole: None, snapshot: None, fields: Vec::new(), ..*self }
     }
+
+    pub(crate) fn decoded_metadata(&self) -> Map<String, Value> {
+        self.metadata.as_deref().and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
+    }
 }
 
 impl Entry {
@@ -252,7 +263,18 @@ impl Entry {
         };
         match entry.map_err(|cause| damaged(sequence, "cannot be decoded").caused_by(cause))? {
             entry if entry.path().len() > MAX_NESTING => Err(damaged(sequence, "is nested too deeply")),
+            // So that counting on from it cannot overflow.
+            Self::Checkpoint(checkpoint) if checkpoint.step.unsigned_abs() > 1 << 62 => {
+                Err(damaged(sequence, "has an impossible step"))
+            }
             entry => Ok(entry),
+        }
+    }
+
+    pub(crate) fn into_root_checkpoint(self) -> Option<Box<Checkpoint>> {
+        match self {
+            Self::Checkpoint(checkpoint) if checkpoint.path.is_empty() => Some(checkpoint),
+            _ => None,
         }
     }
 

@@ -51,12 +51,12 @@ impl Read {
     pub fn sequences(&self) -> RangeInclusive<u64> {
         self.sequences.clone()
     }
+}
 
-    /// The first number that the answer `records` lacks.
-    pub(crate) fn first_missing(&self, records: &[Record]) -> Option<u64> {
-        let mut found = records.iter().map(|record| record.sequence);
-        self.sequences().find(|&sequence| found.next() != Some(sequence))
-    }
+/// The first of the `sequences` that the answer `records` lacks.
+pub(crate) fn first_missing(mut sequences: RangeInclusive<u64>, records: &[Record]) -> Option<u64> {
+    let mut found = records.iter().map(|record| record.sequence);
+    sequences.find(|&sequence| found.next() != Some(sequence))
 }
 
 /// Asks to keep a thread claimed for longer.

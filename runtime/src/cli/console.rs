@@ -11,7 +11,10 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::failure::{Exit, Failure};
-use crate::transfer::printable::{is_unprintable, push_printable};
+use crate::{
+    error::Error,
+    transfer::printable::{is_unprintable, push_printable},
+};
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
 const SHORT_VALUE_BYTES: usize = 60;
@@ -81,6 +84,17 @@ fn json_text(json: serde_json::Result<String>) -> Result<String, Failure> {
     let mut text = String::new();
     push_printable(&mut text, &json.map_err(|cause| Failure::of_output(cause.into()))?);
     Ok(text)
+}
+
+/// Prints each thread's error, and fails if there is one.
+pub(super) fn complain_of(errors: &[Error]) -> Result<(), Failure> {
+    for error in errors {
+        complain(&format!("error: {}", Failure::from(error.clone()).message));
+    }
+    match errors.len() {
+        0 => Ok(()),
+        failed => Err(Failure::new(Exit::Failed, format!("{} failed", counted(failed, "thread")))),
+    }
 }
 
 /// Prints a line to standard error. If that is closed, there is nobody to tell.

@@ -12,12 +12,11 @@ use crate::{
     checkpoint::{
         Head, ThreadId, Version,
         pages::RecordPages,
-        record::{Checkpoint, Entry, Source},
+        record::{Checkpoint, Entry, START_NAME, Source},
     },
     clock,
     codec::{self, Blob, Tree},
     error::Error,
-    thread::history::metadata,
     transfer::value::blob_to_json,
 };
 
@@ -40,7 +39,7 @@ impl Heading {
         let Checkpoint { parent, step, source, created_ms, .. } = *checkpoint;
         let created_at = time(clock::from_ms(created_ms));
         let parent = Some(parent).filter(|&parent| parent > 0);
-        Self { checkpoint: id, parent, step, source, created_at, metadata: metadata(checkpoint) }
+        Self { checkpoint: id, parent, step, source, created_at, metadata: checkpoint.decoded_metadata() }
     }
 }
 
@@ -98,7 +97,7 @@ pub(super) async fn history(
 
 fn print(id: u64, checkpoint: &Checkpoint, console: &mut Console) -> Result<(), Failure> {
     let (heading, writes) = (Heading::new(id, checkpoint), checkpoint.writes.iter().flatten());
-    let input = checkpoint.next.input.then_some("START");
+    let input = checkpoint.next.input.then_some(START_NAME);
     let next: Vec<_> = input.into_iter().chain(checkpoint.next.tasks.iter().map(|task| &*task.node)).collect();
     if console.is_json {
         let writes = writes.map(|write| Wrote { node: &write.node, update: blob_to_json(&write.update) }).collect();

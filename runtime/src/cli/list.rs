@@ -7,11 +7,12 @@ use serde::Serialize;
 use super::{
     args::Filter,
     connect::Connected,
-    console::{Console, Progress, time},
+    console::{Console, Progress, complain_of, time},
     failure::Failure,
 };
 use crate::{
     checkpoint::{Head, List, Status, ThreadId, pages::ThreadPages},
+    error::Error,
     upkeep::is_idle,
 };
 
@@ -31,26 +32,30 @@ impl<'a> Listed<'a> {
 }
 
 impl Filter {
-    /// Hands `each` the threads that pass, until it says `false`.
+    /// Hands `each` the threads that pass, until it says `false`. Returns the errors of heads that cannot be read.
     pub(super) async fn scan(
         self,
         checkpointer: &Connected,
         after: Option<ThreadId>,
         progress: Progress,
         each: &mut dyn FnMut(ThreadId, Head) -> Result<bool, Failure>,
-    ) -> Result<(), Failure> {
+    ) -> Result<Vec<Error>, Failure> {
         let mut pages = ThreadPages::new(List { status: self.status, after, limit: None });
-        let (now, mut seen) = (SystemTime::now(), 0);
+        let (now, mut seen, mut damaged) = (SystemTime::now(), 0, Vec::new());
         while let Some(page) = pages.next(checkpointer).await? {
             seen += page.len();
             progress.show(format_args!("looked at {seen} threads"));
             for (thread, head) in page {
-                if is_idle(head, self.idle.unwrap_or_default(), now) && !each(thread, head)? {
-                    return Ok(());
+                match head {
+                    Ok(head) if is_idle(head, self.idle.unwrap_or_default(), now) && !each(thread, head)? => {
+                        return Ok(damaged);
+                    }
+                    Ok(_) => {}
+                    Err(error) => damaged.push(error),
                 }
             }
         }
-        Ok(())
+        Ok(damaged)
     }
 }
 
@@ -78,5 +83,5 @@ pub(super) async fn list(
         left -= 1;
         Ok(left > 0)
     };
-    filter.scan(checkpointer, after, Progress::beside_output(), &mut print).await
+    complain_of(&filter.scan(checkpointer, after, Progress::beside_output(), &mut print).await?)
 }

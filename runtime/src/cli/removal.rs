@@ -5,7 +5,7 @@ use serde_json::json;
 use super::{
     args::Filter,
     connect::{Connected, find},
-    console::{Console, Progress, complain, counted},
+    console::{Console, Progress, complain_of, counted},
     failure::{Exit, Failure},
 };
 use crate::{
@@ -20,11 +20,13 @@ struct Chosen {
     threads: Vec<(ThreadId, Option<Head>)>,
     /// They were named one by one, so to skip one is to fail.
     are_named: bool,
+    /// Of the heads that the filter could not read. Only a thread that is named goes without one.
+    unread: Vec<Error>,
 }
 
 impl Chosen {
     async fn find(checkpointer: &Connected, mut named: Vec<ThreadId>, filter: Filter) -> Result<Self, Failure> {
-        let (mut threads, are_named) = (Vec::new(), !named.is_empty());
+        let (mut threads, mut unread, are_named) = (Vec::new(), Vec::new(), !named.is_empty());
         named.sort();
         named.dedup();
         for thread in named {
@@ -39,20 +41,22 @@ impl Chosen {
                 threads.push((thread, Some(head)));
                 Ok(true)
             };
-            filter.scan(checkpointer, None, Progress::new(), &mut add).await?;
+            unread = filter.scan(checkpointer, None, Progress::new(), &mut add).await?;
         }
-        Ok(Self { threads, are_named })
+        Ok(Self { threads, are_named, unread })
     }
 
     fn confirm(&self, console: &Console, question: impl Fn(String) -> String) -> Result<(), Failure> {
-        let waiting =
-            self.threads.iter().filter_map(|(_, head)| *head).filter(|head| head.status == Status::Waiting).count();
+        let count = |status| self.threads.iter().filter(|(_, head)| head.map(|head| head.status) == status).count();
         let which = match &self.threads[..] {
             [] => return Ok(()),
             [(thread, _)] => format!("the thread {:?}", thread.as_str()),
             several => counted(several.len(), "thread"),
         };
-        let aside = if waiting == 0 { String::new() } else { format!(" ({waiting} waiting for an answer)") };
+        let asides =
+            [(Some(Status::Waiting), "waiting for an answer"), (None, "damaged, or stored by a later release")];
+        let asides = asides.into_iter().filter(|(status, _)| count(*status) > 0);
+        let aside: String = asides.map(|(status, what)| format!(" ({} {what})", count(status))).collect();
         console.confirm(&question(which + &aside))
     }
 
@@ -63,6 +67,7 @@ impl Chosen {
         mut work: impl AsyncFnMut(&ThreadId, Option<Head>) -> Result<bool, Error>,
     ) -> Result<Report, Error> {
         let (mut report, progress) = (Report::default(), Progress::new());
+        self.unread.iter().for_each(|error| report.count(Err(error.clone())));
         for (place, (thread, head)) in (1..).zip(&self.threads) {
             progress.show(format_args!("{verb} thread {place} of {}", self.threads.len()));
             report.count_or_stop(checkpointer, thread, work(thread, *head).await).await?;
@@ -71,15 +76,12 @@ impl Chosen {
     }
 
     fn judge(&self, report: &Report) -> Result<(), Failure> {
-        for error in report.errors() {
-            complain(&format!("error: {}", Failure::from(error.clone()).message));
-        }
-        match (report.errors().len(), report.skipped()) {
-            (0, busy @ 1..) if self.are_named => {
+        complain_of(report.errors())?;
+        match report.skipped() {
+            busy @ 1.. if self.are_named => {
                 Err(Failure::new(Exit::Refused, format!("a call had {}; try again later", counted(busy, "thread"))))
             }
-            (0, _) => Ok(()),
-            (failed, _) => Err(Failure::new(Exit::Failed, format!("{} failed", counted(failed, "thread")))),
+            _ => Ok(()),
         }
     }
 }
@@ -129,7 +131,7 @@ pub(super) async fn delete(
         // It may have been restored while the question stood.
         None => match checkpointer.head(thread).await {
             Err(error) if error.kind() == ErrorKind::Decode => {
-                checkpointer.delete(&Delete { thread: thread.clone(), expected: None }).await
+                checkpointer.delete(&Delete { thread: thread.clone(), expected: None }).await.map(|_| true)
             }
             head => head?.map_or(Ok(false), |_| Err(upkeep::changed_meanwhile())),
         },

@@ -4,7 +4,7 @@ use std::{error::Error as StdError, fmt};
 
 use tokio::task::JoinError;
 
-use crate::error::Error;
+use crate::{error::Error, guard::panic_text};
 
 /// The cases that a backend failed, each with the reason.
 #[derive(Clone)]
@@ -42,10 +42,7 @@ impl Failures {
 /// A failed assertion's own words.
 fn reason(stopped: JoinError) -> String {
     match stopped.try_into_panic() {
-        Ok(panic) => match panic.downcast::<String>() {
-            Ok(text) => *text,
-            Err(panic) => panic.downcast_ref::<&str>().copied().unwrap_or("it panicked").into(),
-        },
+        Ok(panic) => panic_text(&*panic).into(),
         Err(cancelled) => cancelled.to_string(),
     }
 }

@@ -20,8 +20,13 @@ mod failures;
 mod look_alikes;
 mod store;
 
+use std::time::Duration;
+
 pub use self::{
     checkpointer::{check_checkpointer, check_checkpointer_reopened},
     failures::Failures,
     store::{check_store, check_store_reopened},
 };
+
+/// A lease or a time to live that no case outlasts.
+const HOUR: Duration = Duration::from_hours(1);

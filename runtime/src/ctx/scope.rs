@@ -14,7 +14,7 @@ use super::call::Call;
 use crate::{
     checkpoint::{
         notes::{Notes, TaskNotes},
-        record::{Checkpoint, Fact, Hop, Note},
+        record::{Checkpoint, Fact, Hop, Note, START_NAME},
     },
     error::{Error, ErrorKind},
     event::{NodePath, Origin, TaskId, sink::Emitter},
@@ -176,7 +176,7 @@ impl Scope {
 }
 
 fn ended() -> Error {
-    Error::new(ErrorKind::Cancelled, "this `Ctx` has outlived its task; await the work before the node returns")
+    Error::new(ErrorKind::TaskEnded, "this `Ctx` has outlived its task; await the work before the node returns")
 }
 
 /// One task, or between steps the place of the next.
@@ -198,7 +198,7 @@ impl TaskRef {
         scope.live_step.store(step, Relaxed);
         // A run of n steps needs a limit above n.
         let remaining = scope.call.settings.recursion_limit.saturating_sub(2);
-        Self { scope, step, remaining, node: "START", index: 0, attempt: 1, is_retried: false, branch: None }
+        Self { scope, step, remaining, node: START_NAME, index: 0, attempt: 1, is_retried: false, branch: None }
     }
 
     /// Turns to another task of the same step.

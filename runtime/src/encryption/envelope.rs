@@ -11,7 +11,7 @@ use crate::{
     codec::hex,
     error::{Error, ErrorKind},
     frame::{self, FORMAT, Fault, Kind},
-    store::{Address, item},
+    store::Address,
 };
 
 type Nonce = [u8; 24];
@@ -40,8 +40,8 @@ impl Place<'_> {
             Self::Record(thread, sequence) => {
                 Error::new(kind, format!("record {sequence} {fault}")).on_thread(thread.as_str())
             }
-            Self::Item(address) => match address.split() {
-                Ok((namespace, key)) => Error::new(kind, format!("{} {fault}", item::describe(&namespace, &key))),
+            Self::Item(address) => match address.describe() {
+                Ok(item) => Error::new(kind, format!("{item} {fault}")),
                 Err(damaged) => damaged,
             },
         }

@@ -26,7 +26,7 @@ use crate::{
         Checkpointer, Commit, Committed, Delete, Head, Internal, List, Read, Record, Renew, Replace, ThreadId,
     },
     error::Error,
-    store::{Entry, Nearest, Remove, Scan, SetTtl, Store, Swap, Write, request::Parts},
+    store::{Entry, Nearest, Remove, Scan, SetTtl, Store, Swap, Write},
     upkeep::Report,
 };
 
@@ -73,8 +73,8 @@ impl<D> Encrypted<D> {
         rotation::threads(&self.database, &self.keys).await
     }
 
-    /// Seals every item with the key that writes, each in one atomic swap, while calls go on. Items keep their
-    /// embedding, expiry and time of creation, and count as updated.
+    /// Seals every item with the key that writes, each in one atomic swap, while calls go on. Their embeddings and
+    /// times stay as they are.
     ///
     /// # Errors
     /// As for [`rotate_threads`](Self::rotate_threads).
@@ -87,11 +87,6 @@ impl<D> Encrypted<D> {
 }
 
 impl Keys {
-    fn seal_write(&self, write: &Write) -> Result<Write, Error> {
-        let bytes = self.seal(Place::Item(write.address()), write.bytes())?;
-        Ok(Write { address: write.address.clone(), bytes, vector: write.vector.clone(), ..*write })
-    }
-
     fn open_entries(&self, mut entries: Vec<Entry>) -> Result<Vec<Entry>, Error> {
         for entry in &mut entries {
             self.open(Place::Item(&entry.address), &mut entry.bytes)?;
@@ -145,28 +140,22 @@ impl<D: Checkpointer> Checkpointer for Encrypted<D> {
 #[async_trait]
 impl<D: Store> Store for Encrypted<D> {
     async fn write(&self, write: &Write) -> Result<(), Error> {
-        self.database.write(&self.keys.seal_write(write)?).await
+        let bytes = self.keys.seal(Place::Item(write.address()), write.bytes())?;
+        self.database
+            .write(&Write { address: write.address.clone(), bytes, vector: write.vector.clone(), ..*write })
+            .await
     }
 
     // The caller expects plain text, and the database can compare only what it holds.
     async fn swap(&self, swap: &Swap) -> Result<bool, Error> {
-        let mut sealed = Swap { write: self.keys.seal_write(swap.write())?, expected: None };
-        if swap.expected.is_none() {
-            return self.database.swap(&sealed).await;
+        let place = Place::Item(swap.address());
+        let Some(stored) = self.database.scan(&swap.scan()).await?.pop() else { return Ok(false) };
+        let mut plain = stored.bytes.clone();
+        self.keys.open(place, &mut plain)?;
+        if plain != swap.expected {
+            return Ok(false);
         }
-        let look = Scan::only(swap.write.address.clone(), Parts::Bytes);
-        let mut stored = self.database.scan(&look).await?;
-        // The same text may be sealed anew between the look and the swap.
-        while sealed.expected.as_ref() != stored.first()
-            && swap.applies_to(self.keys.open_entries(stored.clone())?.first())
-        {
-            sealed.expected = stored.pop();
-            if self.database.swap(&sealed).await? {
-                return Ok(true);
-            }
-            stored = self.database.scan(&look).await?;
-        }
-        Ok(false)
+        self.database.swap(&swap.with_bytes(stored.bytes, self.keys.seal(place, swap.bytes())?)).await
     }
 
     async fn scan(&self, scan: &Scan) -> Result<Vec<Entry>, Error> {

@@ -1,14 +1,11 @@
 //! Rewrites what is not sealed with the key that now writes.
 
-use std::time::SystemTime;
-
 use super::envelope::{Keys, Place};
 use crate::{
     checkpoint::{Checkpointer, Committed, Head, List, Replace, ThreadId, pages::RecordPages},
     error::{Error, ErrorKind},
     store::{
-        Address, Namespace, Scan, Span, Store, Swap, Write,
-        item::describe,
+        Address, Namespace, Scan, Span, Store, Swap,
         pages::{PAGE, Pages},
         request::Parts,
     },
@@ -65,7 +62,7 @@ pub(super) async fn items(database: &dyn Store, keys: &Keys) -> Result<Report, E
                 // If the database still answers, the trouble is this item's.
                 Err(cause) if cause.kind() == ErrorKind::Storage => {
                     database.scan(&Scan::only(entry.address.clone(), Parts::Address)).await?;
-                    let name = entry.address.split().map(|(namespace, key)| describe(&namespace, &key));
+                    let name = entry.address.describe();
                     name.and_then(|name| Err(Error::storage(format!("{name} could not be rewritten"), cause)))
                 }
                 result => result,
@@ -77,17 +74,15 @@ pub(super) async fn items(database: &dyn Store, keys: &Keys) -> Result<Report, E
 }
 
 async fn item(database: &dyn Store, keys: &Keys, address: &Address) -> Result<bool, Error> {
-    let (place, look) = (Place::Item(address), Scan::only(address.clone(), Parts::BytesAndVector));
+    let (place, look) = (Place::Item(address), Scan::only(address.clone(), Parts::Bytes));
     for _ in 0..ATTEMPTS {
-        let Some(mut stored) = database.scan(&look).await?.pop() else { return Ok(false) };
+        let Some(stored) = database.scan(&look).await?.pop() else { return Ok(false) };
         let mut plain = stored.bytes.clone();
         if keys.open(place, &mut plain)? {
             return Ok(false);
         }
-        let ttl = stored.expires_at.map(|time| time.duration_since(SystemTime::now()).unwrap_or_default());
-        let write =
-            Write { address: address.clone(), bytes: keys.seal(place, &plain)?, vector: stored.vector.take(), ttl };
-        if database.swap(&Swap::new(write, Some(stored))).await? {
+        let swap = Swap { address: address.clone(), expected: stored.bytes, bytes: keys.seal(place, &plain)? };
+        if database.swap(&swap).await? {
             return Ok(true);
         }
     }

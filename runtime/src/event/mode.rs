@@ -26,6 +26,12 @@ impl StreamMode {
     /// The chosen values, updates and tasks from inside subgraphs too.
     pub const SUBGRAPHS: Self = Self(1 << 6);
 
+    /// What a stream must ask for to get this mode's events from the root graph, or from a subgraph.
+    #[inline]
+    pub(crate) fn needed_at(self, is_root: bool) -> Self {
+        if is_root { self } else { self | Self::SUBGRAPHS }
+    }
+
     /// Whether all of `modes` are chosen.
     pub fn contains(self, modes: Self) -> bool {
         self.0 & modes.0 == modes.0

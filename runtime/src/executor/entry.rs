@@ -1,11 +1,11 @@
-//! The checkpoints that no task makes: new input, an update and a fork, with what they keep of a begun step.
+//! The ways into the loop: new input, a resume, an update and a fork, with what they keep of a begun step.
 
 use super::{frontier::Frontier, machine::Machine, task::Finished};
 use crate::{
     batch::{self, Batch, decode_update},
     checkpoint::{
         notes::Notes,
-        record::{Next, PartKind, Source},
+        record::{Checkpoint, Next, PartKind, Source},
     },
     error::Error,
     graph::{targets::Targets, topology::START},
@@ -16,9 +16,25 @@ impl<S: GraphState, C: Send + Sync + 'static> Machine<S, C> {
     /// Applies new input and routes from `START`. The state must not be used if this fails.
     pub(crate) fn enter(&mut self, mut input: S::Update, source: Source) -> Result<(), Error> {
         ops::prepare::<S>(&mut input);
-        self.frontier = Frontier::default();
+        (self.frontier, self.is_resumed) = (Frontier::default(), false);
         self.stage_one(START, &mut input, None, &mut UndoLog::new(false))?;
         self.seal(source)
+    }
+
+    /// Goes on with the tasks that are due, whose breakpoints have had their turn.
+    pub(crate) fn resume(&mut self, next: &Next) -> Result<(), Error> {
+        (self.frontier, self.is_resumed) = (Frontier::restore(next, self.topology)?, true);
+        Ok(())
+    }
+
+    /// A runner may die between `latest` and the pause that was due there, so only a begun step skips its breakpoints.
+    pub(crate) fn recover(&mut self, latest: &Checkpoint, is_begun: bool) -> Result<(), Error> {
+        self.resume(&latest.next)?;
+        if !is_begun {
+            let ran = latest.ran.as_deref().and_then(|ran| self.topology.find(ran));
+            (self.is_resumed, self.broke_after) = (false, ran.is_some_and(|node| self.breaks_after.contains(&node)));
+        }
+        Ok(())
     }
 
     /// Records that input has arrived. Of a begun step only the writes of `kept` go on.
@@ -59,8 +75,9 @@ impl<S: GraphState, C: Send + Sync + 'static> Machine<S, C> {
     }
 
     /// Stages `parts` with no edge following them. If a reducer refuses one they are dropped, like a refused step.
-    pub(crate) fn keep_parts(&mut self, mut parts: Batch<S>) -> Result<(), Error> {
-        parts.retain(|(node, _)| self.topology.find(node).is_some());
+    pub(crate) fn keep_parts(&mut self, parts: Batch<S>) -> Result<(), Error> {
+        let known = parts.into_iter().filter_map(|part| Some((self.topology.find(&part.0)?, part)));
+        let (nodes, parts): (Vec<_>, Batch<S>) = known.unzip();
         if parts.is_empty() {
             return Ok(());
         }
@@ -69,9 +86,9 @@ impl<S: GraphState, C: Send + Sync + 'static> Machine<S, C> {
             self.state.revert(&mut undo);
             return Ok(());
         }
-        let tasks = parts.into_iter().filter_map(|(node, update)| {
-            Some(Finished { node: self.topology.find(&node)?, update, targets: Targets::default(), encoded: None })
-        });
+        let tasks = nodes.into_iter().zip(parts);
+        let tasks =
+            tasks.map(|(node, (_, update))| Finished { node, update, targets: Targets::default(), encoded: None });
         self.stage_writes(tasks.collect()).map(drop)
     }
 }

@@ -194,13 +194,13 @@ fn find_all(names: &[Name], topology: &Topology) -> Result<Vec<usize>, Error> {
 }
 
 #[inline]
-pub(crate) fn store_task(task: &Task, topology: &Topology) -> Result<StoredTask, Error> {
+pub(super) fn store_task(task: &Task, topology: &Topology) -> Result<StoredTask, Error> {
     let payload = task.payload.as_ref().map(Payload::encode).transpose()?;
     let version = task.payload.as_ref().map_or(0, |payload| payload.version);
     Ok(StoredTask { node: topology.name_of(task.node).into(), payload, version })
 }
 
-pub(crate) fn restore_tasks(tasks: &[StoredTask], topology: &Topology) -> Result<Vec<Task>, Error> {
+pub(super) fn restore_tasks(tasks: &[StoredTask], topology: &Topology) -> Result<Vec<Task>, Error> {
     let restore = |task: &StoredTask| match topology.stored_node(&task.node)? {
         node if topology.nodes[node].worker == task.payload.is_some() || topology.removed(node).is_some() => {
             let payload = task.payload.clone().map(|blob| Payload::stored(blob).of_version(task.version));

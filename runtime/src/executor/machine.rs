@@ -30,13 +30,13 @@ pub(crate) struct Machine<S: GraphState, C> {
     /// Present for a subgraph: all that its nodes have written.
     pub(super) collected: Option<S::Update>,
     /// The next step was begun by an earlier call, or is a replay. Its breakpoints have had their turn.
-    pub(crate) is_resumed: bool,
+    pub(super) is_resumed: bool,
     pub(super) steps_run: usize,
     pub(super) staged: Staged,
     /// The lone task's.
     pub(super) targets: Targets,
-    pub(crate) breaks_after: Vec<usize>,
-    pub(crate) broke_after: bool,
+    pub(super) breaks_after: Vec<usize>,
+    pub(super) broke_after: bool,
     breaks_before: Vec<usize>,
     outbox: VecDeque<Body>,
     _open: OpenScope,
@@ -146,8 +146,7 @@ impl<S: GraphState, C: Send + Sync + 'static> Machine<S, C> {
     /// Whether the stream wants events of this `mode` from this graph.
     #[inline]
     pub(super) fn is_watched(&self, mode: StreamMode) -> bool {
-        let needed = || if self.scope().is_root() { mode } else { mode | StreamMode::SUBGRAPHS };
-        self.call().sink.as_ref().is_some_and(|sink| sink.wants(needed()))
+        self.call().sink.as_ref().is_some_and(|sink| sink.wants(mode.needed_at(self.scope().is_root())))
     }
 
     pub(crate) fn report(&mut self, happening: Happening<S>) {

@@ -16,12 +16,16 @@ fn depth() -> usize {
 /// Runs `graph` one level below whatever polls it.
 pub(crate) async fn deeper<T>(graph: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
     if depth() >= MAX_NESTING {
-        let message = format!(
-            "graphs are running {MAX_NESTING} deep inside each other; end the recursion, or write it as a loop"
-        );
-        return Err(Error::new(ErrorKind::NestingLimit, message));
+        return Err(too_deep());
     }
     DEPTH.scope(depth() + 1, graph).await
+}
+
+#[cold]
+pub(super) fn too_deep() -> Error {
+    let message =
+        format!("graphs are running {MAX_NESTING} deep inside each other; end the recursion, or write it as a loop");
+    Error::new(ErrorKind::NestingLimit, message)
 }
 
 /// Keeps the current depth for a task that is about to be spawned.

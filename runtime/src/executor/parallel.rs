@@ -89,7 +89,7 @@ impl<S: GraphState, C: Send + Sync + 'static> Machine<S, C> {
     }
 
     /// The results that an earlier call stored for this step, by place in the frontier.
-    pub(crate) fn finished_earlier(&self) -> Result<Vec<Option<Finished<S>>>, Error> {
+    fn finished_earlier(&self) -> Result<Vec<Option<Finished<S>>>, Error> {
         let mut finished: Vec<_> = self.frontier.tasks.iter().map(|_| None).collect();
         if self.is_resumed {
             let results: Vec<_> = self.scope().with_notes(|notes| {

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use super::{Erased, Program, Stop, frontier::Frontier, machine::Machine};
+use super::{Erased, Program, Stop, machine::Machine, nesting};
 use crate::{
     batch::replay,
-    checkpoint::record::Source,
+    checkpoint::record::{DECLARED, Source},
     ctx::{
         Ctx,
         answer::QuestionTypes,
@@ -14,6 +14,7 @@ use crate::{
     error::{Error, NodeError},
     future::BoxFuture,
     graph::{Graph, node_types::Layout, targets::Payload},
+    limits::MAX_NESTING,
     migrate::Fitting,
     state::{GraphState, ops::Tracked},
 };
@@ -39,7 +40,7 @@ pub(crate) fn visit<G: Graph>(
     start: Start<G::State>,
     ctx: Ctx<G::Context>,
 ) -> BoxFuture<'static, Result<Visited<G::State>, NodeError>> {
-    visit_program(Arc::new(Erased(graph.clone())), start, ctx, String::new())
+    visit_program(Arc::new(Erased(graph.clone())), start, ctx, DECLARED.into())
 }
 
 /// `key` tells apart the graphs that one task runs.
@@ -73,7 +74,11 @@ fn open<S: GraphState, C: Send + Sync + 'static>(
     owner: &Ctx<C>,
     key: String,
 ) -> Result<Box<Machine<S, C>>, Error> {
-    if !key.is_empty() {
+    // The count of `nesting` starts again in a task that a node spawns, and a longer path could not be read back.
+    if owner.task.scope.path.len() + 1 >= MAX_NESTING {
+        return Err(nesting::too_deep());
+    }
+    if key != DECLARED {
         fit_called::<S>(program.layout(), &owner.task, &key)?;
     }
     let earlier = owner.task.with_notes(|notes| notes.visits.get(&key).map(|visit| visit.checkpoints.clone()))?;
@@ -88,8 +93,7 @@ fn open<S: GraphState, C: Send + Sync + 'static>(
     let mut collected = S::update();
     if let Some(latest) = earlier.last() {
         replay(&mut machine.state, &earlier, Some(&mut collected))?;
-        machine.frontier = Frontier::restore(&latest.next, machine.topology)?;
-        machine.is_resumed = true;
+        machine.resume(&latest.next)?;
     } else {
         machine.enter(input, source)?;
     }

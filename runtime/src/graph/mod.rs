@@ -101,7 +101,7 @@ pub trait NodeName: Copy + Debug + Eq + Hash + Send + Sync + 'static {
     const ALL: &'static [Self];
 
     #[doc(hidden)]
-    const FORMER: Former = Former { aliases: &[], removed: &[] };
+    const FORMER: Former = Former::NONE;
 
     /// The name in the declaration, which is also the one that is stored.
     fn name(self) -> &'static str;
@@ -127,9 +127,4 @@ pub struct Job<'a, S, C> {
     pub error: Option<NodeError>,
     pub ctx: &'a Ctx<C>,
     pub targets: &'a mut Targets,
-}
-
-/// Encodes what a `#[cache(key = ..)]` function returned.
-pub fn encode_key(key: &impl serde::Serialize) -> Result<Blob, NodeError> {
-    crate::codec::encode_unchecked("the cache key", key).map_err(NodeError::typed)
 }

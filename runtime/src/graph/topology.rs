@@ -1,6 +1,9 @@
 //! A graph's edges as tables.
 
-use crate::error::{Error, ErrorKind};
+use crate::{
+    checkpoint::record::START_NAME,
+    error::{Error, ErrorKind},
+};
 
 /// Stands for `START` where a node's index is expected.
 pub const START: usize = usize::MAX;
@@ -66,12 +69,17 @@ pub struct JoinSpec {
 impl NodeSpec {
     /// Its policy keeps it off the path that runs a lone task's code directly.
     pub const fn removed(name: &'static str) -> Self {
-        let exits = Exits { edges: &[], joins: &[], has_router: false, returns_route: false };
-        Self { name, exits, deferred: false, worker: false, has_policy: true }
+        Self { name, exits: Exits::NONE, deferred: false, worker: false, has_policy: true }
     }
 }
 
+impl Exits {
+    pub(super) const NONE: Self = Self { edges: &[], joins: &[], has_router: false, returns_route: false };
+}
+
 impl Former {
+    pub(super) const NONE: Self = Self { aliases: &[], removed: &[] };
+
     pub(crate) fn renamed(&self, name: &str) -> Option<usize> {
         self.aliases.iter().find(|(alias, _)| *alias == name).map(|&(_, node)| node)
     }
@@ -95,7 +103,7 @@ impl Topology {
 
     #[inline]
     pub(crate) fn name_of(&self, node: usize) -> &'static str {
-        self.nodes.get(node).map_or("START", |spec| spec.name)
+        self.nodes.get(node).map_or(START_NAME, |spec| spec.name)
     }
 
     /// The node that is or was called `name`.
@@ -103,7 +111,7 @@ impl Topology {
         let renamed = || self.former.renamed(name);
         let removed = || (self.declared().len()..self.nodes.len()).find(|&node| self.nodes[node].name == name);
         match name {
-            "START" => Some(START),
+            START_NAME => Some(START),
             _ => self.declared().binary_search_by_key(&name, |spec| spec.name).ok().or_else(renamed).or_else(removed),
         }
     }

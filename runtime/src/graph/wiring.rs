@@ -28,9 +28,7 @@ pub struct Arrow {
 
 impl Wiring {
     pub(crate) const BLANK: Self = {
-        const START: Exits = Exits { edges: &[], joins: &[], has_router: false, returns_route: false };
-        const FORMER: Former = Former { aliases: &[], removed: &[] };
-        let topology = &Topology { name: "", nodes: &[], start: START, joins: &[], former: FORMER };
+        let topology = &Topology { name: "", nodes: &[], start: Exits::NONE, joins: &[], former: Former::NONE };
         Self { topology, declared: &[], arrows: &[], values: &[] }
     };
 

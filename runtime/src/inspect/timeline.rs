@@ -13,7 +13,7 @@ use crate::{
     checkpoint::{
         Record,
         notes::Notes,
-        record::{Checkpoint, Entry, Fact, Hop, Name, Next, PartKind, Source, StoredJoin},
+        record::{Checkpoint, Entry, Fact, Hop, Name, Next, PartKind, START_NAME, Source, StoredJoin},
     },
     codec::{Blob, to_json},
     error::Error,
@@ -170,7 +170,7 @@ impl Level {
 
     fn add_checkpoint(&mut self, id: Option<u64>, checkpoint: &Checkpoint) -> Result<(), Error> {
         let parent = id.and(Some(checkpoint.parent)).filter(|&parent| parent != 0);
-        let has_input = checkpoint.writes.iter().flatten().any(|write| write.node == "START");
+        let has_input = checkpoint.writes.iter().flatten().any(|write| write.node == START_NAME);
         let ends_begun_step = checkpoint.source == Source::Loop && parent == self.id && !has_input;
         let has_begun = !(self.events.is_empty() && self.finished.is_empty() && self.visits.is_empty());
         if has_begun && !ends_begun_step {
@@ -190,7 +190,7 @@ impl Level {
             waiting: checkpoint.next.waiting.clone(),
             joins: checkpoint.next.joins.clone(),
             exit: checkpoint.next.exit.as_ref().map(|exit| to_json("an exit", exit)).transpose()?,
-            metadata: checkpoint.metadata.as_deref().and_then(|json| serde_json::from_str(json).ok()),
+            metadata: checkpoint.metadata.is_some().then(|| checkpoint.decoded_metadata()),
             changes: Changes::inside(checkpoint),
             ..self.take_begun()?
         };

@@ -21,7 +21,10 @@ pub(super) fn output<S: HasMessages>(result: CallToolResult) -> ToolOutput<S> {
             (_, block) => blocks.push(block),
         }
     }
-    let mut output = if result.is_error == Some(true) { ToolOutput::error("") } else { ToolOutput::text("") };
+    if result.is_error != Some(true) {
+        return ToolOutput::from_blocks(blocks);
+    }
+    let mut output = ToolOutput::error("");
     *output.blocks_mut() = blocks;
     output
 }

@@ -15,7 +15,7 @@ use crate::{
     batch::{decode_update, replay},
     checkpoint::{
         notes::{Notes, TaskNotes, Visit},
-        record::{Name, Next, PartKind, Source, StoredTask},
+        record::{DECLARED, Name, Next, PartKind, Source, StoredTask},
     },
     codec::{self, Blob},
     ctx::answer::QuestionTypes,
@@ -100,7 +100,7 @@ impl<'a> Fitting<'a> {
             self.met_untyped |= !self.questions.check_stored(question, answer.as_ref())?;
         }
         self.met_untyped |= !notes.once.is_empty() || notes.visits.keys().any(|key| !key.is_empty());
-        let Some(visit) = notes.visits.get_mut("") else { return Ok(()) };
+        let Some(visit) = notes.visits.get_mut(DECLARED) else { return Ok(()) };
         let Some(first) = visit.checkpoints.first() else { return Ok(()) };
         let inside =
             subgraph.ok_or_else(|| reshaped("it was paused inside this node, which is no longer a subgraph"))?;

@@ -10,7 +10,7 @@ use crate::{
     batch::{decode_update, encode_update, replay},
     checkpoint::{
         notes::{Notes, Visit},
-        record::{Checkpoint, PartKind, Source, StoredTask},
+        record::{Checkpoint, DECLARED, PartKind, Source, StoredTask},
     },
     codec::Blob,
     error::{Error, ErrorKind},
@@ -77,7 +77,7 @@ pub(crate) fn convert_step<Old: GraphState, New: GraphState>(
         }
         let is_shared =
             |visit: &&mut Visit| visit.checkpoints.first().is_some_and(|first| first.source != Source::Input);
-        if let Some(visit) = task.visits.get_mut("").filter(is_shared) {
+        if let Some(visit) = task.visits.get_mut(DECLARED).filter(is_shared) {
             convert_visit(conversion, before, &mut visit.checkpoints, &mut visit.notes)?;
         }
     }

@@ -1,4 +1,4 @@
-//! The only way from generated code into the runtime. It is no public API, and changes with the macro crate.
+//! The way from generated code into the runtime, beside `agent::__private` for tools. It is no public API.
 
 mod graph;
 mod state;

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Entry, Namespace, value};
+use super::{Address, Entry, Namespace, value};
 use crate::error::{Error, ErrorKind};
 
 /// A value with its place and its times, which are by the database's clock.
@@ -75,6 +75,13 @@ impl Item {
     }
 }
 
-pub(crate) fn describe(namespace: &Namespace, key: &str) -> String {
+pub(super) fn describe(namespace: &Namespace, key: &str) -> String {
     format!("the item {key:?} in {namespace:?}")
+}
+
+impl Address {
+    /// Its item, as errors name it. It fails if the address is damaged.
+    pub(crate) fn describe(&self) -> Result<String, Error> {
+        self.split().map(|(namespace, key)| describe(&namespace, &key))
+    }
 }

@@ -71,8 +71,8 @@ pub trait Store: Send + Sync + 'static {
     /// Adds an entry, or replaces all of one but its time of creation.
     async fn write(&self, write: &Write) -> Result<(), Error>;
 
-    /// Writes if `swap` [applies](Swap::applies_to), with no other call between the look and the write, and says whether
-    /// it did. If that is not known, as after a lost answer, fail.
+    /// Replaces the entry's bytes if they are the expected ones, atomically, and says whether they were. Nothing else of
+    /// it changes, not even its times. After a lost answer it may be sent again.
     async fn swap(&self, swap: &Swap) -> Result<bool, Error>;
 
     /// The first entries of a span, in order. Fewer than the limit means that there are no more.

@@ -3,7 +3,7 @@
 use std::{cmp::Ordering, collections::BTreeMap};
 
 use super::{
-    Address, Entry, Filter, Item, Nearest, Span, Store, item,
+    Address, Entry, Filter, Item, Nearest, Span, Store,
     pages::{PAGE, Pages},
     request::Parts,
 };
@@ -74,8 +74,8 @@ impl Ranking<'_> {
     }
 
     fn misfit(&self, address: &Address, stored: usize) -> Error {
-        let item = match address.split() {
-            Ok((namespace, key)) => item::describe(&namespace, &key),
+        let item = match address.describe() {
+            Ok(item) => item,
             Err(damaged) => return damaged,
         };
         match self.query.len() {

@@ -50,34 +50,39 @@ impl Write {
     }
 }
 
-/// A write that takes place only if the entry is still as it was read.
+/// Asks to put the same content in other bytes, as a change of key does, unless the entry has changed since it was read.
 #[derive(Clone, Debug)]
 pub struct Swap {
-    pub(crate) write: Write,
-    pub(crate) expected: Option<Entry>,
+    pub(crate) address: Address,
+    pub(crate) expected: Vec<u8>,
+    pub(crate) bytes: Vec<u8>,
 }
 
 impl Swap {
-    /// `write`, if the entry is still `expected`.
-    pub fn new(write: Write, expected: Option<Entry>) -> Self {
-        Self { write, expected }
+    /// Where the entry is.
+    pub fn address(&self) -> &Address {
+        &self.address
     }
 
-    /// What to store.
-    pub fn write(&self) -> &Write {
-        &self.write
+    /// The bytes that it must still have.
+    pub fn expected(&self) -> &[u8] {
+        &self.expected
     }
 
-    /// What a scan gave. The entry must still have its bytes and its time of expiry; nothing else is compared. With
-    /// `None` there must be no entry.
-    pub fn expected(&self) -> Option<&Entry> {
-        self.expected.as_ref()
+    /// The bytes that take their place.
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
     }
 
-    /// Whether to write, given the entry that is there and has not expired.
-    pub fn applies_to(&self, current: Option<&Entry>) -> bool {
-        let [current, expected] = [current, self.expected()].map(|it| it.map(|it| (it.expires_at, it.bytes())));
-        current == expected
+    /// A scan for the entry's bytes. With it a wrapper that changes bytes learns which ones its database holds.
+    pub fn scan(&self) -> Scan {
+        Scan::only(self.address.clone(), Parts::Bytes)
+    }
+
+    /// The same swap between other bytes, for such a wrapper.
+    #[must_use]
+    pub fn with_bytes(&self, expected: Vec<u8>, bytes: Vec<u8>) -> Self {
+        Self { address: self.address.clone(), expected, bytes }
     }
 }
 

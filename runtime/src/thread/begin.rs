@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use super::{Threads, call::Request, load::Loaded, unknown_thread};
+use super::{Threads, load::Loaded, request::Request, unknown_thread};
 use crate::{
     batch::{apply_finished, finished},
     checkpoint::{
@@ -122,10 +122,9 @@ impl<S: GraphState> Threads<S> {
             log.append(note.encode()?);
             loaded.notes.add_note(note);
         }
-        let frontier = Frontier::restore(&loaded.latest.next, request.program.topology())?;
-        let run = loaded.latest.run;
+        let (run, next) = (loaded.latest.run, loaded.latest.next.clone());
         let mut machine = machine_at(request, log, loaded, run);
-        (machine.frontier, machine.is_resumed) = (frontier, true);
+        machine.resume(&next)?;
         Ok(machine)
     }
 }
@@ -184,19 +183,14 @@ fn new_input<S: GraphState, C: Send + Sync + 'static>(
     Ok(machine)
 }
 
-/// A runner may die between a checkpoint and the pause that was due there, so only a begun step skips its breakpoints.
 fn recover<S: GraphState, C: Send + Sync + 'static>(
     request: &Request<S, C>,
     log: &Arc<Log>,
     loaded: Loaded<S>,
 ) -> Result<Box<Machine<S, C>>, Error> {
-    let topology = request.program.topology();
-    let frontier = Frontier::restore(&loaded.latest.next, topology)?;
-    let (run, is_begun) = (loaded.latest.run, !loaded.notes.0.is_empty());
-    let ran = loaded.latest.ran.as_deref().and_then(|ran| topology.find(ran)).filter(|_| !is_begun);
-    let mut machine = machine_at(request, log, loaded, run);
-    (machine.frontier, machine.is_resumed) = (frontier, is_begun);
-    machine.broke_after = ran.is_some_and(|node| machine.breaks_after.contains(&node));
+    let (latest, is_begun) = (loaded.latest.header(), !loaded.notes.0.is_empty());
+    let mut machine = machine_at(request, log, loaded, latest.run);
+    machine.recover(&latest, is_begun)?;
     Ok(machine)
 }
 
@@ -207,19 +201,18 @@ fn replay<S: GraphState, C: Send + Sync + 'static>(
     is_newest: bool,
     input: Option<S::Update>,
 ) -> Result<Box<Machine<S, C>>, Error> {
-    let frontier = Frontier::restore(&loaded.latest.next, request.program.topology())?;
+    let next = loaded.latest.next.clone();
     let (run, is_fresh_branch) = (random(), is_newest && matches!(loaded.latest.source, Source::Update | Source::Fork));
     let mut machine = machine_at(request, log, loaded, run);
-    machine.frontier = frontier;
+    machine.resume(&next)?;
     if is_fresh_branch {
         machine.scope().note(Fact::Restarted { run })?;
         machine.recorder.iter_mut().for_each(|recorder| recorder.latest.run = run);
     } else {
         machine.fork(input.is_some())?;
     }
-    match input {
-        Some(input) => machine.enter(input, Source::Loop)?,
-        None => machine.is_resumed = true,
+    if let Some(input) = input {
+        machine.enter(input, Source::Loop)?;
     }
     Ok(machine)
 }

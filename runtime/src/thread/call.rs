@@ -3,22 +3,15 @@
 use std::{mem, sync::Arc, time::Duration};
 
 use tokio::time::{Instant, sleep, timeout};
-use tracing::Span;
 
-use super::{Action, Threads, begin::Begun, load::Loaded, turns::Turn, view::View};
+use super::{Action, Threads, begin::Begun, load::Loaded, request::Request, turns::Turn, view::View};
 use crate::{
-    checkpoint::{Head, Status, ThreadId, Version, claim, log::Keeper, notes::Notes, record::Source},
-    ctx::{
-        Ctx,
-        call::{Call, Settings},
-        question::PendingQuestion,
-        scope::{Scope, TaskRef},
-    },
+    checkpoint::{Head, Status, ThreadId, Version, claim, log::Keeper},
+    ctx::{call::Call, question::PendingQuestion},
     error::{Error, ErrorKind},
-    event::sink::Sink,
-    executor::{Program, Stop, machine::Machine, spans},
+    executor::{Stop, machine::Machine},
     guard::lock,
-    id::{jittered, random},
+    id::jittered,
     state::{GraphState, ops::Tracked},
 };
 
@@ -43,50 +36,10 @@ impl Default for WhenBusy {
 /// The longest pause between two looks at a thread that another process holds.
 const MAX_POLL: Duration = Duration::from_millis(100);
 
-/// All that a call needs, apart from what it does.
-pub(crate) struct Request<S: GraphState, C> {
-    pub(crate) program: Arc<dyn Program<S, C>>,
-    pub(crate) context: Arc<C>,
-    pub(crate) settings: Settings,
-    pub(crate) when_busy: WhenBusy,
-    pub(crate) sink: Option<Sink>,
-}
-
 pub(crate) struct Ending<S> {
     pub(crate) stop: Stop,
     pub(crate) view: View<S>,
     pub(crate) dropped: Vec<PendingQuestion>,
-}
-
-impl<S: GraphState, C: Send + Sync + 'static> Request<S, C> {
-    /// Decides for the whole call whether it is traced.
-    pub(crate) fn open_span(&mut self, thread: Option<&str>) -> Span {
-        let span = spans::run(self.program.topology().name, thread);
-        self.settings.is_traced = !span.is_disabled();
-        span
-    }
-
-    /// A run that stores nothing.
-    pub(crate) async fn run_alone(self, input: S::Update) -> Result<Arc<S>, Error> {
-        let call = Arc::new(Call::new(self.settings, None, self.sink, Notes::default()));
-        let ctx = Ctx::of(self.context, TaskRef::first(Scope::root(call.clone(), random()), 0));
-        let mut machine = Box::new(Machine::new(self.program, Tracked::new(Arc::default()), ctx));
-        machine.enter(input, Source::Loop)?;
-        let stop = call.settings.unless_cancelled(machine.run()).await;
-        machine.deliver().await;
-        if stop? == Stop::Done {
-            return Ok(machine.state.value.clone());
-        }
-        let notes = lock(&call.notes);
-        Err(match notes.open_questions().first() {
-            Some(open) => {
-                let message = "it asked a question, but the run has no thread to wait on; use `with_checkpointer` and \
-                               `thread`, or `invoke_within` for a graph that a node calls";
-                Error::new(ErrorKind::Paused, message).in_node(&open.question.nodes.join("/"))
-            }
-            None => Error::new(ErrorKind::Paused, "the run was stopped, and without a thread it cannot be resumed"),
-        })
-    }
 }
 
 /// How long a call may still wait for its thread.
@@ -126,8 +79,9 @@ impl<S: GraphState> Threads<S> {
         thread: &ThreadId,
         action: Action<S>,
         request: Request<S, C>,
+        when_busy: WhenBusy,
     ) -> Result<Ending<S>, Error> {
-        let (turn, mut patience) = request.settings.unless_cancelled(self.queue_up(thread, request.when_busy)).await?;
+        let (turn, mut patience) = request.settings.unless_cancelled(self.queue_up(thread, when_busy)).await?;
         let turn = Arc::new(turn);
         let (Begun { mut machine, log, dropped }, keeper) = loop {
             let begun = request
@@ -176,8 +130,9 @@ impl<S: GraphState> Threads<S> {
         thread: &ThreadId,
         action: Action<S>,
         request: Request<S, C>,
+        when_busy: WhenBusy,
     ) -> Result<u64, Error> {
-        let (_turn, mut patience) = self.queue_up(thread, request.when_busy).await?;
+        let (_turn, mut patience) = self.queue_up(thread, when_busy).await?;
         loop {
             let Begun { mut machine, log, .. } = self.begin_when_free(thread, &action, &request, &mut patience).await?;
             machine.release_held()?;
@@ -206,7 +161,8 @@ impl<S: GraphState> Threads<S> {
         request: &Request<S, C>,
         patience: &mut Patience,
     ) -> Result<Begun<S, C>, Error> {
-        let is_held = |head: Head| head.status == Status::Running && request.when_busy != WhenBusy::TakeOver;
+        let takes_over = patience.when_busy == WhenBusy::TakeOver;
+        let is_held = |head: Head| head.status == Status::Running && !takes_over;
         // It stored a step while this call loaded the thread, and might do so every time, so it is stopped first.
         // That waits for the second try, because a call whose input is refused must leave the runner alone.
         if let Some(epoch) = patience.rival.take() {

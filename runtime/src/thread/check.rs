@@ -18,7 +18,7 @@ impl<S: GraphState> Threads<S> {
                     return Ok(report);
                 }
                 // The listed head is stale if the thread was pruned or deleted since.
-                let checked = match self.check_one(&thread, Some(head)).await {
+                let checked = match async { self.check_one(&thread, Some(head?)).await }.await {
                     Err(_) => self.read(&thread, |head| self.check_one(&thread, head)).await,
                     checked => checked,
                 };

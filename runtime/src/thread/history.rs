@@ -27,15 +27,11 @@ pub(crate) struct Filter {
 impl Filter {
     fn admits(&self, checkpoint: &Checkpoint) -> bool {
         let has_metadata = || {
-            let stored = metadata(checkpoint);
+            let stored = checkpoint.decoded_metadata();
             self.metadata.iter().all(|(key, value)| stored.get(key) == Some(value))
         };
         self.source.is_none_or(|source| source == checkpoint.source) && (self.metadata.is_empty() || has_metadata())
     }
-}
-
-pub(crate) fn metadata(checkpoint: &Checkpoint) -> Map<String, Value> {
-    checkpoint.metadata.as_deref().and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
 }
 
 impl<S: GraphState> Threads<S> {

@@ -6,9 +6,9 @@ use super::replay::{quick_replay, quick_restore, rebuild_step};
 use crate::{
     batch::decode_update,
     checkpoint::{
-        Checkpointer, Head, Read, Record, ThreadId,
+        Checkpointer, Head, Read, Record, ThreadId, first_missing,
         notes::Notes,
-        record::{Checkpoint, Checkpoints, Entry, Fact, TaskResult, damaged},
+        record::{Checkpoint, Checkpoints, Entry, Fact, START_NAME, TaskResult, damaged},
     },
     error::{Error, ErrorKind},
     executor::recorder::Chain,
@@ -29,7 +29,7 @@ pub(crate) struct Loaded<S> {
 
 impl<S: GraphState> Loaded<S> {
     pub(crate) fn empty() -> Self {
-        let latest = Checkpoint { step: -1, ran: Some("START".into()), ..Checkpoint::default() };
+        let latest = Checkpoint { step: -1, ran: Some(START_NAME.into()), ..Checkpoint::default() };
         Self { state: Tracked::new(Arc::default()), chain: Chain::default(), latest, notes: Notes::default() }
     }
 
@@ -52,7 +52,7 @@ impl Reader<'_> {
     async fn records(&self, sequences: RangeInclusive<u64>) -> Result<Vec<Record>, Error> {
         let read = Read { thread: self.thread.clone(), incarnation: self.head.version.incarnation, sequences };
         let records = self.checkpointer.read(&read).await?;
-        match read.first_missing(&records) {
+        match first_missing(read.sequences(), &records) {
             Some(sequence) => Err(damaged(sequence, "is missing")),
             None => Ok(records),
         }
@@ -61,9 +61,7 @@ impl Reader<'_> {
     pub(super) async fn checkpoints(&self, sequences: RangeInclusive<u64>) -> Result<Checkpoints, Error> {
         let mut checkpoints = Checkpoints::new();
         for record in self.records(sequences).await? {
-            if let Entry::Checkpoint(checkpoint) = Entry::decode(&record)?
-                && checkpoint.path.is_empty()
-            {
+            if let Some(checkpoint) = Entry::decode(&record)?.into_root_checkpoint() {
                 checkpoints.insert(record.sequence, checkpoint);
             }
         }

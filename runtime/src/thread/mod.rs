@@ -3,6 +3,7 @@
 mod begin;
 pub(crate) mod call;
 mod check;
+mod fork;
 pub(crate) mod history;
 mod hot;
 #[cfg(feature = "inspect")]
@@ -10,6 +11,7 @@ mod inspect;
 mod load;
 mod prune;
 mod replay;
+pub(crate) mod request;
 mod turns;
 pub(crate) mod view;
 
@@ -22,17 +24,10 @@ use self::{
     view::View,
 };
 use crate::{
-    checkpoint::{
-        Checkpointer, Delete, Head, Internal, Status, ThreadId,
-        log::Log,
-        record::{Checkpoint, Source},
-    },
-    clock::now_ms,
+    checkpoint::{Checkpointer, Delete, Head, Internal, ThreadId},
     ctx::answer::QuestionTypes,
     error::{Error, ErrorKind},
-    executor::recorder::snapshot,
     graph::node_types::Layout,
-    id::random,
     migrate::Fitting,
     state::GraphState,
 };
@@ -134,38 +129,6 @@ impl<S: GraphState> Threads<S> {
         let mut loaded = self.peek(thread, at).await?;
         loaded.state.reset_transient();
         View::of(&loaded)
-    }
-
-    /// Starts the thread `target` from one checkpoint of `thread`.
-    pub(crate) async fn fork(&self, thread: &ThreadId, at: u64, target: ThreadId) -> Result<(), Error> {
-        let mut loaded = self.peek(thread, Some(at)).await?;
-        // No thread rests between its input and that input's effect.
-        if loaded.latest.next.input {
-            loaded = self.peek(thread, Some(at + 1)).await?;
-        }
-        let loaded = self.fitted(loaded)?;
-        let status = if loaded.latest.next.tasks.is_empty() { Status::Done } else { Status::Paused };
-        let checkpoint = Checkpoint {
-            parent: 0,
-            base: 0,
-            run: random(),
-            source: Source::Fork,
-            created_ms: now_ms(),
-            schema: S::SCHEMA.fingerprint,
-            version: S::SCHEMA.version,
-            snapshot: Some(snapshot(&*loaded.state.value)?),
-            ..loaded.latest
-        };
-        let log = Log::new(self.checkpointer.clone(), target, None, self.lease);
-        log.append_checkpoint(checkpoint.encode()?, 0, status == Status::Done);
-        log.release(status).await.map(drop).map_err(|error| match error.kind() {
-            ErrorKind::TakenOver => {
-                let message =
-                    format!("the thread {:?} exists; fork into a new id, or delete it first", log.thread().as_str());
-                Error::new(ErrorKind::ThreadExists, message)
-            }
-            _ => error,
-        })
     }
 
     pub(crate) async fn delete(&self, thread: &ThreadId) -> Result<bool, Error> {

@@ -105,7 +105,8 @@ where
     let (mut report, mut pages) = (Report::default(), ThreadPages::new(list));
     while let Some(page) = pages.next(checkpointer).await? {
         for (thread, head) in page {
-            report.count_or_stop(checkpointer, &thread, work(thread.clone(), head).await).await?;
+            let result = async { work(thread.clone(), head?).await }.await;
+            report.count_or_stop(checkpointer, &thread, result).await?;
         }
     }
     Ok(report)

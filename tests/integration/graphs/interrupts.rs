@@ -206,7 +206,9 @@ async fn a_ctx_that_outlives_its_task_can_store_nothing() {
 
     fn use_leaked(_: &Trace, ctx: &Ctx<Kept>) -> TraceUpdate {
         let leaked = ctx.context().lock().unwrap().take().unwrap();
-        Trace::update().last(leaked.interrupt(Ask("late".into())).unwrap_err().to_string())
+        let error = leaked.interrupt(Ask("late".into())).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::TaskEnded);
+        Trace::update().last(error.to_string())
     }
 
     graph! {

@@ -54,6 +54,7 @@ fn descend<'a>(trace: &'a Trace, ctx: &'a Ctx) -> Pin<Box<dyn Future<Output = Lo
         let below = match trace.last.as_str() {
             "within" => Recursive::new().invoke_within(ctx, input).await?,
             "beside" => Branching::new().invoke_within(ctx, input).await?,
+            "spawned" => tokio::spawn(Recursive::new().invoke_within(ctx, input)).await??,
             _ => Recursive::new().invoke(input).await?,
         };
         Ok(Trace::update_only().log(&below.log))
@@ -77,12 +78,12 @@ graph! {
 #[tokio::test]
 async fn graphs_nest_up_to_the_limit_and_then_fail_instead_of_overflowing_the_stack() {
     let app = Recursive::new().with_checkpointer(Memory::new());
-    for way in ["within", "beside", "apart"] {
+    for way in ["within", "beside", "spawned", "apart"] {
         let nested = |depth: usize| {
             app.thread(format!("{way} {depth}")).invoke(Trace::update().total(depth as u8 - 1).last(way))
         };
         assert_eq!(nested(MAX_NESTING).await.unwrap().done().unwrap().log, ["bottom"]);
         fails(nested(MAX_NESTING + 1).await, ErrorKind::NestingLimit, "32 deep");
-        assert!(app.thread(format!("{way} 33")).state().await.is_ok());
+        assert!(app.thread(format!("{way} 33")).history().await.is_ok());
     }
 }

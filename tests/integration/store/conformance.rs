@@ -35,7 +35,7 @@ async fn the_suite_catches_each_fault() {
         (Fault::KeepsOldVector, "random_calls_agree_with_a_model"),
         (Fault::ResetsCreation, "replacing_keeps_the_time_of_creation"),
         (Fault::RanksByDotProduct, "a_query_ranks_by_cosine"),
-        (Fault::SwapsAnyExpiry, "a_swap_writes_only_over_what_it_expects"),
+        (Fault::SwapDropsExpiry, "a_swap_replaces_only_the_bytes_that_it_expects"),
         (Fault::ComparesThenSwaps, "one_of_racing_swaps_wins"),
         (Fault::MatchesByPrefix, "look_alike_names_stay_apart"),
     ] {

@@ -24,7 +24,7 @@ pub enum Fault {
     ResetsCreation,
     RanksByDotProduct,
     MatchesByPrefix,
-    SwapsAnyExpiry,
+    SwapDropsExpiry,
     ComparesThenSwaps,
 }
 
@@ -88,14 +88,16 @@ impl Store for ListStore {
 
     /// Correct only on a runtime with one thread.
     async fn swap(&self, swap: &Swap) -> Result<bool, Error> {
-        let mut current = self.live().iter().find(|entry| self.same(entry.address(), swap.write().address())).cloned();
-        if self.has(Fault::SwapsAnyExpiry) {
-            current = current.map(|entry| entry.with_expires_at(swap.expected().and_then(Entry::expires_at)));
-        }
+        let is_meant = |entry: &Entry| self.same(entry.address(), swap.address());
+        let is_expected = self.live().iter().any(|entry| is_meant(entry) && entry.bytes() == swap.expected());
         if self.has(Fault::ComparesThenSwaps) {
             tokio::task::yield_now().await;
         }
-        if swap.applies_to(current.as_ref()) { self.write(swap.write()).await.map(|()| true) } else { Ok(false) }
+        for entry in self.live().iter_mut().filter(|entry| is_expected && is_meant(entry)) {
+            let expires_at = entry.expires_at().filter(|_| !self.has(Fault::SwapDropsExpiry));
+            *entry = entry.clone().with_bytes(swap.bytes().to_vec()).with_expires_at(expires_at);
+        }
+        Ok(is_expected)
     }
 
     async fn scan(&self, scan: &Scan) -> Result<Vec<Entry>, Error> {

@@ -6,3 +6,4 @@ mod handle;
 mod in_nodes;
 mod list_store;
 mod sqlite;
+mod wrapper;

@@ -13,7 +13,6 @@
 
 use std::{
     error::Error,
-    fs,
     io::{Write, stdout},
     path::PathBuf,
 };
@@ -62,7 +61,6 @@ enum Command {
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn Error>> {
     let Options { data, command } = Options::parse();
-    fs::create_dir_all(&data)?;
     let sqlite = Sqlite::open(data.join("support.db")).await?;
     let app = agent::build(real_or_scripted(script::reply)?)?
         .with_checkpointer(sqlite.clone())

@@ -12,7 +12,7 @@ use super::Memory;
 use crate::{
     error::Error,
     guard::lock,
-    store::{Address, Entry, Remove, Scan, SetTtl, Store, Swap, Write, request::Parts},
+    store::{Address, Entry, Remove, Scan, SetTtl, Store, Swap, Write},
 };
 
 #[derive(Default)]
@@ -83,8 +83,8 @@ impl Store for Memory {
 
     async fn swap(&self, swap: &Swap) -> Result<bool, Error> {
         let mut items = lock(&self.items);
-        let current = items.live().scan(&Scan::only(swap.write.address.clone(), Parts::Bytes));
-        Ok(swap.applies_to(current.first()).then(|| items.write(swap.write())).is_some())
+        let found = items.live().stored.get_mut(swap.address()).filter(|stored| stored.bytes == swap.expected);
+        Ok(found.map(|stored| stored.bytes.clone_from(&swap.bytes)).is_some())
     }
 
     async fn scan(&self, scan: &Scan) -> Result<Vec<Entry>, Error> {

@@ -4,6 +4,7 @@ use mongodb::error::{ErrorKind as Kind, WriteFailure};
 
 use crate::{
     backend::server::{Fault, Place},
+    checkpoint::ThreadId,
     error::{Error, ErrorKind},
 };
 
@@ -18,6 +19,7 @@ pub(super) enum Failure {
     Driver(mongodb::error::Error),
     /// A document is not as we wrote it.
     Damaged,
+    DamagedHead(ThreadId),
     Other(Error),
 }
 
@@ -35,13 +37,14 @@ impl From<Error> for Failure {
 
 impl Failure {
     pub(super) fn into_fault(self, place: &Place) -> Fault {
+        let damaged = || {
+            let message = format!("{place} holds a damaged document; restore a backup, or delete what it belongs to");
+            Error::new(ErrorKind::Decode, message)
+        };
         match self {
             Self::Driver(cause) => of_driver(place, &cause),
-            Self::Damaged => {
-                let message =
-                    format!("{place} holds a damaged document; restore a backup, or delete what it belongs to");
-                Fault::Final(Error::new(ErrorKind::Decode, message))
-            }
+            Self::Damaged => Fault::Final(damaged()),
+            Self::DamagedHead(thread) => Fault::Final(damaged().on_thread(thread.as_str())),
             Self::Other(error) => Fault::Final(error),
         }
     }

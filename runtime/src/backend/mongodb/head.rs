@@ -3,7 +3,7 @@
 //! | Field | Holds |
 //! |---|---|
 //! | `_id` | The thread's id. Strings compare by their bytes, NUL included. |
-//! | `incarnation`, `epoch`, `sequence`, `first`, `base`, `status`, `lease`, `updated` | The [`Head`] |
+//! | `incarnation`, `epoch`, `sequence`, `first`, `base`, `status`, `lease`, `updated` | The [`StoredHead`] |
 //! | `log` | A random id that all chunks of this incarnation carry |
 //! | `segment` | The id of the latest segment, if there is one |
 //! | `tail`, `tail_bytes` | The records after that segment, and their weight |

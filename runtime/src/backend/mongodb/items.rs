@@ -9,11 +9,11 @@ use mongodb::bson::{Bson, DateTime, Document, doc};
 
 use super::{
     MongoDb, Shared, drafts,
-    fault::{Failure, unless_duplicate},
+    fault::Failure,
     values::{all, binary, from_now, into_bytes, time},
 };
 use crate::{
-    backend::numbers::{millis_since_1970, vector_bytes, vector_from},
+    backend::numbers::{vector_bytes, vector_from},
     error::Error,
     store::{Address, Entry, Remove, Scan, SetTtl, Span, Store, Swap, Write},
 };
@@ -25,7 +25,7 @@ impl Store for MongoDb {
     }
 
     async fn swap(&self, request: &Swap) -> Result<bool, Error> {
-        self.run_swap(request.clone(), swap).await
+        self.run(request.clone(), swap).await
     }
 
     async fn scan(&self, request: &Scan) -> Result<Vec<Entry>, Error> {
@@ -68,30 +68,19 @@ fn deadline(ttl: Option<Duration>) -> Bson {
     ttl.map_or_else(|| "$$REMOVE".into(), |ttl| from_now(ttl).into())
 }
 
-fn update(write: &Write) -> Vec<Document> {
-    vec![doc! { "$set": {
+async fn write(db: Arc<Shared>, write: Arc<Write>) -> Result<(), Failure> {
+    let update = doc! { "$set": {
         "created": { "$cond": [has_expired(), "$$NOW", { "$ifNull": ["$created", "$$NOW"] }] },
         "updated": "$$NOW", "expires": deadline(write.ttl()), "body": binary(write.bytes()),
         "vector": write.vector().map(vector_bytes).map(binary),
-    } }]
-}
-
-async fn write(db: Arc<Shared>, write: Arc<Write>) -> Result<(), Failure> {
-    db.items.update_one(doc! { "_id": write.address().as_str() }, update(&write)).upsert(true).await?;
+    } };
+    db.items.update_one(doc! { "_id": write.address().as_str() }, vec![update]).upsert(true).await?;
     Ok(())
 }
 
 async fn swap(db: Arc<Shared>, swap: Arc<Swap>) -> Result<bool, Failure> {
-    let (address, update) = (swap.write().address().as_str(), update(swap.write()));
-    let Some(expected) = swap.expected() else {
-        // The filter of an upsert cannot ask for the time.
-        db.items.delete_one(doc! { "_id": address, "$expr": has_expired() }).await?;
-        let vacant = doc! { "_id": address, "created": { "$exists": false } };
-        return Ok(unless_duplicate(db.items.update_one(vacant, update).upsert(true).await)?.is_some());
-    };
-    let expires = expected.expires_at().map(|time| DateTime::from_millis(millis_since_1970(time)));
-    let filter = doc! { "_id": address, "body": binary(expected.bytes()), "expires": expires, "$expr": is_live() };
-    Ok(db.items.update_one(filter, update).await?.matched_count > 0)
+    let filter = doc! { "_id": swap.address().as_str(), "body": binary(swap.expected()), "$expr": is_live() };
+    Ok(db.items.update_one(filter, doc! { "$set": { "body": binary(swap.bytes()) } }).await?.matched_count > 0)
 }
 
 async fn scan(db: Arc<Shared>, scan: Arc<Scan>) -> Result<Vec<Entry>, Failure> {

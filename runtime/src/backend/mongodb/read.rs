@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     backend::numbers::signed,
-    checkpoint::{Read, Record, ThreadId, record::damaged},
+    checkpoint::{Read, Record, ThreadId, first_missing, record::damaged},
 };
 
 pub(super) async fn read(db: Arc<Shared>, read: Arc<Read>) -> Result<Vec<Record>, Failure> {
@@ -24,11 +24,7 @@ pub(super) async fn read(db: Arc<Shared>, read: Arc<Read>) -> Result<Vec<Record>
 
     let sealed = log.first.max(*wanted.start())..=log.sealed.min(*wanted.end());
     let mut records = if sealed.is_empty() { Vec::new() } else { from_chunks(&db, thread, &log, &sealed).await? };
-    let missing = {
-        let mut found = records.iter().map(Record::sequence);
-        sealed.into_iter().find(|&sequence| found.next() != Some(sequence))
-    };
-    if let Some(sequence) = missing {
+    if let Some(sequence) = first_missing(sealed, &records) {
         // The log may have been deleted or replaced since its head was read.
         let is_current = db.threads.find_one(doc! { "_id": thread.as_str(), "log": log.id }).await?.is_some();
         return if is_current { Err(damaged(sequence, "is missing").into()) } else { Ok(Vec::new()) };

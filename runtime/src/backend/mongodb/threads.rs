@@ -83,7 +83,10 @@ async fn list(db: Arc<Shared>, list: Arc<List>) -> Result<Vec<(ThreadId, Head)>,
     let mut listed = Vec::new();
     for document in all(find.await?).await? {
         let thread = document.get_str("_id").ok().and_then(|id| ThreadId::new(id).ok());
-        listed.push(thread.zip(head::head(&document)?).ok_or(Failure::Damaged)?);
+        match (thread.ok_or(Failure::Damaged)?, head::head(&document)) {
+            (thread, Ok(Some(head))) => listed.push((thread, head)),
+            (thread, _) => return Err(Failure::DamagedHead(thread)),
+        }
     }
     Ok(listed)
 }

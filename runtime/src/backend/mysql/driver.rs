@@ -1,7 +1,5 @@
 //! Connects to MySQL or MariaDB, and words their failures as what to do about them.
 
-use std::time::Duration;
-
 use mysql_async::{
     ClientIdentity, Conn, DriverError, Error as MyError, IoError, Opts, OptsBuilder, SslOpts, prelude::Queryable,
 };
@@ -11,12 +9,14 @@ use crate::{
     backend::{
         server::{Fault, Place},
         sql::{
+            KEEPALIVE,
             pool::Driver,
-            tls::{Mode, Names, Tls, is_loopback, is_refusal},
+            tls::{Mode, Names, Tls, is_refusal},
             url::Url,
         },
     },
     error::{Error, ErrorKind},
+    loopback::is_loopback,
 };
 
 const NAMES: Names = Names {
@@ -26,9 +26,6 @@ const NAMES: Names = Names {
     certificate: "ssl-cert",
     key: "ssl-key",
 };
-
-/// Shorter than the minutes after which cloud networks forget an idle connection.
-const KEEPALIVE: Duration = Duration::from_mins(1);
 
 /// Whatever the server's defaults are. `READ COMMITTED` takes no locks on gaps, so threads never wait for each other.
 const SESSION: &str = "SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED;

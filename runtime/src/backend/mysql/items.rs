@@ -9,15 +9,13 @@ use super::{
 };
 use crate::{
     backend::{
-        numbers::{millis, millis_since_1970, time_at, vector_bytes, vector_from},
-        server::{repeat, repeat_swap},
-        sql::{DELETE_BATCH, SWEPT_BY_A_WRITE},
+        numbers::{SWEPT_BY_A_WRITE, millis, time_at, vector_bytes, vector_from},
+        server::repeat,
+        sql::{DELETE_BATCH, is_live},
     },
     error::Error,
     store::{Address, Entry, Remove, Scan, SetTtl, Span, Store, Swap, Write},
 };
-
-const DUPLICATE_KEY: u16 = 1062;
 
 #[async_trait]
 impl Store for MySql {
@@ -27,46 +25,27 @@ impl Store for MySql {
         }
         // `created_ms` must see the old expiry.
         let sql = format!(
-            "{} ON DUPLICATE KEY UPDATE created_ms = IF(expires_ms <= {NOW}, {NOW}, created_ms), updated_ms = {NOW},
+            "INSERT INTO {} (created_ms, updated_ms, expires_ms, embedding, body, address)
+             VALUES ({NOW}, {NOW}, {NOW} + CAST(? AS SIGNED), ?, ?, ?)
+             ON DUPLICATE KEY UPDATE created_ms = IF(expires_ms <= {NOW}, {NOW}, created_ms), updated_ms = {NOW},
                  expires_ms = VALUES(expires_ms), embedding = VALUES(embedding), body = VALUES(body)",
-            self.insert()
+            self.items()
         );
-        repeat(&self.0.place, self.0.settings.timeout, || async {
-            let mut loan = self.0.pool.lend().await?;
-            let result = loan.connection().exec_drop(sql.as_str(), values(write)).await;
-            loan.end(result)
-        })
-        .await
+        let (ttl, vector) = (write.ttl().map(millis), write.vector().map(vector_bytes));
+        let params = vec![ttl.into(), vector.into(), write.bytes().into(), key(write.address()).0.into()];
+        self.change_prepared(&sql, params).await.map(drop)
     }
 
     async fn swap(&self, swap: &Swap) -> Result<bool, Error> {
-        let (table, mut params) = (self.items(), values(swap.write()));
-        let sql = if let Some(expected) = swap.expected() {
-            params.extend([expected.bytes().into(), expected.expires_at().map(millis_since_1970).into()]);
-            format!(
-                "UPDATE {table} SET updated_ms = {NOW}, expires_ms = {NOW} + CAST(? AS SIGNED), embedding = ?, body = ?
-                 WHERE address = ? AND body = ? AND expires_ms <=> ? AND {}",
-                is_live()
-            )
-        } else {
-            self.delete_all(&format!("address = {} AND expires_ms <= {NOW}", key(swap.write().address()))).await?;
-            self.insert()
-        };
-        repeat_swap(&self.0.place, self.0.settings.timeout, || async {
-            let mut loan = self.0.pool.lend().await?;
-            let is_stored = match loan.connection().exec_drop(sql.as_str(), &params).await {
-                Err(MyError::Server(cause)) if cause.code == DUPLICATE_KEY => Ok(false),
-                result => result.map(|()| loan.connection().affected_rows() > 0),
-            };
-            loan.end(is_stored)
-        })
-        .await
+        let sql = format!("UPDATE {} SET body = ? WHERE address = ? AND body = ? AND {}", self.items(), is_live(NOW));
+        let params = vec![swap.bytes().into(), key(swap.address()).0.into(), swap.expected().into()];
+        Ok(self.change_prepared(&sql, params).await? > 0)
     }
 
     async fn scan(&self, scan: &Scan) -> Result<Vec<Entry>, Error> {
         let body = if scan.wants_bytes() { "body" } else { "''" };
         let embedding = if scan.wants_vectors() { "embedding" } else { "NULL" };
-        let (table, is_within, is_live, limit) = (self.items(), is_within(scan.span()), is_live(), scan.limit());
+        let (table, is_within, is_live, limit) = (self.items(), is_within(scan.span()), is_live(NOW), scan.limit());
         let sql = format!(
             "SELECT address, created_ms, updated_ms, expires_ms, {body}, {embedding} FROM {table} FORCE INDEX (PRIMARY)
              WHERE {is_within} AND {is_live} ORDER BY address LIMIT {limit}"
@@ -76,7 +55,7 @@ impl Store for MySql {
 
     async fn remove(&self, remove: &Remove) -> Result<u64, Error> {
         let is_within = is_within(remove.span());
-        let count = self.delete_all(&format!("{is_within} AND {}", is_live())).await?;
+        let count = self.delete_all(&format!("{is_within} AND {}", is_live(NOW))).await?;
         // Expired rows go too, uncounted: whoever deletes a user's items wants none left in the table.
         self.delete_all(&format!("{is_within} AND expires_ms <= {NOW}")).await?;
         Ok(count)
@@ -84,7 +63,7 @@ impl Store for MySql {
 
     async fn set_ttl(&self, set: &SetTtl) -> Result<bool, Error> {
         let expiry = set.ttl().map_or("NULL".into(), |ttl| format!("{NOW} + {}", millis(ttl)));
-        let (table, address, is_live) = (self.items(), key(set.address()), is_live());
+        let (table, address, is_live) = (self.items(), key(set.address()), is_live(NOW));
         let sql = format!("UPDATE {table} SET expires_ms = {expiry} WHERE address = {address} AND {is_live}");
         Ok(self.0.change(&sql).await? > 0)
     }
@@ -100,13 +79,14 @@ impl MySql {
         format!("{}_items", self.0.settings.prefix)
     }
 
-    /// It takes [`values`]. It is to be prepared, since an item in hexadecimal would be twice as large.
-    fn insert(&self) -> String {
-        format!(
-            "INSERT INTO {} (created_ms, updated_ms, expires_ms, embedding, body, address)
-             VALUES ({NOW}, {NOW}, {NOW} + CAST(? AS SIGNED), ?, ?, ?)",
-            self.items()
-        )
+    /// For a statement that carries an item, which in hexadecimal would be twice as large. Counts the rows found.
+    async fn change_prepared(&self, sql: &str, params: Vec<Value>) -> Result<u64, Error> {
+        repeat(&self.0.place, self.0.settings.timeout, || async {
+            let mut loan = self.0.pool.lend().await?;
+            let found = loan.connection().exec_drop(sql, &params).await.map(|()| loan.connection().affected_rows());
+            loan.end(found)
+        })
+        .await
     }
 
     async fn delete_expired(&self, at_most: u64) -> Result<u64, Error> {
@@ -129,21 +109,12 @@ impl MySql {
     }
 }
 
-fn values(write: &Write) -> Vec<Value> {
-    let (ttl, vector) = (write.ttl().map(millis), write.vector().map(vector_bytes));
-    vec![ttl.into(), vector.into(), write.bytes().into(), key(write.address()).0.into()]
-}
-
 fn key(address: &Address) -> Hex<'_> {
     Hex(address.as_str().as_bytes())
 }
 
 fn is_within(span: &Span) -> String {
     format!("address >= {} AND address < {}", key(span.start()), key(span.end()))
-}
-
-fn is_live() -> String {
-    format!("(expires_ms IS NULL OR expires_ms > {NOW})")
 }
 
 fn entry(row: &mut Row) -> Result<Entry, MyError> {

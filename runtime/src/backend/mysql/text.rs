@@ -3,12 +3,14 @@
 //! They hold only numbers, our own words, and bytes in hexadecimal, so nothing of a user's is ever read as SQL. Unlike
 //! prepared statements they need no round trip to make, and the server does not limit their number.
 
-use std::fmt::{self, Write};
+use std::fmt;
 
 use mysql_async::{
     Conn, Error as MyError, Row,
     prelude::{FromValue, Queryable},
 };
+
+use crate::codec::hex;
 
 /// The server's time, in milliseconds since 1970, in any time zone and past 2038.
 pub(super) const NOW: &str = "(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(3)) DIV 1000)";
@@ -18,15 +20,7 @@ pub(super) struct Hex<'a>(pub(super) &'a [u8]);
 
 impl fmt::Display for Hex<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let digit = |half: u8| char::from(b"0123456789abcdef"[usize::from(half)]);
-        let mut digits = String::with_capacity(2 * self.0.len());
-        for byte in self.0 {
-            digits.push(digit(byte >> 4));
-            digits.push(digit(byte & 0xf));
-        }
-        f.write_str("X'")?;
-        f.write_str(&digits)?;
-        f.write_char('\'')
+        write!(f, "X'{}'", hex::encode(self.0))
     }
 }
 

@@ -14,16 +14,16 @@ use crate::{
     backend::{
         server::{Fault, Place},
         sql::{
+            KEEPALIVE,
             pool::Driver,
-            tls::{Mode, Tls, is_loopback, is_refusal},
+            tls::{Mode, Tls, is_refusal},
             url::Url,
         },
     },
     error::{Error, ErrorKind},
+    loopback::is_loopback,
 };
 
-/// Shorter than the minutes after which cloud networks forget an idle connection.
-const KEEPALIVE: Duration = Duration::from_mins(1);
 const CONNECT_PATIENCE: Duration = Duration::from_secs(10);
 
 pub(super) struct PgDriver {

@@ -6,9 +6,8 @@ use tokio_postgres::{Error as PgError, Row, types::Type};
 use super::{NOW, Param, Postgres, nearest};
 use crate::{
     backend::{
-        numbers::{millis, millis_since_1970, signed, time_at},
-        server::repeat_swap,
-        sql::{DELETE_BATCH, SWEPT_BY_A_WRITE},
+        numbers::{SWEPT_BY_A_WRITE, millis, signed, time_at},
+        sql::{DELETE_BATCH, is_live},
     },
     error::Error,
     store::{Address, Entry, Nearest, Remove, Scan, SetTtl, Store, Swap, Write},
@@ -17,35 +16,34 @@ use crate::{
 #[async_trait]
 impl Store for Postgres {
     async fn write(&self, write: &Write) -> Result<(), Error> {
-        let values = Values::of(write);
-        self.server.finds(&self.upsert(write), &values.params()).await.map(drop)
+        let table = self.items();
+        let sweep = write.ttl().map_or_else(String::new, |_| {
+            format!("WITH swept AS ({})", delete_expired(&table, "address <> $1", SWEPT_BY_A_WRITE))
+        });
+        let sql = format!(
+            "{sweep} INSERT INTO {table} AS item (address, created_ms, updated_ms, expires_ms, body, embedding, dimensions, norm)
+             VALUES ($1, {NOW}, {NOW}, {NOW} + $2, $3, $4, cardinality($4), $5)
+             ON CONFLICT (address) DO UPDATE SET
+                 created_ms = CASE WHEN item.expires_ms <= excluded.created_ms THEN excluded.created_ms ELSE item.created_ms END,
+                 updated_ms = excluded.updated_ms, expires_ms = excluded.expires_ms, body = excluded.body,
+                 embedding = excluded.embedding, dimensions = excluded.dimensions, norm = excluded.norm"
+        );
+        let params: [Param<'_>; _] = [
+            (&key(write.address()), Type::BYTEA),
+            (&write.ttl().map(millis), Type::INT8),
+            (&write.bytes(), Type::BYTEA),
+            (&write.vector(), Type::FLOAT4_ARRAY),
+            (&write.vector().map(nearest::norm), Type::FLOAT8),
+        ];
+        self.server.finds(&sql, &params).await.map(drop)
     }
 
     async fn swap(&self, swap: &Swap) -> Result<bool, Error> {
-        let values = Values::of(swap.write());
-        let expected = swap.expected().map(|entry| (entry.bytes(), entry.expires_at().map(millis_since_1970)));
-        let mut params = values.params().to_vec();
-        let sql = match &expected {
-            None => {
-                format!("{} WHERE item.expires_ms <= excluded.created_ms RETURNING TRUE", self.upsert(swap.write()))
-            }
-            Some((bytes, expires_ms)) => {
-                params.extend::<[Param<'_>; _]>([(bytes, Type::BYTEA), (expires_ms, Type::INT8)]);
-                format!(
-                    "UPDATE {} SET updated_ms = {NOW}, expires_ms = {NOW} + $2, body = $3, embedding = $4,
-                         dimensions = cardinality($4), norm = $5
-                     WHERE address = $1 AND body = $6 AND expires_ms IS NOT DISTINCT FROM $7 AND {} RETURNING TRUE",
-                    self.items(),
-                    is_live()
-                )
-            }
-        };
-        repeat_swap(&self.server.place, self.server.settings.timeout, || async {
-            let mut loan = self.server.pool.lend().await?;
-            let rows = loan.connection().client.query_typed(&sql, &params).await;
-            loan.end(rows.map(|rows| !rows.is_empty()))
-        })
-        .await
+        let (table, is_live) = (self.items(), is_live(NOW));
+        let sql = format!("UPDATE {table} SET body = $3 WHERE address = $1 AND body = $2 AND {is_live} RETURNING TRUE");
+        let params: [Param<'_>; _] =
+            [(&key(swap.address()), Type::BYTEA), (&swap.expected(), Type::BYTEA), (&swap.bytes(), Type::BYTEA)];
+        self.server.finds(&sql, &params).await
     }
 
     async fn scan(&self, scan: &Scan) -> Result<Vec<Entry>, Error> {
@@ -55,7 +53,7 @@ impl Store for Postgres {
             "SELECT address, created_ms, updated_ms, expires_ms, {body}, {embedding} FROM {}
              WHERE address >= $1 AND address < $2 AND {} ORDER BY address LIMIT $3",
             self.items(),
-            is_live()
+            is_live(NOW)
         );
         let (start, end, limit) = (key(scan.span().start()), key(scan.span().end()), signed(scan.limit()));
         self.server.query(&sql, &[(&start, Type::BYTEA), (&end, Type::BYTEA), (&limit, Type::INT8)], entry).await
@@ -68,7 +66,7 @@ impl Store for Postgres {
                  SELECT address FROM {table} WHERE address >= $1 AND address < $2
                  ORDER BY address LIMIT {DELETE_BATCH} FOR UPDATE
              )) RETURNING {}",
-            is_live(),
+            is_live(NOW),
             table = self.items()
         );
         let (start, end, mut count) = (key(remove.span().start()), key(remove.span().end()), 0);
@@ -83,7 +81,7 @@ impl Store for Postgres {
     }
 
     async fn set_ttl(&self, set: &SetTtl) -> Result<bool, Error> {
-        let (table, is_live) = (self.items(), is_live());
+        let (table, is_live) = (self.items(), is_live(NOW));
         let sql = format!("UPDATE {table} SET expires_ms = {NOW} + $2 WHERE address = $1 AND {is_live} RETURNING TRUE");
         self.server.finds(&sql, &[(&key(set.address()), Type::BYTEA), (&set.ttl().map(millis), Type::INT8)]).await
     }
@@ -106,56 +104,10 @@ impl Postgres {
     pub(super) fn items(&self) -> String {
         format!("{}_items", self.server.settings.prefix)
     }
-
-    /// The statement of a write, which takes its [`Values`].
-    fn upsert(&self, write: &Write) -> String {
-        let table = self.items();
-        let sweep = write.ttl().map_or_else(String::new, |_| {
-            format!("WITH swept AS ({})", delete_expired(&table, "address <> $1", SWEPT_BY_A_WRITE))
-        });
-        format!(
-            "{sweep} INSERT INTO {table} AS item (address, created_ms, updated_ms, expires_ms, body, embedding, dimensions, norm)
-             VALUES ($1, {NOW}, {NOW}, {NOW} + $2, $3, $4, cardinality($4), $5)
-             ON CONFLICT (address) DO UPDATE SET
-                 created_ms = CASE WHEN item.expires_ms <= excluded.created_ms THEN excluded.created_ms ELSE item.created_ms END,
-                 updated_ms = excluded.updated_ms, expires_ms = excluded.expires_ms, body = excluded.body,
-                 embedding = excluded.embedding, dimensions = excluded.dimensions, norm = excluded.norm"
-        )
-    }
-}
-
-/// A write as the parameters `$1` to `$5`.
-struct Values<'a> {
-    address: &'a [u8],
-    ttl: Option<i64>,
-    bytes: &'a [u8],
-    vector: Option<&'a [f32]>,
-    norm: Option<f64>,
-}
-
-impl<'a> Values<'a> {
-    fn of(write: &'a Write) -> Self {
-        let (address, ttl, vector) = (key(write.address()), write.ttl().map(millis), write.vector());
-        Self { address, ttl, bytes: write.bytes(), vector, norm: vector.map(nearest::norm) }
-    }
-
-    fn params(&self) -> [Param<'_>; 5] {
-        [
-            (&self.address, Type::BYTEA),
-            (&self.ttl, Type::INT8),
-            (&self.bytes, Type::BYTEA),
-            (&self.vector, Type::FLOAT4_ARRAY),
-            (&self.norm, Type::FLOAT8),
-        ]
-    }
 }
 
 pub(super) fn key(address: &Address) -> &[u8] {
     address.as_str().as_bytes()
-}
-
-pub(super) fn is_live() -> String {
-    format!("(expires_ms IS NULL OR expires_ms > {NOW})")
 }
 
 /// It waits for no lock, so it cannot deadlock with a write.

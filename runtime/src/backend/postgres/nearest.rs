@@ -8,11 +8,11 @@ use std::sync::Arc;
 use tokio_postgres::{Error as PgError, Row, error::SqlState, types::Type};
 
 use super::{
-    Param, Postgres, Server,
-    items::{entry, is_live, key},
+    NOW, Param, Postgres, Server,
+    items::{entry, key},
 };
 use crate::{
-    backend::{numbers::signed, server::repeat},
+    backend::{numbers::signed, server::repeat, sql::is_live},
     error::Error,
     store::{Entry, Nearest},
 };
@@ -60,7 +60,7 @@ async fn candidates(
          FROM {} WHERE address >= $1 AND address < $2 AND embedding IS NOT NULL AND {}
          ORDER BY distance NULLS FIRST LIMIT $4",
         database.items(),
-        is_live()
+        is_live(NOW)
     );
     let norm = norm(nearest.vector());
     let unit: Vec<f32> = nearest.vector().iter().map(|&number| (f64::from(number) / norm) as f32).collect();

@@ -9,14 +9,12 @@ use super::{
 };
 use crate::{
     backend::numbers::time_at,
-    checkpoint::{Head, List, Status, StoredHead, ThreadId, Version},
+    checkpoint::{Head, List, Status, StoredHead, ThreadId, Version, pages::Listed},
     error::Error,
 };
 
 /// The most ids to take from one index at once.
 const MAX_BATCH: usize = 256;
-
-type Listed = Vec<(ThreadId, Head)>;
 
 pub(super) fn version_text(version: Option<Version>) -> String {
     version.map_or_else(String::new, |it| format!("{}:{}:{}", it.incarnation, it.epoch, it.sequence))
@@ -44,24 +42,23 @@ fn parse_head(fields: &[Option<String>], now: i64) -> Option<Head> {
 
 impl Redis {
     /// Those of the threads that exist. They are all in the group.
-    pub(super) async fn heads(&self, group: Group, threads: Vec<ThreadId>) -> Result<Listed, Error> {
+    pub(super) async fn heads(&self, group: Group, threads: Vec<ThreadId>) -> Result<Vec<Listed>, Error> {
         let (nodes, keys) = (&self.0.nodes, &self.0.keys);
         let names: Vec<_> = [keys.index(group)].into_iter().chain(threads.iter().map(|id| keys.thread(id))).collect();
         let request = threads.iter().map(ThreadId::as_str).fold(THREADS.call(group, &names, "heads"), Request::arg);
         let (now, heads): (i64, Vec<Option<Vec<Option<String>>>>) = nodes.ask(request).await?;
         let found = threads.into_iter().zip(heads).filter_map(|(thread, fields)| Some((thread, fields?)));
-        found
-            .map(|(thread, fields)| match parse_head(&fields, now) {
-                Some(head) => Ok((thread, head)),
-                None if fields.is_empty() => {
-                    Err(fault::lost(&nodes.place, "the thread", "delete the thread").on_thread(thread.as_str()))
-                }
-                None => Err(fault::damaged(&nodes.place).on_thread(thread.as_str())),
-            })
-            .collect()
+        let listed = found.map(|(thread, fields)| {
+            let head = parse_head(&fields, now).ok_or_else(|| match fields[..] {
+                [] => fault::lost(&nodes.place, "the thread", "delete the thread").on_thread(thread.as_str()),
+                _ => fault::damaged(&nodes.place).on_thread(thread.as_str()),
+            });
+            (thread, head)
+        });
+        Ok(listed.collect())
     }
 
-    pub(super) async fn list_all_groups(&self, list: &List) -> Result<Listed, Error> {
+    pub(super) async fn list_all_groups(&self, list: &List) -> Result<Vec<(ThreadId, Head)>, Error> {
         let (limit, status) = (list.limit().unwrap_or(usize::MAX), list.status());
         let (mut listed, mut after) = (Vec::new(), list.after().cloned());
         // Ids spread evenly, so this nearly always fills the page in one round.
@@ -80,15 +77,14 @@ impl Redis {
                 async move { redis.heads(group, ids).await }
             });
             let heads = all(heads).await?.into_iter().flatten();
-            listed.extend(heads.filter(|(id, head)| list.includes(id, *head)));
+            listed.extend(heads.filter(|(id, head)| head.as_ref().ok().is_none_or(|head| list.includes(id, *head))));
             if after.is_none() {
                 break;
             }
             batch *= 2;
         }
         listed.sort_unstable_by(|(a, _), (b, _)| a.cmp(b));
-        listed.truncate(limit);
-        Ok(listed)
+        listed.into_iter().take(limit).map(|(thread, head)| Ok((thread, head?))).collect()
     }
 
     /// The first ids in a group's index that can have the status.

@@ -10,7 +10,7 @@ use super::{
     script::{ITEMS, Request},
 };
 use crate::{
-    backend::numbers::{millis, millis_since_1970, time_at, vector_bytes, vector_from},
+    backend::numbers::{millis, time_at, vector_bytes, vector_from},
     error::Error,
     store::{Address, Entry, Remove, Scan, SetTtl, Span, Store, Swap, Write},
 };
@@ -21,14 +21,12 @@ type Row = (String, Option<Vec<u8>>, Option<Vec<u8>>, i64, i64, Option<i64>);
 #[async_trait]
 impl Store for Redis {
     async fn write(&self, write: &Write) -> Result<(), Error> {
-        self.0.nodes.ask(storing(write, self.on_items("write"))).await
+        let request = self.on_items("write").arg((write.address().as_str(), ttl_text(write.ttl()), write.bytes()));
+        self.0.nodes.ask(request.arg(write.vector().map(vector_bytes))).await
     }
 
     async fn swap(&self, swap: &Swap) -> Result<bool, Error> {
-        let expires =
-            |entry: &Entry| entry.expires_at().map_or_else(String::new, |at| millis_since_1970(at).to_string());
-        let expected = swap.expected().map_or(("absent".into(), &[][..]), |entry| (expires(entry), entry.bytes()));
-        self.0.nodes.swap(storing(swap.write(), self.on_items("swap").arg(expected))).await
+        self.0.nodes.ask(self.on_items("swap").arg((swap.address().as_str(), swap.expected(), swap.bytes()))).await
     }
 
     async fn scan(&self, scan: &Scan) -> Result<Vec<Entry>, Error> {
@@ -72,11 +70,6 @@ impl Redis {
     fn on_items(&self, operation: &str) -> Request {
         ITEMS.call(Group::ITEMS, &self.0.keys.items(), operation)
     }
-}
-
-/// Adds the last arguments of a write or a swap.
-fn storing(write: &Write, request: Request) -> Request {
-    request.arg((write.address().as_str(), ttl_text(write.ttl()), write.bytes())).arg(write.vector().map(vector_bytes))
 }
 
 fn bounds(span: &Span) -> (String, String) {

@@ -22,7 +22,7 @@ const PAGE: u64 = 512;
 #[async_trait]
 impl Checkpointer for Redis {
     async fn head(&self, thread: &ThreadId) -> Result<Option<Head>, Error> {
-        Ok(self.heads(Group::of(thread), vec![thread.clone()]).await?.pop().map(|(_, head)| head))
+        self.heads(Group::of(thread), vec![thread.clone()]).await?.pop().map(|(_, head)| head).transpose()
     }
 
     async fn read(&self, read: &Read) -> Result<Vec<Record>, Error> {

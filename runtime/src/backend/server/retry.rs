@@ -46,10 +46,9 @@ where
     F: Future<Output = Result<bool, Fault>>,
 {
     match until_answered(place, limit, attempt).await? {
-        (false, Some(lost)) => Err(Error::storage(
-            "a write may or may not have been stored; read the thread or item to see where it stands",
-            lost,
-        )),
+        (false, Some(lost)) => {
+            Err(Error::storage("a write may or may not have been stored; read the thread to see where it stands", lost))
+        }
         (is_stored, _) => Ok(is_stored),
     }
 }

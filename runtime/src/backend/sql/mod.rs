@@ -5,8 +5,15 @@ pub(super) mod pool;
 pub(super) mod tls;
 pub(super) mod url;
 
+use std::time::Duration;
+
+/// Shorter than the minutes after which cloud networks forget an idle connection.
+pub(super) const KEEPALIVE: Duration = Duration::from_mins(1);
+
 /// Rows that one statement deletes, so that none runs into the timeout or holds its locks for long.
 pub(super) const DELETE_BATCH: u64 = 4_096;
 
-/// Expired items that each write of an expiring one deletes: more than it adds, so they never pile up.
-pub(super) const SWEPT_BY_A_WRITE: u64 = 4;
+/// The condition that an item has not expired, given the SQL for the time.
+pub(super) fn is_live(now: &str) -> String {
+    format!("(expires_ms IS NULL OR expires_ms > {now})")
+}

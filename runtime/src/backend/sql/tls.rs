@@ -1,6 +1,6 @@
 //! What a URL asks of TLS.
 
-use std::{error::Error as StdError, fs, io, net::IpAddr};
+use std::{error::Error as StdError, fs, io};
 
 use rustls::{
     RootCertStore,
@@ -89,11 +89,6 @@ impl Tls {
     }
 }
 
-pub(in crate::backend) fn is_loopback(host: &str) -> bool {
-    let address = host.trim_matches(['[', ']']).parse::<IpAddr>();
-    host.eq_ignore_ascii_case("localhost") || address.is_ok_and(|address| address.is_loopback())
-}
-
 /// Whether TLS itself failed, and not the network under it.
 pub(in crate::backend) fn is_refusal(error: &io::Error) -> bool {
     error.get_ref().is_some_and(<dyn StdError + Send + Sync>::is::<rustls::Error>)
@@ -126,7 +121,8 @@ fn invalid(problem: String) -> Error {
 
 #[cfg(test)]
 mod tests {
-    use super::{Mode, Names, Tls, Url, is_loopback};
+    use super::{Mode, Names, Tls, Url};
+    use crate::loopback::is_loopback;
 
     #[test]
     fn only_this_machine_goes_without_tls_by_default() {

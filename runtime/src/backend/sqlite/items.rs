@@ -5,11 +5,11 @@ use std::time::Duration;
 use async_trait::async_trait;
 use rusqlite::{Connection, Result, Row, params};
 
-use super::{Sqlite, threads::now_ms};
+use super::{Sqlite, now_ms};
 use crate::{
-    backend::numbers::{millis, time_at, vector_bytes, vector_from},
+    backend::numbers::{SWEPT_BY_A_WRITE, millis, signed, time_at, vector_bytes, vector_from},
     error::Error,
-    store::{Address, Entry, Remove, Scan, SetTtl, Span, Store, Swap, Write, request::Parts},
+    store::{Address, Entry, Remove, Scan, SetTtl, Span, Store, Swap, Write},
 };
 
 #[async_trait]
@@ -41,8 +41,8 @@ impl Store for Sqlite {
 
     async fn sweep(&self) -> Result<(), Error> {
         // In batches, so that threads can commit in between.
-        const BATCH: u16 = 1_024;
-        while self.worker.write(|db| sweep(db, now_ms(), BATCH)).await? == usize::from(BATCH) {}
+        const BATCH: u64 = 1_024;
+        while self.worker.write(|db| sweep(db, now_ms(), BATCH)).await? as u64 == BATCH {}
         Ok(())
     }
 }
@@ -57,8 +57,7 @@ fn deadline(now: i64, ttl: Option<Duration>) -> Option<i64> {
 
 fn write(db: &Connection, write: &Write) -> Result<()> {
     let now = now_ms();
-    // More than a write adds, so expired rows never pile up.
-    sweep(db, now, 4)?;
+    sweep(db, now, SWEPT_BY_A_WRITE)?;
     let vector = write.vector().map(vector_bytes);
     db.prepare_cached(
         "INSERT INTO stategraph_items (address, created_ms, updated_ms, expires_ms, body, vector)
@@ -71,8 +70,11 @@ fn write(db: &Connection, write: &Write) -> Result<()> {
 }
 
 fn swap(db: &Connection, swap: &Swap) -> Result<bool> {
-    let current = scan(db, &Scan::only(swap.write().address().clone(), Parts::Bytes))?;
-    if swap.applies_to(current.first()) { write(db, swap.write()).map(|()| true) } else { Ok(false) }
+    db.prepare_cached(
+        "UPDATE stategraph_items SET body = ?4 WHERE address = ?1 AND body = ?3 AND (expires_ms IS NULL OR expires_ms > ?2)",
+    )?
+    .execute(params![key(swap.address()), now_ms(), swap.expected(), swap.bytes()])
+    .map(|changed| changed > 0)
 }
 
 fn scan(db: &Connection, scan: &Scan) -> Result<Vec<Entry>> {
@@ -112,9 +114,9 @@ fn set_ttl(db: &Connection, set: &SetTtl) -> Result<bool> {
     .map(|changed| changed > 0)
 }
 
-fn sweep(db: &Connection, now: i64, at_most: u16) -> Result<usize> {
+fn sweep(db: &Connection, now: i64, at_most: u64) -> Result<usize> {
     db.prepare_cached(
         "DELETE FROM stategraph_items WHERE rowid IN (SELECT rowid FROM stategraph_items WHERE expires_ms <= ?1 LIMIT ?2)",
     )?
-    .execute(params![now, at_most])
+    .execute(params![now, signed(at_most)])
 }

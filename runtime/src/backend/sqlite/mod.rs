@@ -1,4 +1,4 @@
-//! Threads in a SQLite file.
+//! Threads and items in a SQLite file.
 
 mod existing;
 mod file;
@@ -11,17 +11,11 @@ use std::{
     fmt,
     path::{Path, PathBuf},
     sync::Arc,
-    time::Duration,
+    time::{Duration, SystemTime},
 };
-
-use async_trait::async_trait;
 
 use self::worker::Worker;
-use crate::{
-    backend::head_row::HeadRow,
-    checkpoint::{Checkpointer, Commit, Committed, Delete, Head, List, Read, Record, Renew, Replace, ThreadId},
-    error::Error,
-};
+use crate::{backend::numbers::millis_since_1970, error::Error};
 
 /// Keeps threads, and the items of a [store](crate::store), in a SQLite file that several processes may share.
 /// Clones share one connection.
@@ -102,41 +96,6 @@ impl fmt::Debug for Sqlite {
     }
 }
 
-#[async_trait]
-impl Checkpointer for Sqlite {
-    async fn head(&self, thread: &ThreadId) -> Result<Option<Head>, Error> {
-        let thread = thread.clone();
-        let row = self.worker.read(move |db| threads::head(db, &thread)).await?;
-        row.map(|row| row.decode().map(|(_, head)| head)).transpose()
-    }
-
-    async fn read(&self, read: &Read) -> Result<Vec<Record>, Error> {
-        let read = read.clone();
-        self.worker.read(move |db| threads::read(db, &read)).await
-    }
-
-    async fn commit(&self, commit: &Commit) -> Result<Committed, Error> {
-        let commit = commit.clone();
-        self.worker.write(move |db| threads::commit(db, &commit)).await
-    }
-
-    async fn replace(&self, replace: &Replace) -> Result<Committed, Error> {
-        let replace = replace.clone();
-        self.worker.write(move |db| threads::replace(db, &replace)).await
-    }
-
-    async fn renew(&self, renew: &Renew) -> Result<bool, Error> {
-        let renew = renew.clone();
-        self.worker.write(move |db| threads::renew(db, &renew)).await
-    }
-
-    async fn list(&self, list: &List) -> Result<Vec<(ThreadId, Head)>, Error> {
-        let list = list.clone();
-        self.worker.read(move |db| threads::list(db, &list)).await?.into_iter().map(HeadRow::decode).collect()
-    }
-
-    async fn delete(&self, delete: &Delete) -> Result<bool, Error> {
-        let delete = delete.clone();
-        self.worker.write(move |db| threads::delete(db, &delete)).await
-    }
+fn now_ms() -> i64 {
+    millis_since_1970(SystemTime::now())
 }

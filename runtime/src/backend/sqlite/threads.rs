@@ -1,22 +1,63 @@
-//! The queries behind the `Checkpointer` methods.
+//! The [`Checkpointer`] half of [`Sqlite`].
 
 use std::{sync::LazyLock, time::SystemTime};
 
-use rusqlite::{Connection, Error, OptionalExtension, Result, Row, params};
+use async_trait::async_trait;
+use rusqlite::{Connection, OptionalExtension, Result, Row, params};
 
+use super::{Sqlite, now_ms};
 use crate::{
     backend::{
         head_row::{HeadRow, columns, reads_as},
         numbers::{millis, millis_since_1970, signed},
     },
-    checkpoint::{Commit, Committed, Delete, List, Read, Record, Renew, Replace, StoredHead, ThreadId, Version},
+    checkpoint::{
+        Checkpointer, Commit, Committed, Delete, Head, List, Read, Record, Renew, Replace, StoredHead, ThreadId,
+        Version,
+    },
+    error::Error,
 };
 
 const SEQUENCE_BITS: u32 = 32;
 const LAST_SEQUENCE: u64 = (1 << SEQUENCE_BITS) - 1;
 
-pub(super) fn now_ms() -> i64 {
-    millis_since_1970(SystemTime::now())
+#[async_trait]
+impl Checkpointer for Sqlite {
+    async fn head(&self, thread: &ThreadId) -> Result<Option<Head>, Error> {
+        let thread = thread.clone();
+        let row = self.worker.read(move |db| head(db, &thread)).await?;
+        row.map(|row| row.decode().map(|(_, head)| head)).transpose()
+    }
+
+    async fn read(&self, request: &Read) -> Result<Vec<Record>, Error> {
+        let request = request.clone();
+        self.worker.read(move |db| read(db, &request)).await
+    }
+
+    async fn commit(&self, request: &Commit) -> Result<Committed, Error> {
+        let request = request.clone();
+        self.worker.write(move |db| commit(db, &request)).await
+    }
+
+    async fn replace(&self, request: &Replace) -> Result<Committed, Error> {
+        let request = request.clone();
+        self.worker.write(move |db| replace(db, &request)).await
+    }
+
+    async fn renew(&self, request: &Renew) -> Result<bool, Error> {
+        let request = request.clone();
+        self.worker.write(move |db| renew(db, &request)).await
+    }
+
+    async fn list(&self, request: &List) -> Result<Vec<(ThreadId, Head)>, Error> {
+        let request = request.clone();
+        self.worker.read(move |db| list(db, &request)).await?.into_iter().map(HeadRow::decode).collect()
+    }
+
+    async fn delete(&self, request: &Delete) -> Result<bool, Error> {
+        let request = request.clone();
+        self.worker.write(move |db| delete(db, &request)).await
+    }
 }
 
 fn name(thread: &ThreadId) -> &[u8] {
@@ -24,11 +65,16 @@ fn name(thread: &ThreadId) -> &[u8] {
 }
 
 fn head_row(row: &Row<'_>) -> Result<HeadRow> {
-    let mut numbers = [0; _];
-    for (column, number) in (2..).zip(&mut numbers) {
-        *number = row.get(column)?;
-    }
-    Ok(HeadRow { name: row.get(0)?, status: row.get(1)?, numbers })
+    let typed = || {
+        let mut numbers = [0; _];
+        for (column, number) in (2..).zip(&mut numbers) {
+            *number = row.get(column).ok()?;
+        }
+        Some((row.get(1).ok()?, numbers))
+    };
+    // SQLite lets any column hold any type. Without a status, the head reads as damaged.
+    let (status, numbers) = typed().unwrap_or_default();
+    Ok(HeadRow { name: row.get(0)?, status, numbers })
 }
 
 /// What a write needs of a thread's row.
@@ -42,8 +88,9 @@ struct Found {
 fn find(db: &Connection, thread: &ThreadId, status: &str) -> Result<Option<Found>> {
     db.prepare_cached("SELECT id, incarnation, epoch, sequence, status = ?2 FROM stategraph_threads WHERE name = ?1")?
         .query_row(params![name(thread), status], |row| {
-            let number = |column| row.get(column).map(i64::cast_unsigned);
-            let version = Version { incarnation: number(1)?, epoch: number(2)?, sequence: number(3)? };
+            // A damaged number matches no version, and its thread can still be deleted.
+            let number = |column| row.get(column).map_or(u64::MAX, i64::cast_unsigned);
+            let version = Version { incarnation: number(1), epoch: number(2), sequence: number(3) };
             Ok(Found { id: row.get(0)?, version, has_status: row.get(4)? })
         })
         .optional()
@@ -52,16 +99,16 @@ fn find(db: &Connection, thread: &ThreadId, status: &str) -> Result<Option<Found
 fn key(id: i64, sequence: u64) -> Result<i64> {
     let key = id.checked_mul(1 << SEQUENCE_BITS).filter(|_| sequence <= LAST_SEQUENCE);
     let full = "a SQLite file holds 2^31 threads of 2^32 records each; fork the thread or start a new file";
-    key.map(|key| key + sequence as i64).ok_or_else(|| Error::ToSqlConversionFailure(full.into()))
+    key.map(|key| key + sequence as i64).ok_or_else(|| rusqlite::Error::ToSqlConversionFailure(full.into()))
 }
 
-pub(super) fn head(db: &Connection, thread: &ThreadId) -> Result<Option<HeadRow>> {
+fn head(db: &Connection, thread: &ThreadId) -> Result<Option<HeadRow>> {
     static SQL: LazyLock<String> =
         LazyLock::new(|| format!("SELECT {} FROM stategraph_threads WHERE name = ?1", columns("?2")));
     db.prepare_cached(&SQL)?.query_row(params![name(thread), now_ms()], head_row).optional()
 }
 
-pub(super) fn read(db: &Connection, read: &Read) -> Result<Vec<Record>> {
+fn read(db: &Connection, read: &Read) -> Result<Vec<Record>> {
     let (first, last) = read.sequences().into_inner();
     let bounds = [first.min(LAST_SEQUENCE + 1) as i64, last.min(LAST_SEQUENCE) as i64];
     db.prepare_cached(
@@ -76,7 +123,7 @@ pub(super) fn read(db: &Connection, read: &Read) -> Result<Vec<Record>> {
     .collect()
 }
 
-pub(super) fn commit(db: &Connection, commit: &Commit) -> Result<Committed> {
+fn commit(db: &Connection, commit: &Commit) -> Result<Committed> {
     let status = commit.status().name();
     let found = find(db, commit.thread(), status)?;
     if let Some(outcome) = commit.outcome_without_writing(found.map(|found| found.version)) {
@@ -100,7 +147,7 @@ pub(super) fn commit(db: &Connection, commit: &Commit) -> Result<Committed> {
     insert_records(db, id, commit.records())
 }
 
-pub(super) fn replace(db: &Connection, replace: &Replace) -> Result<Committed> {
+fn replace(db: &Connection, replace: &Replace) -> Result<Committed> {
     let found = find(db, replace.thread(), "")?;
     if let Some(outcome) = replace.outcome_without_writing(found.map(|found| found.version)) {
         return Ok(outcome);
@@ -128,7 +175,7 @@ fn insert_records<'a>(db: &Connection, id: i64, records: impl Iterator<Item = (u
     Ok(Committed::Stored)
 }
 
-pub(super) fn renew(db: &Connection, renew: &Renew) -> Result<bool> {
+fn renew(db: &Connection, renew: &Renew) -> Result<bool> {
     db.prepare_cached(
         "UPDATE stategraph_threads SET lease_ends_ms = ?3 WHERE name = ?1 AND epoch = ?2 AND status = 'running'",
     )?
@@ -136,7 +183,7 @@ pub(super) fn renew(db: &Connection, renew: &Renew) -> Result<bool> {
     .map(|changed| changed > 0)
 }
 
-pub(super) fn list(db: &Connection, list: &List) -> Result<Vec<HeadRow>> {
+fn list(db: &Connection, list: &List) -> Result<Vec<HeadRow>> {
     let (columns, is_wanted) = (columns("?3"), reads_as(list.status(), "?3"));
     let (after, limit) = (list.after().map(name).unwrap_or_default(), list.limit().map_or(i64::MAX, signed));
     db.prepare(&format!(
@@ -146,7 +193,7 @@ pub(super) fn list(db: &Connection, list: &List) -> Result<Vec<HeadRow>> {
     .collect()
 }
 
-pub(super) fn delete(db: &Connection, delete: &Delete) -> Result<bool> {
+fn delete(db: &Connection, delete: &Delete) -> Result<bool> {
     let found = find(db, delete.thread(), "")?.filter(|found| delete.applies_to(found.version));
     found.map_or(Ok(false), |found| remove(db, found.id).map(|()| true))
 }

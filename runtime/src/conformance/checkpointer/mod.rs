@@ -20,14 +20,13 @@ use std::{
 
 use self::probe::Probe;
 pub use self::reopening::check_checkpointer_reopened;
-use super::{Failures, dice::label};
+use super::{Failures, HOUR, dice::label};
 use crate::{
     checkpoint::{Checkpointer, Delete, Head, List, Status, ThreadId},
     error::Error,
     guard::lock,
 };
 
-const HOUR: Duration = Duration::from_hours(1);
 const MOMENT: Duration = Duration::from_millis(20);
 const STORED_STATUSES: [Status; 5] = [Status::Done, Status::Running, Status::Waiting, Status::Paused, Status::Failed];
 

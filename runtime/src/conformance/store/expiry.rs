@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::{Checked, Sandbox, keys};
+use crate::conformance::HOUR;
 
-const HOUR: Duration = Duration::from_hours(1);
 const MOMENT: Duration = Duration::from_millis(20);
 
 pub(super) async fn an_expired_item_is_absent_for_every_call(sandbox: Sandbox) -> Checked {

@@ -46,7 +46,7 @@ pub async fn check_store(backend: impl Store) -> Result<(), Failures> {
             concurrent_puts_leave_one_whole_item,
         ],
         swaps: [
-            a_swap_writes_only_over_what_it_expects,
+            a_swap_replaces_only_the_bytes_that_it_expects,
             a_swap_takes_an_expired_entry_for_none,
             one_of_racing_swaps_wins,
             the_largest_value_is_swapped,

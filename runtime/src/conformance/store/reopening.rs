@@ -1,15 +1,11 @@
 //! What was stored is there when the database is opened again.
 
-use std::time::Duration;
-
 use super::{Checked, Sandbox};
 use crate::{
-    conformance::{Failures, dice::label, look_alikes::LOOK_ALIKES},
+    conformance::{Failures, HOUR, dice::label, look_alikes::LOOK_ALIKES},
     error::Error,
     store::{Item, Store, StoreHandle},
 };
-
-const HOUR: Duration = Duration::from_hours(1);
 
 /// As [`check_checkpointer_reopened`](crate::conformance::check_checkpointer_reopened), for items.
 ///

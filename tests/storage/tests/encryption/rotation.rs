@@ -112,12 +112,10 @@ async fn a_database_in_use_is_encrypted_in_place() {
 
     let sealed = StoreHandle::new(file.with(&key)).with_embeddings(ByLength);
     let after = sealed.search([] as [&str; 0]).query("text").await.unwrap().remove(0);
-    assert_eq!(
-        (after.value(), after.score(), after.created_at()),
-        (before.value(), before.score(), before.created_at())
-    );
-    let [earlier, later] = [before, after].map(|item| item.expires_at().unwrap());
-    assert!(later.max(earlier).duration_since(later.min(earlier)).unwrap() < Duration::from_mins(5));
+    assert_eq!((after.value(), after.score()), (before.value(), before.score()));
+    let [before, after] =
+        [before, after].map(|item| (item.created_at(), item.updated_at(), item.expires_at().unwrap()));
+    assert_eq!(after, before);
     assert_eq!(say(file.with(&key), "a", "more").await.len(), 4);
     file.sql().execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)").unwrap();
     assert!(!file.shows("secret"));

@@ -1,6 +1,7 @@
 //! Retention, recovery, export and import, and the command.
 
 mod command;
+mod damaged;
 mod desk;
 mod files;
 mod property;

@@ -83,7 +83,7 @@ impl Store for Meddled {
     }
 
     async fn swap(&self, request: &Swap) -> Result<bool, Error> {
-        self.pass("swap", request.write().address().as_str(), || self.database.swap(request)).await
+        self.pass("swap", request.address().as_str(), || self.database.swap(request)).await
     }
 
     async fn scan(&self, request: &Scan) -> Result<Vec<Entry>, Error> {

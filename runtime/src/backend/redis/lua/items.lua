@@ -50,7 +50,8 @@ local function span(at_most)
   return redis.call('ZRANGEBYLEX', addresses, ARGV[2], ARGV[3], 'LIMIT', 0, at_most)
 end
 
-local function write(address, ttl, bytes, vector)
+function operations.write()
+  local address, ttl, bytes, vector = unpack(ARGV, 2)
   local created = live(address) or from_now(0)
   -- First, because a full server refuses only a script's first write, and only if it can add data.
   redis.call('ZADD', addresses, 0, address)
@@ -66,19 +67,13 @@ local function write(address, ttl, bytes, vector)
   return 1
 end
 
-function operations.write()
-  return write(unpack(ARGV, 2))
-end
-
--- Takes the expected expiry, or `absent`, and the expected bytes before the arguments of a write.
 function operations.swap()
-  local expected_expiry, expected_bytes, address = ARGV[2], ARGV[3], ARGV[4]
-  local created, _, expires = live(address)
-  local has_other_bytes = created and redis.call('HGET', entries, 'b' .. address) ~= expected_bytes
-  if (expires or 'absent') ~= expected_expiry or has_other_bytes then
+  local address, expected, bytes = unpack(ARGV, 2)
+  if not live(address) or redis.call('HGET', entries, 'b' .. address) ~= expected then
     return 0
   end
-  return write(unpack(ARGV, 4))
+  redis.call('HSET', entries, 'b' .. address, bytes)
+  return 1
 end
 
 -- Answers with the entries, and with the last address that it looked at if there may be more.

@@ -88,7 +88,7 @@ impl Ended {
     }
 
     #[track_caller]
-    fn fails(self, status: i32, saying: &str) -> String {
+    pub fn fails(self, status: i32, saying: &str) -> String {
         let printed = format!("{}{}", self.out, self.errors);
         assert!(self.status == Some(status) && printed.contains(saying), "{self:?}");
         printed
