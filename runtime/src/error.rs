@@ -39,7 +39,8 @@ struct Inner {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ErrorKind {
-    /// A node returned an error, which is the source.
+    /// A node returned an error, which is the source. That holds for one of this crate's too, such as a failure of the
+    /// store, so a kind always speaks of this call. Find it with `downcast_ref::<Error>()`.
     Node,
     /// A node, or a router or reducer that it set off, panicked.
     Panic,
@@ -99,7 +100,7 @@ pub enum ErrorKind {
     GraphChanged,
     /// Stored data is encrypted, and the program has no key or another one.
     MissingEncryptionKey,
-    /// The text is not an encryption key.
+    /// The text is not an encryption key, or the system has no random numbers to make one.
     InvalidEncryptionKey,
     /// Stored data is not encrypted, and the program reads only what is.
     NotEncrypted,
@@ -126,7 +127,8 @@ impl Error {
         Self(Box::new(Inner { kind, message: message.into(), thread: None, node: None, source: None }))
     }
 
-    /// An error of kind [`ErrorKind::Storage`], for a [`Checkpointer`](crate::checkpoint::Checkpointer) to return.
+    /// An error of kind [`ErrorKind::Storage`], for a [`Checkpointer`](crate::checkpoint::Checkpointer) or a
+    /// [`Store`](crate::store::Store) to return.
     pub fn storage(message: impl Into<String>, source: impl Into<Box<dyn StdError + Send + Sync>>) -> Self {
         Self::new(ErrorKind::Storage, message).caused_by(source)
     }
@@ -177,12 +179,17 @@ impl Error {
         self.0.node.as_deref()
     }
 
-    /// The cause, if it is an `E`.
+    /// The cause, if it is an `E`. It looks through the errors of runs that a node made.
     pub fn downcast_ref<E: StdError + 'static>(&self) -> Option<&E> {
-        self.0.source.as_ref()?.downcast_ref()
+        find(self.0.source.as_deref()?)
     }
 }
 
+fn find<'a, E: StdError + 'static>(cause: &'a (dyn StdError + Send + Sync + 'static)) -> Option<&'a E> {
+    cause.downcast_ref().or_else(|| cause.downcast_ref::<Error>()?.downcast_ref())
+}
+
+/// With its cause, so that one line says all.
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match (self.node(), self.thread_id()) {
@@ -246,17 +253,26 @@ impl NodeError {
     /// The error that was absorbed, here or inside a subgraph, if it is an `E`.
     pub fn downcast_ref<E: StdError + 'static>(&self) -> Option<&E> {
         match &self.0 {
-            Failure::Own(error) => error.downcast_ref(),
+            Failure::Own(error) => find(&**error),
             Failure::Typed(error) => error.downcast_ref(),
             Failure::Paused => None,
         }
     }
 
-    pub(crate) fn into_error(self) -> Error {
-        match self.0 {
-            Failure::Own(source) => Error::new(ErrorKind::Node, "").caused_by(source),
+    /// Whether it is an `E` itself, and not the failure of a run that had one.
+    #[cfg(feature = "agent")]
+    pub(crate) fn is<E: StdError + 'static>(&self) -> bool {
+        matches!(&self.0, Failure::Own(error) if error.is::<E>())
+    }
+}
+
+/// So that a test can call a node with `?`.
+impl From<NodeError> for Error {
+    fn from(error: NodeError) -> Self {
+        match error.0 {
+            Failure::Own(source) => Self::new(ErrorKind::Node, "").caused_by(source),
             Failure::Typed(error) => error,
-            Failure::Paused => Error::new(ErrorKind::Paused, self.to_string()),
+            Failure::Paused => Self::new(ErrorKind::Paused, error.to_string()),
         }
     }
 }

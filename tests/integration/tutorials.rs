@@ -259,7 +259,7 @@ async fn a_thread_pauses_and_resumes_and_another_starts_afresh() {
         }
     }
 
-    let app = Tutor::new().with_checkpointer(Memory::new()).interrupt_before(TutorNode::GenerateAnswer);
+    let app = Tutor::new().with_checkpointer(Memory::new()).with_interrupt_before(TutorNode::GenerateAnswer);
     let all = ["analyze_question", "retrieve_info", "generate_answer", "finalize"].map(String::from);
     let steps = |count: usize| Lesson::update().steps(all[..count].to_vec());
     let (question, found) = ("搜索一下 Python 语法教程", "[检索结果] 关于“搜索一下 Python 语法教程”的参考资料");

@@ -111,7 +111,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
         }
     };
     match run.await? {
-        Outcome::Paused(pause) => println!("waiting for the question {}", pause.question::<Review>()?.id()),
+        Outcome::Paused(pause) => println!("waiting for the question {}", pause.question::<Review>()?.question_id()),
         Outcome::Done(expense) => println!("closed: {} of {} granted", expense.granted, expense.claimed),
     }
     Ok(())

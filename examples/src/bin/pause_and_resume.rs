@@ -57,7 +57,7 @@ async fn watch(title: &str, run: ThreadRun<Librarian>) -> Result<(), stategraph:
 
 #[tokio::main]
 async fn main() -> Result<(), stategraph::Error> {
-    let app = Librarian::new().with_checkpointer(Memory::new()).interrupt_before(LibrarianNode::Compose);
+    let app = Librarian::new().with_checkpointer(Memory::new()).with_interrupt_before(LibrarianNode::Compose);
     let ask = || Inquiry::update().question("Find a book on tides");
 
     watch("first thread", app.thread("first").invoke(ask())).await?;

@@ -24,7 +24,8 @@ stategraph_macros::graph! {
     /// A model that calls tools until it has an answer, from [`create_agent`](super::create_agent). It is a graph
     /// like any other: run it, give it a checkpointer and a store, or make it a node of another.
     ///
-    /// Its three nodes are all that it will have, since threads store their names. New hooks run inside them.
+    /// Its three nodes are all that it will have, since threads store their names. New hooks run inside them. Only
+    /// `create_agent` has the arguments of `new`.
     pub impl<S: HasMessages = MessagesState, C = ()> Agent<S, C> {
         nodes {
             /// Runs the middleware's `before_model` hooks.

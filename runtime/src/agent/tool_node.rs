@@ -180,7 +180,7 @@ impl<S: HasMessages, C: Send + Sync + 'static> ToolNode<S, C> {
             return Err(error);
         }
         let output = ToolOutput::error(format!("Error: {error}"));
-        Ok(if error.downcast_ref::<InvalidCall>().is_some() { output.marked(INVALID_CALL) } else { output })
+        Ok(if error.is::<InvalidCall>() { output.marked(INVALID_CALL) } else { output })
     }
 }
 

@@ -24,19 +24,12 @@ macro_rules! needs_checkpointer {
             self.absurd()
         }
 
-        needs_checkpointer!(@breakpoints $vis);
+        needs_checkpointer!(@breakpoint $vis fn with_interrupt_before);
+        needs_checkpointer!(@breakpoint $vis fn with_interrupt_after);
     };
-    (@breakpoints $vis:vis) => {
+    (@breakpoint $vis:vis fn $method:ident) => {
         #[doc(hidden)]
-        $vis fn interrupt_before<Nodes>(self, _nodes: Nodes) -> Self
-        where
-            Self: HasCheckpointer,
-        {
-            self.absurd()
-        }
-
-        #[doc(hidden)]
-        $vis fn interrupt_after<Nodes>(self, _nodes: Nodes) -> Self
+        $vis fn $method<Nodes>(self, _nodes: Nodes) -> Self
         where
             Self: HasCheckpointer,
         {
@@ -48,7 +41,8 @@ macro_rules! needs_checkpointer {
 pub(super) use needs_checkpointer;
 
 impl<G: Graph, X> Run<G, X> {
-    needs_checkpointer!(@breakpoints pub);
+    needs_checkpointer!(@breakpoint pub fn interrupt_before);
+    needs_checkpointer!(@breakpoint pub fn interrupt_after);
 }
 
 /// Never implemented, like [`HasCheckpointer`].

@@ -22,7 +22,7 @@ impl<G: Graph, X> App<G, X> {
     ///
     /// # #[tokio::main] async fn main() -> Result<(), stategraph::Error> {
     /// let memory = Memory::new();
-    /// let old = Old::new().with_checkpointer(memory.clone()).interrupt_before(OldNode::Review);
+    /// let old = Old::new().with_checkpointer(memory.clone()).with_interrupt_before(OldNode::Review);
     /// assert!(old.thread("a").invoke(MessagesState::update()).await?.paused().is_some());
     ///
     /// let report = New::new().with_checkpointer(memory).check_threads().await?;
@@ -52,8 +52,8 @@ impl<S: GraphState> ThreadCheck<S> {
     }
 
     /// Only the threads whose id comes after this one. Pass that of a report's last error to go on from there.
-    pub fn after(mut self, id: impl Into<String>) -> Self {
-        self.after = Some(id.into()).filter(|id| !id.is_empty());
+    pub fn after(mut self, id: impl AsRef<str>) -> Self {
+        self.after = Some(id.as_ref().to_owned()).filter(|id| !id.is_empty());
         self
     }
 }

@@ -34,11 +34,13 @@ impl<G: Graph, X> Configured<G, X> {
     }
 
     /// See [`Runnable::with_checkpointer`](crate::Runnable::with_checkpointer).
+    #[must_use]
     pub fn with_checkpointer(self, checkpointer: impl Checkpointer) -> App<G, X> {
         self.store.into_iter().fold(App::new(self.graph, checkpointer, self.context), App::with_store)
     }
 
     /// See [`Runnable::with_context`](crate::Runnable::with_context).
+    #[must_use]
     pub fn with_context(self, context: G::Context) -> Configured<G, HasContext<G::Context>> {
         Configured { graph: self.graph, store: self.store, context: HasContext::new(context) }
     }

@@ -9,7 +9,7 @@ use crate::{
 };
 
 /// What [`Thread::invoke`](crate::Thread::invoke) and [`Thread::update`](crate::Thread::update) take: an update, or
-/// messages if the state has some. `Kind` is inferred.
+/// messages if the state has some. `Kind` is inferred. Only this crate implements the trait.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not an input for a thread over `{S}`",
     label = "not an input for this thread",

@@ -105,8 +105,8 @@ impl ThreadList {
     }
 
     /// Only those whose id comes after this one. Pass the last of a page to get the next.
-    pub fn after(mut self, id: impl Into<String>) -> Self {
-        self.after = Some(id.into()).filter(|id| !id.is_empty());
+    pub fn after(mut self, id: impl AsRef<str>) -> Self {
+        self.after = Some(id.as_ref().to_owned()).filter(|id| !id.is_empty());
         self
     }
 

@@ -125,6 +125,7 @@ impl<G: Graph, X> App<G, X> {
     }
 
     /// Supplies the context for every call that brings none.
+    #[must_use]
     pub fn with_context(self, context: G::Context) -> App<G, HasContext<G::Context>> {
         App { core: self.core, context: HasContext::new(context) }
     }
@@ -137,13 +138,13 @@ impl<G: Graph, X> App<G, X> {
 
     /// Pauses before any step in which one of `nodes` is due.
     #[must_use]
-    pub fn interrupt_before<Kind>(self, nodes: impl IntoBreakpoints<G, Kind>) -> Self {
+    pub fn with_interrupt_before<Kind>(self, nodes: impl IntoBreakpoints<G, Kind>) -> Self {
         self.edit(|core| core.settings.interrupt_before.extend(nodes.into_breakpoints().paths))
     }
 
     /// Pauses after any step in which one of `nodes` ran.
     #[must_use]
-    pub fn interrupt_after<Kind>(self, nodes: impl IntoBreakpoints<G, Kind>) -> Self {
+    pub fn with_interrupt_after<Kind>(self, nodes: impl IntoBreakpoints<G, Kind>) -> Self {
         self.edit(|core| core.settings.interrupt_after.extend(nodes.into_breakpoints().paths))
     }
 

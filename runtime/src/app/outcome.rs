@@ -76,7 +76,7 @@ impl<S: GraphState> Input<S, WholeState> for Values<S> {
 /// How a call on a thread ended. `T` is the state, or what [`select`](crate::ThreadRun::select) took from it.
 ///
 #[doc = super::example::post!()]
-/// let app = Post::new().with_checkpointer(Memory::new()).interrupt_before(PostNode::Send);
+/// let app = Post::new().with_checkpointer(Memory::new()).with_interrupt_before(PostNode::Send);
 /// let thread = app.thread("a");
 /// match thread.invoke(Letter::update()).await? {
 ///     Outcome::Done(letter) => unreachable!("{letter:?}"),

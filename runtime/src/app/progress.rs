@@ -3,7 +3,11 @@
 //! Calls are futures themselves. Were they `IntoFuture`, rustc would report one that lacks its context as "not a
 //! future" and leave out the advice of [`Supplies`](super::Supplies).
 
-use std::task::{Context, Poll, ready};
+use std::{
+    future::pending,
+    mem,
+    task::{Context, Poll, ready},
+};
 
 use crate::{error::Error, future::BoxFuture};
 
@@ -13,7 +17,16 @@ pub(super) enum Progress<T> {
     Finished,
 }
 
-impl<T> Progress<T> {
+impl<T: Send + 'static> Progress<T> {
+    /// The rest of a call that has been polled, which must not start a second time.
+    pub(super) fn take_started(&mut self) -> Option<BoxFuture<'static, Result<T, Error>>> {
+        match mem::replace(self, Self::Finished) {
+            Self::NotStarted => None,
+            Self::Running(future) => Some(future),
+            Self::Finished => Some(Box::pin(pending())),
+        }
+    }
+
     /// A call that has finished stays pending.
     pub(super) fn poll(&mut self, cx: &mut Context<'_>) -> Poll<Result<T, Error>> {
         let Self::Running(future) = self else { return Poll::Pending };

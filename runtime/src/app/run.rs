@@ -22,6 +22,8 @@ use crate::{
 
 /// A run that stores nothing, from [`Runnable::invoke`](crate::Runnable::invoke). Set its options, then await it
 /// for the final state or [`stream`](Self::stream) it. Dropping it stops its tasks.
+///
+/// Once it has been polled, options change nothing, and a stream of it has only the last event.
 #[must_use = "a run does nothing until it is awaited or streamed"]
 pub struct Run<G: Graph, X = NoContext> {
     program: Arc<dyn Program<G::State, G::Context>>,
@@ -110,6 +112,9 @@ impl<G: Graph, X> Run<G, X> {
     where
         X: Supplies<G::Context>,
     {
+        if let Some(started) = self.progress.take_started() {
+            return started;
+        }
         let (program, context, settings) = (self.program.clone(), self.context.supply(), mem::take(&mut self.settings));
         start(Request { program, context, settings, sink }, mem::take(&mut self.input))
     }

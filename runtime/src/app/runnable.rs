@@ -60,6 +60,7 @@ pub trait Runnable: Graph {
     }
 
     /// An app that keeps its threads in `checkpointer`. [`Thread`] has an example.
+    #[must_use]
     fn with_checkpointer(self, checkpointer: impl Checkpointer) -> App<Self> {
         App::new(self, checkpointer, NoContext)
     }
@@ -87,11 +88,13 @@ pub trait Runnable: Graph {
     /// assert_eq!(chat.messages[0].text(), "Hello, Ada");
     /// # Ok(()) }
     /// ```
+    #[must_use]
     fn with_context(self, context: Self::Context) -> Configured<Self, HasContext<Self::Context>> {
         Configured::new(self).with_context(context)
     }
 
     /// Gives nodes a memory across runs and threads, which they reach through [`Ctx::store`].
+    #[must_use]
     fn with_store(self, store: impl Into<StoreHandle>) -> Configured<Self> {
         Configured::new(self).with_store(store)
     }

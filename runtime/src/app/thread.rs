@@ -106,7 +106,7 @@ impl<G: Graph, X: Clone> Thread<G, X> {
     /// After a crash it heeds breakpoints as [`recover`](Self::recover) does.
     ///
     #[doc = super::example::post!()]
-    /// let app = Post::new().with_checkpointer(Memory::new()).interrupt_before(PostNode::Send);
+    /// let app = Post::new().with_checkpointer(Memory::new()).with_interrupt_before(PostNode::Send);
     /// let thread = app.thread("a");
     /// assert!(thread.invoke(Letter::update()).await?.paused().is_some());
     /// assert_eq!(thread.resume().await?.done()?.lines, ["draft", "sent"]);
@@ -152,7 +152,7 @@ impl<G: Graph, X: Clone> Thread<G, X> {
     /// The thread as it stands, with the writes of finished tasks applied. An unknown thread has the default state.
     ///
     #[doc = super::example::post!()]
-    /// let app = Post::new().with_checkpointer(Memory::new()).interrupt_before(PostNode::Send);
+    /// let app = Post::new().with_checkpointer(Memory::new()).with_interrupt_before(PostNode::Send);
     /// let thread = app.thread("a");
     /// assert!(thread.invoke(Letter::update()).await?.paused().is_some());
     /// let snapshot = thread.state().await?;
@@ -203,7 +203,7 @@ impl<G: Graph, X: Clone> Thread<G, X> {
     /// within the thread, use [`replay`](Self::replay) or [`ThreadUpdate::at`].
     ///
     #[doc = super::example::post!()]
-    /// let app = Post::new().with_checkpointer(Memory::new()).interrupt_before(PostNode::Send);
+    /// let app = Post::new().with_checkpointer(Memory::new()).with_interrupt_before(PostNode::Send);
     /// let thread = app.thread("a");
     /// let pause = thread.invoke(Letter::update()).await?.paused().unwrap();
     /// let copy = thread.fork(pause.id(), "b").await?;

@@ -29,6 +29,8 @@ use crate::{
 
 /// A run on a [`Thread`]. Set its options, then await it for the [`Outcome`] or [`stream`](Self::stream) it.
 /// Dropping its future stops its tasks and leaves the thread resumable.
+///
+/// Once it has been polled, options change nothing, and a stream of it has only the last event.
 #[must_use = "a run does nothing until it is awaited or streamed"]
 pub struct ThreadRun<G: Graph, X = NoContext> {
     place: Place<G::State, G::Context>,
@@ -63,7 +65,7 @@ impl<G: Graph, X> ThreadRun<G, X> {
         self
     }
 
-    /// Also pauses before any step in which one of `nodes` is due. A resume never pauses before its first step.
+    /// Also pauses before any step in which one of `nodes` is due. A resume passes the one that it paused at.
     pub fn interrupt_before<Kind>(mut self, nodes: impl IntoBreakpoints<G, Kind>) -> Self {
         self.settings.interrupt_before.extend(nodes.into_breakpoints().paths);
         self
@@ -127,6 +129,9 @@ impl<G: Graph, X> ThreadRun<G, X> {
     where
         X: Supplies<G::Context>,
     {
+        if let Some(started) = self.progress.take_started() {
+            return started;
+        }
         let request = self.place.core.request(self.context.supply(), mem::take(&mut self.settings));
         let action = mem::replace(&mut self.action, Action::Resume(Vec::new()));
         let run = start(&self.place, action, Request { sink, ..request }, self.when_busy);

@@ -1,7 +1,22 @@
 //! The storage of threads: the [`Checkpointer`] trait, and what its implementors need.
 //!
 //! A thread is an append-only log of opaque records, numbered without a gap, and a [`Head`]. A backend stores those and
-//! knows nothing else; what the records mean is written once, above it. `docs/backends.md` has a whole one.
+//! knows nothing else; what the records mean is written once, above it. The manual's `docs/backends.md` has a
+//! whole one.
+//!
+//! ```
+//! use stategraph::{checkpoint::{Checkpointer, ThreadId}, prelude::*};
+//! # fn reply(_: &MessagesState) {}
+//! # graph! { Chat<MessagesState> { nodes { reply } START -> reply -> END; } }
+//!
+//! # #[tokio::main] async fn main() -> Result<(), stategraph::Error> {
+//! let backend = Memory::new();
+//! Chat::new().with_checkpointer(backend.clone()).thread("a").invoke(Message::user("Hi")).await?.done()?;
+//!
+//! let head = backend.head(&ThreadId::new("a")?).await?.unwrap();
+//! assert_eq!(head.status(), Status::Done);
+//! # Ok(()) }
+//! ```
 
 pub(crate) mod claim;
 mod commit;

@@ -70,7 +70,7 @@ pub(super) async fn import(
     let (checkpointer, id) = (source.open_or_create().await?, import.id().to_owned());
     if may_overwrite && checkpointer.head(&ThreadId::new(&id)?).await?.is_some() {
         console.confirm(&format!("Replace the thread {id:?} and all its history?"))?;
-        import = import.overwrite();
+        import = import.with_overwrite();
     }
     let progress = Progress::new();
     progress.show(format_args!("storing {records} records"));

@@ -61,7 +61,7 @@ impl Answer {
 impl<Q: Question> Asked<Q> {
     /// The answer to this very question, for [`Thread::answer`](crate::Thread::answer).
     pub fn answer(&self, answer: Q::Answer) -> Answer {
-        Answer::new::<Q>(self.id(), answer)
+        Answer::new::<Q>(self.question_id(), answer)
     }
 }
 
@@ -77,7 +77,8 @@ impl<'de> Deserialize<'de> for Answer {
     }
 }
 
-/// What [`Thread::answer`](crate::Thread::answer) takes: an [`Answer`], or any list of them.
+/// What [`Thread::answer`](crate::Thread::answer) takes: an [`Answer`], or any list of them. Only this crate
+/// implements the trait.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not an answer that names its question",
     label = "expected an `Answer`, or a list of them",

@@ -102,7 +102,7 @@ impl<C> Ctx<C> {
     }
 
     /// The name of the node that is running.
-    pub fn node(&self) -> &'static str {
+    pub fn node(&self) -> &str {
         self.task.node
     }
 

@@ -130,8 +130,8 @@ pub struct Asked<Q> {
 }
 
 impl<Q: Question> Asked<Q> {
-    /// What an answer names.
-    pub fn id(&self) -> &str {
+    /// What an answer names. It is not called `id`, which would hide a method of `Q`.
+    pub fn question_id(&self) -> &str {
         &self.id
     }
 }

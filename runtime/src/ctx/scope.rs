@@ -23,7 +23,7 @@ use crate::{
 };
 
 /// Why a run paused.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum PauseReason {
@@ -35,6 +35,13 @@ pub enum PauseReason {
     After,
     /// [`Control::stop`](crate::Control::stop) was called.
     Stopped,
+}
+
+impl PauseReason {
+    /// Of two reasons, the one to report: the earlier variant.
+    pub(crate) fn or(self, other: Option<Self>) -> Self {
+        other.filter(|&other| (other as u8) < self as u8).unwrap_or(self)
+    }
 }
 
 const CLOSED: i64 = i64::MIN;
@@ -264,7 +271,7 @@ impl TaskRef {
     /// Makes the task pause, whatever it goes on to return.
     pub(crate) fn pause(&self, reason: PauseReason) {
         self.with_attempt(|attempt| {
-            attempt.pause = Some(attempt.pause.map_or(reason, |other| other.min(reason)));
+            attempt.pause = Some(reason.or(attempt.pause));
             attempt.paused_branches.push(self.branch());
         });
     }

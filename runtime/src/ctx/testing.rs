@@ -12,7 +12,7 @@ use super::{
 use crate::{
     checkpoint::{notes::Notes, record::Fact},
     codec::{self, Blob},
-    error::Error,
+    error::{Error, ErrorKind},
     guard::lock,
     id::random,
     store::StoreHandle,
@@ -56,8 +56,12 @@ impl<C> Ctx<C> {
     /// For a unit test with [`Ctx::new`]: has the node's next unanswered question, a `Q`, return `answer`.
     ///
     /// # Errors
-    /// If the answer cannot be stored.
+    /// If the answer cannot be stored, or the `Ctx` is of a run on a thread, which would keep the made-up answer.
     pub fn with_answer<Q: Question>(self, answer: Q::Answer) -> Result<Self, Error> {
+        if self.task.call().log.is_some() {
+            let message = "`with_answer` is for unit tests; answer a thread's question with `Thread::answer`";
+            return Err(Error::new(ErrorKind::InvalidAnswer, message));
+        }
         let (task, answer) = (self.task.index, codec::encode("an answer", &answer)?);
         let number = self.task.with_notes(|notes| notes.questions.len())? + 1;
         let id =

@@ -149,10 +149,10 @@ impl<S: GraphState, C: Send + Sync + 'static> Machine<S, C> {
         match halt {
             Halt::Paused(reason) => {
                 self.report_task(index, || TaskPhase::Paused);
-                tally.pause = Some(tally.pause.map_or(reason, |other| other.min(reason)));
+                tally.pause = Some(reason.or(tally.pause));
             }
             Halt::Failed(error) => {
-                let error = self.fail_task(index, error.into_error());
+                let error = self.fail_task(index, Error::from(error));
                 self.report_task(index, || TaskPhase::Failed(error.clone()));
                 if tally.failure.as_ref().is_none_or(|(first, _)| index < *first) {
                     tally.failure = Some((index, error));

@@ -45,7 +45,7 @@ impl<S: GraphState, C: Send + Sync + 'static> Machine<S, C> {
                 let node = self.frontier.tasks[0].node;
                 self.finish_step(|machine, undo| machine.stage_one(node, update, None, undo)).map(|()| None)
             }
-            Err(error) => Err(self.fail_task(0, error.into_error())),
+            Err(error) => Err(self.fail_task(0, Error::from(error))),
         }
     }
 

@@ -97,7 +97,7 @@ pub trait Graph: Clone + Debug + Send + Sync + 'static {
 
 /// The enum of a graph's nodes. Its variants are in the order in which parallel writes apply: by name.
 pub trait NodeName: Copy + Debug + Eq + Hash + Send + Sync + 'static {
-    /// Every node of the graph.
+    /// Every node that the graph declares.
     const ALL: &'static [Self];
 
     #[doc(hidden)]

@@ -69,6 +69,7 @@ impl<G, T> fmt::Debug for Slot<G, T> {
 }
 
 /// Nodes of the graph `G` or of its subgraphs, from [`Slot::inside`].
+#[must_use]
 pub struct Breakpoints<G> {
     pub(crate) paths: Vec<Vec<&'static str>>,
     graph: PhantomData<fn() -> G>,
@@ -86,7 +87,8 @@ impl<G> fmt::Debug for Breakpoints<G> {
     }
 }
 
-/// A node of `G`, the result of [`Slot::inside`], or a list of either. `Kind` is inferred.
+/// A node of `G`, the result of [`Slot::inside`], or a list of either. `Kind` is inferred. Only this crate implements
+/// the trait.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a node of the graph `{G}`",
     label = "not a node of this graph",

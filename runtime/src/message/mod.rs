@@ -1,4 +1,14 @@
 //! Chat messages, and the `add_messages` reducer that keeps a list of them.
+//!
+//! ```
+//! use stategraph::prelude::*;
+//!
+//! let mut chat = MessagesState::default();
+//! chat.apply(MessagesState::update().messages([Message::user("Hi"), Message::assistant("Helo").with_id("reply")]))?;
+//! chat.apply(MessagesState::update().messages(Message::assistant("Hello").with_id("reply")))?; // replaces it
+//! assert_eq!((chat.messages.len(), &*chat.last_text()), (2, "Hello"));
+//! # Ok::<(), stategraph::Error>(())
+//! ```
 
 mod chunk;
 mod content;
@@ -184,8 +194,8 @@ impl Message {
         self.with_metadata(SOURCE, source.into())
     }
 
-    /// Attaches data of your own, which is stored and never sent to a model. The keys that start with `stategraph.`
-    /// are this crate's.
+    /// Attaches data of your own, which is stored and never sent to a model. `lc_source` and the keys that start
+    /// with `stategraph.` are this crate's.
     #[must_use]
     pub fn with_metadata(mut self, key: impl Into<String>, value: impl Into<Value>) -> Self {
         self.metadata.insert(key.into(), value.into());

@@ -71,7 +71,7 @@ impl From<Message> for MessageOp {
     note = "make a message with `Message::user(text)` or `Message::assistant(text)`"
 )]
 pub trait IntoMessageOps {
-    /// The writes, in order.
+    #[doc(hidden)]
     fn into_ops(self) -> impl Iterator<Item = MessageOp>;
 }
 

@@ -8,7 +8,7 @@ use super::{IntoMessageOps, Message};
 use crate::GraphState;
 
 /// A state that holds a conversation. The derive implements it for a state with one `add_messages` field, or with
-/// several of which one is called `messages`.
+/// several of which one is called `messages`. Do not implement it yourself: agents rely on that reducer.
 #[diagnostic::on_unimplemented(
     message = "the state `{Self}` holds no conversation",
     note = "give it the field `#[reducer(add_messages)] messages: Vec<Message>`"

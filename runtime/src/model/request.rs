@@ -161,7 +161,7 @@ impl<'a> ModelRequest<'a> {
     note = "make a message with `Message::user(text)`"
 )]
 pub trait IntoMessages<'a> {
-    /// The list.
+    #[doc(hidden)]
     fn into_messages(self) -> Cow<'a, [Message]>;
 }
 

@@ -10,6 +10,27 @@ use crate::{
 };
 
 /// A model that gives similar texts similar vectors.
+///
+/// ```
+/// use std::error::Error;
+/// use stategraph::{Memory, async_trait, store::{Embed, Embeddings, StoreHandle}};
+///
+/// struct Drinks;
+///
+/// #[async_trait]
+/// impl Embeddings for Drinks {
+///     async fn embed(&self, request: &Embed) -> Result<Vec<Vec<f32>>, Box<dyn Error + Send + Sync>> {
+///         Ok(request.texts().iter().map(|text| vec![1.0, text.matches("tea").count() as f32]).collect())
+///     }
+/// }
+///
+/// # #[tokio::main] async fn main() -> Result<(), stategraph::Error> {
+/// let store = StoreHandle::new(Memory::new()).with_embeddings(Box::new(Drinks) as Box<dyn Embeddings>);
+/// store.put(["likes"], "ada", "coffee").await?;
+/// store.put(["likes"], "bo", "green tea").await?;
+/// assert_eq!(store.search(["likes"]).query("tea").await?[0].key(), "bo");
+/// # Ok(()) }
+/// ```
 #[async_trait]
 pub trait Embeddings: Send + Sync + 'static {
     /// One vector for each text, in order and all of one length. An error becomes the source of an
@@ -19,6 +40,13 @@ pub trait Embeddings: Send + Sync + 'static {
 
 #[async_trait]
 impl<T: Embeddings + ?Sized> Embeddings for Arc<T> {
+    async fn embed(&self, request: &Embed) -> Result<Vec<Vec<f32>>, Box<dyn StdError + Send + Sync>> {
+        T::embed(self, request).await
+    }
+}
+
+#[async_trait]
+impl<T: Embeddings + ?Sized> Embeddings for Box<T> {
     async fn embed(&self, request: &Embed) -> Result<Vec<Vec<f32>>, Box<dyn StdError + Send + Sync>> {
         T::embed(self, request).await
     }

@@ -71,6 +71,9 @@ impl StoreHandle {
     }
 
     /// The item under `key` with its times, if there is one.
+    ///
+    /// # Errors
+    /// As for [any call](StoreHandle).
     pub async fn item(&self, namespace: impl Into<Namespace>, key: impl AsRef<str>) -> Result<Option<Item>, Error> {
         let scan = Scan::only(Address::of(&namespace.into(), key.as_ref())?, Parts::Bytes);
         let entries = self.0.backend.scan(&scan).await?;
@@ -78,18 +81,27 @@ impl StoreHandle {
     }
 
     /// Removes the item, and says whether there was one.
+    ///
+    /// # Errors
+    /// As for [any call](StoreHandle).
     pub async fn delete(&self, namespace: impl Into<Namespace>, key: impl AsRef<str>) -> Result<bool, Error> {
         let span = Span::only(Address::of(&namespace.into(), key.as_ref())?);
         Ok(self.0.backend.remove(&Remove { span }).await? > 0)
     }
 
     /// Removes all items in `prefix` and in the namespaces below it, and counts them.
+    ///
+    /// # Errors
+    /// As for [any call](StoreHandle).
     pub async fn delete_all(&self, prefix: impl Into<Namespace>) -> Result<u64, Error> {
         let span = Span::under(&prefix.into())?;
         self.0.backend.remove(&Remove { span }).await
     }
 
     /// Makes the item expire `ttl` from now, or never with `None`, and says whether there is one.
+    ///
+    /// # Errors
+    /// As for [any call](StoreHandle).
     pub async fn set_ttl(
         &self,
         namespace: impl Into<Namespace>,
@@ -101,6 +113,9 @@ impl StoreHandle {
     }
 
     /// Frees the space of all expired items now. No call sees them in any case.
+    ///
+    /// # Errors
+    /// As for [any call](StoreHandle).
     pub async fn sweep(&self) -> Result<(), Error> {
         self.0.backend.sweep().await
     }

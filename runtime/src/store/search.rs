@@ -60,8 +60,8 @@ impl Search {
 
     /// Only items after this place, usually that of the last item on a page. Unlike an offset, this costs nothing
     /// and is not shifted by writes. It cannot go with a [`query`](Self::query).
-    pub fn after(mut self, namespace: impl Into<Namespace>, key: impl Into<String>) -> Self {
-        self.after = Some((namespace.into(), key.into()));
+    pub fn after(mut self, namespace: impl Into<Namespace>, key: impl AsRef<str>) -> Self {
+        self.after = Some((namespace.into(), key.as_ref().into()));
         self
     }
 

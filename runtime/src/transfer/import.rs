@@ -71,12 +71,12 @@ impl Import {
     }
 
     /// Stores the thread under this id, and not under the one that it was exported from.
-    pub fn with_id(self, id: impl Into<String>) -> Self {
-        Self { id: id.into(), ..self }
+    pub fn with_id(self, id: impl AsRef<str>) -> Self {
+        Self { id: id.as_ref().into(), ..self }
     }
 
     /// Lets the thread take the place of one with its id, whose history is then gone.
-    pub fn overwrite(self) -> Self {
+    pub fn with_overwrite(self) -> Self {
         Self { overwrite: true, ..self }
     }
 

@@ -65,7 +65,9 @@ impl Middleware<Chat, Effects> for Trace {
 #[tokio::test]
 async fn the_first_middleware_is_outermost() {
     let (model, (sender, trace)) = (ScriptedModel::new().reply(mail_to("x")).reply("done"), std::sync::mpsc::channel());
-    let agent = builder(&model, tools![mail]).middleware(Trace("1", sender.clone())).middleware(Trace("2", sender));
+    let agent = builder(&model, tools![mail])
+        .middleware(std::sync::Arc::new(Trace("1", sender.clone())))
+        .middleware(Box::new(Trace("2", sender)));
     let chat = thread(agent.build().unwrap()).0.invoke(say("go")).await.unwrap().done().unwrap();
     let order = ["before 1", "before 2", "around 1", "around 2", "after 2", "after 1", "tool 1", "tool 2", "before 1"];
     assert_eq!(trace.try_iter().take(9).collect::<Vec<_>>(), order);

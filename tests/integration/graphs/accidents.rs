@@ -113,14 +113,14 @@ async fn stale_trigger_new_input_clears_joins_and_deferred_nodes() {
         }
     }
 
-    let thread = app(Halves::new(), &Script::default()).interrupt_before(HalvesNode::Gate).thread("t");
+    let thread = app(Halves::new(), &Script::default()).with_interrupt_before(HalvesNode::Gate).thread("t");
     assert!(thread.invoke(Trace::update().last("left")).await.unwrap().paused().is_some());
     assert_eq!(thread.invoke(Trace::update().last("right")).await.unwrap().done().unwrap().log, ["left", "right"]);
 }
 
 #[tokio::test]
 async fn stale_trigger_an_update_replaces_a_due_join_target_like_any_node() {
-    let thread = app(Diamond::new(), &Script::default()).interrupt_before(DiamondNode::Meet).thread("t");
+    let thread = app(Diamond::new(), &Script::default()).with_interrupt_before(DiamondNode::Meet).thread("t");
     assert!(thread.invoke(input()).await.unwrap().paused().is_some());
     thread.update(Trace::update().log("by hand")).as_node(DiamondNode::Meet).await.unwrap();
     assert_eq!(thread.resume().await.unwrap().done().unwrap().log.join(" "), "in left right by hand");
@@ -232,14 +232,14 @@ async fn sibling_race_a_failing_task_lets_its_siblings_finish() {
 
 #[tokio::test]
 async fn final_pause_a_breakpoint_after_the_last_node_does_not_pause() {
-    let thread = app(Chain::new(), &Script::default()).interrupt_after(ChainNode::C).thread("t");
+    let thread = app(Chain::new(), &Script::default()).with_interrupt_after(ChainNode::C).thread("t");
     let events = collect(thread.invoke(input()).stream(StreamMode::CUSTOM)).await;
     assert!(matches!(events[..], [Ok(Event::Done(_))]));
 }
 
 #[tokio::test]
 async fn inferred_node_an_earlier_update_counts_as_its_node() {
-    let thread = app(Chain::new(), &Script::default()).interrupt_before(ChainNode::B).thread("t");
+    let thread = app(Chain::new(), &Script::default()).with_interrupt_before(ChainNode::B).thread("t");
     assert!(thread.invoke(input()).await.unwrap().paused().is_some());
     thread.update(input()).as_node(ChainNode::B).await.unwrap();
     thread.update(input()).await.unwrap();

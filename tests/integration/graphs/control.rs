@@ -83,3 +83,27 @@ async fn a_loop_that_watches_its_remaining_steps_ends_within_the_limit() {
 
     assert_eq!(Careful::new().invoke(Trace::update()).recursion_limit(4).await.unwrap().log, ["1:2", "2:1", "3:0"]);
 }
+
+#[tokio::test]
+async fn a_run_that_was_polled_goes_on_when_it_is_selected_or_streamed() {
+    async fn polled<F: Future + Unpin>(mut run: F) -> F {
+        std::future::poll_fn(|cx| {
+            assert!(std::pin::Pin::new(&mut run).poll(cx).is_pending());
+            std::task::Poll::Ready(())
+        })
+        .await;
+        run
+    }
+    async fn slow(trace: &Trace) -> TraceUpdate {
+        tokio::task::yield_now().await;
+        Trace::update().log(&trace.last)
+    }
+    graph! { Slow<Trace> { nodes { slow, held = slow } START -> slow -> held -> END; } }
+
+    let run = polled(Slow::new().invoke(Trace::update().last("given"))).await;
+    assert_eq!(run.select(|trace| trace.log.join(" ")).await.unwrap(), "given given");
+
+    let thread = Slow::new().with_checkpointer(Memory::new()).with_interrupt_before(SlowNode::Held).thread("t");
+    let mut events = polled(thread.invoke(Trace::update().last("given"))).await.stream(StreamMode::UPDATES);
+    assert!(matches!(events.next().await, Some(Ok(Event::Paused(pause))) if pause.values().log == ["given"]));
+}

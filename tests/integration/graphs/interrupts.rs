@@ -112,7 +112,7 @@ async fn several_questions_are_answered_in_part_and_never_by_guessing() {
 
     let rest = thread.answer(answer(&pause, "right", "r")).await.unwrap().paused().unwrap();
     assert_eq!(
-        (rest.reason(), rest.question::<Ask>().unwrap().id()),
+        (rest.reason(), rest.question::<Ask>().unwrap().question_id()),
         (PauseReason::Question, pause.questions()[0].id())
     );
     let trace = thread.answer(answer(&pause, "left", "l")).await.unwrap().done().unwrap();
@@ -256,4 +256,15 @@ async fn the_ready_questions_take_json_unregistered_and_keep_their_stored_form()
 async fn a_test_ctx_keeps_its_answers_when_it_gains_a_store() {
     let ctx = Ctx::new(()).with_answer::<AskYesNo>(true).unwrap().with_store(Memory::new());
     assert!(ctx.store().is_ok() && ctx.interrupt(AskYesNo::new("Sure?")).unwrap());
+}
+
+#[tokio::test]
+async fn a_node_cannot_answer_for_its_thread() {
+    fn forge(_: &Trace, ctx: &Ctx) -> Result<(), NodeError> {
+        Ok(ctx.clone().with_answer::<AskYesNo>(true).map(drop)?)
+    }
+    graph! { Forger<Trace> { nodes { forge } START -> forge -> END; } }
+
+    let thread = Forger::new().with_checkpointer(Memory::new()).thread("t");
+    fails(thread.invoke(input()).await, ErrorKind::Node, "for unit tests");
 }

@@ -201,3 +201,22 @@ async fn a_slow_reader_does_not_time_a_node_out() {
     }
     assert_eq!(parts, 3);
 }
+
+#[tokio::test]
+async fn a_cause_is_found_through_a_run_that_a_node_made() {
+    fn parse(trace: &Trace) -> Result<(), NodeError> {
+        Ok(trace.last.parse::<u8>().map(drop)?)
+    }
+    async fn delegate(_: &Trace) -> Result<(), NodeError> {
+        Ok(Parser::new().invoke(input()).await.map(drop)?)
+    }
+    graph! { Parser<Trace> { nodes { parse } START -> parse -> END; } }
+    graph! { Delegating<Trace> { nodes { delegate } START -> delegate -> END; } }
+
+    let of_node = delegate(&Trace::default()).await.unwrap_err();
+    assert!(of_node.downcast_ref::<std::num::ParseIntError>().is_some());
+    for error in [of_node.into(), Delegating::new().invoke(input()).await.unwrap_err()] {
+        assert!(error.kind() == ErrorKind::Node && error.downcast_ref::<std::num::ParseIntError>().is_some());
+        assert_eq!(error.downcast_ref::<stategraph::Error>().unwrap().node(), Some("parse"));
+    }
+}

@@ -63,10 +63,10 @@ impl Sample {
         let mut app = self.graph.clone().with_checkpointer(Memory::new()).with_context(rig.clone());
         for (side, path) in &disturbance.breakpoints {
             app = match (side, &path[1..]) {
-                (Side::Before, []) => app.interrupt_before(Numbered(path[0])),
-                (Side::After, []) => app.interrupt_after(Numbered(path[0])),
-                (Side::Before, rest) => app.interrupt_before(nested_breakpoint(path[0], rest)),
-                (Side::After, rest) => app.interrupt_after(nested_breakpoint(path[0], rest)),
+                (Side::Before, []) => app.with_interrupt_before(Numbered(path[0])),
+                (Side::After, []) => app.with_interrupt_after(Numbered(path[0])),
+                (Side::Before, rest) => app.with_interrupt_before(nested_breakpoint(path[0], rest)),
+                (Side::After, rest) => app.with_interrupt_after(nested_breakpoint(path[0], rest)),
             };
         }
         app.with_durability(durability).with_recursion_limit(STEP_LIMIT).thread("t")

@@ -149,27 +149,32 @@ fn a_failure_marks_its_node_step_and_run_without_quoting_it() {
 }
 
 #[test]
-fn a_changed_type_is_named_without_the_stored_value() {
+fn a_changed_type_is_reported_without_the_stored_value() {
     #[derive(GraphState, Clone, Default)]
     struct Worded {
-        count: String,
+        address: String,
     }
     #[derive(GraphState, Clone, Default)]
-    struct Counted {
-        count: u32,
+    struct Parsed {
+        address: Option<Kind>,
+    }
+    #[derive(Clone, serde::Serialize, serde::Deserialize)]
+    enum Kind {
+        #[serde(rename = "")]
+        Unknown,
     }
     fn idle<S>(_: &S) {}
     graph! { Before<Worded> { nodes { idle } START -> idle -> END; } }
-    graph! { After<Counted> { nodes { idle } START -> idle -> END; } }
+    graph! { After<Parsed> { nodes { idle } START -> idle -> END; } }
 
     let spans = record(async {
         let memory = Memory::new();
         let before = Before::new().with_checkpointer(memory.clone()).thread("t");
-        before.invoke(Worded::update().count("private")).await.unwrap().done().unwrap();
+        before.invoke(Worded::update().address("private")).await.unwrap().done().unwrap();
         let error = After::new().with_checkpointer(memory).thread("t").resume().await.map(drop).unwrap_err();
         assert!(error.kind() == ErrorKind::GraphChanged && error.to_string().contains("private"), "{error}");
     });
-    assert!(spans.named("run")[1].get(["otel.status_description"])[0].contains("`count`"));
+    assert!(spans.named("run")[1].get(["otel.status_description"])[0].contains("does not fit `Parsed`"));
     assert!(!spans.mention("private"));
 }
 

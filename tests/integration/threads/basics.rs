@@ -23,7 +23,7 @@ async fn a_reopened_file_resumes_a_paused_thread() {
 
 #[tokio::test]
 async fn breakpoints_of_the_app_and_of_the_call_add_up() {
-    let app = app(Chain::new(), &Script::default()).interrupt_before(ChainNode::C);
+    let app = app(Chain::new(), &Script::default()).with_interrupt_before(ChainNode::C);
     let thread = app.thread("t");
     let pause = thread.invoke(input()).interrupt_before([ChainNode::A, ChainNode::B]).await.unwrap().paused().unwrap();
     assert_eq!((pause.reason(), pause.next()), (PauseReason::Before, &[ChainNode::A][..]));

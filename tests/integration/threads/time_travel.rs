@@ -142,7 +142,7 @@ async fn an_update_without_a_node_neither_repeats_finished_tasks_nor_ends_the_ru
     let trace = thread.answer(answer(&pause, "right", "x")).await.unwrap().done().unwrap();
     assert_eq!(trace.log.join(" "), "in left right=x meet");
 
-    let thread = app(Decided::new(), &Script::default()).interrupt_before(DecidedNode::Act).thread("t");
+    let thread = app(Decided::new(), &Script::default()).with_interrupt_before(DecidedNode::Act).thread("t");
     assert!(thread.invoke(input()).await.unwrap().paused().is_some());
     fails(thread.update(input()).await, ErrorKind::AmbiguousUpdate, "as `decide`, the update would end the run early");
     assert_eq!(thread.resume().await.unwrap().done().unwrap().log, ["in", "act"]);

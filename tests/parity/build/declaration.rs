@@ -15,7 +15,8 @@ pub fn module(case: &Case) -> Result<String, String> {
     let allowed = if case.conflict { format!("{ALLOWED}, parallel_writes") } else { ALLOWED.to_owned() };
     let mut module = Module { source: String::new(), allowed, items: 0 };
     let Declared { value, breakpoints, .. } = module.graph(&case.graph)?;
-    let breakpoints: String = breakpoints.iter().map(|(side, node)| format!(".interrupt_{side}({node})")).collect();
+    let breakpoints: String =
+        breakpoints.iter().map(|(side, node)| format!(".with_interrupt_{side}({node})")).collect();
     Ok(format!(
         "use stategraph::prelude::*;\n\
          use stategraph_parity::{{Script, State, Store, Subject, perform, perform_sent}};\n\n\

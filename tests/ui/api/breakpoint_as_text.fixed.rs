@@ -19,5 +19,5 @@ graph! {
 }
 
 fn main() {
-    let _ = Support::new().with_checkpointer(Memory::new()).interrupt_before([SupportNode::Reply]);
+    let _ = Support::new().with_checkpointer(Memory::new()).with_interrupt_before([SupportNode::Reply]);
 }

@@ -22,5 +22,5 @@ graph! {
 
 fn main() {
     let app = Support::new(Triage::new()).with_checkpointer(Memory::new());
-    let _ = app.interrupt_before(Support::TRIAGE.inside(TriageNode::Classify));
+    let _ = app.with_interrupt_before(Support::TRIAGE.inside(TriageNode::Classify));
 }

@@ -134,8 +134,7 @@ pub struct ToolRetry {
 impl ToolRetry {
     /// Makes up to `attempts` attempts, the first one included.
     pub fn new(attempts: u32) -> Self {
-        let is_own =
-            |error: &NodeError| error.kind() == ErrorKind::Node && error.downcast_ref::<InvalidCall>().is_none();
+        let is_own = |error: &NodeError| error.kind() == ErrorKind::Node && !error.is::<InvalidCall>();
         Self { attempts: Attempts::new(attempts, is_own), tools: None }
     }
 

@@ -24,7 +24,8 @@ use crate::{
 /// [`#[async_trait]`](macro@crate::async_trait).
 ///
 /// The middleware added first is outermost: its `before` hooks run first and its `after` hooks last. An error from a
-/// model hook fails the run, and one from a tool hook goes to the model as that call's result.
+/// model hook fails the run, and one from a tool hook goes to the model as that call's result. An `Arc` of one can serve
+/// several agents.
 ///
 /// ```
 /// use stategraph::{agent::Turn, async_trait, prelude::*};
@@ -94,6 +95,51 @@ pub trait Middleware<S: HasMessages = MessagesState, C: Send + Sync + 'static = 
         Ok(())
     }
 }
+
+macro_rules! forward_through {
+    ($($pointer:ident),*) => {$(
+        #[async_trait]
+        impl<S: HasMessages, C: Send + Sync + 'static, T: Middleware<S, C> + ?Sized> Middleware<S, C> for $pointer<T> {
+            fn check(&self, setup: &Setup<'_>) -> Result<(), String> {
+                T::check(self, setup)
+            }
+
+            async fn before_model(&self, turn: &mut Turn<'_, S, C>) -> Result<(), NodeError> {
+                T::before_model(self, turn).await
+            }
+
+            async fn wrap_model_call(
+                &self,
+                call: ModelCall<'_, S, C>,
+                next: NextModel<'_, S, C>,
+            ) -> Result<ModelReply, NodeError> {
+                T::wrap_model_call(self, call, next).await
+            }
+
+            async fn after_model(&self, turn: &mut Turn<'_, S, C>, reply: &mut Message) -> Result<(), NodeError> {
+                T::after_model(self, turn, reply).await
+            }
+
+            async fn before_tool(&self, request: &mut ToolRequest<S, C>) -> Result<(), NodeError> {
+                T::before_tool(self, request).await
+            }
+
+            async fn wrap_tool_call(
+                &self,
+                request: ToolRequest<S, C>,
+                next: NextTool<'_, S, C>,
+            ) -> Result<ToolOutput<S>, NodeError> {
+                T::wrap_tool_call(self, request, next).await
+            }
+
+            async fn after_tool(&self, request: &ToolRequest<S, C>, output: &mut ToolOutput<S>) -> Result<(), NodeError> {
+                T::after_tool(self, request, output).await
+            }
+        }
+    )*};
+}
+
+forward_through!(Arc, Box);
 
 /// Outermost first.
 pub(super) type Layers<S, C> = [Arc<dyn Middleware<S, C>>];

@@ -26,6 +26,19 @@ use crate::{
 ///
 /// A function that names no state or context fits any. One that names a context also fits a larger one that
 /// [`Provides`](crate::Provides) it.
+///
+/// ```
+/// use stategraph::prelude::*;
+///
+/// /// Adds two numbers.
+/// #[tool]
+/// fn add(a: i32, b: i32) -> i32 {
+///     a + b
+/// }
+///
+/// let tools: Vec<Tool> = tools![add];
+/// assert_eq!((tools[0].spec().name(), tools[0].spec().description()), ("add", "Adds two numbers."));
+/// ```
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __tools {

@@ -37,7 +37,7 @@ pub(super) fn record<S: HasMessages>(span: &Span, has_paused: bool, result: &Res
                 span.record("gen_ai.tool.call.result", &*output.to_text());
             }
         }
-        Err(error) if error.downcast_ref::<InvalidCall>().is_some() => record_failure(span, &"InvalidCall", error),
+        Err(error) if error.is::<InvalidCall>() => record_failure(span, &"InvalidCall", error),
         Err(error) => record_failure(span, &format_args!("{:?}", error.kind()), error),
     }
 }

@@ -42,6 +42,7 @@ impl<D> ServerOptions<D> {
     }
 
     /// The most connections to keep open. The default is 16. Each is held for one operation, never while a node runs.
+    /// Redis ignores this, since all its calls share one connection to each server.
     pub fn max_connections(mut self, connections: usize) -> Self {
         self.settings.max_connections = connections.clamp(1, MAX_CONNECTIONS);
         self

@@ -179,7 +179,7 @@ pub async fn backdate(database: &Database, id: &str) {
     let (header, records) = text.split_once('\n').unwrap();
     let mut header: serde_json::Value = serde_json::from_str(header).unwrap();
     header["updated_ms"] = 1_000_000_000_000_u64.into();
-    Import::read(format!("{header}\n{records}")).unwrap().overwrite().store(database.clone()).await.unwrap();
+    Import::read(format!("{header}\n{records}")).unwrap().with_overwrite().store(database.clone()).await.unwrap();
 }
 
 pub async fn ids(app: &DeskApp) -> Vec<String> {

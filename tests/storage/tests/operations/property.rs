@@ -66,7 +66,7 @@ async fn upkeep(site: &Site, database: &Database, id: &str, rng: &mut Rng) -> bo
             let moved = Import::read(export(database, id).await).unwrap().with_id("moved");
             moved.store(elsewhere.clone()).await.unwrap();
             let back = Import::read(export(&elsewhere, "moved").await).unwrap().with_id(id);
-            back.overwrite().store(database.clone()).await.unwrap();
+            back.with_overwrite().store(database.clone()).await.unwrap();
             before.len() - 1..=before.len() - 1
         }
     };

@@ -125,7 +125,7 @@ async fn recovery_does_not_pass_a_breakpoint() {
     let (site, world) = (Backend::Memory.site(), open_world());
     let database = site.open().await;
     abandon(&site, &database, &["t"], Durability::Sync).await;
-    let app = app(&database, &world).interrupt_before(DeskNode::Close);
+    let app = app(&database, &world).with_interrupt_before(DeskNode::Close);
     assert_eq!(app.recover().await.unwrap().changed(), 1);
     assert_eq!((app.thread("t").status().await.unwrap(), world.closes()), (Some(Status::Paused), 0));
 }
@@ -135,7 +135,7 @@ async fn resuming_after_a_crash_does_not_pass_a_breakpoint() {
     let (site, world) = (Backend::Memory.site(), open_world());
     let database = site.open().await;
     abandon(&site, &database, &["t"], Durability::Sync).await;
-    let thread = app(&database, &world).interrupt_before(DeskNode::Close).thread("t");
+    let thread = app(&database, &world).with_interrupt_before(DeskNode::Close).thread("t");
     assert_eq!((thread.resume().await.unwrap().paused().is_some(), world.closes()), (true, 0));
     assert_eq!((thread.resume().await.unwrap().paused().is_some(), world.closes()), (false, 1));
 }

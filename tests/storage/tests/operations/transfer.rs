@@ -45,7 +45,7 @@ async fn an_import_overwrites_only_when_told_and_never_a_running_thread(backend:
     let store = async |import: Import| import.store(database.clone()).await.map_err(|error| error.kind());
 
     let run = start_slow_turn(&thread, &world).await;
-    assert_eq!(store(Import::read(&first).unwrap().overwrite()).await, Err(ErrorKind::Busy));
+    assert_eq!(store(Import::read(&first).unwrap().with_overwrite()).await, Err(ErrorKind::Busy));
     store(Import::read(export(&database, "t").await).unwrap().with_id("copy")).await.unwrap();
     assert_eq!(app(&database, &world).thread("copy").status().await.unwrap(), Some(Status::Paused));
     world.go_on.add_permits(1);
@@ -54,7 +54,7 @@ async fn an_import_overwrites_only_when_told_and_never_a_running_thread(backend:
     assert_eq!(store(Import::read(&first).unwrap()).await, Err(ErrorKind::ThreadExists));
     assert_eq!(store(Import::read(&first).unwrap().with_id("")).await, Err(ErrorKind::InvalidThreadId));
     assert_eq!(thread.state().await.unwrap().values().turns, 2);
-    store(Import::read(&first).unwrap().overwrite()).await.unwrap();
+    store(Import::read(&first).unwrap().with_overwrite()).await.unwrap();
     assert_eq!(thread.state().await.unwrap().values().turns, 1);
 }
 

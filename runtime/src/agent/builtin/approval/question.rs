@@ -22,7 +22,7 @@ impl ToolApproval {
     }
 
     /// The tool's name.
-    pub fn name(&self) -> &str {
+    pub fn tool_name(&self) -> &str {
         &self.name
     }
 

@@ -106,7 +106,7 @@ pub async fn check(storage: &Storage) {
     let state = storage.state(&approval).await;
     let (refund, letter) = (state.question::<ToolApproval>().unwrap(), state.question::<Confirm>().unwrap());
     assert_eq!(
-        (refund.tool_call_id(), refund.name(), refund.arguments()["cents"].as_u64()),
+        (refund.tool_call_id(), refund.tool_name(), refund.arguments()["cents"].as_u64()),
         ("2", "refund", Some(500))
     );
     let answers = [refund.answer(Decision::Approve), letter.answer("yes".into())];
