@@ -39,8 +39,8 @@ struct Inner {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ErrorKind {
-    /// A node returned an error, which is the source. That holds for one of this crate's too, such as a failure of the
-    /// store, so a kind always speaks of this call. Find it with `downcast_ref::<Error>()`.
+    /// A node returned an error, which is the source. That holds for an [`Error`] too, such as a failure of the store,
+    /// unless it is a [`NestingLimit`](Self::NestingLimit). Find it with `downcast_ref::<Error>()`.
     Node,
     /// A node, or a router or reducer that it set off, panicked.
     Panic,
@@ -62,7 +62,7 @@ pub enum ErrorKind {
     Paused,
     /// The run was cancelled through its [`Control`](crate::Control), or because tokio's runtime shut down.
     Cancelled,
-    /// A [`Ctx`](crate::Ctx) was used after its task had ended.
+    /// A [`Ctx`](crate::Ctx) was used after its task had ended, or a run after it had given its result.
     TaskEnded,
     /// The thread id is empty or too long.
     InvalidThreadId,
@@ -266,7 +266,7 @@ impl NodeError {
     }
 }
 
-/// So that a test can call a node with `?`.
+/// For code that needs a [`std::error::Error`], and for a test that calls a node with `?`.
 impl From<NodeError> for Error {
     fn from(error: NodeError) -> Self {
         match error.0 {

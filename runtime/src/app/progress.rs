@@ -4,12 +4,14 @@
 //! future" and leave out the advice of [`Supplies`](super::Supplies).
 
 use std::{
-    future::pending,
     mem,
     task::{Context, Poll, ready},
 };
 
-use crate::{error::Error, future::BoxFuture};
+use crate::{
+    error::{Error, ErrorKind},
+    future::BoxFuture,
+};
 
 pub(super) enum Progress<T> {
     NotStarted,
@@ -23,7 +25,9 @@ impl<T: Send + 'static> Progress<T> {
         match mem::replace(self, Self::Finished) {
             Self::NotStarted => None,
             Self::Running(future) => Some(future),
-            Self::Finished => Some(Box::pin(pending())),
+            Self::Finished => Some(Box::pin(async {
+                Err(Error::new(ErrorKind::TaskEnded, "this run has already given its result; start a new one"))
+            })),
         }
     }
 

@@ -103,6 +103,10 @@ async fn a_run_that_was_polled_goes_on_when_it_is_selected_or_streamed() {
     let run = polled(Slow::new().invoke(Trace::update().last("given"))).await;
     assert_eq!(run.select(|trace| trace.log.join(" ")).await.unwrap(), "given given");
 
+    let mut run = Slow::new().invoke(Trace::update());
+    (&mut run).await.unwrap();
+    fails(run.select(|_| ()).await, ErrorKind::TaskEnded, "already given its result");
+
     let thread = Slow::new().with_checkpointer(Memory::new()).with_interrupt_before(SlowNode::Held).thread("t");
     let mut events = polled(thread.invoke(Trace::update().last("given"))).await.stream(StreamMode::UPDATES);
     assert!(matches!(events.next().await, Some(Ok(Event::Paused(pause))) if pause.values().log == ["given"]));
