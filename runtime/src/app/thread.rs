@@ -103,7 +103,7 @@ impl<G: Graph, X: Clone> Thread<G, X> {
     }
 
     /// Goes on from a pause, a failure or a crash. Finished tasks do not run again. On a finished thread it does nothing.
-    /// After a crash it heeds breakpoints as [`recover`](Self::recover) does.
+    /// After a crash or a takeover it heeds breakpoints as [`recover`](Self::recover) does.
     ///
     #[doc = super::example::post!()]
     /// let app = Post::new().with_checkpointer(Memory::new()).with_interrupt_before(PostNode::Send);

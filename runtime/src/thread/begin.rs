@@ -54,6 +54,7 @@ impl<S: GraphState> Threads<S> {
         head: Option<Head>,
         action: Action<S>,
         request: &Request<S, C>,
+        has_stopped_rival: bool,
     ) -> Result<Begun<S, C>, Error> {
         if matches!(action, Action::Recover) && head.is_none_or(|head| head.status != Status::Abandoned) {
             return Err(Error::new(ErrorKind::NotAbandoned, "it has no dead runner, so there is nothing to recover"));
@@ -74,8 +75,8 @@ impl<S: GraphState> Threads<S> {
             }
         }
         loaded.state.reset_transient();
-        let has_lost_runner =
-            newest != 0 && head.is_some_and(|head| matches!(head.status, Status::Running | Status::Abandoned));
+        let is_claimed = head.is_some_and(|head| matches!(head.status, Status::Running | Status::Abandoned));
+        let has_lost_runner = newest != 0 && (is_claimed || has_stopped_rival);
         let mut machine = match action {
             Action::Input { input, refuse_if_paused } => {
                 if refuse_if_paused && !loaded.latest.next.tasks.is_empty() {

@@ -49,6 +49,7 @@ struct Patience {
     poll: Duration,
     /// The epoch of the runner that this call last tried to take the thread from.
     rival: Option<u64>,
+    has_stopped_rival: bool,
 }
 
 impl Patience {
@@ -145,7 +146,13 @@ impl<S: GraphState> Threads<S> {
     }
 
     async fn queue_up(&self, thread: &ThreadId, when_busy: WhenBusy) -> Result<(Turn, Patience), Error> {
-        let patience = Patience { when_busy, began: Instant::now(), poll: Duration::from_millis(2), rival: None };
+        let patience = Patience {
+            when_busy,
+            began: Instant::now(),
+            poll: Duration::from_millis(2),
+            rival: None,
+            has_stopped_rival: false,
+        };
         let mut turn = self.turns.join(thread);
         // A call that will not wait asks the checkpointer, which alone knows whether the thread is still held.
         if !turn.try_front() && matches!(when_busy, WhenBusy::Wait(_)) {
@@ -167,13 +174,16 @@ impl<S: GraphState> Threads<S> {
         // That waits for the second try, because a call whose input is refused must leave the runner alone.
         if let Some(epoch) = patience.rival.take() {
             Box::pin(claim::end(&*self.checkpointer, thread, epoch, Status::Paused)).await?;
+            patience.has_stopped_rival = true;
         }
+        let has_stopped_rival = patience.has_stopped_rival;
         loop {
             let begun = self.read(thread, |head| async move {
                 if head.is_some_and(is_held) {
                     Ok(None)
                 } else {
-                    self.begin(thread, head, action.clone(), request).await.map(|begun| Some((begun, head)))
+                    let begun = self.begin(thread, head, action.clone(), request, has_stopped_rival).await?;
+                    Ok(Some((begun, head)))
                 }
             });
             match Box::pin(begun).await? {

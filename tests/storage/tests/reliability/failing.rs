@@ -196,3 +196,23 @@ async fn a_takeover_wins_against_a_runner_whose_steps_are_faster_than_loading() 
     assert!(rounds > refused_at.1 && refused_at.0.elapsed() < Duration::from_secs(1));
     assert_eq!(endless.check_result(memory, "t").await, rounds);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_takeover_does_not_pass_a_breakpoint_that_fell_due_while_it_loaded() {
+    async fn draft(_: &MessagesState) {
+        sleep(Duration::from_millis(60)).await;
+    }
+    graph! { Post<MessagesState> { nodes { draft, send = draft } START -> draft -> send -> END; } }
+
+    let memory = Memory::new();
+    let runner = Post::new().with_checkpointer(memory.clone()).thread("t");
+    let running = tokio::spawn(runner.invoke(MessagesState::update()).interrupt_before(PostNode::Send));
+    sleep(Duration::from_millis(10)).await;
+
+    let slow = Failing { read_time: Duration::from_millis(100), ..Failing::new(&memory, Moment::BeforeEffect, 0..0) };
+    let taker = Post::new().with_checkpointer(slow).with_interrupt_before(PostNode::Send).thread("t");
+    let pause = taker.resume().when_busy(WhenBusy::TakeOver).await.unwrap().paused().unwrap();
+    assert_eq!(pause.reason(), PauseReason::Before);
+    assert!(running.await.unwrap().unwrap().paused().is_some());
+    taker.resume().await.unwrap().done().unwrap();
+}
