@@ -43,7 +43,7 @@ impl<C> Ctx<C> {
     /// # Errors
     /// While there is no answer. The node then pauses even if it drops the error.
     pub fn interrupt<Q: Question>(&self, question: Q) -> Result<Q::Answer, NodeError> {
-        match self.ask(&question).map_err(NodeError::typed)? {
+        match self.ask(&question).map_err(|error| self.task.raise(error))? {
             Some(answer) => Ok(answer),
             None => {
                 self.task.pause(PauseReason::Question);
@@ -112,7 +112,7 @@ impl<C> Ctx<C> {
         async move {
             const WHAT: &str = "the result of `once`";
             if let Some(stored) = task.with_notes(|notes| notes.once.get(&key).cloned()).map_err(NodeError::typed)? {
-                return codec::decode(WHAT, &stored).map_err(|error| NodeError::typed(changed_result(&name, error)));
+                return codec::decode(WHAT, &stored).map_err(|error| task.raise(changed_result(&name, error)));
             }
             let result = effect.await?;
             let value = codec::encode(WHAT, &result).map_err(NodeError::typed)?;

@@ -16,7 +16,7 @@ use crate::{
         notes::{Notes, TaskNotes},
         record::{Checkpoint, Fact, Hop, Note, START_NAME},
     },
-    error::{Error, ErrorKind},
+    error::{Error, ErrorKind, NodeError},
     event::{NodePath, Origin, TaskId, sink::Emitter},
     guard::lock,
     id::{derive, hash_text},
@@ -69,6 +69,8 @@ struct Attempt {
     calls: HashMap<String, u32>,
     pause: Option<PauseReason>,
     paused_branches: Vec<Arc<str>>,
+    /// Each [`ErrorKind::GraphChanged`] that it was handed, with the branch.
+    misfits: Vec<(Arc<str>, Error)>,
 }
 
 impl Scope {
@@ -274,6 +276,25 @@ impl TaskRef {
             attempt.pause = Some(reason.or(attempt.pause));
             attempt.paused_branches.push(self.branch());
         });
+    }
+
+    /// `error`, to hand to the node. A misfit is remembered, because the node may reword it.
+    #[cold]
+    pub(crate) fn raise(&self, error: Error) -> NodeError {
+        if error.kind() == ErrorKind::GraphChanged {
+            self.with_attempt(|attempt| attempt.misfits.push((self.branch(), error.clone())));
+        }
+        NodeError::typed(error)
+    }
+
+    /// The misfit that this branch met before it failed with `error`, or else `error`.
+    #[cold]
+    pub(crate) fn misfit_or(&self, error: NodeError) -> NodeError {
+        let own = self.branch();
+        let misfit = self.with_attempt(|attempt| {
+            attempt.misfits.iter().find(|(branch, _)| branch.starts_with(&*own)).map(|(_, misfit)| misfit.clone())
+        });
+        misfit.map_or(error, NodeError::typed)
     }
 
     /// Ends an execution, and says whether it paused.

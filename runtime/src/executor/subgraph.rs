@@ -51,10 +51,10 @@ pub(crate) fn visit_program<S: GraphState, C: Send + Sync + 'static>(
     key: String,
 ) -> BoxFuture<'static, Result<Visited<S>, NodeError>> {
     Box::pin(async move {
-        let mut machine = open(program, start, &owner, key).map_err(NodeError::typed)?;
+        let mut machine = open(program, start, &owner, key).map_err(|error| owner.task.raise(error))?;
         let stop = machine.run().await;
         let published = if machine.has_events() { machine.publish().await } else { Ok(()) };
-        match stop.and_then(|stop| published.map(|()| stop)).map_err(NodeError::typed)? {
+        match stop.and_then(|stop| published.map(|()| stop)).map_err(|error| owner.task.raise(error))? {
             Stop::Paused(reason) => {
                 owner.task.pause(reason);
                 Err(NodeError::paused())

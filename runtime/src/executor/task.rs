@@ -129,6 +129,7 @@ impl<S: GraphState, C: Send + Sync + 'static> TaskRun<S, C> {
     async fn attempt(&self, task: &Task, error: Option<NodeError>, result: &mut Finished<S>) -> Result<(), Halt> {
         let job = self.job(task, error, &mut result.targets);
         let ended = catch_node(self.program.run(job, &mut result.update).as_mut()).await;
+        let ended = ended.map_err(|error| self.ctx.task.misfit_or(error));
         match self.ctx.task.end_attempt() {
             Some(reason) => Err(Halt::Paused(reason)),
             None => ended.inspect_err(|_| result.targets = Targets::default()).map_err(Halt::Failed),

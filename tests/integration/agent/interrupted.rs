@@ -306,3 +306,23 @@ async fn a_tool_node_called_by_hand_repeats_nothing_and_leaks_nothing_into_the_s
     assert_eq!(outline(&chat.messages), ["one", "two"]);
     assert_eq!(effects.sorted(), ["ask a", "ask a", "ask a", "mail x", "mail x"]);
 }
+
+#[tokio::test]
+async fn a_misfit_that_a_tool_rewords_does_not_become_its_result() {
+    /// Stores its receipt as text, and reads it as a number when it runs again.
+    #[tool]
+    async fn pay(runtime: ToolRuntime<(), Effects>) -> Result<String, NodeError> {
+        if runtime.context().record("pay") == 2 {
+            runtime.once("receipt", async { Ok(1) }).await.map_err(|_| "could not pay")?;
+        } else {
+            runtime.once("receipt", async { Ok("one".to_owned()) }).await?;
+        }
+        runtime.interrupt(Ask("a".into()))
+    }
+
+    let model = ScriptedModel::new().reply(calls(&[("pay", "{}")])).reply("done");
+    let (thread, _) = thread(ready_made(&model, tools![pay]));
+    let pause = thread.invoke(say("go")).await.unwrap().paused().unwrap();
+    assert_eq!(thread.answer(answer_about(&pause, "a")).await.unwrap_err().kind(), ErrorKind::GraphChanged);
+    assert_eq!(thread.resume().await.unwrap().done().unwrap().messages[2].text(), "on a");
+}

@@ -62,14 +62,40 @@ async fn a_journalled_result_that_no_longer_fits_is_not_handled_away() {
         ctx.once("receipt", async { Ok(T::default()) }).await?;
         work("pay".into(), ctx).await
     }
+    async fn reworded(trace: &Trace, ctx: &Ctx<Script>) -> Logged {
+        Ok(pay::<u8>(trace, ctx).await.map_err(|_| "could not pay")?)
+    }
     fn shrug(_: NodeError) {}
 
     graph! { Old<Trace, Script> { nodes { pay = pay::<String> } START -> pay -> END; } }
     graph! { New<Trace, Script> { nodes { #[on_error(shrug)] pay = pay::<u8> } START -> pay -> END; } }
+    graph! { Reworded<Trace, Script> { nodes { #[on_error(shrug)] pay = reworded } START -> pay -> END; } }
 
     let site = Site::new(&[("pay", Act::Ask)]);
     let paused = site.open(Old::new()).invoke(input()).await.unwrap().paused().unwrap();
     fails(site.open(New::new()).resume().await, ErrorKind::GraphChanged, "`once(\"receipt\")` does not fit");
+    fails(site.open(Reworded::new()).resume().await, ErrorKind::GraphChanged, "`once(\"receipt\")` does not fit");
     assert_eq!(site.open(Old::new()).state().await.unwrap().tasks()[0].error(), None);
     assert_eq!(log(site.open(Old::new()).answer(answer(&paused, "pay", "yes")).await), "in pay=yes");
+}
+
+#[tokio::test]
+async fn a_called_graph_that_no_longer_fits_is_not_handled_away_as_another_error() {
+    async fn call<G: Graph<State = Trace, Context = Script> + Default>(
+        _: &Trace,
+        ctx: &Ctx<Script>,
+    ) -> Result<TraceUpdate, stategraph::Error> {
+        Ok(Trace::update().log(G::default().invoke_within(ctx, input()).await?.log.join("+")))
+    }
+    fn shrug(_: NodeError) {}
+
+    graph! { Asks<Trace, Script> { nodes { a = step } START -> a -> END; } }
+    graph! { Renamed<Trace, Script> { nodes { b = step } START -> b -> END; } }
+    graph! { Old<Trace, Script> { nodes { call = call::<Asks> } START -> call -> END; } }
+    graph! { New<Trace, Script> { nodes { #[on_error(shrug)] call = call::<Renamed> } START -> call -> END; } }
+
+    let site = Site::new(&[("a", Act::Ask)]);
+    let paused = site.open(Old::new()).invoke(input()).await.unwrap().paused().unwrap();
+    fails(site.open(New::new()).resume().await, ErrorKind::GraphChanged, "`a`");
+    assert_eq!(log(site.open(Old::new()).answer(answer(&paused, "a", "yes")).await), "in in+a=yes");
 }
