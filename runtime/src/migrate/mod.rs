@@ -99,7 +99,7 @@ impl<'a> Fitting<'a> {
         for (question, answer) in &notes.questions {
             self.met_untyped |= !self.questions.check_stored(question, answer.as_ref())?;
         }
-        self.met_untyped |= !notes.once.is_empty() || notes.visits.keys().any(|key| !key.is_empty());
+        self.met_untyped |= !notes.once.is_empty() || notes.visits.keys().any(|key| key != DECLARED);
         let Some(visit) = notes.visits.get_mut(DECLARED) else { return Ok(()) };
         let Some(first) = visit.checkpoints.first() else { return Ok(()) };
         let inside =
