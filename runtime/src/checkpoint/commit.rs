@@ -141,10 +141,3 @@ pub enum Committed {
     /// The head had moved, and nothing was written.
     Conflict,
 }
-
-impl Committed {
-    #[cfg(any(feature = "mongodb", feature = "mysql", feature = "postgres", feature = "redis"))]
-    pub(crate) fn of(is_stored: bool) -> Self {
-        if is_stored { Self::Stored } else { Self::Conflict }
-    }
-}

@@ -23,7 +23,7 @@ use mongodb::{Collection, Database, bson::Document};
 
 use self::fault::Failure;
 use super::server::{Fault, Place, ServerOptions, repeat, repeat_swap};
-use crate::error::Error;
+use crate::{checkpoint::Committed, error::Error};
 
 /// Keeps threads, and the items of a [store](crate::store), in MongoDB: a standalone server or a replica set. Clones
 /// share one pool of connections.
@@ -72,8 +72,8 @@ impl MongoDb {
         repeat(&self.0.place, self.0.timeout, || self.to_the_end(operation(self.0.clone(), request.clone()))).await
     }
 
-    /// For a compare-and-swap, which says whether it is stored.
-    async fn run_swap<R, F>(&self, request: R, operation: fn(Arc<Shared>, Arc<R>) -> F) -> Result<bool, Error>
+    /// For a commit or a replace, whose tries say whether it is stored.
+    async fn run_swap<R, F>(&self, request: R, operation: fn(Arc<Shared>, Arc<R>) -> F) -> Result<Committed, Error>
     where
         F: Future<Output = Result<bool, Failure>> + Send + 'static,
     {

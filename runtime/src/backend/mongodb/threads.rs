@@ -30,11 +30,11 @@ impl Checkpointer for MongoDb {
     }
 
     async fn commit(&self, commit: &Commit) -> Result<Committed, Error> {
-        self.run_swap(commit.clone(), write::commit).await.map(Committed::of)
+        self.run_swap(commit.clone(), write::commit).await
     }
 
     async fn replace(&self, replace: &Replace) -> Result<Committed, Error> {
-        self.run_swap(replace.clone(), write::replace).await.map(Committed::of)
+        self.run_swap(replace.clone(), write::replace).await
     }
 
     async fn renew(&self, request: &Renew) -> Result<bool, Error> {

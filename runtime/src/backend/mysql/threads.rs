@@ -95,7 +95,6 @@ impl Server {
             loan.end(is_stored)
         })
         .await
-        .map(Committed::of)
     }
 }
 

@@ -85,7 +85,6 @@ impl Server {
             loan.end(is_stored)
         })
         .await
-        .map(Committed::of)
     }
 }
 

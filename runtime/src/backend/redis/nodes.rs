@@ -16,6 +16,7 @@ use tokio::{sync::OnceCell, time::Instant};
 use super::{fault, keys::Group, script::Request};
 use crate::{
     backend::server::{Fault, Place, repeat, repeat_swap},
+    checkpoint::Committed,
     error::Error,
     guard::lock,
 };
@@ -63,7 +64,7 @@ impl Nodes {
     }
 
     /// For a script that answers 1 if its write is stored.
-    pub(super) async fn swap(&self, request: Request) -> Result<bool, Error> {
+    pub(super) async fn swap(&self, request: Request) -> Result<Committed, Error> {
         let is_stored = |value| value == Value::Int(1);
         let answer = repeat_swap(&self.place, self.timeout, || async { self.send(&request).await.map(is_stored) });
         self.minding_silence(request.group, answer).await

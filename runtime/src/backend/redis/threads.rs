@@ -45,7 +45,7 @@ impl Checkpointer for Redis {
             .on_thread(commit.thread(), "commit")
             .arg((version_text(commit.expected()), version_text(Some(commit.version()))))
             .arg((commit.base(), commit.status().name(), 1, millis(commit.lease())));
-        self.0.nodes.swap(commit.records().fold(request, Request::arg)).await.map(Committed::of)
+        self.0.nodes.swap(commit.records().fold(request, Request::arg)).await
     }
 
     async fn replace(&self, replace: &Replace) -> Result<Committed, Error> {
@@ -54,7 +54,7 @@ impl Checkpointer for Redis {
             .on_thread(replace.thread(), "replace")
             .arg((version_text(replace.expected()), version_text(Some(head.version))))
             .arg((head.base, head.status.name(), head.first, millis_since_1970(head.updated_at)));
-        self.0.nodes.swap(replace.records().fold(request, Request::arg)).await.map(Committed::of)
+        self.0.nodes.swap(replace.records().fold(request, Request::arg)).await
     }
 
     async fn renew(&self, renew: &Renew) -> Result<bool, Error> {

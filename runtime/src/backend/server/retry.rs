@@ -6,6 +6,7 @@ use tokio::time::{Instant, sleep, timeout_at};
 
 use super::Place;
 use crate::{
+    checkpoint::Committed,
     error::{Error, ErrorKind},
     id::jittered,
 };
@@ -35,21 +36,22 @@ where
     until_answered(place, limit, attempt).await.map(|(answer, _)| answer)
 }
 
-/// For a compare-and-swap, whose tries say whether it is stored. A refusal after a lost answer may be due to the first
-/// try, or to a call that built on it, and callers repeat their input after a refusal, so that is an error instead.
+/// For a commit or a replace, whose tries say whether it is stored. A refusal after a lost answer may be due to a call
+/// that built on the first try, and callers repeat their input after a refusal, so that is an error instead.
 pub(in crate::backend) async fn repeat_swap<F>(
     place: &Place,
     limit: Duration,
     attempt: impl Fn() -> F,
-) -> Result<bool, Error>
+) -> Result<Committed, Error>
 where
     F: Future<Output = Result<bool, Fault>>,
 {
     match until_answered(place, limit, attempt).await? {
+        (true, _) => Ok(Committed::Stored),
+        (false, None) => Ok(Committed::Conflict),
         (false, Some(lost)) => {
             Err(Error::storage("a write may or may not have been stored; read the thread to see where it stands", lost))
         }
-        (is_stored, _) => Ok(is_stored),
     }
 }
 
