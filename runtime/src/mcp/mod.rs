@@ -1,13 +1,18 @@
 //! The tools of a [Model Context Protocol](https://modelcontextprotocol.io) server. Needs the feature `mcp`.
 //!
-//! ```no_run
+#![cfg_attr(live_doctests, doc = "```")]
+#![cfg_attr(not(live_doctests), doc = "```no_run")]
 //! use stategraph::{mcp::Mcp, prelude::*};
 //!
-//! # #[tokio::main] async fn main() -> Result<(), stategraph::Error> {
-//! let files = Mcp::stdio("python").arg("files_server.py").connect().await?;
-//! let shop = Mcp::http("http://localhost:8000/mcp").name_prefix("shop_").connect().await?;
+//! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let (python, script) = ("python", "shop_server.py");
+//! # let (python, script) = (std::env::var("STATEGRAPH_MCP_PYTHON")?, "../tests/mcp-server/official.py");
+//! let server = Mcp::stdio(python).args([script, "stdio"]).name_prefix("shop_").connect().await?;
+//! // Or `Mcp::http("http://localhost:8000/mcp").connect().await?`.
 //!
-//! let tools: Vec<Tool> = [files.tools().await?, shop.tools().await?].concat();
+//! let tools: Vec<Tool> = server.tools().await?;
+//! assert!(tools.iter().any(|tool| tool.spec().name() == "shop_order"));
+//! server.close().await;
 //! # Ok(()) }
 //! ```
 

@@ -30,9 +30,18 @@ use crate::{checkpoint::Committed, error::Error};
 ///
 /// A write is acknowledged once a majority has it in the journal, unless the URL says otherwise.
 ///
-/// ```no_run
-/// # #[tokio::main] async fn main() -> Result<(), stategraph::Error> {
-/// let mongo = stategraph::MongoDb::open("mongodb://localhost:27017/app").await?;
+#[cfg_attr(live_doctests, doc = "```")]
+#[cfg_attr(not(live_doctests), doc = "```no_run")]
+/// use stategraph::prelude::*;
+///
+/// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// let url = "mongodb://localhost:27017/app";
+/// # let url = &std::env::var("STATEGRAPH_MONGODB_URL")?;
+/// let database = MongoDb::open(url).await?;
+///
+/// let store = StoreHandle::new(database);
+/// store.put(["users", "ada"], "drink", "tea").await?;
+/// assert!(store.delete(["users", "ada"], "drink").await?);
 /// # Ok(()) }
 /// ```
 #[derive(Clone)]

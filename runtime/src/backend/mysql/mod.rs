@@ -21,13 +21,19 @@ use crate::error::Error;
 /// Keeps threads, and the items of a [store](crate::store), in a MySQL or MariaDB database that any number of workers
 /// may share. Clones share one pool of connections.
 ///
-/// ```no_run
-/// # #[tokio::main] async fn main() -> Result<(), stategraph::Error> {
-/// use stategraph::MySql;
+#[cfg_attr(live_doctests, doc = "```")]
+#[cfg_attr(not(live_doctests), doc = "```no_run")]
+/// use stategraph::prelude::*;
 ///
+/// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
 /// let url = "mysql://app:password@db.internal/app?ssl-ca=ca.pem";
+/// # let url = &std::env::var("STATEGRAPH_MYSQL_URL")?;
 /// let database = MySql::open(url).await?;
 /// let billing = MySql::options().prefix("billing").max_connections(4).open(url).await?;
+///
+/// let store = StoreHandle::new(database);
+/// store.put(["users", "ada"], "drink", "tea").await?;
+/// assert!(store.delete(["users", "ada"], "drink").await?);
 /// # Ok(()) }
 /// ```
 #[derive(Clone)]

@@ -31,13 +31,19 @@ type Param<'a> = (&'a (dyn ToSql + Sync), Type);
 /// Keeps threads, and the items of a [store](crate::store), in a PostgreSQL database that any number of workers may
 /// share. Clones share one pool of connections.
 ///
-/// ```no_run
-/// # #[tokio::main] async fn main() -> Result<(), stategraph::Error> {
-/// use stategraph::Postgres;
+#[cfg_attr(live_doctests, doc = "```")]
+#[cfg_attr(not(live_doctests), doc = "```no_run")]
+/// use stategraph::prelude::*;
 ///
+/// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
 /// let url = "postgres://app:password@db.internal/app?sslrootcert=ca.pem";
+/// # let url = &std::env::var("STATEGRAPH_POSTGRES_URL")?;
 /// let database = Postgres::open(url).await?;
 /// let billing = Postgres::options().prefix("billing").max_connections(4).open(url).await?;
+///
+/// let store = StoreHandle::new(database);
+/// store.put(["users", "ada"], "drink", "tea").await?;
+/// assert!(store.delete(["users", "ada"], "drink").await?);
 /// # Ok(()) }
 /// ```
 #[derive(Clone)]

@@ -27,9 +27,18 @@ const SCHEMA_VERSION: u64 = 1;
 /// The server keeps its data through a crash only with `appendonly yes` and `appendfsync always`, and must not evict
 /// keys.
 ///
-/// ```no_run
-/// # #[tokio::main] async fn main() -> Result<(), stategraph::Error> {
-/// let redis = stategraph::Redis::open("redis://localhost:6379").await?;
+#[cfg_attr(live_doctests, doc = "```")]
+#[cfg_attr(not(live_doctests), doc = "```no_run")]
+/// use stategraph::prelude::*;
+///
+/// # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+/// let url = "redis://localhost:6379";
+/// # let url = &std::env::var("STATEGRAPH_REDIS_URL")?;
+/// let database = Redis::open(url).await?;
+///
+/// let store = StoreHandle::new(database);
+/// store.put(["users", "ada"], "drink", "tea").await?;
+/// assert!(store.delete(["users", "ada"], "drink").await?);
 /// # Ok(()) }
 /// ```
 #[derive(Clone)]
