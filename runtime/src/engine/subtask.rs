@@ -13,10 +13,10 @@ use serde::{Serialize, de::DeserializeOwned};
 use tokio::runtime::Handle;
 
 use super::{
-    call::{nesting, scope::PauseReason, task::TaskRef},
+    call::{nesting, task::TaskRef},
     ctx::{
         Ctx, QUESTION,
-        question::{Question, read_answer},
+        question::{Question, read_answer, read_question},
     },
     event::sink::Emitter,
 };
@@ -64,7 +64,7 @@ impl<'a> Subtask<'a> {
         };
         let answer = answer.as_ref().map(read_answer::<Q>).transpose();
         Ok(Some(SkippedQuestion {
-            question: codec::decode("a question", &question).map_err(NodeError::typed)?,
+            question: read_question(&question).map_err(NodeError::typed)?,
             answer: answer.map_err(NodeError::typed)?,
             has_met_others,
         }))
@@ -72,8 +72,7 @@ impl<'a> Subtask<'a> {
 
     /// Pauses for a stored question that is still open. Returns the error to pass on.
     pub(crate) fn wait_for_answer(self) -> NodeError {
-        self.0.pause(PauseReason::Question);
-        NodeError::paused()
+        self.0.wait_for_answer()
     }
 
     /// Returns a function that sets this branch's numbering of calls back to where it is now, so

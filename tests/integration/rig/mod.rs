@@ -11,7 +11,7 @@ use std::{
 };
 
 use serde::{Deserialize, Serialize};
-use stategraph::{Error, HasContext, prelude::*, stream::EventStream};
+use stategraph::{Error, HasContext, checkpoint::Checkpointer, prelude::*, stream::EventStream};
 use tokio::sync::watch;
 
 pub use self::{
@@ -148,6 +148,13 @@ graph! {
 }
 
 pub type Scripted<G> = App<G, HasContext<Script>>;
+
+/// An app that shares nothing with the others but the store, like one in another process.
+pub fn worker(store: &(impl Checkpointer + Clone), script: &Script) -> Scripted<Chain> {
+    Chain::new()
+        .with_checkpointer(store.clone())
+        .with_context(script.clone())
+}
 
 /// `graph` on a memory store of its own.
 pub fn app<G: Graph<Context = Script>>(graph: G, script: &Script) -> Scripted<G> {

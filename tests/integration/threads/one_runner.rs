@@ -8,13 +8,6 @@ use tokio::time::sleep;
 
 use crate::rig::*;
 
-/// An app that shares nothing with the others but the store, like one in another process.
-fn worker(store: &Arc<dyn Checkpointer>, script: &Script) -> Scripted<Chain> {
-    Chain::new()
-        .with_checkpointer(store.clone())
-        .with_context(script.clone())
-}
-
 #[tokio::test]
 async fn a_second_call_waits_is_refused_or_takes_over() {
     on_each_store(async |store| {

@@ -2,14 +2,21 @@
 
 use std::time::Duration;
 
-use stategraph::{StopReason, prelude::*};
+use stategraph::{StopReason, prelude::*, stream::EventStream};
 use tokio::time::sleep;
 
 use crate::rig::*;
 
-fn worker(database: &Memory, script: &Script) -> Scripted<Chain> {
-    let app = Chain::new().with_checkpointer(database.clone());
-    app.with_context(script.clone())
+/// Streams a call on the thread "t", and hurries a shutdown while the reader rests.
+async fn rest_through_a_shutdown(app: &Scripted<Chain>) -> EventStream<Chain> {
+    let shutdown = Control::new();
+    let run = app.thread("t").invoke(input()).control(&shutdown);
+    let mut events = run.stream(StreamMode::UPDATES);
+    events.next().await.unwrap().unwrap();
+    shutdown.hand_over();
+    shutdown.cancel();
+    sleep(Duration::from_secs(2)).await;
+    events
 }
 
 /// A database whose thread "t" was handed over before its first node.
@@ -110,15 +117,9 @@ async fn new_input_goes_on_if_nobody_recovers_the_run_within_a_lease() {
 
 #[tokio::test(start_paused = true)]
 async fn a_resting_reader_does_not_hold_up_a_hand_over() {
-    let (database, shutdown) = (Memory::new(), Control::new());
-    let app = worker(&database, &Script::default());
-    let run = app.thread("t").invoke(input()).control(&shutdown);
-    let mut events = run.stream(StreamMode::UPDATES);
-    events.next().await.unwrap().unwrap();
-    shutdown.hand_over();
-    shutdown.cancel();
+    let database = Memory::new();
+    let events = rest_through_a_shutdown(&worker(&database, &Script::default())).await;
 
-    sleep(Duration::from_secs(2)).await;
     let other = worker(&database, &Script::default());
     assert_eq!(other.recover().await.unwrap().changed(), 1);
     let last = collect(events).await.pop().unwrap();
@@ -170,14 +171,8 @@ async fn a_call_that_is_cancelled_while_it_waits_says_that_nothing_was_stored() 
 
 #[tokio::test(start_paused = true)]
 async fn a_resting_reader_keeps_a_run_that_is_stored_only_at_its_end() {
-    let (database, shutdown) = (Memory::new(), Control::new());
-    let app = worker(&database, &Script::default()).with_durability(Durability::Exit);
-    let run = app.thread("t").invoke(input()).control(&shutdown);
-    let mut events = run.stream(StreamMode::UPDATES);
-    events.next().await.unwrap().unwrap();
-    shutdown.hand_over();
-    shutdown.cancel();
-    sleep(Duration::from_secs(2)).await;
+    let app = app(Chain::new(), &Script::default()).with_durability(Durability::Exit);
+    let events = rest_through_a_shutdown(&app).await;
     collect(events).await;
 
     assert_eq!(app.recover().await.unwrap().changed(), 1);

@@ -13,9 +13,7 @@ use crate::rig::*;
 type ChainThread = Thread<Chain, HasContext<Script>>;
 
 fn guarded(database: &Memory, script: &Script) -> Scripted<Chain> {
-    let app = Chain::new().with_checkpointer(database.clone());
-    app.with_context(script.clone())
-        .with_interrupt_before(ChainNode::B)
+    worker(database, script).with_interrupt_before(ChainNode::B)
 }
 
 /// Drops a stream once `a` has run, before the pause at `b` is reported.

@@ -222,6 +222,12 @@ impl TaskRef {
         });
     }
 
+    /// Pauses for a question that is open, and returns the error that the node passes on.
+    pub(crate) fn wait_for_answer(&self) -> NodeError {
+        self.pause(PauseReason::Question);
+        NodeError::paused()
+    }
+
     /// Turns `error` into one to hand to the node. A schema mismatch is remembered, because the
     /// node may reword it, and it must still fail the call as a mismatch.
     #[cold]

@@ -8,7 +8,6 @@ use super::{
     question::{Question, read_answer},
 };
 use crate::{
-    engine::call::scope::PauseReason,
     error::{Error, NodeError},
     storage::record::{Fact, StoredQuestion},
     util::{codec, codec::Blob, id::random},
@@ -53,10 +52,7 @@ impl<C> Ctx<C> {
             .map_err(|error| self.task.raise(error))?
         {
             Some(answer) => Ok(answer),
-            None => {
-                self.task.pause(PauseReason::Question);
-                Err(NodeError::paused())
-            }
+            None => Err(self.task.wait_for_answer()),
         }
     }
 

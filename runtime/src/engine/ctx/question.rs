@@ -170,7 +170,7 @@ impl<Q> Deref for Asked<Q> {
     }
 }
 
-pub(super) fn read_question<Q: Question>(stored: &Blob) -> Result<Q, Error> {
+pub(in crate::engine) fn read_question<Q: Question>(stored: &Blob) -> Result<Q, Error> {
     codec::decode("a question", stored).map_err(|error| changed("the pending", Q::NAME, error))
 }
 

@@ -236,11 +236,7 @@ impl LogWriter {
         if let Err(error) = &released
             && error.kind() != ErrorKind::TakenOver
         {
-            let claim = Claim {
-                thread: self.thread.clone(),
-                epoch: self.epoch,
-                undoes_release: self.committer.lock().await.has_reported_breakpoint,
-            };
+            let claim = self.claim(self.committer.lock().await.has_reported_breakpoint);
             Box::pin(claim::give_up(&self.checkpointer, claim, self.lease)).await;
         }
         released
@@ -248,15 +244,19 @@ impl LogWriter {
 
     /// Ends the claim as a crash would, without the committer, which a resting run may have locked.
     pub(super) async fn abandon(&self) {
-        let claim = Claim {
-            thread: self.thread.clone(),
-            epoch: self.epoch,
-            undoes_release: false,
-        };
+        let claim = self.claim(false);
         // If this fails, the lease ends with the process.
         _ = claim::end(&*self.checkpointer, &claim, Status::Abandoned).await;
         // The refusal stops the run's tasks.
         self.renew().await;
+    }
+
+    fn claim(&self, undoes_release: bool) -> Claim {
+        Claim {
+            thread: self.thread.clone(),
+            epoch: self.epoch,
+            undoes_release,
+        }
     }
 
     /// Has `callback` called when the claim is found to be lost, whether or not the run is polled.
