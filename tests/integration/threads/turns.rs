@@ -59,3 +59,20 @@ async fn a_refused_call_that_had_to_wait_leaves_the_thread_as_it_was() {
     fails(refused, ErrorKind::UnknownQuestion, "gone");
     assert_eq!(other.status().await.unwrap(), Some(Status::Done));
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_update_that_waits_is_stored_although_the_app_is_cancelled() {
+    let (script, control) = (Script::with(&[("b", Act::Hang)]), Control::new());
+    let app = app(Chain::new(), &script).with_control(&control);
+    let thread = app.thread("t");
+    let running = tokio::spawn(thread.invoke(input()));
+    script.until_begun("b").await;
+    let waiting = tokio::spawn(thread.update(Trace::update().log("edit")).into_future());
+    sleep(Duration::from_secs(1)).await;
+    control.cancel();
+
+    fails(running.await.unwrap(), ErrorKind::Cancelled, "resume");
+    waiting.await.unwrap().unwrap();
+    let state = thread.state().await.unwrap();
+    assert_eq!(state.values().log, ["in", "a", "edit"]);
+}

@@ -64,7 +64,8 @@ impl Control {
     /// [`recover`](crate::App::recover) goes on with it.
     ///
     /// If a step takes too long, [`cancel`](Self::cancel) afterwards. The thread is still handed
-    /// over, and the step's unfinished tasks run again.
+    /// over, and the step's unfinished tasks run again. A [`stop`](Self::stop) on this control
+    /// hands over too.
     pub fn hand_over(&self) {
         self.0.handing_over.store(true, Ordering::Release);
     }
@@ -103,7 +104,7 @@ impl Control {
 }
 
 #[cold]
-pub(crate) fn cancelled() -> Error {
+pub(super) fn cancelled() -> Error {
     Error::new(
         ErrorKind::Cancelled,
         "the run was cancelled; on a thread, `resume` goes on from its last checkpoint",

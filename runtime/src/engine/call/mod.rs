@@ -8,7 +8,7 @@
 //! so nothing here is cleaned up by being dropped. Instead a scope refuses records from a task
 //! whose step has ended.
 
-pub(crate) mod control;
+mod control;
 pub(crate) mod nesting;
 pub(crate) mod scope;
 mod settings;

@@ -6,7 +6,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::queue::QueueTicket;
 use crate::{
-    engine::call::{CallSettings, control::cancelled},
+    engine::call::CallSettings,
     error::{Error, ErrorKind},
     util::backoff::Backoff,
 };
@@ -87,29 +87,22 @@ impl BusyWait {
     }
 
     /// Waits behind this app's other calls on the thread. A call that will not wait goes on at once
-    /// to ask the checkpointer, which alone knows whether the thread is still held.
-    pub(super) async fn for_own_calls(
-        &self,
-        ticket: &mut QueueTicket,
-        settings: &CallSettings,
-    ) -> Result<(), Error> {
+    /// to ask the checkpointer, which alone knows whether the thread is still held. Says whether
+    /// it waited for a call.
+    pub(super) async fn for_own_calls(&self, ticket: &mut QueueTicket) -> Result<bool, Error> {
         let is_at_front = ticket.try_front();
         if !matches!(self.when_busy, WhenBusy::Wait(_)) {
-            return Ok(());
+            return Ok(false);
         }
         if !is_at_front {
             timeout(self.time_left(), ticket.wait_for_front())
                 .await
                 .map_err(|_| busy())?;
-            // The same signal may have ended the call ahead, whose rest this one must not drop.
-            if settings.is_cancelled() {
-                return Err(cancelled());
-            }
         }
         if let Some(pause) = ticket.pause_for_others() {
             sleep(pause.min(self.time_left())).await;
         }
-        Ok(())
+        Ok(!is_at_front)
     }
 
     /// Sleeps until the next look at the head of the thread, which the call with the epoch `holder`
@@ -139,12 +132,9 @@ fn busy() -> Error {
     )
 }
 
-/// Words the `error` of a call that has not claimed its thread, so that its caller knows to send it
-/// again. In a shutdown, only a call that was stored and handed over fails as cancelled.
-pub(super) fn before_claim(error: Error, settings: &CallSettings) -> Error {
-    if error.kind() != ErrorKind::Cancelled {
-        return error;
-    }
+/// The error of a call that is cancelled before its claim, which tells the caller to send it again.
+/// In a shutdown, only a call that was stored and handed over fails as cancelled.
+pub(super) fn cancelled_before_claim(settings: &CallSettings) -> Error {
     if settings.is_cancelled_for_hand_over() {
         return shutting_down();
     }

@@ -62,13 +62,20 @@ impl<S: GraphState> Threads<S> {
         when_busy: WhenBusy,
     ) -> Result<CallOutcome<S>, Error> {
         let settings = &request.settings;
-        let not_begun = |error| busy::before_claim(error, settings);
+        let not_begun = |error: Error| match error.kind() {
+            ErrorKind::Cancelled => busy::cancelled_before_claim(settings),
+            _ => error,
+        };
         let mut wait = BusyWait::new(when_busy);
         let mut ticket = self.queues.join(thread);
-        settings
-            .unless_cancelled(wait.for_own_calls(&mut ticket, settings))
+        let has_waited = settings
+            .unless_cancelled(wait.for_own_calls(&mut ticket))
             .await
             .map_err(not_begun)?;
+        // The same signal may have ended the call ahead, whose rest this one must not drop.
+        if has_waited && settings.is_cancelled() {
+            return Err(busy::cancelled_before_claim(settings));
+        }
         let ticket = Arc::new(ticket);
 
         // Another process may claim the thread while this call loads it. The call then starts over.
@@ -143,7 +150,7 @@ impl<S: GraphState> Threads<S> {
     ) -> Result<u64, Error> {
         let mut wait = BusyWait::new(when_busy);
         let mut ticket = self.queues.join(thread);
-        wait.for_own_calls(&mut ticket, &request.settings).await?;
+        wait.for_own_calls(&mut ticket).await?;
         loop {
             let mut call = self
                 .prepare_when_free(thread, &action, &request, &mut wait)
