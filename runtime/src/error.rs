@@ -83,7 +83,8 @@ pub enum ErrorKind {
     UnknownCheckpoint,
     /// The thread to fork or import into already exists.
     ThreadExists,
-    /// Another call is running on the thread.
+    /// Another call is running on the thread, or is yet to be recovered after a hand-over, or this
+    /// worker is shutting down. Nothing of the call was stored.
     Busy,
     /// Another call took the thread over, or deleted or pruned it, while this one ran or read it.
     TakenOver,
