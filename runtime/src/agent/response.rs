@@ -37,7 +37,7 @@ impl<S: HasMessages, C> TypedResponse<S, C> {
     ) -> Self {
         let ObjectSchema { schema, read } = ObjectSchema::new();
         let description = "Gives your final answer. Call it once, when you are done.";
-        let spec = ToolSpec::new(NAME, description, schema);
+        let spec = ToolSpec::with_schema(NAME, description, schema);
         let accept =
             move |answer, _| ready(Ok(ToolOutput::text("Accepted.").with_update(write(answer))));
         Self::ByTool(Tool::reading(spec, read, accept).ends_run())
@@ -48,7 +48,7 @@ impl<S: HasMessages, C> TypedResponse<S, C> {
     ) -> Self {
         let ObjectSchema { schema, read } = ObjectSchema::new();
         let parse = move |text: &str| read(text).map(&write);
-        Self::Native(ResponseSchema::new(NAME, schema), Box::new(parse))
+        Self::Native(ResponseSchema::with_schema(NAME, schema), Box::new(parse))
     }
 
     /// The response in a reply that calls no tool, or what to tell the model.

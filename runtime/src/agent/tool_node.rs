@@ -219,8 +219,10 @@ impl<S: HasMessages, C: Send + Sync + 'static> ToolNode<S, C> {
         let work = pin!(async {
             argument_object(&call)?;
             let runtime = ToolRuntime::sharing(state, ctx.clone(), call.id());
+            let mut specs = self.tools.iter().map(|tool| &tool.spec);
             let request = ToolRequest {
                 call: call.clone(),
+                spec: specs.find(|spec| spec.name() == call.name()).cloned(),
                 runtime,
                 preface: preface.clone(),
             };

@@ -1,6 +1,6 @@
 //! The blocks that a message is made of.
 
-use std::{fmt, ops::Deref};
+use std::{collections::BTreeMap, fmt, ops::Deref};
 
 use serde::{
     Deserialize, Deserializer, Serialize, Serializer,
@@ -8,11 +8,11 @@ use serde::{
 };
 use serde_json::Value;
 
-use super::{tool_call::ToolCall, vendor::VendorData};
+use super::{file::File, tool_call::ToolCall, vendor::VendorData};
 
 /// One piece of a message's content.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(from = "StoredBlock")]
 #[non_exhaustive]
 pub enum Block {
     /// Plain text.
@@ -25,6 +25,58 @@ pub enum Block {
     Reasoning(Reasoning),
     /// A block that only its vendor understands.
     Vendor(VendorData),
+    /// A document, such as a PDF.
+    File(File),
+}
+
+/// Format 1 has no block for a file, so one is stored as the block of a vendor with this name.
+const FILE_VENDOR: &str = "stategraph.file";
+
+impl Serialize for Block {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        const NAME: &str = "Block";
+        match self {
+            Self::Text(text) => serializer.serialize_newtype_variant(NAME, 0, "text", text),
+            Self::Image(image) => serializer.serialize_newtype_variant(NAME, 1, "image", image),
+            Self::ToolCall(call) => {
+                serializer.serialize_newtype_variant(NAME, 2, "tool_call", call)
+            }
+            Self::Reasoning(reasoning) => {
+                serializer.serialize_newtype_variant(NAME, 3, "reasoning", reasoning)
+            }
+            Self::Vendor(data) => serializer.serialize_newtype_variant(NAME, 4, "vendor", data),
+            Self::File(file) => {
+                let data = BTreeMap::from([(FILE_VENDOR, file)]);
+                serializer.serialize_newtype_variant(NAME, 4, "vendor", &data)
+            }
+        }
+    }
+}
+
+/// A [`Block`] as it is stored.
+#[derive(Deserialize)]
+#[serde(rename = "Block", rename_all = "snake_case")]
+enum StoredBlock {
+    Text(Text),
+    Image(Image),
+    ToolCall(ToolCall),
+    Reasoning(Reasoning),
+    Vendor(VendorData),
+}
+
+impl From<StoredBlock> for Block {
+    fn from(stored: StoredBlock) -> Self {
+        match stored {
+            StoredBlock::Text(text) => Self::Text(text),
+            StoredBlock::Image(image) => Self::Image(image),
+            StoredBlock::ToolCall(call) => Self::ToolCall(call),
+            StoredBlock::Reasoning(reasoning) => Self::Reasoning(reasoning),
+            StoredBlock::Vendor(data) => match data.get(FILE_VENDOR).map(File::deserialize) {
+                Some(Ok(file)) => Self::File(file),
+                _ => Self::Vendor(data),
+            },
+        }
+    }
 }
 
 macro_rules! blocks_from {
@@ -39,7 +91,7 @@ macro_rules! blocks_from {
 
 blocks_from! {
     String => Text, &str => Text, Text => Text,
-    Image => Image, ToolCall => ToolCall, Reasoning => Reasoning
+    Image => Image, File => File, ToolCall => ToolCall, Reasoning => Reasoning
 }
 
 /// The words of a [`Block::Text`], to which it dereferences.

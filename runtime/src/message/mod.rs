@@ -15,8 +15,10 @@
 
 mod chunk;
 mod content;
+mod file;
 mod op;
 pub(crate) mod reducer;
+mod reply;
 mod state;
 mod tool_call;
 mod usage;
@@ -30,7 +32,9 @@ use serde_json::{Map, Value};
 pub use self::{
     chunk::{Delta, MessageChunk},
     content::{Block, Image, MediaSource, Reasoning, Text},
+    file::{File, FileSource},
     op::{IntoMessageOps, MessageOp},
+    reply::FinishReason,
     state::{HasMessages, MessagesState, MessagesStateUpdate},
     tool_call::ToolCall,
     usage::Usage,
@@ -40,6 +44,9 @@ pub use self::{
 /// The metadata key of [`Message::source`]. It is LangChain's, so that a web page written for
 /// LangChain's messages also recognizes this crate's summaries.
 const SOURCE: &str = "lc_source";
+
+/// The metadata key of [`Message::with_cache_breakpoint`].
+const CACHE_BREAKPOINT: &str = "stategraph.cache_breakpoint";
 
 /// Who a message is from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -181,7 +188,7 @@ impl Message {
         self
     }
 
-    /// Adds text, an [`Image`], a [`ToolCall`] or [`Reasoning`] after the blocks so far.
+    /// Adds text, an [`Image`], a [`File`], a [`ToolCall`] or [`Reasoning`] after the others.
     #[must_use]
     pub fn with_block(mut self, block: impl Into<Block>) -> Self {
         self.content.push(block.into());
@@ -207,6 +214,12 @@ impl Message {
     #[must_use]
     pub fn with_source(self, source: impl Into<String>) -> Self {
         self.with_metadata(SOURCE, source.into())
+    }
+
+    /// Asks the provider to cache the request up to and including this message.
+    #[must_use]
+    pub fn with_cache_breakpoint(self) -> Self {
+        self.with_metadata(CACHE_BREAKPOINT, true)
     }
 
     /// Attaches data of your own, which is stored and never sent to a model. `lc_source` and the
@@ -287,6 +300,11 @@ impl Message {
         self.metadata.get(SOURCE)?.as_str()
     }
 
+    /// Whether it is marked [`with_cache_breakpoint`](Self::with_cache_breakpoint).
+    pub fn is_cache_breakpoint(&self) -> bool {
+        self.metadata.contains_key(CACHE_BREAKPOINT)
+    }
+
     /// The data that is stored with the message and never sent to a model.
     pub fn metadata(&self) -> &Map<String, Value> {
         &self.metadata
@@ -315,6 +333,7 @@ impl fmt::Display for Message {
             match block {
                 Block::Text(text) => write!(f, " {text}")?,
                 Block::Image(_) => f.write_str(" [image]")?,
+                Block::File(file) => write!(f, " [{}]", file.name().unwrap_or("file"))?,
                 Block::ToolCall(call) => write!(f, " {}({})", call.name(), call.arguments())?,
                 Block::Reasoning(_) | Block::Vendor(_) => {}
             }

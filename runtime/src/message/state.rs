@@ -23,7 +23,7 @@ pub trait HasMessages: GraphState {
     fn last_text(&self) -> Cow<'_, str> {
         self.messages()
             .last()
-            .map(Message::text)
+            .map(Message::answer)
             .unwrap_or_default()
     }
 

@@ -19,6 +19,7 @@ mod client;
 mod error;
 #[cfg(feature = "openai")]
 mod openai;
+mod order;
 mod reply;
 mod request;
 mod scripted;
@@ -42,13 +43,14 @@ pub use self::openai::{
 pub use self::typed::ChatModelExt;
 pub use self::{
     error::{ModelError, ModelErrorKind},
-    reply::{FinishReason, ModelReply},
+    reply::ModelReply,
     request::{IntoMessages, ModelRequest},
     scripted::ScriptedModel,
     span::trace_chat,
     spec::{ResponseSchema, ToolChoice, ToolSpec},
     transcript::repair_transcript,
 };
+pub use crate::message::FinishReason;
 
 /// A model that continues a conversation. Implement it under
 /// [`#[async_trait]`](macro@crate::async_trait).

@@ -6,24 +6,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{ModelError, ModelErrorKind};
-use crate::message::{IntoMessageOps, Message, MessageOp, Role, ToolCall, Usage};
-
-/// Why the model stopped. To decide whether to run tools, look at the message's calls and not at
-/// this.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum FinishReason {
-    /// It had finished, or wrote a stop sequence.
-    Stop,
-    /// It waits for the results of tools.
-    ToolCalls,
-    /// It reached the token limit or the end of its window.
-    Length,
-    /// It declined, or a content filter stopped it.
-    Refusal,
-    /// Another reason, in the provider's words.
-    Other(String),
-}
+use crate::message::{FinishReason, IntoMessageOps, Message, MessageOp, Role, ToolCall, Usage};
 
 /// A model's message, and why it ends where it does. The setter of an `add_messages` field takes it
 /// as it is.
@@ -36,10 +19,11 @@ pub struct ModelReply {
 }
 
 impl ModelReply {
-    /// A reply that the model finished.
+    /// A reply that the model finished, unless `message` records another reason.
     pub fn new(message: Message) -> Self {
-        let finish_reason = match message.tool_calls().next() {
-            Some(_) => FinishReason::ToolCalls,
+        let finish_reason = match message.finish_reason() {
+            Some(reason) => reason,
+            None if message.tool_calls().next().is_some() => FinishReason::ToolCalls,
             None => FinishReason::Stop,
         };
         Self {
@@ -48,11 +32,13 @@ impl ModelReply {
         }
     }
 
-    /// Sets why the model stopped.
+    /// Sets why the model stopped, and records that in the message.
     #[must_use]
-    pub fn with_finish_reason(mut self, reason: FinishReason) -> Self {
-        self.finish_reason = reason;
-        self
+    pub fn with_finish_reason(self, reason: FinishReason) -> Self {
+        Self {
+            message: self.message.with_finish_reason(reason.clone()),
+            finish_reason: reason,
+        }
     }
 
     /// The message.
@@ -94,7 +80,7 @@ impl ModelReply {
         &self,
         parse: fn(&str) -> serde_json::Result<T>,
     ) -> Result<T, ModelError> {
-        let text = self.text();
+        let text = self.message.answer();
         let problem = match (&self.finish_reason, parse(&text)) {
             (FinishReason::Length, _) => {
                 "the model's answer was cut off; raise `max_tokens`".to_owned()

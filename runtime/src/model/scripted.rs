@@ -153,8 +153,7 @@ async fn stream_reply(reply: ModelReply, pace: Duration) -> ChatResult {
         }
         emit_message(MessageChunk::new(&id, delta)).await;
     }
-    let finish_reason = reply.finish_reason().clone();
-    Ok(ModelReply::new(reply.into_message().with_id(id)).with_finish_reason(finish_reason))
+    Ok(ModelReply::new(reply.into_message().with_id(id)))
 }
 
 fn deltas(block: &Block) -> Vec<Delta> {
@@ -167,7 +166,7 @@ fn deltas(block: &Block) -> Vec<Delta> {
         Block::ToolCall(call) => {
             vec![Delta::tool_call(call.id(), call.name(), call.arguments())]
         }
-        Block::Image(_) | Block::Vendor(_) => Vec::new(),
+        Block::Image(_) | Block::File(_) | Block::Vendor(_) => Vec::new(),
     }
 }
 

@@ -151,6 +151,7 @@ fn part_json(block: &Block) -> Option<Value> {
         }
         // An image's bytes are large and its address may be signed, so both are left out.
         Block::Image(_) => json!({ "type": "image" }),
+        Block::File(_) => json!({ "type": "file" }),
         Block::Vendor(_) => return None,
     })
 }

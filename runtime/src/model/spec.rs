@@ -2,12 +2,15 @@
 
 use serde_json::{Map, Value};
 
+use super::order::note_order;
+
 /// A tool as the model sees it.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ToolSpec {
     name: String,
     description: String,
-    parameters: Value,
+    parameters: Schema,
+    annotations: Map<String, Value>,
 }
 
 impl ToolSpec {
@@ -18,11 +21,28 @@ impl ToolSpec {
         description: impl Into<String>,
         parameters: impl Into<Value>,
     ) -> Self {
+        Self::with_schema(name, description, Schema::new(parameters.into()))
+    }
+
+    pub(crate) fn with_schema(
+        name: impl Into<String>,
+        description: impl Into<String>,
+        parameters: Schema,
+    ) -> Self {
         Self {
             name: name.into(),
             description: description.into(),
-            parameters: with_properties(parameters.into()),
+            parameters,
+            annotations: Map::new(),
         }
+    }
+
+    /// Notes a fact about the tool for middleware, such as MCP's `destructiveHint`. The model does
+    /// not see it.
+    #[must_use]
+    pub fn with_annotation(mut self, name: impl Into<String>, value: impl Into<Value>) -> Self {
+        self.annotations.insert(name.into(), value.into());
+        self
     }
 
     /// The name that calls carry.
@@ -37,17 +57,53 @@ impl ToolSpec {
 
     /// The JSON Schema of the arguments.
     pub fn parameters(&self) -> &Value {
-        &self.parameters
+        &self.parameters.plain
+    }
+
+    /// What [`with_annotation`](Self::with_annotation) noted.
+    pub fn annotations(&self) -> &Map<String, Value> {
+        &self.annotations
+    }
+
+    #[cfg(any(feature = "anthropic", feature = "openai"))]
+    pub(super) fn ordered_parameters(&self) -> Value {
+        self.parameters.ordered()
     }
 }
 
-/// Adds `properties` to the schema of an object. Generators leave that key out when it is empty,
-/// and providers refuse an object without it.
-fn with_properties(mut schema: Value) -> Value {
-    if schema["type"] == "object" && schema.get("properties").is_none() {
-        schema["properties"] = Map::new().into();
+/// A JSON Schema, and what is known of the order of its properties.
+#[derive(Clone, Debug)]
+pub(crate) struct Schema {
+    pub(crate) plain: Value,
+    /// A schema of the same shape that requires the properties in their declared order.
+    pub(crate) declared: Option<Value>,
+}
+
+impl Schema {
+    pub(crate) fn new(mut plain: Value) -> Self {
+        // Generators leave this key out when it is empty, and providers refuse an object without it.
+        if plain["type"] == "object" && plain.get("properties").is_none() {
+            plain["properties"] = Map::new().into();
+        }
+        Self {
+            plain,
+            declared: None,
+        }
     }
-    schema
+
+    /// The schema with its order noted. One that was given as data has the order of `required`.
+    #[allow(dead_code, reason = "only the clients use it")]
+    fn ordered(&self) -> Value {
+        let mut schema = self.plain.clone();
+        note_order(&mut schema, self.declared.as_ref().unwrap_or(&self.plain));
+        schema
+    }
+}
+
+impl PartialEq for Schema {
+    fn eq(&self, other: &Self) -> bool {
+        self.plain == other.plain
+    }
 }
 
 /// Whether the model must call a tool.
@@ -70,15 +126,19 @@ pub enum ToolChoice {
 #[derive(Clone, Debug, PartialEq)]
 pub struct ResponseSchema {
     name: String,
-    schema: Value,
+    schema: Schema,
 }
 
 impl ResponseSchema {
     /// `schema` is the JSON Schema of an object, and `name` tells the model what that is.
     pub fn new(name: impl Into<String>, schema: impl Into<Value>) -> Self {
+        Self::with_schema(name, Schema::new(schema.into()))
+    }
+
+    pub(crate) fn with_schema(name: impl Into<String>, schema: Schema) -> Self {
         Self {
             name: name.into(),
-            schema: with_properties(schema.into()),
+            schema,
         }
     }
 
@@ -89,6 +149,11 @@ impl ResponseSchema {
 
     /// The JSON Schema.
     pub fn schema(&self) -> &Value {
-        &self.schema
+        &self.schema.plain
+    }
+
+    #[cfg(any(feature = "anthropic", feature = "openai"))]
+    pub(super) fn ordered_schema(&self) -> Value {
+        self.schema.ordered()
     }
 }

@@ -4,7 +4,7 @@ use schemars::{JsonSchema, generate::SchemaSettings};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use super::{ChatModel, ModelError, ModelRequest, ResponseSchema};
+use super::{ChatModel, ModelError, ModelRequest, ResponseSchema, spec::Schema};
 
 /// Typed responses from any [`ChatModel`]. Needs the feature `agent`, which brings `schemars`.
 pub trait ChatModelExt: ChatModel {
@@ -33,7 +33,8 @@ pub trait ChatModelExt: ChatModel {
         request: ModelRequest<'_>,
     ) -> impl Future<Output = Result<T, ModelError>> + Send {
         let ObjectSchema { schema, read } = ObjectSchema::<T>::new();
-        let request = request.with_response_schema(ResponseSchema::new(T::schema_name(), schema));
+        let schema = ResponseSchema::with_schema(T::schema_name(), schema);
+        let request = request.with_response_schema(schema);
         async move { self.chat(request).await?.read(read) }
     }
 }
@@ -43,7 +44,7 @@ impl<M: ChatModel + ?Sized> ChatModelExt for M {}
 /// The schema under which a model writes a `T`, and the function that reads it back. The schema is
 /// always that of an object, so any other `T` is wrapped in one.
 pub(crate) struct ObjectSchema<T> {
-    pub(crate) schema: Value,
+    pub(crate) schema: Schema,
     pub(crate) read: fn(&str) -> serde_json::Result<T>,
 }
 
@@ -56,7 +57,8 @@ impl<T: DeserializeOwned + JsonSchema> ObjectSchema<T> {
     pub(crate) fn new() -> Self {
         let schema = schema_of::<T>();
         // A flattened enum has alternatives at its root, which providers refuse too.
-        if schema["type"] == "object" && schema["oneOf"].is_null() && schema["anyOf"].is_null() {
+        let root = &schema.plain;
+        if root["type"] == "object" && root["oneOf"].is_null() && root["anyOf"].is_null() {
             return Self {
                 schema,
                 read: |json| serde_json::from_str(json),
@@ -69,9 +71,19 @@ impl<T: DeserializeOwned + JsonSchema> ObjectSchema<T> {
     }
 }
 
-/// The schema of `T`, with nested types written out, since not every provider follows a `$ref`.
-pub(crate) fn schema_of<T: JsonSchema>() -> Value {
-    let mut settings = SchemaSettings::draft2020_12();
+/// The schema of `T`, and the order in which its fields are declared.
+pub(crate) fn schema_of<T: JsonSchema>() -> Schema {
+    let settings = SchemaSettings::draft2020_12();
+    // The schema for writing a `T` requires even the optional fields, in their declared order.
+    let declared = generate::<T>(settings.clone().for_serialize());
+    Schema {
+        declared: Some(declared),
+        ..Schema::new(generate::<T>(settings))
+    }
+}
+
+/// Nested types are written out, since not every provider follows a `$ref`.
+fn generate<T: JsonSchema>(mut settings: SchemaSettings) -> Value {
     settings.inline_subschemas = true;
     settings.meta_schema = None;
     let mut schema = settings.into_generator().into_root_schema_for::<T>();

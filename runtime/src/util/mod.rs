@@ -21,3 +21,5 @@ pub(crate) mod panic;
 pub(crate) mod remote;
 pub(crate) mod spans;
 pub(crate) mod sync;
+#[cfg(any(feature = "anthropic", feature = "mcp", feature = "openai"))]
+pub(crate) mod token;

@@ -108,7 +108,7 @@ impl TokenCounter for Estimate {
                 Block::ToolCall(call) => {
                     characters += length(call.id()) + length(call.name()) + length(call.arguments())
                 }
-                Block::Image(_) => images += 1,
+                Block::Image(_) | Block::File(_) => images += 1,
                 Block::Vendor(_) => {}
             }
         }

@@ -10,6 +10,7 @@ use serde_json::{Map, Value};
 use crate::{
     agent::{debug::debug_fields, tool::ToolRuntime},
     message::ToolCall,
+    model::ToolSpec,
     util::sync::lock,
 };
 
@@ -17,6 +18,7 @@ use crate::{
 /// it is.
 pub struct ToolRequest<S, C = ()> {
     pub(in crate::agent) call: ToolCall,
+    pub(in crate::agent) spec: Option<Arc<ToolSpec>>,
     pub(in crate::agent) runtime: ToolRuntime<S, C>,
     /// Text that the tool node puts ahead of the result. Clones share it, so it outlives a request
     /// that ends in an error.
@@ -27,6 +29,11 @@ impl<S, C> ToolRequest<S, C> {
     /// The call.
     pub fn call(&self) -> &ToolCall {
         &self.call
+    }
+
+    /// The tool that is called, unless the model made its name up.
+    pub fn spec(&self) -> Option<&ToolSpec> {
+        self.spec.as_deref()
     }
 
     /// The state, and the call's own `Ctx`.
@@ -49,6 +56,7 @@ impl<S, C> Clone for ToolRequest<S, C> {
     fn clone(&self) -> Self {
         Self {
             call: self.call.clone(),
+            spec: self.spec.clone(),
             runtime: self.runtime.clone(),
             preface: self.preface.clone(),
         }

@@ -62,7 +62,7 @@ type Handler<S, C> =
 /// from `#[tool]` functions, and [`new`](Self::new) and [`typed`](Self::typed) at run time. Clones
 /// are cheap.
 pub struct Tool<S: HasMessages = MessagesState, C = ()> {
-    spec: Arc<ToolSpec>,
+    pub(super) spec: Arc<ToolSpec>,
     handler: Arc<Handler<S, C>>,
     ends_run: bool,
 }
@@ -117,7 +117,7 @@ impl<S: HasMessages, C> Tool<S, C> {
         A: DeserializeOwned + JsonSchema,
         F: Future<Output = Result<ToolOutput<S>, NodeError>> + Send + 'static,
     {
-        let spec = ToolSpec::new(name, description, schema_of::<A>());
+        let spec = ToolSpec::with_schema(name, description, schema_of::<A>());
         Self::reading(spec, |json| serde_json::from_str(json), run)
     }
 

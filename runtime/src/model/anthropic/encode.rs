@@ -163,7 +163,7 @@ fn assistant_block(block: &Block, vendor: &str) -> Option<Value> {
             Some(json!({ "type": "thinking", "thinking": text, "signature": signature }))
         }
         Block::Vendor(data) => data.get(vendor).cloned(),
-        Block::Image(_) => None,
+        Block::Image(_) | Block::File(_) => None,
     }
 }
 

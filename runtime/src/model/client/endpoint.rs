@@ -16,7 +16,7 @@ use super::{
     settings::{ClientSettings, ExtraBody, Limits, Provider, misconfigured},
 };
 use crate::{
-    model::{ModelError, ModelRequest, span},
+    model::{ModelError, ModelRequest, order::InOrder, span},
     util::remote::{Secrets, client_for, http_url, with_causes},
 };
 
@@ -90,7 +90,7 @@ impl Endpoint {
     /// The bytes to post for `body`.
     pub fn encode(&self, mut body: Value) -> String {
         overlay(&mut body, &self.extra_body.0);
-        body.to_string()
+        serde_json::to_string(&InOrder(&body)).unwrap_or_default()
     }
 
     /// One attempt. A response that comes back has a status of success.

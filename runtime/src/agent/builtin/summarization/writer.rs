@@ -126,6 +126,10 @@ fn render(message: &Message) -> String {
                 }
                 _ => text += "[an image]",
             },
+            Block::File(file) => match file.name() {
+                Some(name) => text += &format!("[the file {name}]"),
+                None => text += "[a file]",
+            },
             Block::Reasoning(_) | Block::Vendor(_) => {}
         }
     }
