@@ -153,7 +153,7 @@ pub mod stream {
         },
         engine::{
             event::{
-                CustomEvent, MessageEvent, Origin, StreamMode, emit_message, silenced,
+                CustomEvent, MessageEvent, Origin, StreamMode, UsageEvent, emit_message, silenced,
                 withhold_message,
             },
             executor::event::TaskPhase,

@@ -79,6 +79,7 @@ pub struct NodeOptions {
     pub allowed: Allowed,
     pub aliases: Vec<Ident>,
     pub defer: Option<Span>,
+    pub is_silent: bool,
     pub retry: Option<Vec<Setting>>,
     pub timeout: Option<TokenStream>,
     pub cache: Option<Vec<Setting>>,
@@ -95,6 +96,7 @@ impl NodeOptions {
             || self.timeout.is_some()
             || self.cache.is_some()
             || self.on_error.is_some()
+            || self.is_silent
     }
 }
 

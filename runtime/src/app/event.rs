@@ -1,12 +1,17 @@
 //! What a stream carries.
 
-use std::{any::Any, fmt, marker::PhantomData, sync::Arc};
+use std::{
+    any::{Any, TypeId},
+    fmt,
+    marker::PhantomData,
+    sync::Arc,
+};
 
 use super::{CheckpointId, Pause, Values};
 use crate::{
     engine::{
         ctx::question::PendingQuestion,
-        event::{CustomEvent, MessageEvent, NodePath, Origin, sink::GraphEvent},
+        event::{CustomEvent, MessageEvent, NodePath, Origin, UsageEvent, sink::GraphEvent},
         executor::event::{ExecutorEvent, TaskPhase},
         graph::{Graph, NodeName, slot::Slot},
     },
@@ -40,6 +45,8 @@ pub enum Event<G: Graph> {
     Paused(Pause<G>),
     /// The run finished with this state. Nothing follows.
     Done(Values<G::State>),
+    /// The tokens of a call to a model, from any depth.
+    Usage(UsageEvent),
 }
 
 impl<G: Graph> Event<G> {
@@ -101,6 +108,7 @@ impl<G: Graph<State: fmt::Debug + GraphState<Update: fmt::Debug>>> fmt::Debug fo
             Self::Update(event) => event.fmt(f),
             Self::Message(event) => event.fmt(f),
             Self::Custom(event) => event.fmt(f),
+            Self::Usage(event) => event.fmt(f),
             Self::Task(event) => event.fmt(f),
             Self::Checkpoint(event) => event.fmt(f),
             Self::Subgraph(event) => event.fmt(f),
@@ -231,6 +239,15 @@ impl<G: Graph> SubgraphEvent<G> {
     /// again an [`Event::Subgraph`].
     pub fn of<Child: Graph>(&self, slot: Slot<G, Child>) -> Option<Event<Child>> {
         if self.origin().path().nodes().next_back() != Some(slot.name) {
+            return None;
+        }
+        Event::new(self.ancestors.clone(), self.depth + 1, self.event.clone())
+    }
+
+    /// The event as one of a `Child`, if it happened in one. This also finds a graph that a node or
+    /// a tool runs with [`invoke_within`](crate::Runnable::invoke_within), which has no slot.
+    pub fn of_graph<Child: Graph>(&self) -> Option<Event<Child>> {
+        if self.origin().subgraph != Some(TypeId::of::<Child>()) {
             return None;
         }
         Event::new(self.ancestors.clone(), self.depth + 1, self.event.clone())

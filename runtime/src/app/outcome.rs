@@ -9,6 +9,7 @@ use crate::{
     engine::{
         call::scope::PauseReason,
         ctx::question::PendingQuestion,
+        event::UsageByModel,
         executor::Stop,
         graph::{Graph, NodeName},
         thread::call::CallOutcome,
@@ -23,14 +24,29 @@ pub struct Values<S> {
     state: Arc<S>,
     /// For [`Outcome::dropped_questions`].
     dropped: Vec<PendingQuestion>,
+    usage: UsageByModel,
 }
 
 impl<S> Values<S> {
     pub(crate) fn new(state: Arc<S>) -> Self {
+        Self::after(state, UsageByModel::default())
+    }
+
+    /// The result of a run whose models took `usage`.
+    pub(super) fn after(state: Arc<S>, usage: UsageByModel) -> Self {
         Self {
             state,
             dropped: Vec::new(),
+            usage,
         }
+    }
+
+    /// The tokens of the call that ended with `values`, those of its subgraphs and tools included.
+    /// Values that ended no call have none.
+    ///
+    /// Write `Values::usage(&values)`. It is no method, so that it hides none of the state's.
+    pub fn usage(values: &Self) -> &UsageByModel {
+        &values.usage
     }
 
     /// The state itself, which is cloned only if something else still holds it.
@@ -55,6 +71,7 @@ impl<S> Clone for Values<S> {
         Self {
             state: self.state.clone(),
             dropped: self.dropped.clone(),
+            usage: self.usage.clone(),
         }
     }
 }
@@ -108,16 +125,19 @@ pub enum Outcome<G: Graph, T = <G as Graph>::State> {
 impl<G: Graph> Outcome<G> {
     pub(super) fn new(thread: Arc<str>, outcome: CallOutcome<G::State>) -> Result<Self, Error> {
         let dropped = outcome.dropped;
+        let usage = outcome.usage;
         Ok(match outcome.stop {
             Stop::Done => Self::Done(Values {
                 state: outcome.view.values,
                 dropped,
+                usage,
             }),
             Stop::Paused(reason) => Self::Paused(Pause {
                 thread,
                 reason,
                 snapshot: Snapshot::new(outcome.view)?,
                 dropped,
+                usage,
             }),
         })
     }
@@ -135,6 +155,7 @@ impl<G: Graph> Outcome<G> {
             Self::Done(values) => Outcome::Done(Values {
                 state: Arc::new(fields(&values)),
                 dropped: values.dropped,
+                usage: values.usage,
             }),
             Self::Paused(pause) => Outcome::Paused(pause),
         }
@@ -161,6 +182,14 @@ impl<G: Graph, T> Outcome<G, T> {
         }
     }
 
+    /// The tokens of this call, those of its subgraphs and tools included.
+    pub fn usage(&self) -> &UsageByModel {
+        match self {
+            Self::Done(values) => &values.usage,
+            Self::Paused(pause) => &pause.usage,
+        }
+    }
+
     /// The questions that were pending when this call's new input or replay arrived. They can no
     /// longer be answered.
     pub fn dropped_questions(&self) -> &[PendingQuestion] {
@@ -179,12 +208,18 @@ pub struct Pause<G: Graph> {
     reason: PauseReason,
     snapshot: Snapshot<G>,
     dropped: Vec<PendingQuestion>,
+    usage: UsageByModel,
 }
 
 impl<G: Graph> Pause<G> {
     /// Why it paused. If tasks paused for several reasons, a question comes first.
     pub fn reason(&self) -> PauseReason {
         self.reason
+    }
+
+    /// The tokens of the call that paused. The call that resumes counts only its own.
+    pub fn usage(&self) -> &UsageByModel {
+        &self.usage
     }
 
     fn to_error(&self) -> Error {

@@ -164,7 +164,10 @@ fn start<S: GraphState, C: Send + Sync + 'static>(
     input: S::Update,
 ) -> CallFuture<Values<S>> {
     let span = request.open_span(None);
-    let run = Box::pin(async { request.run_alone(input).await.map(Values::new) });
+    let run = Box::pin(async {
+        let (state, usage) = request.run_alone(input).await?;
+        Ok(Values::after(state, usage))
+    });
     within(span, run, |span, ended| {
         record_stop(span, ended.as_ref().map(|_| Stop::Done))
     })

@@ -62,7 +62,11 @@ pub trait Runnable: Graph {
     ) -> BoxFuture<'static, Result<Values<Self::State>, NodeError>> {
         let program = Arc::new(Erased(self.clone()));
         let visit = visit_called(program, input.into_input(), IsContext::same(ctx).clone());
-        Box::pin(async { visit.await.map(|visited| Values::new(visited.state)) })
+        Box::pin(async {
+            visit
+                .await
+                .map(|visited| Values::after(visited.state, visited.usage))
+        })
     }
 
     /// An app that keeps its threads in `checkpointer`. [`Thread`] has an example.

@@ -88,6 +88,7 @@ impl<G: Graph> Stream for EventStream<G> {
                 let event = match queued {
                     QueuedEvent::Custom(event) => Some(Event::Custom(event)),
                     QueuedEvent::Message(event) => Some(Event::Message(event)),
+                    QueuedEvent::Usage(event) => Some(Event::Usage(event)),
                     QueuedEvent::Withheld(_) => None,
                     QueuedEvent::Graph(ancestors, event) => Event::new(ancestors, 0, event),
                 };
@@ -171,10 +172,10 @@ impl Inbox {
             QueuedEvent::Withheld(id) => {
                 self.seen_messages.insert(id.clone());
             }
-            QueuedEvent::Custom(_) => {}
+            QueuedEvent::Custom(_) | QueuedEvent::Usage(_) => {}
             QueuedEvent::Graph(ancestors, event) => {
                 if self.modes.contains(StreamMode::MESSAGES) {
-                    event.each_new_op(&mut |origin, op| self.accept_written_message(origin, op));
+                    event.each_op(&mut |origin, op| self.accept_written_message(origin, op));
                 }
                 if let Some(mode) = event.mode()
                     && !self.modes.contains(mode.needed_at(ancestors.is_empty()))
@@ -187,11 +188,13 @@ impl Inbox {
     }
 
     /// If the reducer operation `op` puts a message that was not streamed, sends that message
-    /// whole.
-    fn accept_written_message(&mut self, origin: &Origin, op: &dyn Any) {
+    /// whole. One without an `origin` was for the stream of an earlier call.
+    fn accept_written_message(&mut self, origin: Option<&Origin>, op: &dyn Any) {
         if let Some(MessageOp::Put(message)) = op.downcast_ref()
+            && origin.is_none_or(|origin| !origin.is_silent)
             && let Some(id) = message.id()
             && self.seen_messages.insert(id.to_owned())
+            && let Some(origin) = origin
         {
             let origin = origin.clone();
             let chunk = MessageChunk::new(id, Delta::Whole(Box::new(message.clone())));

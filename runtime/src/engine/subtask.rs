@@ -18,7 +18,7 @@ use super::{
         Ctx, QUESTION,
         question::{Question, read_answer, read_question},
     },
-    event::sink::Emitter,
+    event::{Meter, sink::Emitter},
 };
 pub(crate) use crate::storage::record::PartKind;
 use crate::{
@@ -144,10 +144,25 @@ pub(crate) fn branch<C>(ctx: &Ctx<C>, place: usize) -> Ctx<C> {
     branch
 }
 
-/// Gives `work`, which is about to be spawned, the stream and the nesting depth of the current
-/// task.
+/// Gives `work`, which is about to be spawned, the stream, the meter and the nesting depth of the
+/// current task.
 pub(crate) fn inherit<F: Future>(work: F) -> impl Future<Output = F::Output> {
-    nesting::inherit(Emitter::scope(Emitter::current(), work))
+    nesting::inherit(Meter::inherit(Emitter::scope(Emitter::current(), work)))
+}
+
+/// Runs the `work` of the tool call with this `id`, so that its events carry that id.
+pub(crate) fn in_tool_call<C, W: FnOnce(Ctx<C>) -> F, F: Future>(
+    mut ctx: Ctx<C>,
+    id: &str,
+    work: W,
+) -> impl Future<Output = F::Output> + use<C, W, F> {
+    // A graph that is not streamed may still feed the stream of the node that called it.
+    let mut emitter = Emitter::current();
+    if let Some(Emitter { origin, .. }) = &mut emitter {
+        origin.tool_calls = origin.tool_calls.join(id);
+        ctx.task.tool_calls = ctx.task.tool_calls.join(id);
+    }
+    Emitter::scope(emitter, work(ctx))
 }
 
 /// The numbered parts of one update, stored one by one. A retry or a resume reads them back. If the

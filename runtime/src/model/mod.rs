@@ -16,7 +16,11 @@
 mod anthropic;
 #[cfg(any(feature = "anthropic", feature = "openai"))]
 mod client;
+pub(crate) mod counted;
 mod error;
+mod extra;
+#[cfg(any(feature = "anthropic", feature = "openai"))]
+mod named;
 #[cfg(feature = "openai")]
 mod openai;
 mod order;
@@ -38,9 +42,12 @@ pub use self::anthropic::{Anthropic, AnthropicBuilder, Thinking};
 #[cfg(feature = "openai")]
 pub use self::openai::{
     MaxTokensField, OpenAi, OpenAiBuilder, OpenAiEmbeddings, OpenAiEmbeddingsBuilder,
+    OpenAiResponses, OpenAiResponsesBuilder,
 };
 #[cfg(feature = "agent")]
 pub use self::typed::ChatModelExt;
+#[cfg(any(feature = "anthropic", feature = "openai"))]
+pub use self::{client::settings::Effort, named::from_name};
 pub use self::{
     error::{ModelError, ModelErrorKind},
     reply::ModelReply,
@@ -50,7 +57,7 @@ pub use self::{
     spec::{ResponseSchema, ToolChoice, ToolSpec},
     transcript::repair_transcript,
 };
-pub use crate::message::FinishReason;
+pub use crate::{engine::event::UsageByModel, message::FinishReason};
 
 /// A model that continues a conversation. Implement it under
 /// [`#[async_trait]`](macro@crate::async_trait).

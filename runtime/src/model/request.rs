@@ -2,7 +2,12 @@
 
 use std::borrow::Cow;
 
-use super::spec::{ResponseSchema, ToolChoice, ToolSpec};
+use serde_json::{Map, Value};
+
+use super::{
+    extra::ExtraBody,
+    spec::{ResponseSchema, ToolChoice, ToolSpec},
+};
 use crate::message::Message;
 
 /// One call to a model. It borrows or owns its messages and tools, as they are given.
@@ -24,6 +29,7 @@ pub struct ModelRequest<'a> {
     response_schema: Option<ResponseSchema>,
     max_tokens: Option<u32>,
     temperature: Option<f64>,
+    pub(super) extra_body: ExtraBody,
 }
 
 impl<'a> ModelRequest<'a> {
@@ -37,6 +43,7 @@ impl<'a> ModelRequest<'a> {
             response_schema: None,
             max_tokens: None,
             temperature: None,
+            extra_body: ExtraBody::default(),
         }
     }
 
@@ -90,6 +97,14 @@ impl<'a> ModelRequest<'a> {
         self
     }
 
+    /// Sets a top-level field of this request's body, over those of the client's `extra_body`. An
+    /// object merges with the client's, null removes the field, and a list of `tools` is added.
+    #[must_use]
+    pub fn with_extra_body(mut self, field: impl Into<String>, value: impl Into<Value>) -> Self {
+        self.extra_body.insert(field.into(), value.into());
+        self
+    }
+
     /// The same request, borrowing from this one: for sending it more than once without copying the
     /// messages.
     pub fn borrowed(&self) -> ModelRequest<'_> {
@@ -99,6 +114,7 @@ impl<'a> ModelRequest<'a> {
             tools: Cow::Borrowed(&self.tools),
             tool_choice: self.tool_choice.clone(),
             response_schema: self.response_schema.clone(),
+            extra_body: self.extra_body.clone(),
             ..*self
         }
     }
@@ -113,6 +129,7 @@ impl<'a> ModelRequest<'a> {
             response_schema: self.response_schema,
             max_tokens: self.max_tokens,
             temperature: self.temperature,
+            extra_body: self.extra_body,
         }
     }
 
@@ -156,6 +173,11 @@ impl<'a> ModelRequest<'a> {
     /// The temperature.
     pub fn temperature(&self) -> Option<f64> {
         self.temperature
+    }
+
+    /// What [`with_extra_body`](Self::with_extra_body) has set.
+    pub fn extra_body(&self) -> &Map<String, Value> {
+        &self.extra_body.0
     }
 }
 

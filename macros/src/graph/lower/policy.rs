@@ -28,9 +28,11 @@ pub fn policy(cx: &Codegen) -> Option<TokenStream> {
         let cache = settings(quote!(Caching), &options.cache);
         let timeout = optional(options.timeout.as_ref());
         let has_handler = options.on_error.is_some();
+        let is_silent = options.is_silent;
         arms.push(quote! {
             #index => #private::Policy {
-                retry: #retry, timeout: #timeout, cache: #cache, has_handler: #has_handler
+                retry: #retry, timeout: #timeout, cache: #cache, has_handler: #has_handler,
+                is_silent: #is_silent
             },
         });
     }

@@ -21,8 +21,8 @@ use crate::{
     },
 };
 
-const OF_NODES: [&str; 9] = [
-    "defer", "retry", "timeout", "cache", "on_error", "input", "output", "alias", "allow",
+const OF_NODES: [&str; 10] = [
+    "defer", "retry", "timeout", "cache", "on_error", "silent", "input", "output", "alias", "allow",
 ];
 const OF_GRAPHS: [&str; 6] = [
     "removed",
@@ -111,6 +111,8 @@ fn option(
     match name {
         "defer" if matches!(attribute.meta, Meta::Path(_)) => options.defer = Some(span),
         "defer" => return Err(Error::new(span, "`#[defer]` takes no arguments")),
+        "silent" if matches!(attribute.meta, Meta::Path(_)) => options.is_silent = true,
+        "silent" => return Err(Error::new(span, "`#[silent]` takes no arguments")),
         "retry" => options.retry = Some(settings::retry(attribute, errors)?),
         "timeout" => options.timeout = Some(settings::timeout(attribute)?),
         "cache" => {

@@ -12,7 +12,7 @@ use serde::Serialize;
 
 use super::Call;
 use crate::{
-    engine::event::{NodePath, Origin},
+    engine::event::{Meter, NodePath, Origin},
     error::{Error, ErrorKind},
     storage::record::{Checkpoint, Fact, Note, PathSegment, journal::Journal},
     util::{
@@ -59,6 +59,8 @@ pub(crate) struct Scope {
     pub(crate) path: Vec<PathSegment>,
     /// The tasks that lead here, outermost first, as events name them.
     pub(crate) origins: Arc<[Origin]>,
+    /// Counts the tokens of its models.
+    pub(crate) meter: Arc<Meter>,
     /// The ids of its tasks derive from this.
     pub(crate) id: u64,
     /// Whether it may be resumed or retried, so that its progress must be recorded.
@@ -98,13 +100,14 @@ pub(crate) struct MetQuestions {
 
 impl Scope {
     /// `run` is the id that the root graph's checkpoints will carry.
-    pub(crate) fn root(call: Arc<Call>, run: u64) -> Self {
+    pub(crate) fn root(call: Arc<Call>, run: u64, meter: Arc<Meter>) -> Self {
         Self {
             is_recorded: call.log.is_some(),
             call,
             parent: None,
             path: Vec::new(),
             origins: Arc::default(),
+            meter,
             id: run,
             live_step: AtomicI64::new(0),
             in_use: AtomicBool::new(true),
@@ -127,7 +130,7 @@ impl Scope {
             path: self.path.iter().cloned().chain([segment]).collect(),
             origins: self.origins.iter().cloned().chain([owner]).collect(),
             is_recorded: self.is_recorded || is_retried,
-            ..Self::root(self.call.clone(), id)
+            ..Self::root(self.call.clone(), id, self.meter.inner())
         }
     }
 

@@ -1,6 +1,7 @@
 //! One task's place in a call, and what the task does through it: notes, keys and pauses.
 
 use std::{
+    any::TypeId,
     mem,
     sync::{Arc, Mutex},
 };
@@ -11,7 +12,7 @@ use super::{
 };
 use crate::{
     engine::event::{
-        Origin, TaskId,
+        Meter, Origin, StreamMode, TaskId, ToolCalls, is_silenced,
         sink::{Emitter, Sink},
     },
     error::{Error, ErrorKind, NodeError},
@@ -44,6 +45,8 @@ pub(crate) struct TaskRef {
     pub(crate) branch: Option<Arc<str>>,
     /// How much of `branch` is that of the tool call in which this lies.
     pub(crate) subtask_length: usize,
+    /// The tool calls in which this lies, also those of the graphs around its own.
+    pub(crate) tool_calls: ToolCalls,
 }
 
 impl TaskRef {
@@ -56,6 +59,7 @@ impl TaskRef {
         run: u64,
         step: i64,
     ) -> Self {
+        let meter = Meter::of_call(sink.is_some());
         let call = Call {
             settings,
             log,
@@ -63,20 +67,23 @@ impl TaskRef {
             journal: Mutex::new(journal),
             breakpoints: Mutex::default(),
         };
-        Self::first(Scope::root(Arc::new(call), run), step)
+        Self::first(Scope::root(Arc::new(call), run, meter), step)
     }
 
     /// The first task of `step` in a subgraph that this task runs. `visit` tells its subgraphs
     /// apart.
-    pub(crate) fn inside(&self, visit: String, step: i64) -> Self {
+    pub(crate) fn inside(&self, visit: String, graph: TypeId, step: i64) -> Self {
         let segment = PathSegment {
             task: self.index,
             visit,
         };
-        Self::first(
-            self.scope.child(self.origin(), segment, self.is_retried),
-            step,
-        )
+        let mut owner = self.origin();
+        owner.is_silent |= is_silenced();
+        owner.subgraph = Some(graph);
+        Self {
+            tool_calls: self.tool_calls.clone(),
+            ..Self::first(self.scope.child(owner, segment, self.is_retried), step)
+        }
     }
 
     fn first(scope: Scope, step: i64) -> Self {
@@ -92,6 +99,7 @@ impl TaskRef {
             is_retried: false,
             branch: None,
             subtask_length: 0,
+            tool_calls: ToolCalls::default(),
         }
     }
 
@@ -123,16 +131,24 @@ impl TaskRef {
             path: self.scope.nodes().join(self.node),
             task: self.id(),
             step: self.step,
+            tool_calls: self.tool_calls.clone(),
+            is_silent: self
+                .scope
+                .origins
+                .last()
+                .is_some_and(|owner| owner.is_silent),
+            subgraph: None,
         }
     }
 
     #[inline]
     pub(crate) fn emitter(&self) -> Option<Emitter> {
-        let sink = self.call().sink.clone()?;
-        Some(Emitter {
-            sink,
-            origin: self.origin(),
-        })
+        let mut sink = self.call().sink.clone()?;
+        let origin = self.origin();
+        if origin.is_silent {
+            sink = sink.without(StreamMode::MESSAGES);
+        }
+        Some(Emitter { sink, origin })
     }
 
     /// Reads what this task has recorded, in this call or an earlier one.

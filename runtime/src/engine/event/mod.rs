@@ -5,14 +5,25 @@ mod mode;
 mod node_events;
 mod origin;
 pub(crate) mod sink;
+mod usage;
 
 use self::sink::{Emitter, QueuedEvent};
+#[cfg(any(feature = "anthropic", feature = "openai"))]
+pub(crate) use self::usage::record_usage;
 pub use self::{
     mode::StreamMode,
-    node_events::{CustomEvent, MessageEvent},
+    node_events::{CustomEvent, MessageEvent, UsageEvent},
     origin::{NodePath, Origin, TaskId},
+    usage::UsageByModel,
 };
-use crate::message::MessageChunk;
+pub(crate) use self::{
+    origin::ToolCalls,
+    usage::{Meter, record_once},
+};
+use crate::{
+    message::{MessageChunk, MessageOp},
+    state::{GraphState, ops},
+};
 
 /// Sends a piece of a message to the readers of [`StreamMode::MESSAGES`], waiting if they are
 /// behind. Outside a streamed run it does nothing.
@@ -27,7 +38,8 @@ pub async fn emit_message(chunk: MessageChunk) {
 }
 
 /// Runs `work` with its pieces of messages kept out of the stream, as a summary or a classification
-/// should be. Custom events still pass.
+/// should be. That includes all messages of a graph that `work` runs. Custom events and usage still
+/// pass, and a message that the node then writes arrives whole.
 pub async fn silenced<F: Future>(work: F) -> F::Output {
     let quiet = |emitter: Emitter| Emitter {
         sink: emitter.sink.without(StreamMode::MESSAGES),
@@ -42,6 +54,27 @@ pub async fn withhold_message(id: impl Into<String>) {
     if let Some(emitter) = message_emitter() {
         emitter.sink.send(QueuedEvent::Withheld(id.into())).await;
     }
+}
+
+/// [`withhold_message`] for each message that `update` writes.
+pub(crate) async fn withhold_written<S: GraphState>(update: &S::Update) {
+    if message_emitter().is_none() {
+        return;
+    }
+    let mut ids = Vec::new();
+    ops::each_op::<S>(update, &mut |op| {
+        if let Some(MessageOp::Put(message)) = op.downcast_ref() {
+            ids.extend(message.id().map(str::to_owned));
+        }
+    });
+    for id in ids {
+        withhold_message(id).await;
+    }
+}
+
+/// Whether the current task has a stream, and keeps its messages out of that.
+pub(crate) fn is_silenced() -> bool {
+    Emitter::current().is_some_and(|emitter| !emitter.sink.wants(StreamMode::MESSAGES))
 }
 
 /// The current task's emitter, if its stream wants messages.

@@ -26,6 +26,8 @@ impl StreamMode {
     pub const CHECKPOINTS: Self = Self(1 << 5);
     /// The chosen values, updates and tasks from inside subgraphs too.
     pub const SUBGRAPHS: Self = Self(1 << 6);
+    /// The tokens of each call to a model, once it has ended. From any depth.
+    pub const USAGE: Self = Self(1 << 7);
 
     /// What a stream must ask for to get this mode's events from the root graph, or from a
     /// subgraph.
@@ -72,6 +74,7 @@ impl fmt::Debug for StreamMode {
             (Self::TASKS, "TASKS"),
             (Self::CHECKPOINTS, "CHECKPOINTS"),
             (Self::SUBGRAPHS, "SUBGRAPHS"),
+            (Self::USAGE, "USAGE"),
         ];
         let chosen: Vec<_> = all
             .into_iter()

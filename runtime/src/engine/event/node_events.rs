@@ -1,4 +1,4 @@
-//! The events that come from inside a node: pieces of messages, and values of its own.
+//! The events that come from inside a node: pieces of messages, usage, and values of its own.
 
 use std::{any::Any, fmt, sync::Arc};
 
@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::Origin;
 use crate::{
     error::{Error, ErrorKind},
-    message::MessageChunk,
+    message::{MessageChunk, Usage},
 };
 
 /// A piece of a message, from a node at any depth.
@@ -26,6 +26,32 @@ impl MessageEvent {
     /// The piece.
     pub fn chunk(&self) -> &MessageChunk {
         &self.chunk
+    }
+}
+
+/// What one call to a model took, from a node at any depth. A call that is retried has one for each
+/// attempt that the provider reported on.
+#[derive(Clone, Debug)]
+pub struct UsageEvent {
+    pub(super) origin: Origin,
+    pub(super) model: Box<str>,
+    pub(super) usage: Usage,
+}
+
+impl UsageEvent {
+    /// The task that it came from.
+    pub fn origin(&self) -> &Origin {
+        &self.origin
+    }
+
+    /// The model, as its provider names it.
+    pub fn model(&self) -> &str {
+        &self.model
+    }
+
+    /// The tokens.
+    pub fn usage(&self) -> Usage {
+        self.usage
     }
 }
 

@@ -1,6 +1,12 @@
 //! Where in a run something happened.
 
-use std::{borrow::Cow, fmt, sync::Arc};
+use std::{
+    any::TypeId,
+    borrow::Cow,
+    fmt,
+    hash::{Hash, Hasher},
+    sync::Arc,
+};
 
 use serde::{Serialize, Serializer};
 
@@ -71,12 +77,47 @@ impl fmt::Debug for TaskId {
     }
 }
 
-/// The task that an event came from.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+/// The ids of the tool calls that something runs in, outermost first.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct ToolCalls(Option<Arc<[String]>>);
+
+impl ToolCalls {
+    fn ids(&self) -> &[String] {
+        self.0.as_deref().unwrap_or_default()
+    }
+
+    pub(crate) fn join(&self, id: &str) -> Self {
+        Self(Some(
+            self.ids().iter().cloned().chain([id.to_owned()]).collect(),
+        ))
+    }
+}
+
+/// The task that an event came from. Two origins are equal if they name the same task.
+#[derive(Clone, Debug)]
 pub struct Origin {
     pub(crate) path: NodePath,
     pub(crate) task: TaskId,
     pub(crate) step: i64,
+    pub(crate) tool_calls: ToolCalls,
+    /// Whether it lies in a graph whose messages stay out of the stream.
+    pub(crate) is_silent: bool,
+    /// For a task that leads to a subgraph, the type of that graph.
+    pub(crate) subgraph: Option<TypeId>,
+}
+
+impl PartialEq for Origin {
+    fn eq(&self, other: &Self) -> bool {
+        self.task == other.task && self.step == other.step && self.path == other.path
+    }
+}
+
+impl Eq for Origin {}
+
+impl Hash for Origin {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        self.task.hash(hasher);
+    }
 }
 
 impl Origin {
@@ -93,5 +134,11 @@ impl Origin {
     /// The step in the task's own graph, numbered like the checkpoint that it leads to.
     pub fn step(&self) -> i64 {
         self.step
+    }
+
+    /// The ids of the tool calls that the event happened in, outermost first. For the tokens of an
+    /// agent that a tool runs, that is the one call of that tool.
+    pub fn tool_call_ids(&self) -> &[String] {
+        self.tool_calls.ids()
     }
 }

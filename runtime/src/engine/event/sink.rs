@@ -5,12 +5,13 @@ use std::{any::Any, sync::Arc};
 use serde::Serialize;
 use tokio::sync::mpsc;
 
-use super::{CustomEvent, MessageEvent, Origin, StreamMode};
+use super::{CustomEvent, MessageEvent, Origin, StreamMode, UsageEvent};
 use crate::limits::STREAM_BUFFER;
 
 pub(crate) enum QueuedEvent {
     Custom(CustomEvent),
     Message(MessageEvent),
+    Usage(UsageEvent),
     /// The id of a message that is about to be written and is not for the stream.
     Withheld(String),
     /// An event of the executor, with the tasks that lead to its subgraph. The root graph's has
@@ -20,9 +21,9 @@ pub(crate) enum QueuedEvent {
 
 /// An executor's event, with the type of its state erased.
 pub(crate) trait GraphEvent: Any + Send + Sync {
-    /// If this event reports what a task has just written, calls `each` with every reducer
-    /// operation in it.
-    fn each_new_op(&self, each: &mut dyn FnMut(&Origin, &dyn Any));
+    /// If this event reports what a task has written, calls `each` with every reducer operation in
+    /// it. The task's origin is left out if an earlier call ran it.
+    fn each_op(&self, each: &mut dyn FnMut(Option<&Origin>, &dyn Any));
 
     /// The mode that a stream must have to get this event, or `None` if every stream gets it.
     fn mode(&self) -> Option<StreamMode>;
@@ -46,7 +47,7 @@ impl Sink {
         self.modes.contains(modes)
     }
 
-    pub(super) fn without(self, modes: StreamMode) -> Self {
+    pub(crate) fn without(self, modes: StreamMode) -> Self {
         Self {
             modes: self.modes.without(modes),
             ..self

@@ -52,14 +52,15 @@ pub(crate) enum ExecutorEvent<S: GraphState> {
 }
 
 impl<S: GraphState> GraphEvent for ExecutorEvent<S> {
-    fn each_new_op(&self, each: &mut dyn FnMut(&Origin, &dyn Any)) {
+    fn each_op(&self, each: &mut dyn FnMut(Option<&Origin>, &dyn Any)) {
         if let Self::Update {
             origin,
             update,
-            earlier: false,
+            earlier,
             ..
         } = self
         {
+            let origin = (!earlier).then_some(origin);
             ops::each_op::<S>(update, &mut |op| each(origin, op));
         }
     }

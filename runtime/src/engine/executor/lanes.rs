@@ -28,6 +28,7 @@ use tokio::{
 
 use super::{attempt::Halt, output::TaskOutput, task::TaskRunner, yield_timer::YieldTimer};
 use crate::{
+    engine::event::Meter,
     engine::{call::nesting, graph::targets::Task},
     error::{Error, ErrorKind},
     state::GraphState,
@@ -99,7 +100,7 @@ impl<S: GraphState> Lanes<S> {
         };
         while self.running.len() < width && self.opened.max(queue.taken.load(Relaxed)) < total {
             let lane = run_lane(queue.clone(), new_runner(), tasks_per_lane);
-            spawn!(self.running, nesting::inherit(lane));
+            spawn!(self.running, nesting::inherit(Meter::inherit(lane)));
             self.opened += 1;
         }
 

@@ -4,7 +4,7 @@
 //! spawn. Sent through `parallel` like any other, it would make a plain step several times slower.
 //! Both ways end a node's execution in `attempt`, so they cannot differ in what it meant.
 
-use std::pin::pin;
+use std::{any::TypeId, pin::pin};
 
 use tokio::task::{coop::consume_budget, yield_now};
 
@@ -24,6 +24,8 @@ use crate::{
 /// A graph with its own copy of the loop.
 pub(crate) trait Program<S: GraphState, C>: Dispatch<S, C> {
     fn run_steps<'a>(&'a self, run: &'a mut GraphRun<S, C>) -> BoxFuture<'a, Result<Stop, Error>>;
+
+    fn graph_type(&self) -> TypeId;
 }
 
 impl<G: Graph> Program<G::State, G::Context> for Erased<G> {
@@ -33,13 +35,18 @@ impl<G: Graph> Program<G::State, G::Context> for Erased<G> {
     ) -> BoxFuture<'a, Result<Stop, Error>> {
         Box::pin(run_steps(&self.0, run))
     }
+
+    fn graph_type(&self) -> TypeId {
+        TypeId::of::<G>()
+    }
 }
 
 impl<S: GraphState, C: Send + Sync + 'static> dyn Program<S, C> {
     /// Runs steps until there is a reason to stop. `run` must be of this graph.
     pub(crate) async fn drive(&self, run: &mut GraphRun<S, C>) -> Result<Stop, Error> {
         run.report_values();
-        let stop = nesting::deeper(self.run_steps(run)).await?;
+        let meter = run.task().scope.meter.clone();
+        let stop = meter.scope(nesting::deeper(self.run_steps(run))).await?;
         if stop == Stop::Done {
             run.report_unfilled_joins();
         }

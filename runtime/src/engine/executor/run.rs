@@ -21,7 +21,7 @@ use crate::{
         batch::{self, Batch},
         call::{Call, scope::PauseReason, task::TaskRef},
         ctx::Ctx,
-        event::StreamMode,
+        event::{StreamMode, UsageByModel},
         graph::{Job, targets::Payload, topology::START},
     },
     error::{Error, NodeError},
@@ -347,6 +347,11 @@ impl<S: GraphState, C: Send + Sync + 'static> GraphRun<S, C> {
         self.position.state().clone()
     }
 
+    /// What its models have taken so far.
+    pub(crate) fn usage(&self) -> UsageByModel {
+        self.position.scope().meter.read()
+    }
+
     /// Whether nothing is left to run.
     pub(crate) fn is_finished(&self) -> bool {
         self.position.tasks().is_empty()
@@ -401,6 +406,11 @@ impl<S: GraphState, C: Send + Sync + 'static> GraphRun<S, C> {
     pub(crate) fn queue_postponed(&mut self) -> Result<(), Error> {
         self.recorder
             .queue_postponed(self.position.state(), &mut self.outbox)
+    }
+
+    /// What a subgraph's nodes have written so far.
+    pub(super) fn writes(&mut self) -> Option<&S::Update> {
+        self.recorder.collected().map(|writes| &*writes)
     }
 
     /// Takes what a finished subgraph's nodes wrote, and the value that it gave to `END`.

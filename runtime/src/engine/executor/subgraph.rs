@@ -8,6 +8,7 @@ use crate::{
         batch::replay,
         call::{nesting, task::TaskRef},
         ctx::{Ctx, answer::QuestionTypes},
+        event::{UsageByModel, withhold_written},
         graph::{Graph, node_types::GraphTypes, targets::Payload},
         migrate::Migration,
     },
@@ -32,6 +33,7 @@ pub struct Visited<S: GraphState> {
     /// What its nodes wrote, without its input.
     pub writes: S::Update,
     pub exit: Option<Payload>,
+    pub usage: UsageByModel,
 }
 
 type Visiting<S> = BoxFuture<'static, Result<Visited<S>, NodeError>>;
@@ -69,6 +71,10 @@ fn visit_program<S: GraphState, C: Send + Sync + 'static>(
     Box::pin(async move {
         let raise = |error| owner.task.raise(error);
         let mut run = prepare(program.clone(), start, &owner, key).map_err(raise)?;
+        // What it wrote before a pause reaches the parent only now, and was for the stream of then.
+        if let Some(earlier) = run.writes() {
+            withhold_written::<S>(earlier).await;
+        }
         let stop = program.drive(&mut run).await;
         // The last events go out even after a failure, whose error then comes first.
         let published = if run.has_events() {
@@ -87,6 +93,7 @@ fn visit_program<S: GraphState, C: Send + Sync + 'static>(
             state: run.state(),
             writes,
             exit,
+            usage: run.usage(),
         })
     })
 }
@@ -121,7 +128,7 @@ fn prepare<S: GraphState, C: Send + Sync + 'static>(
     let step = earlier
         .last()
         .map_or(0, |latest| latest.step.saturating_add(1));
-    let ctx = owner.for_task(owner.task.inside(key, step));
+    let ctx = owner.for_task(owner.task.inside(key, program.graph_type(), step));
     let mut run = GraphRun::new(program, state, ctx, RunRole::Subgraph(collected));
     match earlier.last() {
         Some(latest) => run.resume(latest)?,

@@ -17,7 +17,7 @@ use crate::{
         batch::decode_update,
         call::{Call, task::TaskRef},
         ctx::Ctx,
-        event::sink::Emitter,
+        event::{silenced, sink::Emitter, withhold_written},
         graph::{
             Job,
             policy::Policy,
@@ -110,13 +110,29 @@ impl<S: GraphState, C: Send + Sync + 'static> TaskRunner<S, C> {
         ended
     }
 
-    /// Looks in the cache, then tries the node, and then its error handler.
     async fn run_with_policy(
         &mut self,
         task: &Task,
         output: &mut TaskOutput<S>,
     ) -> Result<(), Halt> {
         let policy = catch("one of its attributes", || self.graph.policy(task.node))?;
+        if !policy.is_silent {
+            return self.follow_policy(task, &policy, output).await;
+        }
+        silenced(Box::pin(self.follow_policy(task, &policy, output))).await?;
+        // The messages need their ids to be withheld.
+        ops::prepare::<S>(&mut output.update);
+        withhold_written::<S>(&output.update).await;
+        Ok(())
+    }
+
+    /// Looks in the cache, then tries the node, and then its error handler.
+    async fn follow_policy(
+        &mut self,
+        task: &Task,
+        policy: &Policy,
+        output: &mut TaskOutput<S>,
+    ) -> Result<(), Halt> {
         let mut cache_miss = None;
         if let Some(caching) = &policy.cache {
             let key = self.graph.cache().digest(&self.cache_key(task)?);
@@ -130,7 +146,7 @@ impl<S: GraphState, C: Send + Sync + 'static> TaskRunner<S, C> {
             cache_miss = Some((key, caching));
         }
 
-        match self.retry(task, &policy, output).await {
+        match self.retry(task, policy, output).await {
             Ok(()) => {}
             Err(Halt::Failed(error)) if policy.has_handler && self.may_handle(&error) => {
                 return self.handle(task, error, output).await;

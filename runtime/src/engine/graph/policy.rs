@@ -1,4 +1,4 @@
-//! What `#[retry]`, `#[timeout]`, `#[cache]` and `#[on_error]` ask for.
+//! What `#[retry]`, `#[timeout]`, `#[cache]`, `#[on_error]` and `#[silent]` ask for.
 
 use std::time::Duration;
 
@@ -14,6 +14,7 @@ pub struct Policy {
     pub timeout: Option<Duration>,
     pub cache: Option<Caching>,
     pub has_handler: bool,
+    pub is_silent: bool,
 }
 
 pub struct Retry {

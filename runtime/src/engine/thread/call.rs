@@ -22,6 +22,7 @@ use crate::{
     engine::{
         call::scope::PauseReason,
         ctx::question::PendingQuestion,
+        event::UsageByModel,
         executor::{GraphRun, Stop},
     },
     error::{Error, ErrorKind},
@@ -42,6 +43,7 @@ pub(crate) struct CallOutcome<S> {
     pub(crate) view: CheckpointView<S>,
     /// The open questions that this call did away with.
     pub(crate) dropped: Vec<PendingQuestion>,
+    pub(crate) usage: UsageByModel,
 }
 
 /// What one look at a thread's head came to.
@@ -129,6 +131,7 @@ impl<S: GraphState> Threads<S> {
         let outcome = stop.and_then(|stop| {
             Ok(CallOutcome {
                 stop,
+                usage: run.usage(),
                 view: self.keep_hot(thread, version, release, &mut run)?,
                 dropped,
             })

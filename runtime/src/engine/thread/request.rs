@@ -8,7 +8,7 @@ use crate::{
     engine::{
         call::{CallSettings, task::TaskRef},
         ctx::Ctx,
-        event::sink::Sink,
+        event::{UsageByModel, sink::Sink},
         executor::{GraphRun, Program, RunRole, Stop, spans},
     },
     error::{Error, ErrorKind},
@@ -56,7 +56,7 @@ impl<S: GraphState, C: Send + Sync + 'static> CallRequest<S, C> {
     }
 
     /// Runs the graph from its default state, and stores nothing.
-    pub(crate) async fn run_alone(self, input: S::Update) -> Result<Arc<S>, Error> {
+    pub(crate) async fn run_alone(self, input: S::Update) -> Result<(Arc<S>, UsageByModel), Error> {
         let ctx = self.root_ctx(None, Journal::default(), random(), 0);
         let state = Tracked::new(Arc::default());
         let mut run = GraphRun::new(self.program.clone(), state, ctx, RunRole::Unstored);
@@ -67,7 +67,7 @@ impl<S: GraphState, C: Send + Sync + 'static> CallRequest<S, C> {
             .await;
         run.deliver().await;
         match stop? {
-            Stop::Done => Ok(run.state()),
+            Stop::Done => Ok((run.state(), run.usage())),
             Stop::Paused(_) => Err(paused_without_thread(&lock(&run.call().journal))),
         }
     }

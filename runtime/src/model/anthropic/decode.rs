@@ -20,13 +20,15 @@ use crate::{
 };
 
 /// A stored key of a message's metadata.
-const CITATIONS: &str = "stategraph.citations";
+const STOP_DETAILS: &str = "stategraph.stop_details";
 
 /// Reads the events of Anthropic's Messages API, which sends a reply block by block.
 #[derive(Default)]
 pub(super) struct MessagesDecoder {
     /// The place in the draft of the block with each index.
     parts: HashMap<Option<u64>, usize>,
+    /// The input with which a call began, by its place. It counts if no delta brings another.
+    inputs: Vec<(usize, String)>,
     counts: TokenCounts,
     stopped: bool,
 }
@@ -39,14 +41,18 @@ struct TokenCounts {
     cache_read: u64,
     cache_creation: u64,
     output: u64,
+    thinking: u64,
 }
 
 impl Decoder for MessagesDecoder {
     fn event(&mut self, event: &Value, draft: &mut Draft<'_>) -> Result<(), ModelError> {
         match event["type"].as_str().unwrap_or_default() {
-            "message_start" => self.update_usage(&event["message"]["usage"], draft),
+            "message_start" => {
+                draft.identify(&event["message"]);
+                self.update_usage(&event["message"]["usage"], draft);
+            }
             "content_block_start" => {
-                let part = open_block(&event["content_block"], draft)?;
+                let part = self.open_block(&event["content_block"], draft)?;
                 self.parts.insert(event["index"].as_u64(), part);
             }
             "content_block_delta" => {
@@ -71,8 +77,9 @@ impl Decoder for MessagesDecoder {
             return Err(invalid(format!("the reply holds no message: {reply}")));
         };
         for block in blocks {
-            open_block(block, draft)?;
+            self.open_block(block, draft)?;
         }
+        draft.identify(reply);
         read_stop_reason(reply, draft);
         self.update_usage(&reply["usage"], draft);
         Ok(())
@@ -83,6 +90,28 @@ impl Decoder for MessagesDecoder {
             ReplyProgress::Ended
         } else {
             ReplyProgress::Unfinished
+        }
+    }
+
+    fn finish(self, draft: &mut Draft<'_>) {
+        for (part, input) in self.inputs {
+            if draft.parts()[part].text.is_empty() {
+                draft.append(part, &input);
+            }
+        }
+        // Blocks come one after another, so a call that another block follows is finished, even
+        // with no JSON.
+        for place in 0..draft.parts().len().saturating_sub(1) {
+            let part = &draft.parts()[place];
+            let is_restated = draft.parts()[place + 1..]
+                .iter()
+                .any(|later| part.is_stated_by(later));
+            if matches!(part.kind, DraftPartKind::Call { .. })
+                && part.text.is_empty()
+                && !is_restated
+            {
+                draft.append(place, "{}");
+            }
         }
     }
 }
@@ -98,42 +127,54 @@ impl MessagesDecoder {
         update(&mut counts.cache_read, "cache_read_input_tokens");
         update(&mut counts.cache_creation, "cache_creation_input_tokens");
         update(&mut counts.output, "output_tokens");
+        let thinking = usage["output_tokens_details"]["thinking_tokens"].as_u64();
+        counts.thinking = thinking.unwrap_or(counts.thinking);
         // Anthropic's `input_tokens` leaves out the cached tokens, and ours includes them.
         let cached = counts.cache_read.saturating_add(counts.cache_creation);
         draft.usage = Some(Usage {
             cache_read_tokens: counts.cache_read,
             cache_write_tokens: counts.cache_creation,
+            reasoning_tokens: counts.thinking,
             ..Usage::new(counts.input.saturating_add(cached), counts.output)
         });
     }
-}
 
-/// Starts a part with whatever `block` holds already, which is all of it in a reply that is not
-/// streamed.
-fn open_block(block: &Value, draft: &mut Draft<'_>) -> Result<usize, ModelError> {
-    let part = match block["type"].as_str().unwrap_or_default() {
-        "text" => draft.open(DraftPartKind::Text)?,
-        "thinking" => draft.open(DraftPartKind::Reasoning)?,
-        "tool_use" => draft.open_call(
-            non_empty(&block["id"]),
-            block["name"].as_str().unwrap_or_default(),
-        )?,
-        _ => {
-            let fields = block
-                .as_object()
-                .ok_or_else(|| invalid(format!("a block is not an object: {block}")))?;
-            let part = draft.open(DraftPartKind::Vendor)?;
-            draft.opaque_of(part).clone_from(fields);
-            return Ok(part);
-        }
-    };
-    // In a stream, `{}` only holds the place of what the deltas bring.
-    let input = &block["input"];
-    if !input.is_null() && *input != json!({}) {
-        draft.append(part, &input.to_string());
+    /// Starts a part with whatever `block` holds already, which is all of it in a reply that is not
+    /// streamed.
+    fn open_block(&mut self, block: &Value, draft: &mut Draft<'_>) -> Result<usize, ModelError> {
+        let part = match block["type"].as_str().unwrap_or_default() {
+            "text" => draft.open(DraftPartKind::Text)?,
+            "thinking" => draft.open(DraftPartKind::Reasoning)?,
+            "tool_use" => self.open_call(block, draft)?,
+            _ => {
+                let fields = block
+                    .as_object()
+                    .ok_or_else(|| invalid(format!("a block is not an object: {block}")))?;
+                let part = draft.open(DraftPartKind::Vendor)?;
+                draft.opaque_of(part).clone_from(fields);
+                return Ok(part);
+            }
+        };
+        extend_block(part, block, draft);
+        Ok(part)
     }
-    extend_block(part, block, draft);
-    Ok(part)
+
+    fn open_call(&mut self, block: &Value, draft: &mut Draft<'_>) -> Result<usize, ModelError> {
+        let part = draft.open_call(non_empty(&block["id"]))?;
+        draft.name_call(part, block["name"].as_str().unwrap_or_default());
+        // In a stream, `{}` only holds the place of what the deltas bring.
+        let input = &block["input"];
+        if !input.is_null() && *input != json!({}) {
+            self.inputs.push((part, input.to_string()));
+        }
+        // A call that the provider's code execution made must go back with its caller.
+        if block["caller"].is_object() && block["caller"]["type"] != "direct" {
+            draft
+                .opaque_of(part)
+                .insert("caller".into(), block["caller"].clone());
+        }
+        Ok(part)
+    }
 }
 
 /// Adds the text, signature and citations of `delta` to a part. `delta` may also be a whole block,
@@ -142,7 +183,7 @@ fn extend_block(part: usize, delta: &Value, draft: &mut Draft<'_>) {
     let field = match draft.parts()[part].kind {
         DraftPartKind::Text => "text",
         DraftPartKind::Reasoning => "thinking",
-        DraftPartKind::Call { .. } | DraftPartKind::Vendor => "partial_json",
+        _ => "partial_json",
     };
     draft.append(part, delta[field].as_str().unwrap_or_default());
     if let Some(piece) = non_empty(&delta["signature"]) {
@@ -152,31 +193,21 @@ fn extend_block(part: usize, delta: &Value, draft: &mut Draft<'_>) {
         }
     }
     for citation in elements(&delta["citations"]).chain(delta.get("citation")) {
-        let entry = draft.metadata.entry(CITATIONS);
-        if let Value::Array(citations) = entry.or_insert_with(|| json!([])) {
-            citations.push(citation.clone());
-        }
+        draft.add_citation(citation);
     }
 }
 
-/// Takes in the reason why the model stopped, if `ending` has one.
+/// Takes in why the model stopped and where its code ran, if `ending` says so.
 fn read_stop_reason(ending: &Value, draft: &mut Draft<'_>) {
-    let Some(reason) = non_empty(&ending["stop_reason"]) else {
-        return;
-    };
-    // Blocks come one after another, so a call that another block follows is finished, even with no
-    // JSON.
-    for place in 0..draft.parts().len().saturating_sub(1) {
-        let part = &draft.parts()[place];
-        if matches!(part.kind, DraftPartKind::Call { .. }) && part.text.is_empty() {
-            draft.append(place, "{}");
-        }
+    if let Some(reason) = non_empty(&ending["stop_reason"]) {
+        draft.finish_reason = Some(FinishReason::named(reason));
     }
-    draft.finish_reason = Some(match reason {
-        "end_turn" | "stop_sequence" => FinishReason::Stop,
-        "tool_use" => FinishReason::ToolCalls,
-        "max_tokens" | "model_context_window_exceeded" => FinishReason::Length,
-        "refusal" => FinishReason::Refusal,
-        other => FinishReason::Other(other.to_owned()),
-    });
+    if ending["stop_details"].is_object() {
+        draft
+            .metadata
+            .insert(STOP_DETAILS.into(), ending["stop_details"].clone());
+    }
+    if let Some(id) = non_empty(&ending["container"]["id"]) {
+        draft.opaque.insert("container".into(), id.into());
+    }
 }

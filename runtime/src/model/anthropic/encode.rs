@@ -1,210 +1,296 @@
-//! Writes a Messages request.
+//! Writes a Messages request, in a form that the named model accepts.
 
+use reqwest::header::{HeaderMap, HeaderValue};
 use serde_json::{Value, json};
 
+use super::{
+    decode::MessagesDecoder,
+    turns::{self, Turn, cache_control, is_thinking, text_block},
+};
 use crate::{
-    message::{Block, MediaSource, Message, Role},
+    message::Role,
     model::{
-        ModelRequest, ToolChoice, ToolSpec,
-        client::{exchange::ChatClient, names::wire_name, non_empty, schema},
-        repair_transcript,
+        ToolChoice, ToolSpec,
+        client::{exchange::Protocol, family, names::wire_name, outgoing::Outgoing, schema},
     },
 };
 
-/// Stands in for the user's first turn, which the API needs and trimming can remove.
-const OPENING: &str = "(The conversation continues.)";
+/// The beta under which the server drops thinking that no longer fits its conversation.
+pub(super) const BINDING_BETA: &str = "thinking-binding-controls-2026-08-01";
+pub(super) const BETA_HEADER: &str = "anthropic-beta";
+const MAX_CACHE_BREAKPOINTS: usize = 4;
+
+// The first versions of Claude that have each rule.
+const HAS_STRUCTURED_OUTPUT: family::Version = (4, 1);
+const REFUSES_BUDGET_AND_SAMPLING: family::Version = (4, 7);
+const BINDS_THINKING: family::Version = (5, 1);
 
 /// Whether an Anthropic model thinks before it answers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Thinking {
-    /// It does not.
+    /// It does not. The newest models always think, and refuse this.
     Disabled,
     /// It decides for itself.
     Adaptive,
     /// It does, for up to this many tokens: at least 1,024, and fewer than `max_tokens`. A request
     /// that forces a tool call, or whose own `max_tokens` leaves no room, is sent with thinking
-    /// disabled.
+    /// disabled. Claude 4.7 and later take no budget, and get [`Adaptive`](Self::Adaptive).
     Budget(u32),
 }
 
-/// `request` always has a `max_tokens`, because the builder gives the client a default.
-pub(super) fn body(
-    client: &ChatClient,
-    request: &ModelRequest<'_>,
-    mut thinking: Option<Thinking>,
-) -> Value {
-    let max_tokens = request.max_tokens();
-    let stream = !client.settings.unstreamed;
-    let mut body = json!({ "model": client.model, "max_tokens": max_tokens, "stream": stream });
-    body["messages"] = turns(request.messages(), &client.vendor);
-    if let Some(system) = system(request) {
-        body["system"] = system.into();
+/// The Messages API, with the settings that only it has.
+#[derive(Clone, Debug)]
+pub(super) struct Messages {
+    pub thinking: Option<Thinking>,
+    pub caches_prompts: bool,
+    /// The user's betas and [`BINDING_BETA`].
+    pub betas: HeaderValue,
+}
+
+impl Protocol for Messages {
+    const PROVIDER: &str = "anthropic";
+
+    type Decoder = MessagesDecoder;
+
+    /// The request always has a `max_tokens`, because the builder gives the client a default.
+    fn body(&self, outgoing: &Outgoing<'_>) -> Value {
+        let request = outgoing.request;
+        let claude = family::version(outgoing.model, "claude");
+        let stream = !outgoing.settings.unstreamed;
+        let mut body = json!({ "model": outgoing.model, "max_tokens": request.max_tokens(), "stream": stream });
+        let mut system = system(outgoing);
+        let mut turns = turns::of(outgoing);
+
+        let thinking = self.add_thinking(&mut body, &mut turns, outgoing);
+        let thinks = !matches!(thinking, None | Some(Thinking::Disabled));
+        if let Some(temperature) = request.temperature() {
+            if thinks || claude >= Some(REFUSES_BUDGET_AND_SAMPLING) {
+                outgoing.warn(
+                    "`temperature` is left out, because Claude refuses it while it thinks, and always \
+                     from 4.7 on",
+                );
+            } else {
+                body["temperature"] = temperature.into();
+            }
+        }
+        if let Some(effort) = outgoing.settings.effort {
+            body["output_config"]["effort"] = effort.name().into();
+        }
+        add_response_schema(&mut body, &mut system, outgoing);
+        if outgoing.has_tool_choice() {
+            body["tools"] = request.tools().iter().map(tool).collect();
+            body["tool_choice"] = tool_choice(&mut system, outgoing);
+        }
+        if let Some(container) = turns::container(outgoing) {
+            body["container"] = container.into();
+        }
+
+        let takes_prefill = !thinks && request.response_schema().is_none();
+        turns::end(&mut turns, takes_prefill, outgoing);
+        self.add_caching(&mut body, &mut system, &mut turns, outgoing);
+        if !system.is_empty() {
+            body["system"] = joined_if_plain(system);
+        }
+        body["messages"] = turns.into_iter().map(Turn::into_json).collect();
+        body
     }
-    let forces_tool = matches!(
-        request.tool_choice(),
-        ToolChoice::Required | ToolChoice::Tool(_)
-    );
-    if let Some(Thinking::Budget(tokens)) = thinking
-        && (forces_tool || max_tokens.is_some_and(|limit| tokens >= limit))
-    {
-        thinking = Some(Thinking::Disabled);
+
+    fn headers(&self, body: &Value) -> HeaderMap {
+        let mut headers = HeaderMap::new();
+        if body["thinking"]["block_binding"].is_object() {
+            headers.insert(BETA_HEADER, self.betas.clone());
+        }
+        headers
     }
-    if let Some(thinking) = thinking {
-        body["thinking"] = match thinking {
+}
+
+impl Messages {
+    /// Sets how the model thinks in this request, and returns that.
+    fn add_thinking(
+        &self,
+        body: &mut Value,
+        turns: &mut [Turn],
+        outgoing: &Outgoing<'_>,
+    ) -> Option<Thinking> {
+        let mut thinking = match self.thinking {
+            Some(Thinking::Budget(tokens)) => Some(within_budget(tokens, turns, outgoing)),
+            other => other,
+        };
+        // These models refuse thinking once anything before it has changed, as a summary or a new
+        // prompt changes it. Only in the adaptive mode can the server drop just what no longer fits.
+        let mut is_bound = family::version(outgoing.model, "claude") >= Some(BINDS_THINKING)
+            && turns.iter().any(|turn| turn.blocks.iter().any(is_thinking));
+        if is_bound && thinking == Some(Thinking::Disabled) {
+            for turn in turns {
+                turn.blocks.retain(|block| !is_thinking(block));
+            }
+            is_bound = false;
+        } else if is_bound {
+            thinking = Some(Thinking::Adaptive);
+        }
+        body["thinking"] = match thinking? {
             Thinking::Disabled => json!({ "type": "disabled" }),
             Thinking::Adaptive => json!({ "type": "adaptive" }),
             Thinking::Budget(tokens) => json!({ "type": "enabled", "budget_tokens": tokens }),
         };
+        if is_bound {
+            body["thinking"]["block_binding"] = json!({ "prefix_mismatch_behavior": "drop_block" });
+        }
+        thinking
     }
-    // The API refuses a temperature for a model that thinks.
-    if let (Some(temperature), None | Some(Thinking::Disabled)) = (request.temperature(), thinking)
+
+    /// Turns automatic caching on if that was asked for, and keeps the breakpoints within the limit.
+    fn add_caching(
+        &self,
+        body: &mut Value,
+        system: &mut [Value],
+        turns: &mut [Turn],
+        outgoing: &Outgoing<'_>,
+    ) {
+        let mut room = MAX_CACHE_BREAKPOINTS;
+        if self.caches_prompts {
+            body["cache_control"] = cache_control();
+            room -= 1;
+        }
+        let blocks = turns.iter_mut().flat_map(|turn| &mut turn.blocks);
+        for block in system.iter_mut().chain(blocks).rev() {
+            let Some(fields) = block.as_object_mut() else {
+                continue;
+            };
+            if !fields.contains_key("cache_control") {
+                continue;
+            }
+            if room == 0 {
+                fields.remove("cache_control");
+                outgoing.warn("the earliest cache breakpoints are left out, because a request may have only four");
+            }
+            room = room.saturating_sub(1);
+        }
+        // The tools and instructions are the same in other conversations, which can then share them.
+        if let Some(last) = system
+            .last_mut()
+            .filter(|_| self.caches_prompts && room > 0)
+        {
+            last["cache_control"] = cache_control();
+        }
+    }
+}
+
+/// What becomes of a thinking budget of `tokens` in this request.
+fn within_budget(tokens: u32, turns: &[Turn], outgoing: &Outgoing<'_>) -> Thinking {
+    if family::version(outgoing.model, "claude") >= Some(REFUSES_BUDGET_AND_SAMPLING) {
+        outgoing.warn(
+            "the thinking budget is left out, because this model takes none; set its `effort`",
+        );
+        return Thinking::Adaptive;
+    }
+    let request = outgoing.request;
+    let forces_tool = matches!(
+        request.tool_choice(),
+        ToolChoice::Required | ToolChoice::Tool(_)
+    );
+    let has_no_room = request.max_tokens().is_some_and(|limit| tokens >= limit);
+    if forces_tool || has_no_room || turns::began_without_thinking(turns) {
+        outgoing.warn(
+            "thinking is disabled for a request that forces a tool, has too small a `max_tokens`, or \
+             goes on with a turn that began without thinking",
+        );
+        return Thinking::Disabled;
+    }
+    Thinking::Budget(tokens)
+}
+
+/// Has the server enforce the response's schema if it can, and otherwise tells the model of it.
+fn add_response_schema(body: &mut Value, system: &mut Vec<Value>, outgoing: &Outgoing<'_>) {
+    let Some(output) = outgoing.request.response_schema() else {
+        return;
+    };
+    let given = output.ordered_schema();
+    let claude = family::version(outgoing.model, "claude");
+    let is_supported = claude.is_none_or(|version| version >= HAS_STRUCTURED_OUTPUT);
+    if is_supported
+        && !schema::is_recursive(&given)
+        && let Some(schema) = schema::strict(&given)
     {
-        body["temperature"] = temperature.into();
+        body["output_config"]["format"] = json!({ "type": "json_schema", "schema": schema });
+        return;
     }
-    if let Some(output) = request.response_schema() {
-        let schema = schema::strict(output.schema()).unwrap_or_else(|| output.schema().clone());
-        body["output_config"] = json!({ "format": { "type": "json_schema", "schema": schema } });
-    }
-    if !request.tools().is_empty() {
-        body["tools"] = request.tools().iter().map(tool).collect();
-        body["tool_choice"] = match request.tool_choice() {
-            ToolChoice::Auto => json!({ "type": "auto" }),
-            ToolChoice::None => json!({ "type": "none" }),
-            ToolChoice::Required => json!({ "type": "any" }),
-            ToolChoice::Tool(name) => json!({ "type": "tool", "name": wire_name(name) }),
-        };
-    }
-    body
+    outgoing.warn(
+        "the response's schema is given as an instruction and is not enforced, because it has a map, \
+         a tuple, a free value or a recursion, or because the model is too old",
+    );
+    system.push(text_block(&format!(
+        "Give your final answer as bare JSON that fits this schema, with no other text and no code \
+         fence: {}",
+        schema::in_words(&given)
+    )));
 }
 
 fn tool(spec: &ToolSpec) -> Value {
     json!({
         "name": wire_name(spec.name()),
         "description": spec.description(),
-        "input_schema": schema::of_arguments(spec.parameters()),
+        "input_schema": schema::of_arguments(spec),
     })
 }
 
+/// The choice of tool. A model that cannot be forced to one is told to call it.
+fn tool_choice(system: &mut Vec<Value>, outgoing: &Outgoing<'_>) -> Value {
+    let (forced, wanted) = match outgoing.request.tool_choice() {
+        ToolChoice::Auto => return json!({ "type": "auto" }),
+        ToolChoice::None => return json!({ "type": "none" }),
+        ToolChoice::Required => (json!({ "type": "any" }), "one of your tools".to_owned()),
+        ToolChoice::Tool(name) => {
+            let name = wire_name(name);
+            (
+                json!({ "type": "tool", "name": name }),
+                format!("the tool `{name}`"),
+            )
+        }
+    };
+    if !family::refuses_forced_tool(outgoing.model) {
+        return forced;
+    }
+    outgoing.warn("the tool choice is given as an instruction, because this model refuses to be forced to a tool");
+    system.push(text_block(&format!(
+        "Every reply of yours must call {wanted}."
+    )));
+    json!({ "type": "auto" })
+}
+
 /// The request's prompt, then every system message.
-fn system(request: &ModelRequest<'_>) -> Option<String> {
-    let mut texts = Vec::from_iter(request.system_prompt().map(Into::into));
-    for message in request.messages() {
+fn system(outgoing: &Outgoing<'_>) -> Vec<Value> {
+    let prompt = outgoing.request.system_prompt();
+    let mut blocks = Vec::from_iter(prompt.map(text_block));
+    for message in outgoing.request.messages() {
         if message.role() == Role::System {
-            texts.push(message.text());
+            let mut block = text_block(&outgoing.instructions_in(message));
+            if message.is_cache_breakpoint() {
+                block["cache_control"] = cache_control();
+            }
+            blocks.push(block);
         }
     }
-    texts.retain(|text| !is_blank(text));
-    (!texts.is_empty()).then(|| texts.join("\n\n"))
-}
-
-/// The conversation as turns that alternate, starting with the user's. Neighbouring messages of one
-/// role become one turn. Results come right after their calls, so they lead their turn, as the API
-/// requires.
-fn turns(messages: &[Message], vendor: &str) -> Value {
-    let mut turns: Vec<(&str, Vec<Value>)> = vec![("user", Vec::new())];
-    for message in repair_transcript(messages) {
-        let (role, blocks) = match message.role() {
-            Role::System => continue,
-            Role::User => ("user", contents(&message)),
-            Role::Tool => ("user", vec![result(&message)]),
-            Role::Assistant => ("assistant", assistant(&message, vendor)),
-        };
-        match turns.last_mut() {
-            Some((last_role, earlier)) if *last_role == role => earlier.extend(blocks),
-            _ if blocks.is_empty() => {}
-            _ => turns.push((role, blocks)),
-        }
-    }
-    if turns[0].1.is_empty() {
-        turns[0].1.push(json!({ "type": "text", "text": OPENING }));
-    }
-    // The model continues a final turn of its own, which therefore may not end in white space.
-    if let Some(("assistant", blocks)) = turns.last_mut()
-        && let Some(Value::String(text)) = blocks.last_mut().and_then(|block| block.get_mut("text"))
-    {
-        text.truncate(text.trim_end().len());
-    }
-    turns
-        .into_iter()
-        .map(|(role, blocks)| json!({ "role": role, "content": blocks }))
-        .collect()
-}
-
-fn assistant(message: &Message, vendor: &str) -> Vec<Value> {
-    let mut blocks: Vec<_> = message
-        .blocks()
-        .iter()
-        .filter_map(|block| assistant_block(block, vendor))
-        .collect();
-    // Thinking that led to nothing, as at the token limit, may not end a turn.
-    while let Some(last) = blocks.last()
-        && (last["type"] == "thinking" || last["type"] == "redacted_thinking")
-    {
-        blocks.pop();
-    }
+    blocks.retain(|block| {
+        block["text"]
+            .as_str()
+            .is_some_and(|text| !text.trim().is_empty())
+    });
     blocks
 }
 
-fn assistant_block(block: &Block, vendor: &str) -> Option<Value> {
-    match block {
-        Block::Text(_) => content(block),
-        Block::ToolCall(call) => Some(json!({
-            "type": "tool_use",
-            "id": wire_name(call.id()),
-            "name": wire_name(call.name()),
-            "input": serde_json::from_str(call.arguments()).unwrap_or_else(|_| json!({})),
-        })),
-        // Reasoning without a signature is another vendor's or was cut off, and the API would
-        // refuse it.
-        Block::Reasoning(reasoning) => {
-            let signature = non_empty(&reasoning.vendor().get(vendor)?["signature"])?;
-            let text = reasoning.text();
-            Some(json!({ "type": "thinking", "thinking": text, "signature": signature }))
-        }
-        Block::Vendor(data) => data.get(vendor).cloned(),
-        Block::Image(_) | Block::File(_) => None,
+/// The instructions as one text, unless they hold a cache breakpoint.
+fn joined_if_plain(system: Vec<Value>) -> Value {
+    if system
+        .iter()
+        .any(|block| block.get("cache_control").is_some())
+    {
+        return system.into();
     }
-}
-
-fn result(message: &Message) -> Value {
-    let id = wire_name(message.tool_call_id().unwrap_or_default());
-    let mut result = json!({ "type": "tool_result", "tool_use_id": id });
-    let mut blocks = contents(message);
-    if message.is_error() {
-        result["is_error"] = true.into();
-        if blocks.is_empty() {
-            blocks.push(json!({ "type": "text", "text": "The tool failed." }));
-        }
-    }
-    if !blocks.is_empty() {
-        result["content"] = blocks.into();
-    }
-    result
-}
-
-/// The text and images of `message`.
-fn contents(message: &Message) -> Vec<Value> {
-    message.blocks().iter().filter_map(content).collect()
-}
-
-/// `None` for anything but an image or text, and for blank text, which the API refuses.
-fn content(block: &Block) -> Option<Value> {
-    let source = match block {
-        Block::Text(text) if !is_blank(text) => {
-            return Some(json!({ "type": "text", "text": text.as_str() }));
-        }
-        Block::Image(image) => match image.source() {
-            MediaSource::Url(url) => json!({ "type": "url", "url": url }),
-            MediaSource::Base64 { media_type, data } => {
-                json!({ "type": "base64", "media_type": media_type, "data": data })
-            }
-        },
-        _ => return None,
-    };
-    Some(json!({ "type": "image", "source": source }))
-}
-
-fn is_blank(text: &str) -> bool {
-    text.trim().is_empty()
+    let texts: Vec<_> = system
+        .iter()
+        .filter_map(|block| block["text"].as_str())
+        .collect();
+    texts.join("\n\n").into()
 }

@@ -2,20 +2,22 @@
 
 mod decode;
 mod encode;
-
-use std::sync::Arc;
+mod turns;
 
 use async_trait::async_trait;
+use reqwest::header::HeaderValue;
 
 pub use self::encode::Thinking;
+use self::encode::{BETA_HEADER, BINDING_BETA, Messages};
 use super::{
     ChatModel, ModelError, ModelReply, ModelRequest,
     client::{
         endpoint::Endpoint,
         exchange::ChatClient,
+        family,
         settings::{
-            ChatSettings, ClientSettings, Provider, Secret, chat_methods, connection_methods,
-            misconfigured,
+            ChatSettings, ClientSettings, Effort, Provider, Secret, chat_methods,
+            connection_methods, misconfigured,
         },
     },
 };
@@ -30,9 +32,14 @@ const PROVIDER: Provider = Provider {
 };
 const MODEL_VARIABLE: &str = "ANTHROPIC_MODEL";
 const DEFAULT_ANSWER_TOKENS: u32 = 8_192;
+/// Claude 5 and later think without being asked, and that counts against `max_tokens`.
+const DEFAULT_THINKING_MODEL_TOKENS: u32 = 32_000;
 const SMALLEST_THINKING_BUDGET: u32 = 1_024;
 
 /// A model behind Anthropic's Messages API. Clones share their connections.
+///
+/// It reads the version of Claude from the model's name, and writes requests that this version
+/// accepts. A setting that the version refuses is left out with a warning.
 ///
 /// ```
 /// use stategraph::model::{Anthropic, Thinking};
@@ -47,7 +54,7 @@ const SMALLEST_THINKING_BUDGET: u32 = 1_024;
 #[derive(Clone, Debug)]
 pub struct Anthropic {
     client: ChatClient,
-    thinking: Option<Thinking>,
+    protocol: Messages,
 }
 
 impl Anthropic {
@@ -68,11 +75,7 @@ impl Anthropic {
 #[async_trait]
 impl ChatModel for Anthropic {
     async fn chat(&self, request: ModelRequest<'_>) -> Result<ModelReply, ModelError> {
-        let encode =
-            |request: &ModelRequest<'_>| encode::body(&self.client, request, self.thinking);
-        self.client
-            .chat::<decode::MessagesDecoder>("anthropic", request, encode)
-            .await
+        self.client.chat(&self.protocol, request).await
     }
 
     fn input_window(&self) -> Option<u64> {
@@ -80,14 +83,15 @@ impl ChatModel for Anthropic {
     }
 }
 
-/// Sets up an [`Anthropic`]. The API needs a `max_tokens`, which by default is 8,192 more than any
-/// thinking budget.
+/// Sets up an [`Anthropic`]. The API needs a `max_tokens`, which by default is 32,000 for Claude 5
+/// and later and 8,192 for other models, plus any thinking budget.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct AnthropicBuilder {
     settings: ClientSettings,
     chat: ChatSettings,
     thinking: Option<Thinking>,
+    caches_prompts: bool,
 }
 
 impl AnthropicBuilder {
@@ -110,17 +114,36 @@ impl AnthropicBuilder {
         self
     }
 
+    /// Has the provider cache each request, so that the next turn reads it at a lower price. Off by
+    /// default, because writing to the cache costs extra. To choose the places yourself, use
+    /// [`Message::with_cache_breakpoint`](crate::message::Message::with_cache_breakpoint).
+    pub fn prompt_caching(mut self, caches: bool) -> Self {
+        self.caches_prompts = caches;
+        self
+    }
+
     /// Makes the client, without contacting the server.
     ///
     /// # Errors
     /// If no model is named, there is neither a key nor a base URL, the URL or a header is
-    /// malformed, or the thinking budget is out of range.
+    /// malformed, or the thinking budget or the effort is out of range.
     pub fn build(mut self) -> Result<Anthropic, ModelError> {
+        let model = self.settings.model(MODEL_VARIABLE)?;
+        if let Some(effort @ (Effort::None | Effort::Minimal)) = self.chat.effort {
+            return Err(misconfigured(format!(
+                "Anthropic has no `Effort::{effort:?}`; the least is `Effort::Low`"
+            )));
+        }
         let budget = match self.thinking {
             Some(Thinking::Budget(tokens)) => Some(tokens),
             _ => None,
         };
-        let default = DEFAULT_ANSWER_TOKENS.saturating_add(budget.unwrap_or(0));
+        let answer_tokens = if family::version(&model, "claude") >= Some((5, 0)) {
+            DEFAULT_THINKING_MODEL_TOKENS
+        } else {
+            DEFAULT_ANSWER_TOKENS
+        };
+        let default = answer_tokens.saturating_add(budget.unwrap_or(0));
         let max_tokens = self.chat.max_tokens.unwrap_or(default);
         if let Some(budget) = budget
             && !(SMALLEST_THINKING_BUDGET..max_tokens).contains(&budget)
@@ -131,15 +154,23 @@ impl AnthropicBuilder {
             )));
         }
         self.chat.max_tokens = Some(max_tokens);
-        let client = ChatClient {
-            model: self.settings.model(MODEL_VARIABLE)?,
-            endpoint: Arc::new(Endpoint::new(&PROVIDER, self.settings, "v1/messages")?),
-            vendor: self.chat.vendor.as_deref().unwrap_or("anthropic").into(),
-            settings: self.chat,
-        };
+        let betas = betas(&self.settings);
+        let endpoint = Endpoint::new(&PROVIDER, self.settings, "v1/messages")?;
         Ok(Anthropic {
-            client,
-            thinking: self.thinking,
+            client: ChatClient::new(endpoint, model, "anthropic".into(), self.chat),
+            protocol: Messages {
+                thinking: self.thinking,
+                caches_prompts: self.caches_prompts,
+                betas,
+            },
         })
     }
+}
+
+/// The header with our beta. It replaces the user's own, so it names their betas too.
+fn betas(settings: &ClientSettings) -> HeaderValue {
+    let mut headers = settings.headers.iter();
+    let own = headers.rfind(|(name, _)| name.eq_ignore_ascii_case(BETA_HEADER));
+    let both = own.and_then(|(_, own)| format!("{},{BINDING_BETA}", own.0.trim()).parse().ok());
+    both.unwrap_or(HeaderValue::from_static(BINDING_BETA))
 }

@@ -3,7 +3,7 @@
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value};
 
-use super::names::tool_name_from_wire;
+use super::{names::tool_name_from_wire, non_empty};
 use crate::{
     engine::event::emit_message,
     message::{Block, Delta, Message, MessageChunk, Reasoning, Role, ToolCall, Usage, VendorData},
@@ -13,11 +13,16 @@ use crate::{
 
 /// Finding a fragment's part scans the parts, so their number is bounded.
 const MAX_PARTS: usize = 4_096;
+/// A stored key of a message's metadata.
+const CITATIONS: &str = "stategraph.citations";
 
 /// The message that a decoder builds, and the deltas that it owes to the run's stream.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub(crate) struct Draft<'a> {
     id: String,
+    /// The model that was asked, until the server names the one that answers.
+    pub(super) model: String,
+    response_id: Option<String>,
     vendor: &'a str,
     tools: &'a [ToolSpec],
     parts: Vec<DraftPart>,
@@ -32,13 +37,16 @@ pub(crate) struct Draft<'a> {
 }
 
 /// A block of the message, as far as it has arrived.
-#[derive(Clone)]
 pub(crate) struct DraftPart {
     pub kind: DraftPartKind,
     /// The text, or the JSON of a call's arguments.
     pub text: String,
     /// What the vendor wants back with the block.
     pub opaque: Map<String, Value>,
+    /// For text, what the server says that it is for.
+    pub phase: Option<String>,
+    /// For a call, whether the model did not get to finish it.
+    pub is_cut_off: bool,
 }
 
 #[derive(Clone, PartialEq)]
@@ -47,28 +55,51 @@ pub(crate) enum DraftPartKind {
     Reasoning,
     Call {
         id: String,
+        /// The id that the server gave, which may be that of another call too.
+        server_id: Option<String>,
         name: String,
     },
     /// All of the block is opaque, and any text is the JSON of its `input`.
-    #[cfg_attr(not(feature = "anthropic"), expect(dead_code))]
     Vendor,
+    /// It has turned out to be a part of another, or to repeat one.
+    Discarded,
 }
 
 impl DraftPart {
     pub fn holds_json(&self) -> bool {
-        serde_json::from_str::<IgnoredAny>(&self.text).is_ok()
+        is_json(&self.text)
+    }
+
+    /// Whether this is a call that `other` states too, with the same or with fuller arguments.
+    pub fn is_stated_by(&self, other: &Self) -> bool {
+        let identity = self.identity();
+        identity.is_some()
+            && identity == other.identity()
+            && (self.text.trim().is_empty() || is_same_json(&self.text, &other.text))
+    }
+
+    /// The server's id and the name of a call.
+    fn identity(&self) -> Option<(&str, &str)> {
+        match &self.kind {
+            DraftPartKind::Call {
+                server_id, name, ..
+            } => Some((server_id.as_deref()?, name)),
+            _ => None,
+        }
     }
 
     /// `None` for empty text, and for a vendor's block whose input is not JSON.
-    fn into_block(mut self, vendor: &str, cut_off: bool) -> Option<Block> {
+    fn into_block(mut self, vendor: &str) -> Option<Block> {
+        let cut_off = self.is_cut_off;
         Some(match self.kind {
+            DraftPartKind::Discarded => return None,
             DraftPartKind::Text if self.text.is_empty() => return None,
             DraftPartKind::Text => self.text.into(),
             DraftPartKind::Reasoning if self.opaque.is_empty() => Reasoning::new(self.text).into(),
             DraftPartKind::Reasoning => Reasoning::new(self.text)
                 .with_vendor(vendor, self.opaque)
                 .into(),
-            DraftPartKind::Call { id, name } => {
+            DraftPartKind::Call { id, name, .. } => {
                 let has_no_arguments = self.text.trim().is_empty() && !cut_off;
                 let arguments = if has_no_arguments { "{}" } else { &self.text };
                 let mut call = ToolCall::new(id, name, arguments);
@@ -93,12 +124,23 @@ impl DraftPart {
     }
 }
 
+pub(crate) fn is_json(text: &str) -> bool {
+    serde_json::from_str::<IgnoredAny>(text).is_ok()
+}
+
+/// Whether two texts are the same JSON, however they are spaced.
+pub(crate) fn is_same_json(one: &str, other: &str) -> bool {
+    let parse = |text| serde_json::from_str::<Value>(text).ok();
+    one == other || parse(one).is_some_and(|value| Some(value) == parse(other))
+}
+
 impl<'a> Draft<'a> {
-    pub fn new(vendor: &'a str, tools: &'a [ToolSpec]) -> Self {
+    pub fn new(model: &str, vendor: &'a str, tools: &'a [ToolSpec]) -> Self {
         Self {
             // The server's id is not used: some servers give every reply the same one, and a
             // message with a known id replaces the earlier one in the state.
             id: random_text(),
+            model: model.to_owned(),
             vendor,
             tools,
             ..Self::default()
@@ -113,6 +155,35 @@ impl<'a> Draft<'a> {
         &mut self.parts[part].opaque
     }
 
+    pub fn part_mut(&mut self, part: usize) -> &mut DraftPart {
+        &mut self.parts[part]
+    }
+
+    /// The names under which the request's tools were sent.
+    #[cfg(feature = "openai")]
+    pub fn offered_names(&self) -> impl Iterator<Item = std::borrow::Cow<'a, str>> {
+        self.tools
+            .iter()
+            .map(|tool| super::names::wire_name(tool.name()))
+    }
+
+    /// Takes in the id and the model of `reply`, where it has them.
+    pub fn identify(&mut self, reply: &Value) {
+        if let Some(id) = non_empty(&reply["id"]) {
+            self.response_id.get_or_insert_with(|| id.to_owned());
+        }
+        if let Some(model) = non_empty(&reply["model"]) {
+            model.clone_into(&mut self.model);
+        }
+    }
+
+    pub fn add_citation(&mut self, citation: &Value) {
+        let entry = self.metadata.entry(CITATIONS);
+        if let Value::Array(citations) = entry.or_insert_with(|| Value::Array(Vec::new())) {
+            citations.push(citation.clone());
+        }
+    }
+
     /// Starts a part, and returns its place.
     pub fn open(&mut self, kind: DraftPartKind) -> Result<usize, ModelError> {
         if self.parts.len() == MAX_PARTS {
@@ -123,20 +194,24 @@ impl<'a> Draft<'a> {
             kind,
             text: String::new(),
             opaque: Map::new(),
+            phase: None,
+            is_cut_off: false,
         });
         Ok(self.parts.len() - 1)
     }
 
-    /// Starts a call, under an id of our own if the server's is missing or taken.
-    pub fn open_call(&mut self, id: Option<&str>, wire_name: &str) -> Result<usize, ModelError> {
-        let id = match id {
+    /// Starts a call, under an id of our own if the server's is missing or taken. The stream learns
+    /// of it once it is named.
+    pub fn open_call(&mut self, server_id: Option<&str>) -> Result<usize, ModelError> {
+        let id = match server_id {
             Some(id) if !self.has_call(id) => id.to_owned(),
             _ => format!("call_{}", random_text()),
         };
-        let name = String::new();
-        let part = self.open(DraftPartKind::Call { id, name })?;
-        self.name_call(part, wire_name);
-        Ok(part)
+        self.open(DraftPartKind::Call {
+            id,
+            server_id: server_id.map(str::to_owned),
+            name: String::new(),
+        })
     }
 
     fn has_call(&self, call_id: &str) -> bool {
@@ -147,8 +222,11 @@ impl<'a> Draft<'a> {
 
     /// Names a call, and announces it even if no arguments follow.
     pub fn name_call(&mut self, part: usize, wire_name: &str) {
-        if let DraftPartKind::Call { id, name } = &mut self.parts[part].kind {
-            *name = tool_name_from_wire(wire_name, self.tools).to_owned();
+        let tool = tool_name_from_wire(wire_name, self.tools);
+        if let DraftPartKind::Call { id, name, .. } = &mut self.parts[part].kind
+            && name != tool
+        {
+            tool.clone_into(name);
             self.unsent.push(Delta::tool_call(&*id, &*name, ""));
         }
     }
@@ -163,9 +241,17 @@ impl<'a> Draft<'a> {
         self.unsent.push(match &part.kind {
             DraftPartKind::Text => Delta::Text(piece.into()),
             DraftPartKind::Reasoning => Delta::Reasoning(piece.into()),
-            DraftPartKind::Call { id, name } => Delta::tool_call(id, name, piece),
-            DraftPartKind::Vendor => return,
+            DraftPartKind::Call { id, name, .. } => Delta::tool_call(id, name, piece),
+            DraftPartKind::Vendor | DraftPartKind::Discarded => return,
         });
+    }
+
+    /// Makes `text` all of a part's text. The stream gets what that adds to the pieces so far.
+    pub fn restate(&mut self, part: usize, text: &str) {
+        match text.strip_prefix(self.parts[part].text.as_str()) {
+            Some(rest) => self.append(part, rest),
+            None => text.clone_into(&mut self.parts[part].text),
+        }
     }
 
     /// Sends the queued deltas to the run's stream.
@@ -176,35 +262,66 @@ impl<'a> Draft<'a> {
         }
     }
 
-    pub(super) fn finish(self) -> ModelReply {
-        let stopped_short = matches!(
-            self.finish_reason,
-            Some(FinishReason::Length | FinishReason::Refusal)
-        );
-        let count = self.parts.len();
-        let blocks = self
-            .parts
-            .into_iter()
-            .enumerate()
-            .filter_map(|(place, part)| {
-                // The last call is suspect even if it parses, since some servers close its brackets
-                // for it.
-                let cut_off = stopped_short && (place + 1 == count || !part.holds_json());
-                part.into_block(self.vendor, cut_off)
-            });
-        let mut message = Message::new(Role::Assistant)
+    pub(super) fn finish(mut self) -> ModelReply {
+        self.mark_cut_off_calls();
+        self.discard_repeated_calls();
+        let is_text = |part: &&DraftPart| part.kind == DraftPartKind::Text && !part.text.is_empty();
+        let texts = self.parts.iter().filter(is_text);
+        let phases = texts.map(|part| part.phase.clone()).collect();
+        let parts = self.parts.into_iter();
+        let blocks = parts.filter_map(|part| part.into_block(self.vendor));
+
+        let mut message = Message::new(Role::Assistant);
+        *message.metadata_mut() = self.metadata;
+        message = message
             .with_id(self.id)
-            .with_blocks(blocks);
+            .with_blocks(blocks)
+            .with_phases(phases)
+            .with_model(self.model);
+        if let Some(id) = self.response_id {
+            message = message.with_response_id(id);
+        }
         if let Some(usage) = self.usage {
             message = message.with_usage(usage);
         }
         if !self.opaque.is_empty() {
             message = message.with_vendor(self.vendor, self.opaque);
         }
-        *message.metadata_mut() = self.metadata;
-        match self.finish_reason {
-            None | Some(FinishReason::Stop) => ModelReply::new(message),
-            Some(reason) => ModelReply::new(message).with_finish_reason(reason),
+        let reply = ModelReply::new(message);
+        // Some servers say `stop` after calls, and then the message itself knows better.
+        let reason = match self.finish_reason {
+            None | Some(FinishReason::Stop) => reply.finish_reason().clone(),
+            Some(reason) => reason,
+        };
+        reply.with_finish_reason(reason)
+    }
+
+    fn mark_cut_off_calls(&mut self) {
+        if !matches!(
+            self.finish_reason,
+            Some(FinishReason::Length | FinishReason::Refusal)
+        ) {
+            return;
+        }
+        // The last call is suspect even if it parses, since some servers close its brackets for it.
+        let last = self
+            .parts
+            .iter()
+            .rposition(|part| part.kind != DraftPartKind::Discarded);
+        for (place, part) in self.parts.iter_mut().enumerate() {
+            part.is_cut_off |= Some(place) == last || !part.holds_json();
+        }
+    }
+
+    /// Some gateways send a call twice under its one id, and it must not run twice.
+    fn discard_repeated_calls(&mut self) {
+        // The later statement goes first, because the earlier one has the server's id.
+        for place in (0..self.parts.len()).rev() {
+            let part = &self.parts[place];
+            let mut others = self.parts.iter().enumerate();
+            if others.any(|(at, other)| at != place && part.is_stated_by(other)) {
+                self.parts[place].kind = DraftPartKind::Discarded;
+            }
         }
     }
 }

@@ -7,20 +7,24 @@ use reqwest::{
     header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, USER_AGENT},
     redirect,
 };
-use serde_json::{Map, Value};
+use serde_json::Value;
 use tracing::Span;
 
 use super::{
     response::HttpResponse,
     retry::Retries,
-    settings::{ClientSettings, ExtraBody, Limits, Provider, misconfigured},
+    settings::{ClientSettings, Limits, Provider, misconfigured},
 };
 use crate::{
-    model::{ModelError, ModelRequest, order::InOrder, span},
-    util::remote::{Secrets, client_for, http_url, with_causes},
+    model::{ModelError, ModelErrorKind, ModelRequest, extra::ExtraBody, order::InOrder, span},
+    util::{
+        remote::{Secrets, client_for, http_url, with_causes},
+        token::TokenCallback,
+    },
 };
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const TOKEN_TIMEOUT: Duration = Duration::from_secs(60);
 /// reqwest panics on a timeout that overflows the clock.
 const LONGEST_IDLE_TIMEOUT: Duration = Duration::from_hours(365 * 24);
 /// A shorter value is not hidden in errors, where it would match ordinary text.
@@ -30,17 +34,20 @@ pub(crate) struct Endpoint {
     client: Client,
     url: Url,
     secrets: Secrets,
-    extra_body: ExtraBody,
+    token_callback: Option<TokenCallback>,
+    pub(in crate::model) extra_body: ExtraBody,
     limits: Limits,
 }
 
 impl Endpoint {
     pub fn new(
         provider: &Provider,
-        settings: ClientSettings,
+        mut settings: ClientSettings,
         path: &str,
     ) -> Result<Self, ModelError> {
-        if settings.base_url.is_none() && settings.api_key.is_none() {
+        if settings.token_callback.is_some() {
+            settings.api_key = None;
+        } else if settings.base_url.is_none() && settings.api_key.is_none() {
             return Err(misconfigured(format!(
                 "there is no API key; call `.api_key(..)` or `.base_url(..)`, or set {} or {} for \
                  `from_env`",
@@ -67,6 +74,7 @@ impl Endpoint {
             client,
             secrets: secrets(&settings, &url),
             url,
+            token_callback: settings.token_callback,
             extra_body: settings.extra_body,
             limits: settings.limits,
         })
@@ -87,28 +95,68 @@ impl Endpoint {
         span
     }
 
-    /// The bytes to post for `body`.
-    pub fn encode(&self, mut body: Value) -> String {
-        overlay(&mut body, &self.extra_body.0);
-        serde_json::to_string(&InOrder(&body)).unwrap_or_default()
+    /// The bytes to post for `body`, with the client's extra fields and then those of the request.
+    pub(super) fn encode(&self, mut body: Value, extra_body: &ExtraBody) -> String {
+        self.extra_body.write_over(&mut body);
+        extra_body.write_over(&mut body);
+        serde_json::to_string(&InOrder(&body)).expect("a JSON value can be written")
     }
 
-    /// One attempt. A response that comes back has a status of success.
-    pub(super) async fn post(&self, body: &str) -> Result<HttpResponse, ModelError> {
-        let request = self.client.post(self.url.clone()).body(body.to_owned());
-        HttpResponse::receive(request, self.limits).await
+    /// One attempt. `read` gets a response with a status of success. Any error is redacted.
+    pub(super) async fn post<T, F: Future<Output = Result<T, ModelError>>>(
+        &self,
+        body: &str,
+        headers: HeaderMap,
+        read: impl FnOnce(HttpResponse) -> F,
+    ) -> Result<T, ModelError> {
+        let token = self.token().await.map_err(|error| self.redact(error))?;
+        let mut request = self.client.post(self.url.clone()).headers(headers);
+        if let Some(token) = &token {
+            request = request.bearer_auth(token);
+        }
+        let result = match HttpResponse::receive(request.body(body.to_owned()), self.limits).await {
+            Ok(response) => read(response).await,
+            Err(error) => Err(error),
+        };
+        result.map_err(|mut error| {
+            if let Some(token) = token {
+                error = error.map_message(|message| message.replace(&token, "[hidden]"));
+                // The token may have expired on its way, and the next attempt asks for another.
+                if error.status() == Some(401) {
+                    error = error.with_retryable(true);
+                }
+            }
+            self.redact(error)
+        })
+    }
+
+    /// The token for one attempt, if the user has given a callback.
+    async fn token(&self) -> Result<Option<String>, ModelError> {
+        let Some(callback) = &self.token_callback else {
+            return Ok(None);
+        };
+        let limit = TOKEN_TIMEOUT.min(self.limits.timeout);
+        let problem = match tokio::time::timeout(limit, callback.ask()).await {
+            Ok(Ok(token)) if token.is_empty() || HeaderValue::from_str(&token).is_err() => {
+                "gave a token that is empty or holds a control character".to_owned()
+            }
+            Ok(Ok(token)) => return Ok(Some(token)),
+            Ok(Err(cause)) => format!("failed: {}", with_causes(&*cause)),
+            Err(_) => format!("did not answer within {limit:?}"),
+        };
+        let message = format!("the `bearer_token_callback` {problem}");
+        Err(ModelError::new(ModelErrorKind::Auth, message).with_retryable(true))
     }
 
     /// Posts `body`, with retries, for a reply that is one JSON value.
     #[cfg(feature = "openai")]
     pub async fn post_for_json(&self, body: Value) -> Result<Value, ModelError> {
-        let body = self.encode(body);
+        let body = self.encode(body, &ExtraBody::default());
         let mut retries = self.retries();
         loop {
-            let attempt = async { self.post(&body).await?.json().await };
-            match attempt.await {
+            match self.post(&body, HeaderMap::new(), HttpResponse::json).await {
                 Ok(reply) => return Ok(reply),
-                Err(error) => retries.wait_after(self.redact(error)).await?,
+                Err(error) => retries.wait_after(error).await?,
             }
         }
     }
@@ -129,22 +177,6 @@ impl fmt::Debug for Endpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let origin = self.url.origin().ascii_serialization();
         write!(f, "{origin}{}", self.url.path())
-    }
-}
-
-/// Writes `extra` over `body`: objects merge, null removes, and anything else replaces.
-fn overlay(body: &mut Value, extra: &Map<String, Value>) {
-    let Value::Object(body) = body else { return };
-    for (key, value) in extra {
-        if value.is_null() {
-            body.remove(key);
-        } else if let (Some(inner @ Value::Object(_)), Value::Object(extra)) =
-            (body.get_mut(key), value)
-        {
-            overlay(inner, extra);
-        } else {
-            body.insert(key.clone(), value.clone());
-        }
     }
 }
 

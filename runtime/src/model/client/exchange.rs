@@ -2,13 +2,38 @@
 
 use std::sync::Arc;
 
+use reqwest::header::HeaderMap;
 use serde_json::Value;
 
 use super::{
-    draft::Draft, endpoint::Endpoint, failure, names::check_tools, response::Events,
+    draft::Draft,
+    endpoint::Endpoint,
+    failure,
+    names::check_tools,
+    outgoing::{GivenWarnings, Outgoing},
+    response::{Events, HttpResponse},
     settings::ChatSettings,
 };
-use crate::model::{ModelError, ModelErrorKind, ModelReply, ModelRequest, span};
+use crate::{
+    engine::event::record_usage,
+    model::{ModelError, ModelErrorKind, ModelReply, ModelRequest, span},
+};
+
+/// One provider's API.
+pub(crate) trait Protocol {
+    /// The provider's name in spans.
+    const PROVIDER: &str;
+
+    type Decoder: Decoder;
+
+    /// Writes the body of a request.
+    fn body(&self, outgoing: &Outgoing<'_>) -> Value;
+
+    /// The headers that `body` needs, beside those of every request.
+    fn headers(&self, _body: &Value) -> HeaderMap {
+        HeaderMap::new()
+    }
+}
 
 /// Reads one provider's replies into a [`Draft`].
 pub(crate) trait Decoder: Default {
@@ -23,6 +48,9 @@ pub(crate) trait Decoder: Default {
 
     /// Takes in the event `[DONE]`, which is not JSON.
     fn done(&mut self) {}
+
+    /// Settles what was left open, once all of the reply is in.
+    fn finish(self, _draft: &mut Draft<'_>) {}
 }
 
 /// How much of a streamed reply has arrived.
@@ -38,74 +66,153 @@ pub(crate) enum ReplyProgress {
 /// The part of a chat model that is the same for every provider.
 #[derive(Clone, Debug)]
 pub(crate) struct ChatClient {
-    pub endpoint: Arc<Endpoint>,
-    pub model: String,
-    /// The name under which this client stores opaque data in messages.
-    pub vendor: String,
+    endpoint: Arc<Endpoint>,
+    model: String,
+    vendor: String,
     pub settings: ChatSettings,
+    given_warnings: Arc<GivenWarnings>,
 }
 
 impl ChatClient {
-    /// Makes one call in its span, with retries. `encode` writes the request's body, and `D` reads
-    /// the reply.
-    pub async fn chat<D: Decoder>(
+    /// `vendor` counts unless the settings name one.
+    pub fn new(endpoint: Endpoint, model: String, vendor: String, settings: ChatSettings) -> Self {
+        Self {
+            endpoint: Arc::new(endpoint),
+            model,
+            vendor: settings.vendor.clone().unwrap_or(vendor),
+            settings,
+            given_warnings: Arc::default(),
+        }
+    }
+
+    /// Makes one call in its span, with retries.
+    pub async fn chat<P: Protocol>(
         &self,
-        provider: &str,
+        protocol: &P,
         mut request: ModelRequest<'_>,
-        encode: impl FnOnce(&ModelRequest<'_>) -> Value,
     ) -> Result<ModelReply, ModelError> {
         request.set_defaults(self.settings.max_tokens, self.settings.temperature);
-        let span = self.endpoint.span(provider, &self.model, &request);
-        let call = async {
-            check_tools(&request)?;
-            let blank = Draft::new(&self.vendor, request.tools());
-            send::<D>(&self.endpoint, encode(&request), blank).await
-        };
-        span::within(span, call).await
+        let span = self.endpoint.span(P::PROVIDER, &self.model, &request);
+        span::within(span, self.exchange(protocol, &request)).await
     }
-}
 
-/// Posts `body` until an attempt succeeds. Each attempt starts from a copy of `blank`.
-async fn send<D: Decoder>(
-    endpoint: &Endpoint,
-    body: Value,
-    blank: Draft<'_>,
-) -> Result<ModelReply, ModelError> {
-    let body = endpoint.encode(body);
-    let mut retries = endpoint.retries();
-    loop {
-        let mut draft = blank.clone();
-        let Err(error) = attempt::<D>(endpoint, &body, &mut draft).await else {
-            return Ok(draft.finish());
+    /// Sends the request, and again without the stored reasoning if the server refuses that. The
+    /// reasoning is in every later request too, so the refusal would end the thread for good.
+    async fn exchange<P: Protocol>(
+        &self,
+        protocol: &P,
+        request: &ModelRequest<'_>,
+    ) -> Result<ModelReply, ModelError> {
+        check_tools(request, self.has_hosted_tools(request))?;
+        let whole = self.encode(protocol, request, true);
+        let refusal = match self.send::<P::Decoder>(&whole, request).await {
+            Err(error) if failure::refuses_reasoning(&error) => error,
+            result => return result,
         };
-        let error = endpoint.redact(error);
-        // Pieces that a reader has seen cannot be taken back, so starting over is the caller's
-        // decision.
-        if draft.has_emitted {
-            return Err(error);
+        let plain = self.encode(protocol, request, false);
+        if plain.body == whole.body {
+            return Err(refusal);
         }
-        retries.wait_after(error).await?;
+        tracing::warn!(
+            target: "stategraph",
+            model = self.model,
+            "the request is sent again without the model's earlier reasoning, because {refusal}"
+        );
+        self.send::<P::Decoder>(&plain, request).await
+    }
+
+    fn has_hosted_tools(&self, request: &ModelRequest<'_>) -> bool {
+        self.endpoint.extra_body.has_tools() || request.extra_body.has_tools()
+    }
+
+    fn encode(
+        &self,
+        protocol: &impl Protocol,
+        request: &ModelRequest<'_>,
+        replays_reasoning: bool,
+    ) -> Encoded {
+        let body = protocol.body(&Outgoing {
+            request,
+            model: &self.model,
+            vendor: &self.vendor,
+            settings: &self.settings,
+            replays_reasoning,
+            has_hosted_tools: self.has_hosted_tools(request),
+            given_warnings: &self.given_warnings,
+            left_out: Default::default(),
+        });
+        Encoded {
+            headers: protocol.headers(&body),
+            body: self.endpoint.encode(body, &request.extra_body),
+        }
+    }
+
+    /// Posts a request until an attempt succeeds.
+    async fn send<D: Decoder>(
+        &self,
+        encoded: &Encoded,
+        request: &ModelRequest<'_>,
+    ) -> Result<ModelReply, ModelError> {
+        let mut retries = self.endpoint.retries();
+        loop {
+            let mut draft = Draft::new(&self.model, &self.vendor, request.tools());
+            let headers = encoded.headers.clone();
+            let attempt = self.endpoint.post(&encoded.body, headers, |response| {
+                read_reply::<D>(response, &mut draft)
+            });
+            let result = attempt.await;
+            // An attempt that failed is paid for too.
+            if let Some(usage) = draft.usage {
+                record_usage(&draft.model, usage).await;
+            }
+            let Err(error) = result else {
+                return Ok(draft.finish());
+            };
+            // Pieces that a reader has seen cannot be taken back, so starting over is the caller's
+            // decision.
+            if draft.has_emitted {
+                return Err(error);
+            }
+            retries.wait_after(error).await?;
+        }
     }
 }
 
-async fn attempt<D: Decoder>(
-    endpoint: &Endpoint,
-    body: &str,
+/// A request as it is posted.
+struct Encoded {
+    headers: HeaderMap,
+    body: String,
+}
+
+async fn read_reply<D: Decoder>(
+    response: HttpResponse,
     draft: &mut Draft<'_>,
 ) -> Result<(), ModelError> {
-    let response = endpoint.post(body).await?;
     let mut decoder = D::default();
     if response.is_event_stream() {
-        return read_events(response.events(), decoder, draft).await;
+        read_events(response.events(), &mut decoder, draft).await?;
+    } else {
+        decoder.whole(&response.json().await?, draft)?;
     }
-    decoder.whole(&response.json().await?, draft)?;
+    if let Some(reason) = draft
+        .finish_reason
+        .as_ref()
+        .filter(|reason| reason.is_failure())
+    {
+        let problem = format!(
+            "the model's reply is discarded, because it ended with `{}`; try again",
+            reason.as_str()
+        );
+        return Err(failure::invalid(problem).with_retryable(true));
+    }
+    decoder.finish(draft);
     draft.emit().await;
     Ok(())
 }
 
 async fn read_events(
     mut events: Events,
-    mut decoder: impl Decoder,
+    decoder: &mut impl Decoder,
     draft: &mut Draft<'_>,
 ) -> Result<(), ModelError> {
     while decoder.progress(draft) != ReplyProgress::Ended {

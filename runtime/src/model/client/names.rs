@@ -35,7 +35,10 @@ pub(super) fn tool_name_from_wire<'a>(name: &'a str, tools: &'a [ToolSpec]) -> &
 }
 
 /// Refuses tools that a call could not tell apart, and a choice that none can meet.
-pub(crate) fn check_tools(request: &ModelRequest<'_>) -> Result<(), ModelError> {
+pub(crate) fn check_tools(
+    request: &ModelRequest<'_>,
+    has_hosted_tools: bool,
+) -> Result<(), ModelError> {
     let refuse = |problem| Err(ModelError::new(ModelErrorKind::InvalidRequest, problem));
     let mut seen = HashSet::new();
     for tool in request.tools() {
@@ -44,7 +47,7 @@ pub(crate) fn check_tools(request: &ModelRequest<'_>) -> Result<(), ModelError> 
         }
     }
     match request.tool_choice() {
-        ToolChoice::Required if seen.is_empty() => {
+        ToolChoice::Required if seen.is_empty() && !has_hosted_tools => {
             refuse("a tool call is required, but the request has no tools".into())
         }
         ToolChoice::Tool(name) if !seen.contains(&wire_name(name)) => refuse(format!(

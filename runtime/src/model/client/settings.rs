@@ -2,9 +2,10 @@
 
 use std::{env, fmt, time::Duration};
 
-use serde_json::{Map, Value};
-
-use crate::model::{ModelError, ModelErrorKind};
+use crate::{
+    model::{ModelError, ModelErrorKind, extra::ExtraBody},
+    util::token::TokenCallback,
+};
 
 /// Where a provider is, and how it takes its key.
 pub(crate) struct Provider {
@@ -32,19 +33,10 @@ pub(crate) struct ClientSettings {
     pub model: Option<String>,
     pub base_url: Option<Secret>,
     pub api_key: Option<Secret>,
+    pub token_callback: Option<TokenCallback>,
     pub headers: Vec<(String, Secret)>,
-    pub extra_body: ExtraBody,
+    pub(in crate::model) extra_body: ExtraBody,
     pub limits: Limits,
-}
-
-/// Fields of the user's own for each request. Some carry tokens, so `Debug` shows only their names.
-#[derive(Clone, Default)]
-pub(crate) struct ExtraBody(pub Map<String, Value>);
-
-impl fmt::Debug for ExtraBody {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_set().entries(self.0.keys()).finish()
-    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -115,6 +107,25 @@ macro_rules! connection_methods {
             self
         }
 
+        /// Asks `callback` for a token before each attempt, and sends that as `Authorization: Bearer`
+        /// in place of a key. This is for tokens that expire, such as those of Azure and Bedrock.
+        ///
+        /// The callback should keep a token for as long as it is valid, and must not block. If it
+        /// fails, takes over a minute or gives a token that is refused, it is asked again within
+        /// `max_retries`. Its error is quoted in ours, so keep secrets out of it.
+        pub fn bearer_token_callback<F>(
+            mut self,
+            callback: impl Fn() -> F + Send + Sync + 'static,
+        ) -> Self
+        where
+            F: Future<Output = Result<String, Box<dyn std::error::Error + Send + Sync>>>
+                + Send
+                + 'static,
+        {
+            self.settings.token_callback = Some(crate::util::token::TokenCallback::new(callback));
+            self
+        }
+
         /// Sends a header with every request. Its value is kept as secret as the key.
         pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
             self.settings
@@ -124,14 +135,13 @@ macro_rules! connection_methods {
         }
 
         /// Sets a top-level field of every request, such as `top_p`. An object merges with ours,
-        /// and null removes the field.
+        /// null removes the field, and a list of `tools` is added to the request's.
         pub fn extra_body(
             mut self,
             field: impl Into<String>,
             value: impl Into<serde_json::Value>,
         ) -> Self {
-            let fields = &mut self.settings.extra_body.0;
-            fields.insert(field.into(), value.into());
+            self.settings.extra_body.insert(field.into(), value.into());
             self
         }
 
@@ -168,17 +178,52 @@ macro_rules! connection_methods {
     };
 }
 
+/// How hard a model thinks and works. Which levels it takes depends on the model.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Effort {
+    /// No reasoning. Anthropic lacks this level.
+    None,
+    /// Very little. Anthropic lacks this level.
+    Minimal,
+    /// Little.
+    Low,
+    /// Some.
+    Medium,
+    /// Much.
+    High,
+    /// Very much.
+    XHigh,
+    /// As much as it can.
+    Max,
+}
+
+impl Effort {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::None => "none",
+            Self::Minimal => "minimal",
+            Self::Low => "low",
+            Self::Medium => "medium",
+            Self::High => "high",
+            Self::XHigh => "xhigh",
+            Self::Max => "max",
+        }
+    }
+}
+
 /// What the methods of `chat_methods!` set.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct ChatSettings {
     pub max_tokens: Option<u32>,
     pub temperature: Option<f64>,
+    pub effort: Option<Effort>,
     pub input_window: Option<u64>,
     pub unstreamed: bool,
     pub vendor: Option<String>,
 }
 
-/// The methods of a builder that has the field `chat`.
+/// The methods of a builder that has the fields `chat` and `settings`.
 macro_rules! chat_methods {
     () => {
         /// Limits the reply, unless a request sets a limit of its own.
@@ -191,6 +236,18 @@ macro_rules! chat_methods {
         pub fn temperature(mut self, temperature: f64) -> Self {
             self.chat.temperature = Some(temperature);
             self
+        }
+
+        /// Sets how hard the model thinks and works.
+        pub fn effort(mut self, effort: crate::model::Effort) -> Self {
+            self.chat.effort = Some(effort);
+            self
+        }
+
+        /// Offers a tool that the provider runs itself, such as `{"type": "web_search"}`, beside
+        /// those of each request. `tool` is in the provider's own form.
+        pub fn hosted_tool(self, tool: impl Into<serde_json::Value>) -> Self {
+            self.extra_body("tools", vec![tool.into()])
         }
 
         /// Says how many tokens of input the model takes, for summarizing at a fraction of that.

@@ -1,0 +1,159 @@
+//! Counts the tokens of a call. Like a message's pieces, a model's usage finds its run by itself.
+
+use std::{
+    cell::Cell,
+    collections::BTreeMap,
+    iter::successors,
+    ops::AddAssign,
+    sync::{Arc, Mutex},
+};
+
+use serde::Serialize;
+
+use super::{
+    StreamMode,
+    node_events::UsageEvent,
+    sink::{Emitter, QueuedEvent},
+};
+use crate::{message::Usage, util::sync::lock};
+
+/// The tokens that each model took, under the name that its provider gave. It adds up with `+=`,
+/// and serializes as a map.
+///
+/// ```
+/// use stategraph::{Values, message::Usage, prelude::*};
+///
+/// async fn ask(chat: &MessagesState, ctx: &Ctx<ScriptedModel>) -> Result<(), NodeError> {
+///     ctx.context().chat(ModelRequest::new(&chat.messages)).await?;
+///     Ok(())
+/// }
+/// # graph! { Ask<MessagesState, ScriptedModel> { nodes { ask } START -> ask -> END; } }
+///
+/// # #[tokio::main] async fn main() -> Result<(), stategraph::Error> {
+/// let reply = Message::assistant("Hi").with_model("small").with_usage(Usage::new(9, 1));
+/// let model = ScriptedModel::new().reply(reply);
+/// let chat = Ask::new().invoke(Message::user("Hi")).context(model).await?;
+/// assert_eq!(Values::usage(&chat).of("small").total_tokens(), 10);
+/// # Ok(()) }
+/// ```
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[serde(transparent)]
+pub struct UsageByModel(BTreeMap<String, Usage>);
+
+impl UsageByModel {
+    /// The tokens of all models together.
+    pub fn total(&self) -> Usage {
+        self.0.values().sum()
+    }
+
+    /// The tokens of one model, which are 0 if it was not called.
+    pub fn of(&self, model: &str) -> Usage {
+        self.0.get(model).copied().unwrap_or_default()
+    }
+
+    /// Each model with its tokens, in the order of the names.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, Usage)> {
+        self.0.iter().map(|(model, usage)| (model.as_str(), *usage))
+    }
+
+    fn count(&mut self, model: &str, usage: Usage) {
+        *self.0.entry(model.to_owned()).or_default() += usage;
+    }
+}
+
+impl AddAssign<&Self> for UsageByModel {
+    fn add_assign(&mut self, other: &Self) {
+        for (model, usage) in other.iter() {
+            self.count(model, usage);
+        }
+    }
+}
+
+/// Adds up the usage of one graph's run, with that of the graphs which run inside it.
+pub(crate) struct Meter {
+    usage: Mutex<UsageByModel>,
+    outer: Option<Arc<Meter>>,
+    /// For a run with a stream of its own, the stream of the node that started it.
+    outer_stream: Option<Emitter>,
+}
+
+tokio::task_local! {
+    static CURRENT: Option<Arc<Meter>>;
+    /// Whether usage was recorded during the innermost [`record_once`].
+    static HAS_RECORDED: Cell<bool>;
+}
+
+impl Meter {
+    fn current() -> Option<Arc<Self>> {
+        CURRENT.try_with(Clone::clone).ok().flatten()
+    }
+
+    /// The meter of a new call. If a node makes that call, its own run is charged too.
+    pub(crate) fn of_call(is_streamed: bool) -> Arc<Self> {
+        Arc::new(Self {
+            usage: Mutex::default(),
+            outer: Self::current(),
+            outer_stream: is_streamed.then(Emitter::current).flatten(),
+        })
+    }
+
+    /// The meter of a subgraph of this one's graph.
+    pub(crate) fn inner(self: &Arc<Self>) -> Arc<Self> {
+        Arc::new(Self {
+            usage: Mutex::default(),
+            outer: Some(self.clone()),
+            outer_stream: None,
+        })
+    }
+
+    /// Charges this meter for the models that `work` calls.
+    pub(crate) fn scope<F: Future>(self: Arc<Self>, work: F) -> impl Future<Output = F::Output> {
+        CURRENT.scope(Some(self), work)
+    }
+
+    /// Keeps the current meter for a task that is about to be spawned.
+    pub(crate) fn inherit<F: Future>(task: F) -> impl Future<Output = F::Output> {
+        CURRENT.scope(Self::current(), task)
+    }
+
+    pub(crate) fn read(&self) -> UsageByModel {
+        lock(&self.usage).clone()
+    }
+}
+
+/// Charges the current run, and those around it, for one attempt at a call to `model`.
+pub(crate) async fn record_usage(model: &str, usage: Usage) {
+    _ = HAS_RECORDED.try_with(|has_recorded| has_recorded.set(true));
+    let mut streams = Vec::from_iter(Emitter::current());
+    // All meters are charged before anything waits for a reader.
+    for meter in successors(Meter::current(), |meter| meter.outer.clone()) {
+        lock(&meter.usage).count(model, usage);
+        streams.extend(meter.outer_stream.clone());
+    }
+    for Emitter { sink, origin } in streams {
+        if sink.wants(StreamMode::USAGE) {
+            let event = UsageEvent {
+                origin,
+                model: model.into(),
+                usage,
+            };
+            sink.send(QueuedEvent::Usage(event)).await;
+        }
+    }
+}
+
+/// Runs a `call` to a model, and records what `usage_of` finds in its result. That is skipped if the
+/// call has recorded its usage itself, as a model that wraps one of ours has.
+pub(crate) async fn record_once<T>(
+    call: impl Future<Output = T>,
+    usage_of: impl FnOnce(&T) -> Option<(String, Usage)>,
+) -> T {
+    let watched = async { (call.await, HAS_RECORDED.with(Cell::get)) };
+    let (result, has_recorded) = HAS_RECORDED.scope(Cell::new(false), watched).await;
+    if has_recorded {
+        _ = HAS_RECORDED.try_with(|outer| outer.set(true));
+    } else if let Some((model, usage)) = usage_of(&result) {
+        record_usage(&model, usage).await;
+    }
+    result
+}
