@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use serde_json::{Map, Value, json};
 use stategraph::{
     agent::{DecisionKind, NextTool, Review, ToolRequest},
-    model::ScriptedModel,
+    model::{ScriptedModel, ToolSpec},
     prelude::*,
 };
 
@@ -373,4 +373,61 @@ async fn middleware_that_makes_a_call_twice_gets_two_decisions() {
             .unwrap();
     }
     outcome.done().unwrap();
+}
+
+/// Whether `review` asks about a call to a tool with these annotations.
+async fn asks(review: Review, annotations: Value) -> bool {
+    let mut spec = ToolSpec::new("wipe", "", json!({ "type": "object" }));
+    for (name, value) in annotations.as_object().unwrap() {
+        spec = spec.with_annotation(name, value.clone());
+    }
+    let wipe = Tool::new(spec, |_, _| async { Ok(ToolOutput::text("wiped")) });
+    let model = ScriptedModel::new()
+        .reply(calls(&[("wipe", "{}"), ("made_up", "{}")]))
+        .reply("done");
+    let agent = builder(&model, vec![wipe]).middleware(Approval::of([review]));
+    let (thread, _) = thread(agent.build().unwrap());
+    let Outcome::Paused(pause) = thread.invoke(say("go")).await.unwrap() else {
+        return false;
+    };
+    let question = pause.question::<ToolApproval>().unwrap();
+    let outcome = thread.answer(question.answer(Decision::Approve)).await;
+    assert_eq!(outcome.unwrap().done().unwrap().messages[2].text(), "wiped");
+    true
+}
+
+#[tokio::test]
+async fn destructive_tools_are_picked_by_their_hints() {
+    for (hints, is_asked) in [
+        (json!({}), false),
+        (json!({ "destructiveHint": true }), true),
+        (json!({ "readOnlyHint": false }), true),
+        (
+            json!({ "readOnlyHint": false, "destructiveHint": false }),
+            false,
+        ),
+        (
+            json!({ "readOnlyHint": true, "destructiveHint": true }),
+            false,
+        ),
+    ] {
+        assert_eq!(
+            asks(Review::destructive(), hints.clone()).await,
+            is_asked,
+            "{hints}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_predicate_picks_tools_and_the_other_settings_still_hold() {
+    let costly = || Review::matching(|tool| tool.annotations().contains_key("cost"));
+    assert!(asks(costly(), json!({ "cost": 3 })).await);
+    assert!(!asks(costly(), json!({})).await);
+    assert!(!asks(costly().when(|_| false), json!({ "cost": 3 })).await);
+
+    let undecidable = Approval::of([costly().allow([])]);
+    let agent = builder(&ScriptedModel::new(), tools![mail]).middleware(undecidable);
+    let error = agent.build().unwrap_err().to_string();
+    assert!(error.contains("no decision is allowed"), "{error}");
 }

@@ -2,17 +2,17 @@
 
 mod decision;
 mod question;
+mod review;
 pub(in crate::agent) mod skipped;
 
-use std::fmt;
-
 use async_trait::async_trait;
-use serde_json::{Map, Value};
 
-pub use self::question::{Decision, DecisionKind, ToolApproval};
+pub use self::{
+    question::{Decision, DecisionKind, ToolApproval},
+    review::Review,
+};
 use crate::{
     agent::{
-        debug::debug_fields,
         middleware::{Middleware, NextTool, Setup, ToolRequest},
         tool::{ToolOutput, argument_object},
     },
@@ -52,104 +52,17 @@ use crate::{
 pub struct Approval(Vec<Review>);
 
 impl Approval {
-    /// Asks about these tools, each given as its name or as a [`Review`].
+    /// Asks about these tools, each given as its name or as a [`Review`]. [`Review::destructive`]
+    /// and [`Review::matching`] pick tools without naming them.
     pub fn of(tools: impl IntoIterator<Item = impl Into<Review>>) -> Self {
         Self(tools.into_iter().map(Into::into).collect())
     }
 }
 
-type OnArguments<T> = Box<dyn Fn(&Map<String, Value>) -> T + Send + Sync>;
-
-/// How the calls to one tool are put to a person. Of several for one tool, the first that applies
-/// is used.
-///
-/// ```
-/// use stategraph::{agent::{DecisionKind, Review}, prelude::*};
-///
-/// let large = Review::new("refund")
-///     .when(|arguments| {
-///         let cents = arguments.get("cents").and_then(|cents| cents.as_u64());
-///         cents.is_none_or(|cents| cents > 500)
-///     })
-///     .allow([DecisionKind::Approve, DecisionKind::Reject]);
-/// let approval = Approval::of([large]);
-/// ```
-pub struct Review {
-    tool: String,
-    allowed: Vec<DecisionKind>,
-    applies: Option<OnArguments<bool>>,
-    describe: Option<OnArguments<String>>,
-}
-
-impl Review {
-    /// Asks about every call to `tool`, and allows every decision.
-    pub fn new(tool: impl Into<String>) -> Self {
-        use DecisionKind::{Approve, Edit, Reject, Respond};
-        Self {
-            tool: tool.into(),
-            allowed: vec![Approve, Edit, Reject, Respond],
-            applies: None,
-            describe: None,
-        }
-    }
-
-    /// Allows only these decisions.
-    #[must_use]
-    pub fn allow(mut self, decisions: impl IntoIterator<Item = DecisionKind>) -> Self {
-        self.allowed = decisions.into_iter().collect();
-        self
-    }
-
-    /// Asks only if `applies` says so. It sees the arguments unchecked, of any type or missing. A
-    /// call that was asked about waits for its decision, whatever `applies` says later.
-    #[must_use]
-    pub fn when(
-        mut self,
-        applies: impl Fn(&Map<String, Value>) -> bool + Send + Sync + 'static,
-    ) -> Self {
-        self.applies = Some(Box::new(applies));
-        self
-    }
-
-    /// Words the question for the person.
-    #[must_use]
-    pub fn describe(
-        mut self,
-        describe: impl Fn(&Map<String, Value>) -> String + Send + Sync + 'static,
-    ) -> Self {
-        self.describe = Some(Box::new(describe));
-        self
-    }
-}
-
-impl From<&str> for Review {
-    fn from(tool: &str) -> Self {
-        Self::new(tool)
-    }
-}
-
-impl From<String> for Review {
-    fn from(tool: String) -> Self {
-        Self::new(tool)
-    }
-}
-
-impl fmt::Debug for Review {
-    debug_fields!(Review { tool, allowed });
-}
-
 #[async_trait]
 impl<S: HasMessages, C: Send + Sync + 'static> Middleware<S, C> for Approval {
-    /// Refuses a name that is no tool's, because a misspelt name would let the real tool run
-    /// unasked.
     fn check(&self, setup: &Setup<'_>) -> Result<(), String> {
-        for Review { tool, allowed, .. } in &self.0 {
-            setup.tool(tool)?;
-            if allowed.is_empty() {
-                return Err(format!("no decision is allowed on `{tool}`; allow one"));
-            }
-        }
-        Ok(())
+        self.0.iter().try_for_each(|review| review.check(setup))
     }
 
     async fn wrap_tool_call(
@@ -159,22 +72,9 @@ impl<S: HasMessages, C: Send + Sync + 'static> Middleware<S, C> for Approval {
     ) -> Result<ToolOutput<S>, NodeError> {
         let call = request.call();
         let arguments = argument_object(call)?;
-        let applies = |review: &&Review| {
-            review.tool == call.name() && review.applies.as_ref().is_none_or(|f| f(&arguments))
-        };
-        let Some(review) = self.0.iter().find(applies) else {
+        let ask = |review: &Review| review.question(call, request.spec(), &arguments);
+        let Some(question) = self.0.iter().find_map(ask) else {
             return next.run(request).await;
-        };
-        let description = match &review.describe {
-            Some(describe) => describe(&arguments),
-            None => ToolApproval::plain_description(call.name(), &arguments),
-        };
-        let question = ToolApproval {
-            tool_call_id: call.id().into(),
-            name: call.name().into(),
-            arguments,
-            description,
-            allowed_decisions: review.allowed.clone(),
         };
         let decided = request.runtime().interrupt(question)?;
         match decision::apply(decided, &mut request)? {
