@@ -6,7 +6,7 @@ use tracing::{
     field::{Empty, display},
 };
 
-use super::{FinishReason, ModelError, ModelReply, ModelRequest};
+use super::{FinishReason, ModelError, ModelReply, ModelRequest, ToolSpec};
 use crate::{
     message::{Block, Message, Role},
     util::spans::{record_failure, record_outcome, signed, span, wants_content},
@@ -50,13 +50,17 @@ pub(super) fn open(provider: &str, model: &str, request: &ModelRequest<'_>) -> S
         "server.address" = Empty,
         "server.port" = Empty,
         "http.response.status_code" = Empty,
+        "gen_ai.response.id" = Empty,
+        "gen_ai.response.model" = Empty,
         "gen_ai.response.finish_reasons" = Empty,
         "gen_ai.usage.input_tokens" = Empty,
         "gen_ai.usage.output_tokens" = Empty,
         "gen_ai.usage.cache_read.input_tokens" = Empty,
+        "gen_ai.usage.cache_write.input_tokens" = Empty,
         "gen_ai.usage.cache_creation.input_tokens" = Empty,
         "gen_ai.usage.reasoning.output_tokens" = Empty,
         "gen_ai.system_instructions" = Empty,
+        "gen_ai.tool.definitions" = Empty,
         "gen_ai.input.messages" = Empty,
         "gen_ai.output.messages" = Empty,
     );
@@ -67,6 +71,10 @@ pub(super) fn open(provider: &str, model: &str, request: &ModelRequest<'_>) -> S
         let messages: Value = request.messages().iter().map(message_json).collect();
         span.record("gen_ai.system_instructions", system)
             .record("gen_ai.input.messages", display(messages));
+        if !request.tools().is_empty() {
+            let tools: Value = request.tools().iter().map(tool_json).collect();
+            span.record("gen_ai.tool.definitions", display(tools));
+        }
     }
     span
 }
@@ -83,11 +91,16 @@ pub(super) async fn within(
     match &result {
         Ok(reply) => record_reply(&span, reply),
         Err(error) => {
-            span.record("http.response.status_code", error.status().map(signed));
-            record_failure(&span, &format_args!("{:?}", error.kind()), error);
+            span.record("gen_ai.response.finish_reasons", display(json!(["error"])));
+            record_error(&span, error);
         }
     }
     result
+}
+
+pub(super) fn record_error(span: &Span, error: &ModelError) {
+    span.record("http.response.status_code", error.status().map(signed));
+    record_failure(span, &format_args!("{:?}", error.kind()), error);
 }
 
 fn record_reply(span: &Span, reply: &ModelReply) {
@@ -99,6 +112,8 @@ fn record_reply(span: &Span, reply: &ModelReply) {
         FinishReason::Other(reason) => reason,
     };
     record_outcome(span, "done");
+    span.record("gen_ai.response.id", reply.message().response_id())
+        .record("gen_ai.response.model", reply.message().model());
     // The conventions ask for a list, which a `tracing` field can hold only as text.
     span.record("gen_ai.response.finish_reasons", display(json!([reason])));
     if let Some(usage) = reply.usage() {
@@ -109,6 +124,11 @@ fn record_reply(span: &Span, reply: &ModelReply) {
             "gen_ai.usage.cache_read.input_tokens",
             usage.cache_read_tokens,
         );
+        record(
+            "gen_ai.usage.cache_write.input_tokens",
+            usage.cache_write_tokens,
+        );
+        // The conventions' earlier name for the same number, which users may rely on.
         record(
             "gen_ai.usage.cache_creation.input_tokens",
             usage.cache_write_tokens,
@@ -123,6 +143,15 @@ fn record_reply(span: &Span, reply: &ModelReply) {
         message["finish_reason"] = reason.into();
         span.record("gen_ai.output.messages", display(json!([message])));
     }
+}
+
+fn tool_json(tool: &ToolSpec) -> Value {
+    json!({
+        "type": "function",
+        "name": tool.name(),
+        "description": tool.description(),
+        "parameters": tool.parameters(),
+    })
 }
 
 fn message_json(message: &Message) -> Value {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use stategraph::{
-    message::{Image, ToolCall},
+    message::{Image, ToolCall, Usage},
     model::{OpenAi, ScriptedModel},
     prelude::*,
 };
@@ -104,6 +104,10 @@ fn content_comes_on_request() {
         json(0, "gen_ai.response.finish_reasons"),
         json!(["tool_call"])
     );
+    let definitions = json(0, "gen_ai.tool.definitions");
+    assert_eq!(definitions[0]["type"], "function");
+    assert_eq!(definitions[0]["name"], "look_up");
+    assert_eq!(definitions[0]["parameters"]["required"], json!(["word"]));
     let input = json(1, "gen_ai.input.messages");
     assert_eq!(
         input[0],
@@ -244,6 +248,10 @@ fn no_span_has_a_key_or_password_even_with_content() {
             (chat.get(ENDING), chat.get(["http.response.status_code"])),
             (failed("Auth"), ["401"])
         );
+        assert_eq!(
+            chat.get(["gen_ai.response.finish_reasons"]),
+            [r#"["error"]"#]
+        );
     }
     assert!(spans.mention("bad key [hidden]"));
     assert!(
@@ -252,4 +260,30 @@ fn no_span_has_a_key_or_password_even_with_content() {
             .any(|secret| spans.mention(secret)),
         "{spans:#?}"
     );
+}
+
+#[test]
+fn a_reply_gives_its_id_its_model_and_cache_writes_under_both_names() {
+    let mut usage = Usage::new(30, 2);
+    usage.cache_write_tokens = 20;
+    let reply = Message::assistant("Hello")
+        .with_model("parrot-2")
+        .with_response_id("r-1")
+        .with_usage(usage);
+    let spans = record(async {
+        let model = ScriptedModel::new().reply(reply).reply("Hello again");
+        for _ in 0..2 {
+            let request = ModelRequest::new(vec![Message::user("Hi")]);
+            model.chat(request).await.unwrap();
+        }
+    });
+    let fields = [
+        "gen_ai.response.id",
+        "gen_ai.response.model",
+        "gen_ai.usage.cache_write.input_tokens",
+        "gen_ai.usage.cache_creation.input_tokens",
+    ];
+    let chats = spans.named("chat");
+    assert_eq!(chats[0].get(fields), ["r-1", "parrot-2", "20", "20"]);
+    assert_eq!(chats[1].get(["gen_ai.response.id"]), [""]);
 }

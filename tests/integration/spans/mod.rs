@@ -1,6 +1,7 @@
 //! The `tracing` spans, as a subscriber gets them.
 
 mod agents;
+mod embeddings;
 mod graphs;
 mod recorder;
 

@@ -5,6 +5,7 @@ use std::{error::Error, sync::Arc};
 use async_trait::async_trait;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use tracing::{Instrument, Span, field::Empty};
 
 use super::PROVIDER;
 use crate::{
@@ -15,8 +16,10 @@ use crate::{
             failure::invalid,
             settings::{ClientSettings, Secret, connection_methods},
         },
+        span::record_error,
     },
     storage::store::{Embed, Embeddings},
+    util::spans::{record_outcome, signed, span},
 };
 
 const MODEL_VARIABLE: &str = "OPENAI_EMBEDDING_MODEL";
@@ -61,11 +64,31 @@ impl OpenAiEmbeddings {
     pub fn builder() -> OpenAiEmbeddingsBuilder {
         OpenAiEmbeddingsBuilder::default()
     }
-}
 
-#[async_trait]
-impl Embeddings for OpenAiEmbeddings {
-    async fn embed(&self, request: &Embed) -> Result<Vec<Vec<f32>>, Box<dyn Error + Send + Sync>> {
+    /// The span of one call, however many requests that takes. It never holds the texts.
+    fn span(&self) -> Span {
+        span!(
+            INFO,
+            "embeddings",
+            "otel.name" = format_args!("embeddings {}", self.model),
+            "otel.kind" = "client",
+            "gen_ai.operation.name" = "embeddings",
+            "gen_ai.provider.name" = "openai",
+            "gen_ai.request.model" = self.model.as_str(),
+            "gen_ai.request.encoding_formats" = r#"["float"]"#,
+            "gen_ai.embeddings.dimension.count" = self.options.dimensions.map(signed),
+            "server.address" = self.endpoint.host(),
+            "http.response.status_code" = Empty,
+            "gen_ai.response.model" = Empty,
+            "gen_ai.usage.input_tokens" = Empty,
+        )
+    }
+
+    async fn vectors(
+        &self,
+        request: &Embed,
+        reported: &mut Reported,
+    ) -> Result<Vec<Vec<f32>>, ModelError> {
         let prefix = if request.is_query() {
             &self.options.query_prefix
         } else {
@@ -81,18 +104,54 @@ impl Embeddings for OpenAiEmbeddings {
                 body["dimensions"] = dimensions.into();
             }
             let reply = self.endpoint.post_for_json(body).await?;
+            reported.add(&reply);
             let count = texts.len();
             let Some(batch) = in_order(&reply, count) else {
                 let problem =
                     format!("the reply is not one vector for each of {count} texts: {reply}");
-                return Err(invalid_reply(problem).into());
+                return Err(invalid_reply(problem));
             };
             vectors.extend(batch);
         }
         if vectors.iter().any(|other| other.len() != vectors[0].len()) {
-            return Err(invalid_reply("the reply's vectors differ in length".into()).into());
+            return Err(invalid_reply("the reply's vectors differ in length".into()));
         }
         Ok(vectors)
+    }
+}
+
+#[async_trait]
+impl Embeddings for OpenAiEmbeddings {
+    async fn embed(&self, request: &Embed) -> Result<Vec<Vec<f32>>, Box<dyn Error + Send + Sync>> {
+        let span = self.span();
+        let mut reported = Reported::default();
+        let work = self.vectors(request, &mut reported);
+        let result = work.instrument(span.clone()).await;
+        span.record("gen_ai.response.model", reported.model)
+            .record("gen_ai.usage.input_tokens", reported.tokens.map(signed));
+        match &result {
+            Ok(_) => record_outcome(&span, "done"),
+            Err(error) => record_error(&span, error),
+        }
+        Ok(result?)
+    }
+}
+
+/// What the replies to one call say beside their vectors.
+#[derive(Default)]
+struct Reported {
+    model: Option<String>,
+    tokens: Option<u64>,
+}
+
+impl Reported {
+    fn add(&mut self, reply: &Value) {
+        if let Some(model) = reply["model"].as_str() {
+            self.model = Some(model.to_owned());
+        }
+        if let Some(tokens) = reply["usage"]["prompt_tokens"].as_u64() {
+            self.tokens = Some(self.tokens.unwrap_or(0).saturating_add(tokens));
+        }
     }
 }
 
