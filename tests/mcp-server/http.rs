@@ -1,21 +1,26 @@
 //! Streamable HTTP with sessions, one request to a connection.
 //!
 //! `/mcp` answers with JSON and `/events` with an event stream. `/private` wants the token
-//! `open-sesame`, and `/moved?URL` redirects. The tool `forget` ends the session.
+//! `open-sesame`, and `/moved?URL` redirects. The tool `forget` ends the session, and `expire`
+//! makes its argument `next` the token. `/modern` speaks the protocol without sessions.
 
 use std::{
     collections::HashMap,
     io::{self, BufRead, BufReader, Read, Write},
     net::{TcpListener, TcpStream},
-    sync::atomic::{AtomicU32, Ordering},
+    sync::{
+        Mutex,
+        atomic::{AtomicU32, Ordering},
+    },
     thread,
 };
 
 use serde_json::Value;
 
-use crate::protocol;
+use crate::{modern, protocol};
 
 static SESSION: AtomicU32 = AtomicU32::new(0);
+static NEXT_TOKEN: Mutex<Option<String>> = Mutex::new(None);
 
 pub fn start() -> io::Result<()> {
     let listener = TcpListener::bind("127.0.0.1:0")?;
@@ -76,10 +81,23 @@ fn respond(path: &str, headers: &HashMap<&str, &str>, message: &Value) -> (u16, 
     if let Some(location) = path.strip_prefix("/moved?") {
         return (307, format!("location: {location}"), String::new());
     }
+    let next_token = NEXT_TOKEN.lock().unwrap().clone();
+    let wanted = next_token.as_deref().unwrap_or("open-sesame");
     match path {
+        "/modern" if message["params"]["name"] == "hang_up" => {
+            return (200, "content-type: text/event-stream".into(), String::new());
+        }
+        "/modern" => {
+            let (status, answer) = modern::answer(headers, message);
+            return (
+                status,
+                "content-type: application/json".into(),
+                answer.to_string(),
+            );
+        }
         "/mcp" | "/events" => {}
-        "/private" if token == "Bearer open-sesame" => {}
-        "/private" if token.is_empty() => {
+        "/private" if token == format!("Bearer {wanted}") => {}
+        "/private" if token.is_empty() || wanted == "a challenge" => {
             return (401, "www-authenticate: Bearer".into(), String::new());
         }
         "/private" => return plain(401, &format!("{token} is wrong")),
@@ -95,6 +113,10 @@ fn respond(path: &str, headers: &HashMap<&str, &str>, message: &Value) -> (u16, 
     }
     if message["params"]["name"] == "forget" {
         SESSION.fetch_add(1, Ordering::SeqCst);
+    }
+    if message["params"]["name"] == "expire" {
+        let next = message["params"]["arguments"]["next"].as_str();
+        *NEXT_TOKEN.lock().unwrap() = next.map(str::to_owned);
     }
     match protocol::answer(message) {
         None => plain(202, ""),

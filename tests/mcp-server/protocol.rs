@@ -7,7 +7,7 @@ use std::{
 
 use serde_json::{Value, json};
 
-use crate::has_flag;
+use crate::{has_flag, jobs};
 
 static MEETING: Barrier = Barrier::new(2);
 static CANCELLED: (Mutex<Vec<Value>>, Condvar) = (Mutex::new(Vec::new()), Condvar::new());
@@ -37,6 +37,7 @@ pub fn answer(message: &Value) -> Option<Value> {
             }));
             return None;
         }
+        "tools/call" if params["name"].as_str()?.starts_with("job.") => Ok(jobs::call(params)),
         "tools/call" => call(params["name"].as_str()?, &params["arguments"]),
         _ => Err((-32601, "no such method".to_owned())),
     };
@@ -51,13 +52,20 @@ pub fn answer(message: &Value) -> Option<Value> {
 
 fn page_of_tools(cursor: Option<&str>) -> Value {
     let bare = |name| json!({"name": name, "inputSchema": {"type": "object"}});
+    let hinted = |name, hints| json!({"name": name, "inputSchema": {}, "annotations": hints});
     let numbers = json!({"type": "object", "properties": {"a": {"type": "integer"}, "b": {"type": "integer"}}});
-    let add =
-        json!({"name": "math.add", "description": "Adds two numbers.", "inputSchema": numbers});
+    let mut add = hinted(
+        "math.add",
+        json!({"title": "Sum", "readOnlyHint": true, "openWorldHint": false}),
+    );
+    add["description"] = "Adds two numbers.".into();
+    add["inputSchema"] = numbers;
+    let refuse = hinted("refuse", json!({"idempotentHint": true}));
+    let meet = hinted("meet", json!({"destructiveHint": false}));
     match cursor {
         None => json!({"tools": [add, bare("reply")], "nextCursor": "second"}),
         Some(_) if has_flag("twins") => json!({"tools": [add]}),
-        Some(_) => json!({"tools": [bare("refuse"), bare("meet")]}),
+        Some(_) => json!({"tools": [refuse, meet]}),
     }
 }
 
@@ -82,6 +90,7 @@ fn call(tool: &str, arguments: &Value) -> Result<Value, (i32, String)> {
             .len()
             .to_string(),
         "flood" => "x".repeat(17 << 20),
+        "expire" => String::new(),
         "pid" => process::id().to_string(),
         "directory" => env::current_dir().unwrap().display().to_string(),
         "variable" => {

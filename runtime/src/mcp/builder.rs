@@ -1,16 +1,19 @@
 //! How to reach a server, whatever the transport.
 
-use std::{ffi::OsString, fmt, path::PathBuf, sync::Arc, time::Duration};
+use std::{error::Error as StdError, ffi::OsString, fmt, path::PathBuf, sync::Arc, time::Duration};
 
 use super::{
     Http, Mcp, Stdio,
-    connection::{McpConnection, McpOptions, Transport},
+    connection::{McpConnection, Transport},
+    options::McpOptions,
+    token::Tokens,
 };
-use crate::error::Error;
+use crate::{error::Error, util::token::TokenCallback};
 
 impl Mcp {
     /// A server to start as a child process. Set its options, then
-    /// [`connect`](McpBuilder::connect).
+    /// [`connect`](McpBuilder::connect). On Windows, `program` may also name a `.cmd` or `.bat`
+    /// script without its extension, as `npx` does.
     pub fn stdio(program: impl Into<OsString>) -> McpBuilder<Stdio> {
         McpBuilder::new(Stdio::new(program.into()))
     }
@@ -32,14 +35,9 @@ pub struct McpBuilder<T> {
 
 impl<T> McpBuilder<T> {
     fn new(transport: T) -> Self {
-        let minute = Duration::from_mins(1);
         Self {
             transport,
-            options: McpOptions {
-                name_prefix: String::new(),
-                timeout: minute,
-                connect_timeout: minute,
-            },
+            options: McpOptions::default(),
         }
     }
 
@@ -49,9 +47,33 @@ impl<T> McpBuilder<T> {
         self
     }
 
-    /// How long a call or a listing may take before it is cancelled. The default is a minute.
+    /// How long a call or a listing may take before it is cancelled. The default is a minute. It
+    /// starts anew whenever the server reports progress on the call, up to
+    /// [`total_timeout`](Self::total_timeout).
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.options.timeout = timeout;
+        self
+    }
+
+    /// How long a call may take in all, whatever progress the server reports. The default is ten
+    /// times the [`timeout`](Self::timeout).
+    pub fn total_timeout(mut self, timeout: Duration) -> Self {
+        self.options.total_timeout = Some(timeout);
+        self
+    }
+
+    /// The most bytes of Base64 in an image or a PDF that a model is shown. In place of a larger
+    /// one it gets a note. The default is 5 MiB, and 0 suits a model that reads only text.
+    pub fn max_attachment_bytes(mut self, bytes: usize) -> Self {
+        self.options.attachments.base64_bytes = bytes;
+        self
+    }
+
+    /// The most pixels on a side of an image that a model is shown. In place of a larger one it
+    /// gets a note. The default is 8,000. Claude takes only 2,000 once a request has over 20
+    /// images.
+    pub fn max_image_side(mut self, pixels: u32) -> Self {
+        self.options.attachments.image_side = pixels;
         self
     }
 
@@ -123,6 +145,33 @@ impl McpBuilder<Http> {
     /// Sends `token` as `Authorization: Bearer`.
     pub fn bearer_token(self, token: impl AsRef<str>) -> Self {
         self.header("authorization", format!("Bearer {}", token.as_ref()))
+    }
+
+    /// Asks `callback` for the bearer token before each request, for tokens that expire. It takes
+    /// the place of [`bearer_token`](Self::bearer_token). Nothing is cached, so have the callback
+    /// keep a token that is costly to get.
+    ///
+    /// If the callback fails, or takes half of the shorter of [`timeout`](Self::timeout) and
+    /// [`connect_timeout`](Self::connect_timeout), that request fails unsent, and the next one asks
+    /// again. Our error quotes the callback's, so keep secrets out of that. The tokens themselves
+    /// are kept out of errors and `Debug`.
+    ///
+    /// ```
+    /// use stategraph::mcp::Mcp;
+    ///
+    /// let shop = Mcp::http("http://localhost:8000/mcp").bearer_token_callback(|| async {
+    ///     Ok(std::fs::read_to_string("/run/secrets/shop")?)
+    /// });
+    /// ```
+    pub fn bearer_token_callback<F>(
+        mut self,
+        callback: impl Fn() -> F + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<String, Box<dyn StdError + Send + Sync>>> + Send + 'static,
+    {
+        self.transport.tokens = Some(Tokens::new(TokenCallback::new(callback)));
+        self
     }
 
     /// Greets the server.

@@ -1,24 +1,29 @@
 //! One server's session, which is opened again when it is lost.
 
-use std::{error::Error as StdError, sync::Arc, time::Duration};
+use std::{error::Error as StdError, sync::Arc};
 
 use async_trait::async_trait;
 use rmcp::{
     RoleClient, ServiceError,
     model::{
-        CallToolRequestParams, CallToolResult, ClientConfig, Implementation, ProtocolVersion, Tool,
+        CallToolRequestParams, CallToolResult, ClientConfig, ErrorCode, Implementation,
+        ProtocolVersion, RequestMetaObject, Tool,
     },
     service::{
         ClientInitializeError, ClientLifecycleMode, RunningService, serve_client_with_lifecycle,
     },
-    transport::IntoTransport,
+    transport::{self, streamable_http_client::StreamableHttpError},
 };
 use serde_json::{Map, Value};
 use tokio::{
     sync::{Mutex, OwnedRwLockReadGuard, RwLock},
-    time::timeout,
+    time::{sleep, timeout},
 };
 
+use super::{
+    options::McpOptions,
+    progress::{Listener, Progress, Reporting},
+};
 use crate::{
     error::{Error, ErrorKind},
     util::remote::{Secrets, with_causes},
@@ -27,6 +32,9 @@ use crate::{
 /// A shorter value is not hidden in errors. This is more than for a model's client, since a
 /// server's environment is full of short settings.
 const SHORTEST_SECRET: usize = 8;
+
+const REFUSED_CREDENTIALS: &str = "it refused the credentials; check `bearer_token`, or use \
+    `bearer_token_callback` if they expire";
 
 pub(super) type Session = RunningService<RoleClient, ClientConfig>;
 
@@ -43,20 +51,14 @@ pub(super) trait Transport: Send + Sync + 'static {
     fn secrets(&self) -> Vec<String>;
 
     /// Starts a session. The error is the rest of a sentence that starts with the server's name.
-    async fn open(&self) -> Result<Session, String>;
-}
-
-#[derive(Clone, Debug)]
-pub(super) struct McpOptions {
-    pub(super) name_prefix: String,
-    pub(super) timeout: Duration,
-    pub(super) connect_timeout: Duration,
+    async fn open(&self, options: &McpOptions, progress: Arc<Progress>) -> Result<Session, String>;
 }
 
 pub(super) struct McpConnection {
     transport: Box<dyn Transport>,
     pub(super) options: McpOptions,
     pub(super) instructions: Option<String>,
+    progress: Arc<Progress>,
     state: Mutex<SessionState>,
 }
 
@@ -78,6 +80,7 @@ impl McpConnection {
             transport,
             options,
             instructions: None,
+            progress: Arc::default(),
             state: Mutex::new(SessionState::Lost),
         };
         let session = connection.session().await?;
@@ -94,7 +97,8 @@ impl McpConnection {
     pub(super) async fn list_tools(&self) -> Result<Vec<Tool>, Error> {
         let session = self.session().await?;
         let request = session.list_all_tools();
-        self.answer(&session, "the listing of its tools", request)
+        let listener = self.progress.listen();
+        self.answer(&session, "the listing of its tools", &listener, request)
             .await
     }
 
@@ -104,9 +108,14 @@ impl McpConnection {
         arguments: Map<String, Value>,
     ) -> Result<CallToolResult, Error> {
         let session = self.session().await?;
-        let call = CallToolRequestParams::new(name.to_owned()).with_arguments(arguments);
+        let listener = self.progress.listen();
+        let mut call = CallToolRequestParams::new(name.to_owned()).with_arguments(arguments);
+        call.meta = Some(RequestMetaObject::with_progress_token(
+            listener.token.clone(),
+        ));
         let what = format!("the call of `{name}`");
-        self.answer(&session, &what, session.call_tool(call)).await
+        let request = call_with_headers(&session, call);
+        self.answer(&session, &what, &listener, request).await
     }
 
     pub(super) async fn close(&self) {
@@ -130,7 +139,8 @@ impl McpConnection {
             SessionState::Open(_) | SessionState::Lost => {}
         }
         let limit = self.options.connect_timeout;
-        let Ok(opened) = timeout(limit, self.transport.open()).await else {
+        let opening = self.transport.open(&self.options, self.progress.clone());
+        let Ok(opened) = timeout(limit, opening).await else {
             return Err(self.failure(&format!(
                 "did not answer within {limit:?}; check that it speaks MCP, or raise \
                  `connect_timeout`"
@@ -142,16 +152,24 @@ impl McpConnection {
         Ok(session.read_owned().await)
     }
 
-    /// Awaits `request` within the timeout. Dropping `request` tells the server to cancel it. It is
-    /// never sent twice, since a tool may have effects.
+    /// Awaits `request` within the timeouts. Dropping `request` tells the server to cancel it. It
+    /// is never sent twice, since a tool may have effects.
     async fn answer<T>(
         &self,
         session: &SessionGuard,
         what: &str,
+        listener: &Listener<'_>,
         request: impl Future<Output = Result<T, ServiceError>>,
     ) -> Result<T, Error> {
         let limit = self.options.timeout;
-        let problem = match timeout(limit, request).await {
+        let total = self.options.total_timeout();
+        let outcome = tokio::select! {
+            biased;
+            answer = request => Ok(answer),
+            () = listener.silence(limit) => Err(format!("{limit:?}, the `timeout`")),
+            () = sleep(total) => Err(format!("{total:?}, the `total_timeout`")),
+        };
+        let problem = match outcome {
             Ok(Ok(answer)) => return Ok(answer),
             Ok(Err(ServiceError::McpError(refusal))) => {
                 format!("refused {what}: {}", refusal.message)
@@ -169,12 +187,15 @@ impl McpConnection {
                 }
                 format!("went away during {what}, which may have taken effect")
             }
+            Ok(Err(cause)) if cause.is_authorization_required() => {
+                format!("failed {what}: {REFUSED_CREDENTIALS}")
+            }
             Ok(Err(ServiceError::TransportSend(cause))) => {
-                format!("failed {what}: {}", with_causes(&*cause.error))
+                format!("failed {what}: {}", transport_problem(&*cause.error))
             }
             Ok(Err(other)) => format!("failed {what}: {other}"),
-            Err(_) => format!(
-                "did not finish {what} within {limit:?}; it was cancelled, and may have taken \
+            Err(limit) => format!(
+                "did not finish {what} within {limit}; it was cancelled, and may have taken \
                  effect"
             ),
         };
@@ -191,9 +212,33 @@ impl McpConnection {
     }
 }
 
+/// Makes the call. A tool's schema may ask for arguments to be mirrored into HTTP headers, and rmcp
+/// knows only the schemas that this session has listed. The server refuses a call with the wrong
+/// headers before it runs the tool, so that one is safe to send again after a fresh listing.
+async fn call_with_headers(
+    session: &Session,
+    call: CallToolRequestParams,
+) -> Result<CallToolResult, ServiceError> {
+    // In older versions the code means whatever the server likes.
+    let has_headers = session
+        .peer_info()
+        .is_some_and(|info| info.protocol_version >= ProtocolVersion::STANDARD_HEADERS);
+    match session.call_tool(call.clone()).await {
+        Err(ServiceError::McpError(refusal))
+            if has_headers && refusal.code == ErrorCode::HEADER_MISMATCH =>
+        {
+            session.clear_response_cache().await;
+            session.list_all_tools().await?;
+            session.call_tool(call).await
+        }
+        answer => answer,
+    }
+}
+
 /// Speaks the newest protocol with a server that knows it, and the older handshake with any other.
-pub(super) async fn greet<E: StdError + Send + Sync + 'static, Adapter>(
-    transport: impl IntoTransport<RoleClient, E, Adapter>,
+pub(super) async fn greet(
+    transport: impl transport::Transport<RoleClient> + 'static,
+    progress: Arc<Progress>,
 ) -> Result<Session, String> {
     let client = ClientConfig::new(
         Default::default(),
@@ -203,20 +248,30 @@ pub(super) async fn greet<E: StdError + Send + Sync + 'static, Adapter>(
         preferred_versions: vec![ProtocolVersion::LATEST],
         legacy_version: Some(ProtocolVersion::LATEST_WITH_INITIALIZE),
     };
+    let transport = Reporting {
+        transport,
+        progress,
+    };
     let greeted = serve_client_with_lifecycle(client, transport, lifecycle).await;
     greeted.map_err(|cause| format!("could not be greeted: {}", greeting_problem(&cause)))
 }
 
 fn greeting_problem(cause: &ClientInitializeError) -> String {
     match cause {
-        _ if cause.is_authorization_required() => {
-            "it refused the credentials; check `bearer_token`".into()
-        }
+        _ if cause.is_authorization_required() => REFUSED_CREDENTIALS.into(),
         ClientInitializeError::LegacyFallbackFailed { fallback, .. } => greeting_problem(fallback),
-        ClientInitializeError::TransportError { error, .. } => with_causes(&*error.error),
+        ClientInitializeError::TransportError { error, .. } => transport_problem(&*error.error),
         ClientInitializeError::ConnectionClosed(_) => {
             "it closed the connection; see its own log".into()
         }
         other => other.to_string(),
+    }
+}
+
+fn transport_problem(cause: &(dyn StdError + 'static)) -> String {
+    match cause.downcast_ref::<StreamableHttpError<reqwest::Error>>() {
+        // This is how the token's callback fails, which rmcp would call an "Io error".
+        Some(StreamableHttpError::Io(inner)) => with_causes(inner),
+        _ => with_causes(cause),
     }
 }

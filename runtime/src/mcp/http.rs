@@ -1,6 +1,6 @@
 //! A server that speaks Streamable HTTP.
 
-use std::fmt;
+use std::{fmt, sync::Arc};
 
 use async_trait::async_trait;
 use reqwest::{
@@ -12,7 +12,12 @@ use rmcp::transport::{
     StreamableHttpClientTransport, streamable_http_client::StreamableHttpClientTransportConfig,
 };
 
-use super::connection::{Session, Transport, greet};
+use super::{
+    connection::{Session, Transport, greet},
+    options::McpOptions,
+    progress::Progress,
+    token::{TokenClient, Tokens},
+};
 use crate::{
     limits::DEFAULT_MAX_CONCURRENCY,
     util::remote::{client_for, http_url, with_causes},
@@ -25,6 +30,7 @@ const MAX_REDIRECTS: usize = 5;
 pub struct Http {
     url: Option<Url>,
     pub(super) headers: Vec<(String, String)>,
+    pub(super) tokens: Option<Tokens>,
 }
 
 impl Http {
@@ -32,6 +38,7 @@ impl Http {
         Self {
             url: http_url(&url),
             headers: Vec::new(),
+            tokens: None,
         }
     }
 
@@ -104,10 +111,12 @@ impl Transport for Http {
             .headers
             .iter()
             .flat_map(|(_, value)| value.split_whitespace());
-        in_url.chain(in_headers).map(str::to_owned).collect()
+        let mut secrets: Vec<_> = in_url.chain(in_headers).map(str::to_owned).collect();
+        secrets.extend(self.tokens.iter().flat_map(Tokens::recent));
+        secrets
     }
 
-    async fn open(&self) -> Result<Session, String> {
+    async fn open(&self, options: &McpOptions, progress: Arc<Progress>) -> Result<Session, String> {
         let url = self
             .url
             .as_ref()
@@ -116,7 +125,17 @@ impl Transport for Http {
         // The run limits its tool calls. A second queue here would use up their timeouts.
         config.max_concurrent_requests = DEFAULT_MAX_CONCURRENCY;
         let client = self.client(url)?;
-        greet(StreamableHttpClientTransport::with_client(client, config)).await
+        let Some(tokens) = self.tokens.clone() else {
+            let transport = StreamableHttpClientTransport::with_client(client, config);
+            return greet(transport, progress).await;
+        };
+        // The callback runs out of time before its request does, so that the error names it.
+        let limit = options.timeout.min(options.connect_timeout) / 2;
+        let client = TokenClient::new(client, tokens, limit)
+            .await
+            .map_err(|cause| format!("could not be greeted: {cause}"))?;
+        let transport = StreamableHttpClientTransport::with_client(client, config);
+        greet(transport, progress).await
     }
 }
 

@@ -23,11 +23,16 @@ mod builder;
 mod connection;
 mod content;
 mod http;
+mod options;
+mod progress;
+mod script;
+mod spec;
 mod stdio;
+mod token;
 
 use std::{collections::HashSet, fmt, sync::Arc};
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use self::connection::McpConnection;
 pub use self::{builder::McpBuilder, http::Http, stdio::Stdio};
@@ -35,7 +40,6 @@ use crate::{
     agent::{Tool, ToolOutput},
     error::Error,
     message::{HasMessages, MessagesState},
-    model::ToolSpec,
 };
 
 /// A connection to an MCP server. Clones and tools share it, and it closes when the last of them is
@@ -48,6 +52,11 @@ pub struct Mcp(Arc<McpConnection>);
 
 impl Mcp {
     /// The tools that the server offers now. Their failures go back to the model as error results.
+    ///
+    /// The [`annotations`](crate::model::ToolSpec::annotations) of each hold its `title`, if it has
+    /// one, and `readOnlyHint`, `destructiveHint`, `idempotentHint` and `openWorldHint`. A hint
+    /// that the server leaves out has the protocol's default, so such a tool counts as destructive
+    /// for [`Review::destructive`](crate::agent::Review::destructive).
     ///
     /// # Errors
     /// If the server does not answer, refuses, or gives two tools one name.
@@ -70,22 +79,22 @@ impl Mcp {
         &self,
         listed: &rmcp::model::Tool,
     ) -> Tool<S, C> {
-        let description = listed.description.as_deref().or(listed.title.as_deref());
-        let mut schema = Map::clone(&listed.input_schema);
-        // Servers leave the type out for a tool without arguments.
-        schema.entry("type").or_insert("object".into());
-        let prefixed = format!("{}{}", self.0.options.name_prefix, listed.name);
-        let spec = ToolSpec::new(prefixed, description.unwrap_or_default(), schema);
+        let spec = spec::of(listed, &self.0.options.name_prefix);
+        let limits = self.0.options.attachments;
         let server = self.clone();
         let name = listed.name.clone();
         Tool::new(spec, move |arguments, _| {
             let server = server.clone();
             let name = name.clone();
-            async move { Ok(content::output(server.0.call_tool(&name, arguments).await?)) }
+            async move {
+                let result = server.0.call_tool(&name, arguments).await?;
+                Ok(content::output(&name, result, Some(limits)))
+            }
         })
     }
 
-    /// Calls a tool by the server's own name for it, with no model involved.
+    /// Calls a tool by the server's own name for it, with no model involved. So its images and PDFs
+    /// come as the server sent them, whatever their size.
     ///
     /// # Errors
     /// If `arguments` is no object, or the server does not answer or refuses the call. A tool that
@@ -98,7 +107,8 @@ impl Mcp {
         let Value::Object(arguments) = arguments else {
             return Err(self.0.failure("takes a tool's arguments as a JSON object"));
         };
-        self.0.call_tool(tool, arguments).await.map(content::output)
+        let result = self.0.call_tool(tool, arguments).await?;
+        Ok(content::output(tool, result, None))
     }
 
     /// What the server says about how to use it, for a system prompt.

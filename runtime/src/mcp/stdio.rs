@@ -1,12 +1,23 @@
 //! A server that runs as a child process.
 
-use std::{env, ffi::OsString, fmt, path::PathBuf};
+use std::{
+    env,
+    ffi::OsString,
+    fmt,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use async_trait::async_trait;
 use rmcp::transport::TokioChildProcess;
 use tokio::process::Command;
 
-use super::connection::{Session, Transport, greet};
+use super::{
+    connection::{Session, Transport, greet},
+    options::McpOptions,
+    progress::Progress,
+    script,
+};
 
 /// The variables that a server inherits: what a program needs in order to run, on Unix and then on
 /// Windows.
@@ -35,6 +46,25 @@ impl Stdio {
             directory: None,
         }
     }
+
+    fn file_to_run(&self) -> OsString {
+        if !cfg!(windows) {
+            return self.program.clone();
+        }
+        let own_path = self
+            .variables
+            .iter()
+            .rfind(|(name, _)| name.eq_ignore_ascii_case("PATH"));
+        let search_path = match own_path {
+            Some((_, value)) => value.clone(),
+            None => env::var_os("PATH").unwrap_or_default(),
+        };
+        let directory = self.directory.as_deref().unwrap_or(Path::new("."));
+        match script::find(&self.program, &search_path, directory) {
+            Some(script) => script.into(),
+            None => self.program.clone(),
+        }
+    }
 }
 
 #[async_trait]
@@ -50,11 +80,11 @@ impl Transport for Stdio {
             .collect()
     }
 
-    async fn open(&self) -> Result<Session, String> {
+    async fn open(&self, _: &McpOptions, progress: Arc<Progress>) -> Result<Session, String> {
         let inherited = INHERITED
             .iter()
             .filter_map(|name| Some((name, env::var_os(name)?)));
-        let mut command = Command::new(&self.program);
+        let mut command = Command::new(self.file_to_run());
         command
             .args(&self.arguments)
             .env_clear()
@@ -68,7 +98,7 @@ impl Transport for Stdio {
         let child = TokioChildProcess::new(command).map_err(|cause| {
             format!("cannot be started: {cause}; check the program's path and `current_dir`")
         })?;
-        greet(child).await
+        greet(child, progress).await
     }
 }
 

@@ -1,8 +1,12 @@
 //! The MCP client, against the server in `tests/mcp-server`.
 
+mod content;
+mod headers;
 mod http;
 mod live;
 mod process;
+mod progress;
+mod tokens;
 mod tools;
 
 use std::{

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde_json::json;
 use stategraph::{
+    agent::Review,
     mcp::Mcp,
     message::{Block, Image, ToolCall},
     model::ScriptedModel,
@@ -151,11 +152,12 @@ async fn every_kind_of_content_becomes_text_or_an_image_that_providers_take() {
         )
         .await
         .unwrap();
-    let expected: [Block; 4] = [
+    let expected: [Block; 5] = [
         "a\0b\ninside".into(),
         Image::base64("image/png", "AAAA").into(),
         "[image/svg+xml content left out]\n[audio/wav content left out]\n[b](file:///b)".into(),
         Image::base64("image/jpeg", "BBBB").into(),
+        r#"{"n":1}"#.into(),
     ];
     assert_eq!(*output.blocks_mut(), expected);
     assert_eq!(
@@ -195,4 +197,53 @@ async fn two_tools_of_one_name_are_refused() {
         server.tools::<MessagesState, ()>().await,
         "two tools named `math.add`",
     );
+}
+
+#[tokio::test]
+async fn hints_get_their_defaults_and_reach_approval() {
+    let server = Mcp::stdio(SERVER).connect().await.unwrap();
+    let tools: Vec<Tool> = server.tools().await.unwrap();
+    let hints = |at: usize| json!(tools[at].spec().annotations());
+    assert_eq!(
+        hints(0),
+        json!({
+            "title": "Sum", "readOnlyHint": true, "destructiveHint": false,
+            "idempotentHint": false, "openWorldHint": false,
+        })
+    );
+    assert_eq!(
+        hints(1),
+        json!({
+            "readOnlyHint": false, "destructiveHint": true,
+            "idempotentHint": false, "openWorldHint": true,
+        })
+    );
+
+    let names = ["math.add", "reply", "refuse", "meet", "meet"];
+    let calls = names
+        .iter()
+        .zip(1..)
+        .map(|(name, id)| ToolCall::new(format!("c{id}"), *name, "{}").into());
+    let model = ScriptedModel::new().reply(Message::new(Role::Assistant).with_blocks(calls));
+    let approval = Approval::of([Review::destructive()]);
+    let agent = create_agent(model)
+        .tools(tools)
+        .middleware(approval)
+        .build()
+        .unwrap();
+    let thread = agent.with_checkpointer(Memory::new()).thread("t");
+    let pause = thread
+        .invoke(Message::user("Go"))
+        .await
+        .unwrap()
+        .paused()
+        .unwrap();
+    let asked: Vec<_> = pause
+        .questions()
+        .iter()
+        .map(|question| question.parse::<ToolApproval>().unwrap())
+        .collect();
+    let mut asked: Vec<_> = asked.iter().map(|question| question.tool_name()).collect();
+    asked.sort_unstable();
+    assert_eq!(asked, ["refuse", "reply"]);
 }
