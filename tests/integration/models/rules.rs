@@ -24,6 +24,16 @@ pub fn signature(thinking: &str) -> String {
     )
 }
 
+/// The only ciphertext that the server accepts for the reasoning item with this id.
+pub fn ciphertext(id: &str) -> String {
+    format!("gAAAA/{id}+sealed==")
+}
+
+pub fn responses(body: &Value) -> Verdict {
+    require!(body["store"] == false, "store must be false");
+    Ok(())
+}
+
 pub fn thought_signature() -> Value {
     json!({ "google": { "thought_signature": "c2ln" } })
 }
@@ -205,7 +215,7 @@ pub fn anthropic(body: &Value) -> Verdict {
     only(
         body,
         "model messages system max_tokens stream temperature top_p thinking tools tool_choice \
-         output_config",
+         output_config cache_control",
     )?;
     let max_tokens = body["max_tokens"]
         .as_u64()

@@ -117,6 +117,8 @@ pub struct Request {
     pub target: String,
     pub headers: HashMap<String, String>,
     pub body: Value,
+    /// The body as it was sent, with its keys in their order.
+    pub text: String,
 }
 
 #[derive(Default)]
@@ -238,6 +240,7 @@ async fn read_request(socket: &mut BufReader<TcpStream>) -> io::Result<Request> 
         target,
         headers,
         body: serde_json::from_slice(&body)?,
+        text: String::from_utf8(body).map_err(io::Error::other)?,
     })
 }
 
@@ -251,10 +254,12 @@ fn refusal(request: &Request) -> Option<Play> {
             return Some(Play::body(415, "not JSON"));
         }
         "/v1/chat/completions" => (bearer, rules::openai(&request.body)),
+        "/v1/responses" => (bearer, rules::responses(&request.body)),
         "/v1/embeddings" => (bearer, rules::embeddings(&request.body)),
         "/v1/messages" if header("anthropic-version") != "2023-06-01" => {
             (KEY, Err("anthropic-version".into()))
         }
+        "/v1/messages" if !bearer.is_empty() => (bearer, rules::anthropic(&request.body)),
         "/v1/messages" => (header("x-api-key"), rules::anthropic(&request.body)),
         _ => return Some(Play::body(404, "no such route")),
     };
