@@ -2,11 +2,8 @@
 
 use std::{
     collections::{HashMap, VecDeque},
-    future::poll_fn,
     io,
-    pin::pin,
     sync::{Arc, Mutex},
-    task::Poll,
     time::Duration,
 };
 
@@ -23,11 +20,10 @@ use rmcp::{
         },
     },
 };
-use tokio::time::timeout;
 
 use crate::{
     limits::DEFAULT_MAX_CONCURRENCY,
-    util::{panic::catch, remote::with_causes, sync::lock, token::TokenCallback},
+    util::{sync::lock, token::TokenCallback},
 };
 
 /// Each request in flight may have a token of its own, which the server may quote.
@@ -57,23 +53,7 @@ impl Tokens {
     }
 
     async fn ask(&self, limit: Duration) -> Result<String, String> {
-        // A panic would end rmcp's task, and with it every other call.
-        let mut asking = pin!(self.callback.ask());
-        let caught = poll_fn(|cx| {
-            catch("it", || asking.as_mut().poll(cx))
-                .unwrap_or_else(|panic| Poll::Ready(Err(panic.into())))
-        });
-        let token = match timeout(limit, caught).await {
-            Ok(Ok(token)) => token,
-            Ok(Err(cause)) => return Err(format!("failed: {}", with_causes(&*cause))),
-            Err(_) => return Err(format!("gave no token within {limit:?}")),
-        };
-        if token.is_empty() {
-            return Err("gave an empty token".into());
-        }
-        if HeaderValue::try_from(&token).is_err() {
-            return Err("gave a token with a line break or another control character".into());
-        }
+        let token = self.callback.ask(limit).await?;
         self.remember(&token);
         Ok(token)
     }

@@ -6,14 +6,15 @@ use tracing::{
     field::{Empty, display},
 };
 
-use super::{FinishReason, ModelError, ModelReply, ModelRequest, ToolSpec};
+use super::{FinishReason, ModelError, ModelReply, ModelRequest, ToolSpec, counted::counted};
 use crate::{
     message::{Block, Message, Role},
     util::spans::{record_failure, record_outcome, signed, span, wants_content},
 };
 
-/// Runs `call` in a `chat` span that records the request, and the reply's usage or the error. Our
-/// models do this themselves; use it in a [`ChatModel`](super::ChatModel) of your own.
+/// Runs `call` in a `chat` span that records the request, and the reply's usage or the error, and
+/// counts that usage towards the run. Our models do this themselves; use it
+/// in a [`ChatModel`](super::ChatModel) of your own.
 ///
 /// ```
 /// use stategraph::model::{ModelError, ModelReply, ModelRequest, trace_chat};
@@ -31,7 +32,7 @@ pub async fn trace_chat(
     request: &ModelRequest<'_>,
     call: impl Future<Output = Result<ModelReply, ModelError>>,
 ) -> Result<ModelReply, ModelError> {
-    within(open(provider, model, request), call).await
+    within(open(provider, model, request), counted(model, call)).await
 }
 
 /// Makes the span, with the fields of the request. [`within`] fills in those of the reply.
@@ -46,6 +47,7 @@ pub(super) fn open(provider: &str, model: &str, request: &ModelRequest<'_>) -> S
         "gen_ai.request.model" = model,
         "gen_ai.request.max_tokens" = request.max_tokens().map(signed),
         "gen_ai.request.temperature" = request.temperature(),
+        "gen_ai.request.stream" = Empty,
         "gen_ai.output.type" = request.response_schema().map(|_| "json"),
         "server.address" = Empty,
         "server.port" = Empty,

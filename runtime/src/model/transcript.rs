@@ -12,7 +12,7 @@ use crate::message::{Block, Message, Role, ToolCall};
 const NO_RESULT: &str =
     "This call has no result: it was cancelled or interrupted, and may or may not have run.";
 
-/// Makes a transcript acceptable to a provider, whatever was cancelled, dropped or trimmed. Both
+/// Makes a transcript acceptable to a provider, whatever was cancelled, dropped or trimmed. Our
 /// clients do this to every request; call it in a [`ChatModel`](super::ChatModel) of your own.
 /// Sound messages are borrowed, not copied.
 ///
@@ -53,6 +53,15 @@ pub fn repair_transcript(messages: &[Message]) -> Vec<Cow<'_, Message>> {
         }
     }
     repaired
+}
+
+/// How many results [`repair_transcript`] leaves out.
+#[cfg(any(feature = "anthropic", feature = "openai"))]
+pub(super) fn unclaimed_results(messages: &[Message]) -> usize {
+    let results = messages
+        .iter()
+        .filter(|message| message.role() == Role::Tool);
+    results.count() - result_of_each_call(messages).iter().flatten().count()
 }
 
 /// One entry for each call of the transcript, in order. Some servers reuse ids, so a result belongs

@@ -3,19 +3,26 @@
 mod agents;
 mod anthropic_replies;
 mod anthropic_requests;
+mod assembly;
+mod claude;
+mod compatible;
 mod cuts;
 mod embeddings;
+mod every_client;
 mod failures;
 pub mod frames;
 mod graphs;
 mod live;
 mod openai_replies;
 mod openai_requests;
+mod responses;
 mod rules;
 pub mod server;
 mod settings;
+mod silence;
 mod transcripts;
 mod typed;
+mod usage;
 
 use serde_json::json;
 use stategraph::{

@@ -182,7 +182,7 @@ async fn unfamiliar_and_missing_fields_are_tolerated() {
         delta(
             json!({ "content": [{ "type": "text", "text": "!" }], "function_call": { "name": null } }),
         ),
-        finish("eos_token"),
+        finish("tired"),
         DONE.into(),
     ];
     let reply = outcome(Play::stream(chunks.concat())).await.unwrap();
@@ -190,10 +190,7 @@ async fn unfamiliar_and_missing_fields_are_tolerated() {
         (reply.message().blocks(), reply.usage()),
         (&[Block::from("Hi!")][..], None)
     );
-    assert_eq!(
-        reply.finish_reason(),
-        &FinishReason::Other("eos_token".into())
-    );
+    assert_eq!(reply.finish_reason(), &FinishReason::Other("tired".into()));
 
     let no_reason = outcome(Play::stream(delta(json!({ "content": "Hi" })) + DONE))
         .await

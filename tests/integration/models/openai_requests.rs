@@ -99,13 +99,13 @@ async fn extra_fields_add_merge_and_remove() {
         (&json!(0.5), None)
     );
     let body = sent(
-        |model| model.extra_body("stream_options", json!({ "more": 1 })),
+        |model| model.extra_body("stream_options", json!({ "include_obfuscation": false })),
         hello(),
     )
     .await;
     assert_eq!(
         body["stream_options"],
-        json!({ "include_usage": true, "more": 1 })
+        json!({ "include_usage": true, "include_obfuscation": false })
     );
 }
 

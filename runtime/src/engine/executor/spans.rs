@@ -15,6 +15,7 @@ pub(crate) fn run(graph: &str, thread: Option<&str>) -> Span {
         "run",
         "otel.name" = format_args!("invoke_workflow {graph}"),
         "gen_ai.operation.name" = "invoke_workflow",
+        "gen_ai.workflow.name" = graph,
         "gen_ai.agent.name" = graph,
         "gen_ai.conversation.id" = thread,
     )

@@ -3,7 +3,9 @@
 //! A result stays in its thread, so an image or a PDF that a provider refuses would fail every
 //! later request. Such a one is left out.
 
-use super::{base64, image};
+use base64::{Engine, prelude::BASE64_STANDARD};
+use imagesize::ImageType;
+
 use crate::{
     mcp::options::AttachmentLimits,
     message::{Block, File, Image},
@@ -49,7 +51,12 @@ impl Attachment {
 
     /// Mends what can be mended. The error says why a provider would still refuse it.
     fn check(&mut self, limits: AttachmentLimits) -> Result<(), String> {
-        base64::tidy(&mut self.base64);
+        // Providers take no line breaks, and want the padding.
+        self.base64
+            .retain(|character| !character.is_ascii_whitespace());
+        while !self.base64.len().is_multiple_of(4) {
+            self.base64.push('=');
+        }
         let length = self.base64.len();
         if length > limits.base64_bytes {
             return Err(format!(
@@ -57,21 +64,37 @@ impl Attachment {
                 limits.base64_bytes
             ));
         }
-        let bytes = base64::decode(&self.base64).ok_or("it is not valid Base64")?;
+        let bytes = BASE64_STANDARD
+            .decode(&self.base64)
+            .map_err(|_| "it is not valid Base64")?;
         if self.media_type == PDF {
             return check_pdf(&bytes);
         }
-        let header = image::header(&bytes).ok_or("it is no PNG, JPEG, GIF or WebP image")?;
-        if header.width.max(header.height) > limits.image_side {
+        let (media_type, size) =
+            image_header(&bytes).ok_or("it is no PNG, JPEG, GIF or WebP image")?;
+        if size.width.max(size.height) > limits.image_side as usize {
             return Err(format!(
                 "it has {} by {} pixels, and the limit is {} a side; ask for a smaller one",
-                header.width, header.height, limits.image_side
+                size.width, size.height, limits.image_side
             ));
         }
         // Claude refuses an image that is not of the stated type.
-        self.media_type = header.media_type.into();
+        self.media_type = media_type.into();
         Ok(())
     }
+}
+
+/// The media type and the size of an image that has pixels.
+fn image_header(bytes: &[u8]) -> Option<(&'static str, imagesize::ImageSize)> {
+    let media_type = match imagesize::image_type(bytes).ok()? {
+        ImageType::Gif => "image/gif",
+        ImageType::Jpeg => "image/jpeg",
+        ImageType::Png => "image/png",
+        ImageType::Webp => "image/webp",
+        _ => return None,
+    };
+    let size = imagesize::blob_size(bytes).ok()?;
+    (size.width > 0 && size.height > 0).then_some((media_type, size))
 }
 
 fn check_pdf(bytes: &[u8]) -> Result<(), String> {

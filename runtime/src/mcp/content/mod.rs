@@ -1,8 +1,6 @@
 //! A server's result as blocks that any model accepts.
 
 mod attachment;
-mod base64;
-mod image;
 mod structured;
 
 use rmcp::model::{CallToolResult, ContentBlock, ResourceContents};

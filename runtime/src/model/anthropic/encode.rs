@@ -29,7 +29,7 @@ const BINDS_THINKING: family::Version = (5, 1);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Thinking {
-    /// It does not. The newest models always think, and refuse this.
+    /// It does not. The newest models always think, and for them this is left out.
     Disabled,
     /// It decides for itself.
     Adaptive,
@@ -115,6 +115,10 @@ impl Messages {
     ) -> Option<Thinking> {
         let mut thinking = match self.thinking {
             Some(Thinking::Budget(tokens)) => Some(within_budget(tokens, turns, outgoing)),
+            Some(Thinking::Disabled) if always_thinks(outgoing.model) => {
+                outgoing.warn("`Thinking::Disabled` is left out, because this model always thinks; lower its `effort`");
+                None
+            }
             other => other,
         };
         // These models refuse thinking once anything before it has changed, as a summary or a new
@@ -175,6 +179,13 @@ impl Messages {
             last["cache_control"] = cache_control();
         }
     }
+}
+
+fn always_thinks(model: &str) -> bool {
+    let is_large = family::is(model, "opus") || family::is(model, "sonnet");
+    family::is(model, "fable")
+        || family::is(model, "mythos")
+        || (is_large && family::version(model, "claude") >= Some((5, 5)))
 }
 
 /// What becomes of a thinking budget of `tokens` in this request.

@@ -6,14 +6,11 @@ use serde_json::{Value, json};
 
 use crate::{
     message::{Block, File, FileSource, Image, MediaSource, Message, Role, ToolCall},
-    model::{
-        client::{
-            family,
-            names::wire_name,
-            non_empty,
-            outgoing::{Outgoing, YOUR_TURN, text_of},
-        },
-        repair_transcript,
+    model::client::{
+        family,
+        names::wire_name,
+        non_empty,
+        outgoing::{Outgoing, YOUR_TURN, text_of},
     },
 };
 
@@ -57,7 +54,7 @@ impl Turn {
 /// requires.
 pub(super) fn of(outgoing: &Outgoing<'_>) -> Vec<Turn> {
     outgoing.warn_of_names();
-    let messages = repair_transcript(outgoing.request.messages());
+    let messages = outgoing.transcript();
     let given_up = given_up_calls(outgoing);
     let mut turns: Vec<Turn> = Vec::new();
     for message in messages {

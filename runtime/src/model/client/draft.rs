@@ -7,7 +7,7 @@ use super::{names::tool_name_from_wire, non_empty};
 use crate::{
     engine::event::emit_message,
     message::{Block, Delta, Message, MessageChunk, Reasoning, Role, ToolCall, Usage, VendorData},
-    model::{FinishReason, ModelError, ModelErrorKind, ModelReply, ToolSpec},
+    model::{FinishReason, ModelError, ModelErrorKind, ModelReply, ModelRequest, ToolSpec},
     util::id::random_text,
 };
 
@@ -25,6 +25,8 @@ pub(crate) struct Draft<'a> {
     response_id: Option<String>,
     vendor: &'a str,
     tools: &'a [ToolSpec],
+    #[cfg_attr(not(feature = "openai"), expect(dead_code))]
+    pub max_tokens: Option<u32>,
     parts: Vec<DraftPart>,
     /// The deltas since the last [`emit`](Self::emit).
     unsent: Vec<Delta>,
@@ -135,14 +137,15 @@ pub(crate) fn is_same_json(one: &str, other: &str) -> bool {
 }
 
 impl<'a> Draft<'a> {
-    pub fn new(model: &str, vendor: &'a str, tools: &'a [ToolSpec]) -> Self {
+    pub fn new(model: &str, vendor: &'a str, request: &'a ModelRequest<'_>) -> Self {
         Self {
             // The server's id is not used: some servers give every reply the same one, and a
             // message with a known id replaces the earlier one in the state.
             id: random_text(),
             model: model.to_owned(),
             vendor,
-            tools,
+            tools: request.tools(),
+            max_tokens: request.max_tokens(),
             ..Self::default()
         }
     }

@@ -89,10 +89,14 @@ impl Endpoint {
     /// hold a secret.
     pub fn span(&self, provider: &str, model: &str, request: &ModelRequest<'_>) -> Span {
         let span = span::open(provider, model, request);
+        self.record_address(&span);
+        span
+    }
+
+    pub fn record_address(&self, span: &Span) {
         span.record("server.address", self.url.host_str());
         let port = self.url.port_or_known_default();
         span.record("server.port", port.map(i64::from));
-        span
     }
 
     /// The bytes to post for `body`, with the client's extra fields and then those of the request.
@@ -135,17 +139,11 @@ impl Endpoint {
         let Some(callback) = &self.token_callback else {
             return Ok(None);
         };
-        let limit = TOKEN_TIMEOUT.min(self.limits.timeout);
-        let problem = match tokio::time::timeout(limit, callback.ask()).await {
-            Ok(Ok(token)) if token.is_empty() || HeaderValue::from_str(&token).is_err() => {
-                "gave a token that is empty or holds a control character".to_owned()
-            }
-            Ok(Ok(token)) => return Ok(Some(token)),
-            Ok(Err(cause)) => format!("failed: {}", with_causes(&*cause)),
-            Err(_) => format!("did not answer within {limit:?}"),
-        };
-        let message = format!("the `bearer_token_callback` {problem}");
-        Err(ModelError::new(ModelErrorKind::Auth, message).with_retryable(true))
+        let token = callback.ask(TOKEN_TIMEOUT.min(self.limits.timeout)).await;
+        token.map(Some).map_err(|problem| {
+            let message = format!("`bearer_token_callback` {problem}");
+            ModelError::new(ModelErrorKind::Auth, message).with_retryable(true)
+        })
     }
 
     /// Posts `body`, with retries, for a reply that is one JSON value.

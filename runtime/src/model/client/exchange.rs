@@ -93,6 +93,7 @@ impl ChatClient {
     ) -> Result<ModelReply, ModelError> {
         request.set_defaults(self.settings.max_tokens, self.settings.temperature);
         let span = self.endpoint.span(P::PROVIDER, &self.model, &request);
+        span.record("gen_ai.request.stream", !self.settings.unstreamed);
         span::within(span, self.exchange(protocol, &request)).await
     }
 
@@ -155,7 +156,7 @@ impl ChatClient {
     ) -> Result<ModelReply, ModelError> {
         let mut retries = self.endpoint.retries();
         loop {
-            let mut draft = Draft::new(&self.model, &self.vendor, request.tools());
+            let mut draft = Draft::new(&self.model, &self.vendor, request);
             let headers = encoded.headers.clone();
             let attempt = self.endpoint.post(&encoded.body, headers, |response| {
                 read_reply::<D>(response, &mut draft)

@@ -33,7 +33,7 @@ pub(crate) fn refuses_prefill(model: &str) -> bool {
 
 /// Whether `model` refuses a request that makes it call a tool.
 pub(crate) fn refuses_forced_tool(model: &str) -> bool {
-    let first = if is(model, "fable") {
+    let first = if is(model, "fable") || is(model, "mythos") {
         (5, 1)
     } else if is(model, "haiku") {
         (5, 6)

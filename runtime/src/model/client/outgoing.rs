@@ -1,6 +1,6 @@
 //! A request while it is written, and the warnings about what it cannot carry.
 
-use std::{cell::RefCell, collections::HashSet, sync::Mutex};
+use std::{borrow::Cow, cell::RefCell, collections::HashSet, sync::Mutex};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::Value;
@@ -8,7 +8,10 @@ use serde_json::Value;
 use super::settings::ChatSettings;
 use crate::{
     message::{Block, File, FileSource, Message, Role},
-    model::{FinishReason, ModelRequest, ToolChoice},
+    model::{
+        FinishReason, ModelRequest, ToolChoice,
+        transcript::{repair_transcript, unclaimed_results},
+    },
     util::sync::lock,
 };
 
@@ -82,6 +85,19 @@ impl Outgoing<'_> {
             Block::Vendor(data) => data.get(self.vendor).or_else(|| data.get(api)),
             _ => None,
         }
+    }
+
+    /// The request's messages in a form that a provider accepts.
+    pub fn transcript(&self) -> Vec<Cow<'_, Message>> {
+        let messages = self.request.messages();
+        if unclaimed_results(messages) > 0 {
+            tracing::warn!(
+                target: "stategraph",
+                model = self.model,
+                "a tool's result is left out of the request, because no call before it waits for it"
+            );
+        }
+        repair_transcript(messages)
     }
 
     /// For an API that has no field for a speaker's name.

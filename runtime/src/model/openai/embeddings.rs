@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tracing::{Instrument, Span, field::Empty};
 
-use super::PROVIDER;
+use super::wire::PROVIDER;
 use crate::{
     model::{
         ModelError,
@@ -77,7 +77,8 @@ impl OpenAiEmbeddings {
             "gen_ai.request.model" = self.model.as_str(),
             "gen_ai.request.encoding_formats" = r#"["float"]"#,
             "gen_ai.embeddings.dimension.count" = self.options.dimensions.map(signed),
-            "server.address" = self.endpoint.host(),
+            "server.address" = Empty,
+            "server.port" = Empty,
             "http.response.status_code" = Empty,
             "gen_ai.response.model" = Empty,
             "gen_ai.usage.input_tokens" = Empty,
@@ -124,6 +125,7 @@ impl OpenAiEmbeddings {
 impl Embeddings for OpenAiEmbeddings {
     async fn embed(&self, request: &Embed) -> Result<Vec<Vec<f32>>, Box<dyn Error + Send + Sync>> {
         let span = self.span();
+        self.endpoint.record_address(&span);
         let mut reported = Reported::default();
         let work = self.vectors(request, &mut reported);
         let result = work.instrument(span.clone()).await;

@@ -5,7 +5,6 @@ mod embeddings;
 mod responses;
 mod wire;
 
-use self::wire::PROVIDER;
 pub use self::{
     chat::{MaxTokensField, OpenAi, OpenAiBuilder},
     embeddings::{OpenAiEmbeddings, OpenAiEmbeddingsBuilder},

@@ -14,7 +14,6 @@ use crate::{
             outgoing::{Outgoing, YOUR_TURN, text_of},
         },
         openai::wire,
-        repair_transcript,
     },
 };
 
@@ -110,7 +109,7 @@ impl Completions {
         {
             wire.push(json!({ "role": "system", "content": prompt }));
         }
-        let transcript = repair_transcript(outgoing.request.messages());
+        let transcript = outgoing.transcript();
         if transcript
             .iter()
             .any(|message| message.is_cache_breakpoint())

@@ -270,7 +270,12 @@ impl ResponsesDecoder {
             return Err(ModelError::new(ModelErrorKind::Server, problem));
         }
         self.read_output(&response["output"], draft)?;
-        if status == "incomplete" {
+        // llama.cpp calls a reply completed even if it has used up its tokens.
+        let written = draft.usage.map_or(0, |usage| usage.output_tokens);
+        let is_at_limit = draft
+            .max_tokens
+            .is_some_and(|limit| written >= limit.into());
+        if status == "incomplete" || is_at_limit {
             let reason = non_empty(&response["incomplete_details"]["reason"]);
             draft.finish_reason = Some(match reason.map(FinishReason::named) {
                 Some(FinishReason::Refusal) => FinishReason::Refusal,

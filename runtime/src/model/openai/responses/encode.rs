@@ -16,7 +16,6 @@ use crate::{
             outgoing::{Outgoing, YOUR_TURN, text_of},
         },
         openai::wire,
-        repair_transcript,
     },
 };
 
@@ -90,7 +89,7 @@ impl Responses {
 fn input(outgoing: &Outgoing<'_>) -> Vec<Value> {
     outgoing.warn_of_names();
     let mut items = Vec::new();
-    for message in repair_transcript(outgoing.request.messages()) {
+    for message in outgoing.transcript() {
         match message.role() {
             Role::System | Role::User => {
                 let content = content(&message, outgoing);
