@@ -256,7 +256,9 @@ async fn chat_completions_give_each_call_once_and_whole_or_not_at_all() {
             .map(|(place, call)| gateway.fragments(rng, place, call))
             .collect();
         let mut fragments = each.concat();
-        if gateway.index_step == Some(1) && rng.bool() {
+        // Among other calls' fragments, a placeholder at the limit looks like a finished call.
+        if gateway.index_step == Some(1) && gateway.pieces != Pieces::AfterPlaceholder && rng.bool()
+        {
             fragments = interleaved(rng, each);
         }
         let case = format!(

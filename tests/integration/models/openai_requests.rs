@@ -187,7 +187,7 @@ async fn a_schema_is_made_strict_where_strict_mode_can_express_it() {
         [&format["strict"], &body["tools"][0]["function"]["strict"]],
         [true, true]
     );
-    assert_eq!(format["schema"]["required"], json!(["age", "items"]));
+    assert_eq!(format["schema"]["required"], json!(["items", "age"]));
     assert_eq!(
         format["schema"]["properties"]["age"]["description"],
         "In years (minimum: 0)"

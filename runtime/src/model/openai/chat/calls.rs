@@ -47,7 +47,7 @@ impl<'a> Fragment<'a> {
 }
 
 /// The arguments of a call, read in both ways that their pieces can be meant.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Arguments {
     /// Each piece adds to the others.
     joined: String,
@@ -56,12 +56,19 @@ struct Arguments {
 }
 
 impl Arguments {
-    fn add(&mut self, piece: &str) {
-        self.joined.push_str(piece);
-        if piece.starts_with(&self.restated) {
+    fn of(piece: &str) -> Self {
+        Self {
+            joined: piece.to_owned(),
+            restated: piece.to_owned(),
+        }
+    }
+
+    fn add(&mut self, later: &Self) {
+        self.joined.push_str(&later.joined);
+        if later.restated.starts_with(&self.restated) {
             self.restated.clear();
         }
-        self.restated.push_str(piece);
+        self.restated.push_str(&later.restated);
     }
 
     fn text(&self) -> &str {
@@ -89,8 +96,6 @@ struct Call {
     name: String,
     arguments: Arguments,
     beginning: Beginning,
-    /// Whether its latest fragment had a name and no arguments.
-    is_announced_again: bool,
 }
 
 /// How a call began. Until the end it is not known whether one that follows whole arguments is
@@ -133,7 +138,10 @@ impl Calls {
             Some(place) => place,
             None => self.open(&fragment, draft)?,
         };
-        if fragment.opens_object() && self.0[place].arguments.is_whole() {
+        let call = &self.0[place];
+        let is_announcement =
+            fragment.name == call.name && !call.name.is_empty() && fragment.arguments.is_empty();
+        if (fragment.opens_object() || is_announcement) && call.arguments.is_whole() {
             place = self.follow(place, &fragment, draft)?;
         }
         self.extend(place, &fragment, entry, draft);
@@ -163,11 +171,11 @@ impl Calls {
         let call = &self.0[place];
         let is_in_arguments = !fragment.opens_object() && !fragment.arguments.is_empty();
         let has_other_id = fragment.id.is_some() && call.id.is_some() && !has_id(call);
-        // With another id or index, only the middle of the arguments shows that it goes on.
-        if (has_other_id || !has_index(call)) && !is_in_arguments {
-            return None;
-        }
-        joined_name(call, fragment, draft).map(|_| place)
+        let name = joined_name(call, fragment, draft)?;
+        // With another id or index, only the middle of a name or of arguments shows that it goes on.
+        let is_in_name = name != fragment.name;
+        let is_same_place = !has_other_id && has_index(call);
+        (is_same_place || is_in_name || is_in_arguments).then_some(place)
     }
 
     fn open(
@@ -182,7 +190,6 @@ impl Calls {
             name: String::new(),
             arguments: Arguments::default(),
             beginning: Beginning::Apart,
-            is_announced_again: false,
         });
         Ok(self.0.len() - 1)
     }
@@ -196,7 +203,8 @@ impl Calls {
     ) -> Result<usize, ModelError> {
         let call = &mut self.0[place];
         // Some gateways open each call with `{}`.
-        let is_same_call = fragment.name.is_empty() || call.id.is_some();
+        let is_same_call =
+            fragment.name.is_empty() || (call.id.is_some() && fragment.opens_object());
         if call.arguments.text() == "{}" && is_same_call {
             call.arguments = Arguments::default();
             return Ok(place);
@@ -207,12 +215,10 @@ impl Calls {
             id: call.id.clone(),
             name: call.name.clone(),
             arguments: Arguments::default(),
-            beginning: if call.is_announced_again || !fragment.name.is_empty() {
-                Beginning::AfterName
-            } else {
-                Beginning::AfterArguments
+            beginning: match fragment.name {
+                "" => Beginning::AfterArguments,
+                _ => Beginning::AfterName,
             },
-            is_announced_again: false,
         };
         self.0.push(follower);
         Ok(self.0.len() - 1)
@@ -229,8 +235,7 @@ impl Calls {
         if let Some(name) = joined_name(call, fragment, draft) {
             call.name = name;
         }
-        call.is_announced_again = !fragment.name.is_empty() && fragment.arguments.is_empty();
-        call.arguments.add(&fragment.arguments);
+        call.arguments.add(&Arguments::of(&fragment.arguments));
         if call.beginning == Beginning::Apart && !call.name.is_empty() {
             draft.name_call(call.part, &call.name);
             let shown = draft.parts()[call.part].text.len();
@@ -253,80 +258,65 @@ impl Calls {
 
     /// Merges what has turned out to be one call, and writes the calls into `draft`.
     pub fn finish(self, draft: &mut Draft<'_>) {
-        let mut settled: Vec<Settled> = Vec::new();
+        let mut settled: Vec<Call> = Vec::new();
         for call in self.0 {
-            let arguments = call.arguments.text().to_owned();
             let mut earlier = settled.iter_mut().rev();
-            let merged =
-                earlier.find_map(|first| Some((first.merged_with(&call, &arguments)?, first)));
+            let merged = earlier.find_map(|first| Some((first.merged_with(&call)?, first)));
             let Some((arguments, first)) = merged else {
-                settled.push(Settled { call, arguments });
+                settled.push(call);
                 continue;
             };
             first.arguments = arguments;
             let opaque = std::mem::take(draft.opaque_of(call.part));
-            draft.opaque_of(first.call.part).extend(opaque);
+            draft.opaque_of(first.part).extend(opaque);
             draft.part_mut(call.part).kind = DraftPartKind::Discarded;
         }
-        for Settled { call, arguments } in settled {
-            if call.name.is_empty() && arguments.trim().is_empty() {
+        for call in settled {
+            if call.name.is_empty() && call.arguments.is_blank() {
                 draft.part_mut(call.part).kind = DraftPartKind::Discarded;
                 continue;
             }
             draft.name_call(call.part, &call.name);
-            draft.restate(call.part, &arguments);
+            draft.restate(call.part, call.arguments.text());
         }
     }
 }
 
-/// A call, and its arguments with those of the later ones that were merged into it.
-struct Settled {
-    call: Call,
-    arguments: String,
-}
-
-impl Settled {
-    /// The arguments of this call, if `later` with its `arguments` is only more of it.
-    fn merged_with(&self, later: &Call, arguments: &str) -> Option<String> {
-        let own = self.arguments.as_str();
-        let joined = format!("{own}{arguments}");
-        if later.name.is_empty() {
-            return (!is_json(own)).then_some(joined);
-        }
-        if later.name != self.call.name {
-            return None;
-        }
-        let has_same_id = later.id == self.call.id;
-        let has_same_index = later.index == self.call.index;
+impl Call {
+    /// The arguments of this call, if the `later` one is only more of it.
+    fn merged_with(&self, later: &Self) -> Option<Arguments> {
+        let has_same_id = later.id == self.id;
+        let has_same_index = later.index == self.index;
         let is_known_by_id = has_same_id && later.id.is_some();
-        if !is_known_by_id && !has_same_index {
+        let is_related = later.name == self.name && (is_known_by_id || has_same_index);
+        if !is_related && !later.name.is_empty() {
             return None;
         }
+        let own = self.arguments.text();
+        let other = later.arguments.text();
         if !is_json(own) {
             // The call was announced or begun, and then went on or began anew under another id.
-            let begins_anew = arguments.starts_with(own).then(|| arguments.to_owned());
-            return if is_json(&joined) {
-                Some(joined)
-            } else {
-                begins_anew
-            };
+            let mut both = self.arguments.clone();
+            both.add(&later.arguments);
+            return (both.is_whole() || !later.arguments.is_whole()).then_some(both);
         }
-        if !has_same_id {
+        if !is_related || !has_same_id {
             return None;
         }
-        if is_same_json(own, arguments)
-            || own.starts_with(arguments)
-            || (is_known_by_id && arguments == "{}")
-        {
-            return Some(own.to_owned());
+        if is_same_json(own, other) || own.starts_with(other) || (is_known_by_id && other == "{}") {
+            return Some(self.arguments.clone());
+        }
+        if !has_same_index {
+            return None;
         }
         // A server that parses as it goes closes the brackets of each state of the arguments.
         let unclosed = own.trim_end_matches(['}', ']', '"', ' ']);
-        if is_known_by_id && has_same_index && arguments.starts_with(unclosed) {
-            return Some(arguments.to_owned());
+        if is_known_by_id && other.starts_with(unclosed) {
+            return Some(later.arguments.clone());
         }
         // Other arguments with no name may be meant for any tool. Joined, they do not run.
-        (later.beginning == Beginning::AfterArguments).then_some(joined)
+        let is_unclaimed = later.beginning == Beginning::AfterArguments;
+        is_unclaimed.then(|| Arguments::of(&format!("{own}{other}")))
     }
 }
 

@@ -51,6 +51,7 @@ impl Decoder for ResponsesDecoder {
         let index = event["output_index"].as_u64();
         match name.strip_prefix("response.").unwrap_or_default() {
             "created" => draft.identify(&event["response"]),
+            "output_item.added" if self.is_announced(index, &event["item"]) => {}
             "output_item.added" => drop(self.open(index, &event["item"], draft)?),
             "output_item.done" => {
                 let item = &event["item"];
@@ -68,6 +69,7 @@ impl Decoder for ResponsesDecoder {
             "function_call_arguments.delta" => self.append("function_call", event, draft)?,
             "function_call_arguments.done" => {
                 if let Some(item) = self.named_by("function_call", event)
+                    && !item.is_done
                     && let Some(arguments) = non_empty(&event["arguments"])
                 {
                     draft.restate(item.part, arguments);
@@ -137,6 +139,15 @@ impl ResponsesDecoder {
         Ok(self.items.len() - 1)
     }
 
+    /// Whether `item` was added before, and is not done yet.
+    fn is_announced(&self, index: Option<u64>, item: &Value) -> bool {
+        self.items.last().is_some_and(|last| {
+            let has_ids = last.id.as_deref() == non_empty(&item["id"])
+                && last.call_id.as_deref() == non_empty(&item["call_id"]);
+            has_ids && last.id.is_some() && last.index == index && !last.is_done
+        })
+    }
+
     /// The item that an `event` with a piece is about. Some gateways change an item's id from event
     /// to event, and others give no index or always the same.
     fn named_by(&self, kind: &str, event: &Value) -> Option<&Item> {
@@ -150,7 +161,7 @@ impl ResponsesDecoder {
         let by_both = items().filter(has_id).find(has_index);
         by_both
             .or_else(|| items().find(has_id))
-            .or_else(|| items().find(has_index))
+            .or_else(|| items().filter(|item| !item.is_done).find(has_index))
     }
 
     /// The place of the item that `whole` states in full.
