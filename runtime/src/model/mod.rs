@@ -1,5 +1,5 @@
 //! Chat models: the [`ChatModel`] trait, a [`ScriptedModel`] for tests, and the clients of the
-//! features `openai` and `anthropic`.
+//! features `openai` and `anthropic`, which `from_name` chooses among.
 //!
 //! ```
 //! use stategraph::prelude::*;
