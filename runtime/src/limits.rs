@@ -71,3 +71,6 @@ pub const DEFAULT_NAMESPACE_LIMIT: usize = 100;
 
 /// Replies in a row whose tool calls are all unknown or malformed. The last of them fails the run.
 pub const MAX_INVALID_TOOL_ROUNDS: usize = 5;
+
+/// Replies in a row that a provider may pause, and an agent sends back. One more fails the run.
+pub const MAX_PAUSED_TURNS: usize = 10;

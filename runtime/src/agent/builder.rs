@@ -1,12 +1,17 @@
 //! [`create_agent`], and the builder that it returns.
 
-use std::{fmt, marker::PhantomData, sync::Arc};
+use std::{
+    fmt,
+    marker::PhantomData,
+    sync::{Arc, OnceLock},
+};
 
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 use super::{
-    graph::{Agent, AgentConfig, Prompt},
+    config::{AgentConfig, Prompt},
+    graph::{Agent, agent_of},
     middleware::{Middleware, check_layers},
     response::TypedResponse,
     tool::{Tool, ToolFor},
@@ -211,6 +216,11 @@ impl<S: HasMessages, C: Send + Sync + 'static, Types> AgentBuilder<S, C, Types> 
             // It goes outermost, so that it reads the reply as the other hooks leave it.
             settings.layers.insert(0, Arc::new(response));
         }
+        let layers = settings.layers.iter();
+        let summary_layers = layers
+            .filter(|layer| layer.__covers_summaries())
+            .cloned()
+            .collect();
         tools.layers = settings.layers.into();
         tools.is_fatal = settings.is_fatal;
         let config = AgentConfig {
@@ -218,8 +228,10 @@ impl<S: HasMessages, C: Send + Sync + 'static, Types> AgentBuilder<S, C, Types> 
             name: settings.name,
             prompt: settings.prompt,
             tools,
+            summary_layers,
+            run_hooks: OnceLock::new(),
         };
-        Ok(config.into_agent())
+        Ok(agent_of(config))
     }
 }
 

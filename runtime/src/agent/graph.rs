@@ -1,13 +1,17 @@
 //! The agent's graph and its nodes.
 
-use std::{borrow::Cow, fmt, sync::Arc};
+use std::{fmt, sync::Arc};
 
 use super::{
+    config::AgentConfig,
     debug::debug_fields,
-    marks::{CALL_COUNTS, INVALID_ROUNDS},
-    middleware::{Flow, ModelCall, NextModel, Turn},
+    ending,
+    kept_reply::KeptReply,
+    marks::INVALID_ROUNDS,
+    middleware::{Flow, Turn},
+    run_bounds,
     tool_node::ToolNode,
-    transcript::{error_result, invalid_rounds, tool_ended_run},
+    transcript::{error_result, has_ended_run, invalid_rounds, may_end_run, tool_ended_run},
 };
 use crate::{
     engine::{
@@ -17,7 +21,7 @@ use crate::{
     },
     error::NodeError,
     message::{HasMessages, Message, MessagesState},
-    model::{ChatModel, ModelRequest},
+    model::ModelError,
 };
 
 stategraph_macros::graph! {
@@ -34,7 +38,7 @@ stategraph_macros::graph! {
             /// Calls the model, and runs the `after_model` hooks.
             model: CallModel<S, C>,
             /// Runs the calls of the reply.
-            tools: ToolNode<S, C>,
+            tools: RunTools<S, C>,
         }
 
         START -> before_model -> match { Proceed::Call => model, Proceed::End => END };
@@ -43,67 +47,15 @@ stategraph_macros::graph! {
     }
 }
 
-type Compose<S, C> = dyn Fn(&S, &Ctx<C>) -> String + Send + Sync;
-
-/// An agent's system prompt.
-pub(super) enum Prompt<S, C> {
-    Fixed(String),
-    Computed(Box<Compose<S, C>>),
-}
-
-/// What the nodes of an agent share.
-pub(super) struct AgentConfig<S: HasMessages, C> {
-    pub(super) model: Box<dyn ChatModel>,
-    pub(super) name: Option<String>,
-    pub(super) prompt: Option<Prompt<S, C>>,
-    /// This also holds the middleware, for the model hooks as well as the tool hooks.
-    pub(super) tools: ToolNode<S, C>,
-}
-
-impl<S: HasMessages, C: Send + Sync + 'static> AgentConfig<S, C> {
-    pub(super) fn into_agent(self) -> Agent<S, C> {
-        let tools = self.tools.clone();
-        let config = Arc::new(self);
-        Agent::new(BeforeModel(config.clone()), CallModel(config), tools)
-    }
-
-    /// Calls the model through the `wrap_model_call` hooks.
-    async fn call_model(&self, state: &S, ctx: &Ctx<C>) -> Result<Message, NodeError> {
-        let mut request = ModelRequest::new(state.messages()).with_tools(self.tools.specs());
-        if let Some(prompt) = &self.prompt {
-            request = request.with_system_prompt(match prompt {
-                Prompt::Fixed(text) => Cow::Borrowed(text.as_str()),
-                Prompt::Computed(compose) => Cow::Owned(compose(state, ctx)),
-            });
-        }
-        let call = ModelCall {
-            request,
-            model: &*self.model,
-            state,
-            ctx,
-        };
-        let reply = NextModel(&self.tools.layers).run(call).await?;
-        Ok(reply.into_message())
-    }
-
-    /// Runs the `after_model` hooks, innermost first.
-    async fn after_model(
-        &self,
-        turn: &mut Turn<'_, S, C>,
-        reply: &mut Message,
-    ) -> Result<(), NodeError> {
-        for layer in self.tools.layers.iter().rev() {
-            let counts = reply.metadata().get(CALL_COUNTS).cloned();
-            layer.after_model(turn, reply).await?;
-            // A hook that replaces the reply must not switch the limits off.
-            if let Some(counts) = counts
-                && !reply.metadata().contains_key(CALL_COUNTS)
-            {
-                reply.metadata_mut().insert(CALL_COUNTS.into(), counts);
-            }
-        }
-        Ok(())
-    }
+pub(super) fn agent_of<S: HasMessages, C: Send + Sync + 'static>(
+    config: AgentConfig<S, C>,
+) -> Agent<S, C> {
+    let config = Arc::new(config);
+    Agent::new(
+        BeforeModel(config.clone()),
+        CallModel(config.clone()),
+        RunTools(config),
+    )
 }
 
 /// The `before_model` node of an [`Agent`].
@@ -120,14 +72,31 @@ impl<S: HasMessages, C: Send + Sync + 'static> Node<S, C> for BeforeModel<S, C> 
     type Output = (S::Update, Proceed);
 
     async fn run(&self, state: &S, ctx: &Ctx<C>) -> Result<Self::Output, NodeError> {
-        let mut turn = Turn::new(state, ctx, &*self.0.model);
-        for layer in self.0.tools.layers.iter() {
-            layer.before_model(&mut turn).await?;
-            if turn.flow == Flow::End {
-                return Ok((turn.update, Proceed::End));
-            }
+        let hooks = self.0.run_hooks(state, ctx);
+        let mut turn = Turn::new(state, ctx, &*self.0);
+        if hooks.has_before() && run_bounds::is_start(state.messages(), ctx) {
+            hooks.before_agent(&mut turn).await?;
         }
-        Ok((turn.update, Proceed::Call))
+        for layer in self.0.tools.layers.iter() {
+            if turn.flow == Flow::End {
+                break;
+            }
+            layer.before_model(&mut turn).await?;
+        }
+        if turn.flow != Flow::End {
+            return Ok((turn.update, Proceed::Call));
+        }
+        // A hook may have swallowed its own pause, and then the run has not ended.
+        if Subtask::of(ctx).has_paused() {
+            return Err(NodeError::paused());
+        }
+        if hooks.has_after() {
+            hooks.after_agent(&mut turn).await?;
+        }
+        if hooks.has_before() {
+            run_bounds::close(&mut turn).await;
+        }
+        Ok((turn.update, Proceed::End))
     }
 }
 
@@ -147,11 +116,9 @@ impl<S: HasMessages, C: Send + Sync + 'static> Node<S, C> for CallModel<S, C> {
 
     async fn run(&self, state: &S, ctx: &Ctx<C>) -> Result<Self::Output, NodeError> {
         let subtask = Subtask::of(ctx);
-        // If an `after_model` hook paused an earlier run of this node, the one part is that run's
-        // reply. It is no update, so it has no version.
-        let parts = subtask.parts(0);
-        let original = match parts.get::<Message>(0).map_err(NodeError::typed)? {
-            Some((_, reply)) => reply,
+        let kept = KeptReply(subtask.parts(0));
+        let original = match kept.get()? {
+            Some(reply) => reply,
             // The call has a branch of its own, so that the later hooks number their questions
             // alike whether or not it runs.
             None => self.0.call_model(state, &ctx.branch("call")).await?,
@@ -160,29 +127,26 @@ impl<S: HasMessages, C: Send + Sync + 'static> Node<S, C> for CallModel<S, C> {
         if subtask.has_paused() {
             return Err(NodeError::paused());
         }
+        // Such a hook may also have got its reply from another model than the agent's.
+        ending::check_failure(&original)?;
 
-        let mut turn = Turn::new(state, ctx, &*self.0.model);
+        let mut turn = Turn::new(state, ctx, &*self.0);
         let mut reply = original.clone();
         let reviewed = self.0.after_model(&mut turn, &mut reply).await;
         if subtask.has_paused() {
             // The answer will be about this reply, so the model must not be asked for another.
-            parts
-                .set(0, PartKind::Private, &original)
-                .map_err(NodeError::typed)?;
+            kept.set(&original)?;
+            return Err(NodeError::paused());
         }
         reviewed?;
-        if let (Some(name), None) = (&self.0.name, reply.name()) {
-            reply = reply.with_name(name);
-        }
-        let invalid = invalid_rounds(state.messages());
-        if invalid > 0 {
-            reply = reply.with_metadata(INVALID_ROUNDS, invalid);
-        }
-        let next = match turn.flow {
-            Flow::Continue if reply.tool_calls().next().is_some() => Next::Tools,
-            Flow::Continue | Flow::End => Next::End,
-            Flow::AskAgain => Next::AskAgain,
+        let (reply, next) = match decide(turn.flow, &original, reply, state.messages()) {
+            Ok(decided) => decided,
+            Err(error) => {
+                kept.discard()?;
+                return Err(error.into());
+            }
         };
+        let reply = self.marked(reply, &next, state, ctx);
         // Providers refuse a call without a result, so the calls that will not run get one here.
         let mut skipped = Vec::new();
         if turn.flow != Flow::Continue {
@@ -191,8 +155,107 @@ impl<S: HasMessages, C: Send + Sync + 'static> Node<S, C> for CallModel<S, C> {
             }
         }
         let messages = S::update_messages([reply].into_iter().chain(skipped));
-        Ok((S::combine(messages, turn.update), next))
+        let update = S::combine(messages, turn.update);
+
+        let hooks = self.0.run_hooks(state, ctx);
+        if !matches!(next, Next::End) || !hooks.has_after() {
+            return Ok((update, next));
+        }
+        let mut turn = Turn::new(state, ctx, &*self.0);
+        turn.write(update);
+        if let Err(error) = hooks.after_agent(&mut turn).await {
+            kept.set(&original)?;
+            return Err(error);
+        }
+        Ok((turn.update, next))
     }
+}
+
+impl<S: HasMessages, C: Send + Sync + 'static> CallModel<S, C> {
+    /// `reply` with the agent's name, and with what the agent must know in later steps.
+    fn marked(&self, mut reply: Message, next: &Next, state: &S, ctx: &Ctx<C>) -> Message {
+        if let (Some(name), None) = (&self.0.name, reply.name()) {
+            reply = reply.with_name(name);
+        }
+        let invalid = invalid_rounds(state.messages());
+        if invalid > 0 {
+            reply = reply.with_metadata(INVALID_ROUNDS, invalid);
+        }
+        if !self.0.run_hooks(state, ctx).has_before() {
+            return reply;
+        }
+        match next {
+            Next::Tools => run_bounds::going_on(reply, ctx, 2),
+            Next::AskAgain => run_bounds::going_on(reply, ctx, 1),
+            Next::End => reply,
+        }
+    }
+}
+
+/// The reply to store and where to go after it, once the hooks have decided on `flow`.
+fn decide(
+    flow: Flow,
+    original: &Message,
+    reply: Message,
+    earlier: &[Message],
+) -> Result<(Message, Next), ModelError> {
+    match flow {
+        Flow::End => Ok((reply, Next::End)),
+        Flow::AskAgain => Ok((reply, Next::AskAgain)),
+        Flow::Continue if reply.tool_calls().next().is_some() => Ok((reply, Next::Tools)),
+        Flow::Continue if ending::is_paused(&reply) => {
+            Ok((ending::count_pause(reply, earlier)?, Next::AskAgain))
+        }
+        // A hook may fill an empty reply, and may have its reasons to empty a full one.
+        Flow::Continue if ending::is_empty(original) && ending::is_empty(&reply) => {
+            if let Some(error) = ending::missing_answer(&reply, earlier) {
+                return Err(error);
+            }
+            tracing::warn!(target: "stategraph", "an agent's run ends with an empty reply");
+            Ok((reply, Next::End))
+        }
+        Flow::Continue => Ok((reply, Next::End)),
+    }
+}
+
+/// The `tools` node of an [`Agent`].
+pub struct RunTools<S: HasMessages, C>(Arc<AgentConfig<S, C>>);
+
+impl<S: HasMessages, C: Send + Sync + 'static> Node<S, C> for RunTools<S, C> {
+    type Output = S::Update;
+
+    async fn run(&self, state: &S, ctx: &Ctx<C>) -> Result<S::Update, NodeError> {
+        self.run_shared(&Arc::new(state.clone()), ctx).await
+    }
+
+    async fn run_shared(&self, state: &Arc<S>, ctx: &Ctx<C>) -> Result<S::Update, NodeError> {
+        let hooks = self.0.run_hooks(state, ctx);
+        let round = self
+            .0
+            .tools
+            .run_round(state, ctx, PartKind::Done, hooks.has_after());
+        let update = round.await?;
+        if !hooks.has_after() {
+            return Ok(update);
+        }
+        // Seeing the state with the results copies it, which only the last round is worth.
+        let may_end = may_end_run(&**state, &update);
+        let mut turn = Turn::new(&**state, ctx, &*self.0);
+        turn.write(update);
+        if may_end && has_ended_run(turn.messages()) {
+            hooks.after_agent(&mut turn).await?;
+            run_bounds::keep_ended(&mut turn).await?;
+        }
+        Ok(turn.update)
+    }
+
+    fn revise_stand_in(stand_in: &mut S::Update, question: &str) {
+        ToolNode::<S, C>::revise_stand_in(stand_in, question);
+    }
+}
+
+impl<S: HasMessages, C> fmt::Debug for RunTools<S, C> {
+    debug_fields!(RunTools {});
 }
 
 impl<S: HasMessages, C> fmt::Debug for BeforeModel<S, C> {

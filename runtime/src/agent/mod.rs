@@ -22,11 +22,16 @@
 
 mod builder;
 mod builtin;
+mod config;
 mod debug;
+mod ending;
 mod graph;
+mod kept_reply;
 mod marks;
 mod middleware;
 mod response;
+mod run_bounds;
+mod run_hooks;
 mod tool;
 mod tool_node;
 mod transcript;
@@ -39,6 +44,7 @@ pub use self::{
     builder::{AgentBuilder, TypesFixed, TypesOpen, create_agent},
     builtin::{
         approval::{Approval, Decision, DecisionKind, Review, ToolApproval},
+        clear::ClearToolResults,
         fallback::ModelFallback,
         limit::{LimitReached, ModelCallLimit, ToolCallLimit},
         retry::{ModelRetry, ToolRetry},

@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 use super::{
+    ending::is_paused,
     marks::{REMINDERS, RESPONSE_REMINDER},
     middleware::{Flow, Middleware, ModelCall, NextModel, Turn},
     tool::{Tool, ToolOutput},
@@ -15,13 +16,15 @@ use super::{
 use crate::{
     error::NodeError,
     message::{HasMessages, Message},
-    model::{ModelReply, ResponseSchema, ToolChoice, ToolSpec, typed::ObjectSchema},
+    model::{
+        ModelReply, ResponseSchema, ToolChoice, ToolSpec, misfit::Misfit, typed::ObjectSchema,
+    },
 };
 
 const NAME: &str = "final_answer";
 const MAX_REMINDERS: usize = 2;
 
-type Parse<S> = dyn Fn(&str) -> serde_json::Result<<S as crate::GraphState>::Update> + Send + Sync;
+type Parse<S> = dyn Fn(&Message) -> Result<<S as crate::GraphState>::Update, Misfit> + Send + Sync;
 
 /// The middleware that asks for the typed response, and reminds a model that gives none.
 pub(super) enum TypedResponse<S: HasMessages, C> {
@@ -46,20 +49,30 @@ impl<S: HasMessages, C> TypedResponse<S, C> {
     pub(super) fn native<T: DeserializeOwned + JsonSchema + 'static>(
         write: impl Fn(T) -> S::Update + Send + Sync + 'static,
     ) -> Self {
-        let ObjectSchema { schema, read } = ObjectSchema::new();
-        let parse = move |text: &str| read(text).map(&write);
-        Self::Native(ResponseSchema::with_schema(NAME, schema), Box::new(parse))
+        let shape = ObjectSchema::new();
+        let schema = ResponseSchema::with_schema(NAME, shape.schema.clone());
+        let parse = move |reply: &Message| shape.answer_in(reply).map(&write);
+        Self::Native(schema, Box::new(parse))
     }
 
-    /// The response in a reply that calls no tool, or what to tell the model.
-    fn read(&self, reply: &Message) -> Result<S::Update, String> {
+    /// Whether the tool node deals with `reply`. It must not get to accept the response in one that
+    /// was cut off or refused.
+    fn is_for_tools(&self, reply: &Message) -> bool {
+        let mut calls = reply.tool_calls();
+        let has_response = matches!(self, Self::ByTool(_))
+            && calls.any(|call| call.name() == NAME && !call.is_cut_off());
+        if has_response {
+            return matches!(Misfit::of_ending(reply), None | Some(Misfit::Paused));
+        }
+        reply.tool_calls().next().is_some()
+    }
+
+    /// The response in a reply that is not for the tool node. The error is `None` if the reply
+    /// only lacks the call.
+    fn read(&self, reply: &Message) -> Result<S::Update, Option<Misfit>> {
         match self {
-            Self::ByTool(_) => Err(format!("Give your answer by calling `{NAME}`.")),
-            Self::Native(_, parse) => parse(&reply.text()).map_err(|error| {
-                format!(
-                    "Your answer does not fit the schema: {error}. Give it again, as JSON only."
-                )
-            }),
+            Self::ByTool(_) => Err(Misfit::of_ending(reply)),
+            Self::Native(_, parse) => parse(reply).map_err(Some),
         }
     }
 }
@@ -83,14 +96,24 @@ impl<S: HasMessages, C: Send + Sync + 'static> Middleware<S, C> for TypedRespons
         turn: &mut Turn<'_, S, C>,
         reply: &mut Message,
     ) -> Result<(), NodeError> {
-        if turn.flow != Flow::Continue || reply.tool_calls().next().is_some() {
+        if turn.flow != Flow::Continue || self.is_for_tools(reply) || is_paused(reply) {
             return Ok(());
         }
         let given = reminders(turn.messages());
         match self.read(reply) {
             Ok(update) => turn.write(update),
-            Err(advice) if given >= MAX_REMINDERS => return Err(NoResponse(advice).into()),
-            Err(advice) => {
+            Err(misfit) if given >= MAX_REMINDERS => {
+                let fault = match misfit {
+                    Some(misfit) => misfit.to_string(),
+                    None => format!("the model did not call `{NAME}`"),
+                };
+                return Err(NoResponse(fault).into());
+            }
+            Err(misfit) => {
+                let advice = match misfit {
+                    Some(misfit) => misfit.advice(),
+                    None => format!("Give your answer by calling `{NAME}`."),
+                };
                 let reminder = Message::user(advice)
                     .with_source(RESPONSE_REMINDER)
                     .with_metadata(REMINDERS, given + 1);
@@ -120,8 +143,7 @@ impl fmt::Display for NoResponse {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(
             f,
-            "the model gave no typed response after {MAX_REMINDERS} reminders; the next would be: \
-             {}",
+            "the model gave no typed response after {MAX_REMINDERS} reminders: {}",
             self.0
         )
     }

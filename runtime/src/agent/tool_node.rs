@@ -16,8 +16,8 @@ use super::{
     middleware::{Layers, Middleware, NextTool, ToolRequest, check_layers},
     tool::{InvalidCall, Tool, ToolOutput, ToolRuntime, argument_object},
     transcript::{
-        WrittenResult, error_result, invalid_rounds, pending_calls, results_in, reworded, rounds,
-        stored_count,
+        WrittenResult, error_result, invalid_rounds, may_end_run, pending_calls, results_in,
+        reworded, rounds, stored_count,
     },
 };
 use crate::{
@@ -128,12 +128,14 @@ impl<S: HasMessages, C: Send + Sync + 'static> ToolNode<S, C> {
     /// Runs the pending calls that have no stored result, and combines all results in call order.
     ///
     /// Results are stored as `kind`: [`PartKind::Done`] if they are updates of the graph's own
-    /// state, and otherwise [`PartKind::Private`].
-    async fn run_round(
+    /// state, and otherwise [`PartKind::Private`]. `has_end_hooks` says that the task goes on after
+    /// a result that ends the run.
+    pub(super) async fn run_round(
         &self,
         state: &Arc<S>,
         ctx: &Ctx<C>,
         kind: PartKind,
+        has_end_hooks: bool,
     ) -> Result<S::Update, NodeError> {
         let subtask = Subtask::of(ctx);
         let calls = pending_calls(state.messages());
@@ -165,7 +167,13 @@ impl<S: HasMessages, C: Send + Sync + 'static> ToolNode<S, C> {
         if let [result @ None] = &mut results[..] {
             // A lone call is not spawned, and its result needs no part: the step's checkpoint
             // stores its result.
-            *result = Some(start(0).await);
+            let update = start(0).await?;
+            // But a hook after it may pause or fail, which must not repeat the call.
+            if has_end_hooks && may_end_run(&**state, &update) {
+                parts.set(0, kind, &update).map_err(NodeError::typed)?;
+                subtask.save().await?;
+            }
+            *result = Some(Ok(update));
         } else {
             let due: Vec<_> = (0..calls.len())
                 .filter(|&place| results[place].is_none())
@@ -217,12 +225,19 @@ impl<S: HasMessages, C: Send + Sync + 'static> ToolNode<S, C> {
         subtask.check()?;
         let preface = Arc::new(Mutex::new(None));
         let work = pin!(async {
+            let tool = self
+                .tools
+                .iter()
+                .find(|tool| tool.spec.name() == call.name());
+            // This comes before the middleware, so that an approval and its condition see the
+            // values that the tool will get.
+            let conformed = tool.and_then(|tool| tool.conformed(&call));
+            let call = conformed.unwrap_or_else(|| call.clone());
             argument_object(&call)?;
             let runtime = ToolRuntime::sharing(state, ctx.clone(), call.id());
-            let mut specs = self.tools.iter().map(|tool| &tool.spec);
             let request = ToolRequest {
-                call: call.clone(),
-                spec: specs.find(|spec| spec.name() == call.name()).cloned(),
+                call,
+                spec: tool.map(|tool| tool.spec.clone()),
                 runtime,
                 preface: preface.clone(),
             };
@@ -283,12 +298,12 @@ impl<S: HasMessages, C: Send + Sync + 'static> Node<S, C> for ToolNode<S, C> {
 
     /// Called by hand, this copies the state, and new input keeps none of its results.
     async fn run(&self, state: &S, ctx: &Ctx<C>) -> Result<S::Update, NodeError> {
-        self.run_round(&Arc::new(state.clone()), ctx, PartKind::Private)
+        self.run_round(&Arc::new(state.clone()), ctx, PartKind::Private, false)
             .await
     }
 
     async fn run_shared(&self, state: &Arc<S>, ctx: &Ctx<C>) -> Result<S::Update, NodeError> {
-        self.run_round(state, ctx, PartKind::Done).await
+        self.run_round(state, ctx, PartKind::Done, false).await
     }
 
     fn revise_stand_in(stand_in: &mut S::Update, question: &str) {

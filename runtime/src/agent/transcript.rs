@@ -23,9 +23,18 @@ pub fn tools_condition<S: HasMessages>(state: &S) -> bool {
 /// Whether a result of the latest round [ends the run](super::Tool::ends_run), for a loop that is
 /// wired by hand: `tools -> if tool_ended_run { END } else { agent }`.
 pub fn tool_ended_run<S: HasMessages>(state: &S) -> bool {
-    let ends_run = |result: &Message| result.metadata().contains_key(ENDS_RUN);
-    let latest = rounds(state.messages()).next();
+    has_ended_run(state.messages())
+}
+
+/// [`tool_ended_run`] for a conversation.
+pub(super) fn has_ended_run(messages: &[Message]) -> bool {
+    let latest = rounds(messages).next();
     latest.is_some_and(|(_, results)| results.iter().any(ends_run))
+        || messages.last().is_some_and(ends_run)
+}
+
+fn ends_run(message: &Message) -> bool {
+    message.metadata().contains_key(ENDS_RUN)
 }
 
 /// Whether the user wrote `message`. A summary or a reminder has the user's role too, but also a
@@ -85,6 +94,7 @@ pub(super) fn error_result(call: &ToolCall, text: impl Into<String>) -> Message 
 pub(super) struct WrittenResult {
     pub(super) call_id: String,
     pub(super) is_invalid: bool,
+    pub(super) ends_run: bool,
 }
 
 /// The tool results that `update` writes.
@@ -97,10 +107,16 @@ pub(super) fn results_in<S: HasMessages>(update: &S::Update) -> Vec<WrittenResul
             results.push(WrittenResult {
                 call_id: call_id.to_owned(),
                 is_invalid: is_invalid(message),
+                ends_run: ends_run(message),
             });
         }
     });
     results
+}
+
+/// Whether a result in `update`, or an earlier one of its round, says to end the run.
+pub(super) fn may_end_run<S: HasMessages>(state: &S, update: &S::Update) -> bool {
+    has_ended_run(state.messages()) || results_in::<S>(update).iter().any(|result| result.ends_run)
 }
 
 /// The error results in `update`, with `text` in place of their own.

@@ -19,6 +19,10 @@ mod client;
 pub(crate) mod counted;
 mod error;
 mod extra;
+#[cfg(feature = "agent")]
+pub(crate) mod lenient;
+#[cfg(feature = "agent")]
+pub(crate) mod misfit;
 #[cfg(any(feature = "anthropic", feature = "openai"))]
 mod named;
 #[cfg(feature = "openai")]
@@ -32,6 +36,8 @@ mod spec;
 mod transcript;
 #[cfg(feature = "agent")]
 pub(crate) mod typed;
+#[cfg(feature = "agent")]
+mod typed_call;
 
 use std::sync::Arc;
 
@@ -46,6 +52,8 @@ pub use self::openai::{
 };
 #[cfg(feature = "agent")]
 pub use self::typed::ChatModelExt;
+#[cfg(feature = "agent")]
+pub use self::typed_call::{TypedCall, TypedCallError, TypedReply};
 #[cfg(any(feature = "anthropic", feature = "openai"))]
 pub use self::{client::settings::Effort, named::from_name};
 pub use self::{

@@ -1,15 +1,21 @@
-//! Responses whose schema comes from a Rust type.
+//! Responses and tools whose schema comes from a Rust type.
 
 use schemars::{JsonSchema, generate::SchemaSettings};
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use super::{ChatModel, ModelError, ModelRequest, ResponseSchema, spec::Schema};
+use super::{
+    ChatModel, ModelError, ModelRequest, ResponseSchema, ToolSpec, lenient::conformed,
+    misfit::Misfit, spec::Schema,
+};
+use crate::message::Message;
 
 /// Typed responses from any [`ChatModel`]. Needs the feature `agent`, which brings `schemars`.
 pub trait ChatModelExt: ChatModel {
     /// Asks for a `T` through the provider's structured output, and reads it. Providers take only
-    /// an object, so an enum, a list or a number travels as `{"value": ..}`.
+    /// an object, so an enum, a list or a number travels as `{"value": ..}`. What can mean only
+    /// one thing is taken, such as `3.0` or `"3"` for an integer. [`TypedCall`](super::TypedCall)
+    /// also asks again after an invalid reply, and keeps the usage.
     ///
     /// ```
     /// use stategraph::{agent::schemars::{self, JsonSchema}, prelude::*};
@@ -32,14 +38,37 @@ pub trait ChatModelExt: ChatModel {
         &self,
         request: ModelRequest<'_>,
     ) -> impl Future<Output = Result<T, ModelError>> + Send {
-        let ObjectSchema { schema, read } = ObjectSchema::<T>::new();
-        let schema = ResponseSchema::with_schema(T::schema_name(), schema);
-        let request = request.with_response_schema(schema);
-        async move { self.chat(request).await?.read(read) }
+        let shape = ObjectSchema::<T>::new();
+        let request = request.with_response_schema(shape.response_schema());
+        async move {
+            let reply = self.chat(request).await?;
+            Ok(shape.answer_in(reply.message())?)
+        }
     }
 }
 
 impl<M: ChatModel + ?Sized> ChatModelExt for M {}
+
+impl ToolSpec {
+    /// A tool whose arguments are the fields of the struct `T`, which the model gets in their
+    /// declared order. Needs the feature `agent`.
+    ///
+    /// ```
+    /// use stategraph::{agent::schemars::{self, JsonSchema}, model::ToolSpec};
+    ///
+    /// #[derive(JsonSchema)]
+    /// struct Research {
+    ///     /// What to find out.
+    ///     topic: String,
+    /// }
+    ///
+    /// let spec = ToolSpec::of::<Research>("research", "Hands a topic to a researcher.");
+    /// assert_eq!(spec.parameters()["required"][0], "topic");
+    /// ```
+    pub fn of<T: JsonSchema>(name: impl Into<String>, description: impl Into<String>) -> Self {
+        Self::with_schema(name, description, schema_of::<T>())
+    }
+}
 
 /// The schema under which a model writes a `T`, and the function that reads it back. The schema is
 /// always that of an object, so any other `T` is wrapped in one.
@@ -69,6 +98,30 @@ impl<T: DeserializeOwned + JsonSchema> ObjectSchema<T> {
             read: |json| serde_json::from_str(json).map(|Wrapped { value }| value),
         }
     }
+
+    pub(super) fn response_schema(&self) -> ResponseSchema {
+        ResponseSchema::with_schema(T::schema_name(), self.schema.clone())
+    }
+
+    /// The `T` that `reply` answers with. One that did not end well has none, even if it parses.
+    pub(crate) fn answer_in(&self, reply: &Message) -> Result<T, Misfit> {
+        if let Some(misfit) = Misfit::of_ending(reply) {
+            return Err(misfit);
+        }
+        let answer = reply.answer();
+        let json = unfenced(&answer).unwrap_or(&answer);
+        (self.read)(json).or_else(|error| {
+            conformed(json, &self.schema.plain)
+                .and_then(|json| (self.read)(&json).ok())
+                .ok_or(Misfit::Schema(error))
+        })
+    }
+}
+
+/// The content of a text that is one Markdown code block and nothing else.
+fn unfenced(text: &str) -> Option<&str> {
+    let content = text.trim().strip_prefix("```")?.strip_suffix("```")?;
+    Some(content.strip_prefix("json").unwrap_or(content))
 }
 
 /// The schema of `T`, and the order in which its fields are declared.

@@ -5,14 +5,18 @@ use std::fmt;
 use async_trait::async_trait;
 
 use crate::{
-    agent::middleware::{Middleware, ModelCall, NextModel, Setup},
+    agent::{
+        ending::missing_answer,
+        middleware::{Middleware, ModelCall, NextModel, Setup},
+    },
     error::NodeError,
     message::HasMessages,
-    model::{ChatModel, ModelError, ModelReply},
+    model::{ChatModel, ModelError, ModelErrorKind, ModelReply},
 };
 
-/// Sends a request that ended in a [`ModelError`] to other models, one after another. If all fail,
-/// the run fails with the last error.
+/// Sends a request that ended in a [`ModelError`], or with no answer, to other models, one after
+/// another. If all fail, the run fails with the last error. It also covers the calls of a
+/// [`Summarization`](crate::agent::Summarization).
 ///
 /// ```
 /// use stategraph::{agent::ModelFallback, prelude::*};
@@ -50,13 +54,30 @@ impl<S: HasMessages, C: Send + Sync + 'static> Middleware<S, C> for ModelFallbac
     ) -> Result<ModelReply, NodeError> {
         let mut result = next.run(call.borrowed()).await;
         for model in &self.0 {
-            if let Err(error) = &result
-                && error.downcast_ref::<ModelError>().is_some()
-            {
-                result = next.run(call.borrowed().with_model(&**model)).await;
+            if !needs_another_model(&call, &result) {
+                break;
             }
+            result = next.run(call.borrowed().with_model(&**model)).await;
         }
         result
+    }
+
+    fn __covers_summaries(&self) -> bool {
+        true
+    }
+}
+
+fn needs_another_model<S, C>(
+    call: &ModelCall<'_, S, C>,
+    result: &Result<ModelReply, NodeError>,
+) -> bool {
+    match result {
+        Ok(reply) => missing_answer(reply.message(), call.request().messages()).is_some(),
+        Err(error) => match error.downcast_ref().map(ModelError::kind) {
+            // The summarizer has a cure of its own, which is a smaller piece.
+            Some(ModelErrorKind::ContextOverflow) => !call.is_summary,
+            kind => kind.is_some(),
+        },
     }
 }
 

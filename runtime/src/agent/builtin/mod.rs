@@ -1,6 +1,7 @@
 //! The middleware that ships with the library.
 
 pub(super) mod approval;
+pub(super) mod clear;
 pub(super) mod fallback;
 pub(super) mod limit;
 pub(super) mod retry;

@@ -6,6 +6,7 @@ use async_trait::async_trait;
 
 use crate::{
     agent::{
+        ending::missing_answer,
         middleware::{Middleware, ModelCall, NextModel, NextTool, Setup, ToolRequest},
         tool::{InvalidCall, ToolOutput},
     },
@@ -33,7 +34,14 @@ impl Retrier {
         }
     }
 
-    async fn run<C, T, F>(&self, ctx: &Ctx<C>, attempt: impl Fn() -> F) -> Result<T, NodeError>
+    /// `fault_in` finds what is wrong with a result that is no error. If no attempt is left, such a
+    /// result is returned as it is.
+    async fn run<C, T, F>(
+        &self,
+        ctx: &Ctx<C>,
+        attempt: impl Fn() -> F,
+        fault_in: impl Fn(&T) -> Option<NodeError>,
+    ) -> Result<T, NodeError>
     where
         F: Future<Output = Result<T, NodeError>>,
     {
@@ -41,9 +49,12 @@ impl Retrier {
         let rewind = subtask.rewinder();
         let mut failures = 0;
         loop {
-            let error = match attempt().await {
-                Err(error) => error,
-                done => return done,
+            let (error, faulty) = match attempt().await {
+                Err(error) => (error, None),
+                Ok(done) => match fault_in(&done) {
+                    Some(error) => (error, Some(done)),
+                    None => return Ok(done),
+                },
             };
             failures += 1;
             let retry_after = error
@@ -52,7 +63,7 @@ impl Retrier {
                 .unwrap_or_default();
             let gives_up = failures >= self.limit || retry_after > self.backoff.longest;
             if gives_up || subtask.has_paused() || !(self.when)(&error) {
-                return Err(error);
+                return faulty.ok_or(error);
             }
             tokio::time::sleep(self.backoff.delay(failures - 1).max(retry_after)).await;
             // The next attempt must find the answers and the `once` results of this one.
@@ -86,7 +97,7 @@ macro_rules! attempt_options {
 
 /// Calls the model again after a [retryable](ModelError::is_retryable) error, waiting at least as
 /// long as the server asked. This comes on top of a client's own retries, and also covers a reply
-/// that broke off.
+/// that broke off or has no answer, and the calls of a [`Summarization`](crate::agent::Summarization).
 ///
 /// ```
 /// use stategraph::{agent::ModelRetry, prelude::*};
@@ -124,9 +135,16 @@ impl<S: HasMessages, C: Send + Sync + 'static> Middleware<S, C> for ModelRetry {
         call: ModelCall<'_, S, C>,
         next: NextModel<'_, S, C>,
     ) -> Result<ModelReply, NodeError> {
+        let fault_in = |reply: &ModelReply| {
+            missing_answer(reply.message(), call.request().messages()).map(NodeError::from)
+        };
         self.attempts
-            .run(call.ctx(), || next.run(call.borrowed()))
+            .run(call.ctx(), || next.run(call.borrowed()), fault_in)
             .await
+    }
+
+    fn __covers_summaries(&self) -> bool {
+        true
     }
 }
 
@@ -192,7 +210,7 @@ impl<S: HasMessages, C: Send + Sync + 'static> Middleware<S, C> for ToolRetry {
             return next.run(request).await;
         }
         self.attempts
-            .run(request.runtime(), || next.run(request.clone()))
+            .run(request.runtime(), || next.run(request.clone()), |_| None)
             .await
     }
 }

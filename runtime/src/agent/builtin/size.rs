@@ -4,7 +4,7 @@ use std::borrow::Borrow;
 
 use crate::{
     agent::transcript::whole_group_cut,
-    message::{Block, Message},
+    message::{Block, File, FileSource, Message},
     model::ChatModel,
 };
 
@@ -89,6 +89,9 @@ impl<F: Fn(&Message) -> u64 + Send + Sync + 'static> TokenCounter for F {
 
 /// The default [`TokenCounter`]: a token for every four characters, three for each message and 85
 /// for each image.
+///
+/// A text file counts as its text. Any other takes a token for every 32 bytes and at least 1,500,
+/// which is about a page of a PDF. So does a file whose bytes are elsewhere.
 #[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]
 pub struct Estimate;
@@ -100,7 +103,7 @@ impl TokenCounter for Estimate {
         let length = |text: &str| text.chars().count() as u64;
         let mut characters =
             message.name().map_or(0, length) + message.tool_call_id().map_or(0, length);
-        let mut images = 0;
+        let mut media = 0;
         for block in message.blocks() {
             match block {
                 Block::Text(text) => characters += length(text),
@@ -108,10 +111,26 @@ impl TokenCounter for Estimate {
                 Block::ToolCall(call) => {
                     characters += length(call.id()) + length(call.name()) + length(call.arguments())
                 }
-                Block::Image(_) | Block::File(_) => images += 1,
+                Block::Image(_) => media += 85,
+                Block::File(file) => media += file_tokens(file),
                 Block::Vendor(_) => {}
             }
         }
-        characters.div_ceil(CHARACTERS_PER_TOKEN) + 3 + 85 * images
+        characters.div_ceil(CHARACTERS_PER_TOKEN) + 3 + media
     }
+}
+
+fn file_tokens(file: &File) -> u64 {
+    const PAGE: u64 = 1_500;
+    let FileSource::Base64 { media_type, data } = file.source() else {
+        return PAGE;
+    };
+    let bytes = data.len() as u64 * 3 / 4;
+    let is_text = media_type.starts_with("text/")
+        || media_type.ends_with("json")
+        || media_type.ends_with("xml");
+    if is_text {
+        return bytes.div_ceil(CHARACTERS_PER_TOKEN);
+    }
+    (bytes / 32).max(PAGE)
 }

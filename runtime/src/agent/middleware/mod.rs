@@ -8,15 +8,16 @@ mod setup;
 mod tool_call;
 mod turn;
 
-use std::{fmt, sync::Arc};
+use std::{fmt, future::ready, pin::Pin, sync::Arc};
 
 use async_trait::async_trait;
 
 use self::setup::no_such_tool;
-pub(super) use self::turn::Flow;
+pub(super) use self::turn::{Flow, Host};
 pub use self::{model_call::ModelCall, setup::Setup, tool_call::ToolRequest, turn::Turn};
 use super::{
     debug::debug_fields,
+    ending::check_failure,
     tool::{InvalidCall, Tool, ToolOutput},
 };
 use crate::{
@@ -63,6 +64,40 @@ pub trait Middleware<S: HasMessages = MessagesState, C: Send + Sync + 'static = 
     /// Why this middleware does not fit the agent, which is then not built.
     fn check(&self, _setup: &Setup<'_>) -> Result<(), String> {
         Ok(())
+    }
+
+    /// Runs once at the start of each run, ahead of every `before_model`, and not again on a
+    /// resume. Write it as an `async fn`, like that hook.
+    // This hook and the next are spelled as `async_trait` would expand them, so that they can act
+    // before their first poll. An agent learns in that way whether it has any such hook.
+    fn before_agent<'life0, 'life1, 'life2, 'async_trait>(
+        &'life0 self,
+        turn: &'life1 mut Turn<'life2, S, C>,
+    ) -> Pin<Box<dyn Future<Output = Result<(), NodeError>> + Send + 'async_trait>>
+    where
+        'life0: 'async_trait,
+        'life1: 'async_trait,
+        'life2: 'async_trait,
+        Self: 'async_trait,
+    {
+        turn.met_provided_hook = true;
+        Box::pin(ready(Ok(())))
+    }
+
+    /// Runs once at the end of each run that does not fail, and sees all that the run wrote. Write
+    /// it as an `async fn`, like `before_model`.
+    fn after_agent<'life0, 'life1, 'life2, 'async_trait>(
+        &'life0 self,
+        turn: &'life1 mut Turn<'life2, S, C>,
+    ) -> Pin<Box<dyn Future<Output = Result<(), NodeError>> + Send + 'async_trait>>
+    where
+        'life0: 'async_trait,
+        'life1: 'async_trait,
+        'life2: 'async_trait,
+        Self: 'async_trait,
+    {
+        turn.met_provided_hook = true;
+        Box::pin(ready(Ok(())))
     }
 
     /// Runs before each call to the model. What it writes is stored before that call.
@@ -112,6 +147,12 @@ pub trait Middleware<S: HasMessages = MessagesState, C: Send + Sync + 'static = 
     ) -> Result<(), NodeError> {
         Ok(())
     }
+
+    /// Whether `wrap_model_call` also stands around the calls for a summary.
+    #[doc(hidden)]
+    fn __covers_summaries(&self) -> bool {
+        false
+    }
 }
 
 macro_rules! forward_through {
@@ -122,6 +163,32 @@ macro_rules! forward_through {
         {
             fn check(&self, setup: &Setup<'_>) -> Result<(), String> {
                 T::check(self, setup)
+            }
+
+            fn before_agent<'life0, 'life1, 'life2, 'async_trait>(
+                &'life0 self,
+                turn: &'life1 mut Turn<'life2, S, C>,
+            ) -> Pin<Box<dyn Future<Output = Result<(), NodeError>> + Send + 'async_trait>>
+            where
+                'life0: 'async_trait,
+                'life1: 'async_trait,
+                'life2: 'async_trait,
+                Self: 'async_trait,
+            {
+                T::before_agent(self, turn)
+            }
+
+            fn after_agent<'life0, 'life1, 'life2, 'async_trait>(
+                &'life0 self,
+                turn: &'life1 mut Turn<'life2, S, C>,
+            ) -> Pin<Box<dyn Future<Output = Result<(), NodeError>> + Send + 'async_trait>>
+            where
+                'life0: 'async_trait,
+                'life1: 'async_trait,
+                'life2: 'async_trait,
+                Self: 'async_trait,
+            {
+                T::after_agent(self, turn)
             }
 
             async fn before_model(&self, turn: &mut Turn<'_, S, C>) -> Result<(), NodeError> {
@@ -163,6 +230,10 @@ macro_rules! forward_through {
             ) -> Result<(), NodeError> {
                 T::after_tool(self, request, output).await
             }
+
+            fn __covers_summaries(&self) -> bool {
+                T::__covers_summaries(self)
+            }
         }
     )*};
 }
@@ -197,10 +268,12 @@ impl<S: HasMessages, C: Send + Sync + 'static> NextModel<'_, S, C> {
     /// That of a middleware, or a [`ModelError`](crate::model::ModelError) to find with
     /// `downcast_ref`.
     pub async fn run(&self, call: ModelCall<'_, S, C>) -> Result<ModelReply, NodeError> {
-        match self.0.split_first() {
-            Some((layer, inner)) => layer.wrap_model_call(call, NextModel(inner)).await,
-            None => Ok(call.model.chat(call.request).await?),
+        if let Some((layer, inner)) = self.0.split_first() {
+            return layer.wrap_model_call(call, NextModel(inner)).await;
         }
+        let reply = call.model.chat(call.request).await?;
+        check_failure(reply.message())?;
+        Ok(reply)
     }
 }
 

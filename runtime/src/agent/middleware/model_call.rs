@@ -14,6 +14,8 @@ pub struct ModelCall<'a, S, C = ()> {
     pub(in crate::agent) model: &'a (dyn ChatModel + 'static),
     pub(in crate::agent) state: &'a S,
     pub(in crate::agent) ctx: &'a Ctx<C>,
+    /// Whether it asks for a summary. Only built-in middleware sees such a call.
+    pub(in crate::agent) is_summary: bool,
 }
 
 impl<'a, S, C> ModelCall<'a, S, C> {

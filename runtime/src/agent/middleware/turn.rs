@@ -1,16 +1,19 @@
-//! What the hooks before and after a model call see and decide.
+//! What the hooks before and after a model call or a run see and decide.
 
 use std::{fmt, mem, sync::OnceLock};
 
+use super::model_call::ModelCall;
 use crate::{
     agent::{
         debug::debug_fields,
         transcript::{results_in, unanswered},
     },
     engine::ctx::Ctx,
+    error::NodeError,
     message::{HasMessages, Message, ToolCall},
-    model::ChatModel,
+    model::{ChatModel, ModelReply, ModelRequest},
     state::ops,
+    util::future::BoxFuture,
 };
 
 /// What the hooks have decided that the agent does next. If they disagree, the later variant wins.
@@ -21,30 +24,80 @@ pub(in crate::agent) enum Flow {
     End,
 }
 
+/// What a [`Turn`] needs of its agent.
+pub(in crate::agent) trait Host<S, C>: Sync {
+    fn model(&self) -> &dyn ChatModel;
+
+    /// Makes a call through the agent's retries and fallbacks, and no other middleware.
+    fn call_summarizer<'a>(
+        &'a self,
+        call: ModelCall<'a, S, C>,
+    ) -> BoxFuture<'a, Result<ModelReply, NodeError>>;
+}
+
 /// The agent around one call to its model, for [`before_model`](super::Middleware::before_model)
-/// and [`after_model`](super::Middleware::after_model).
+/// and [`after_model`](super::Middleware::after_model), or around its run, for
+/// [`before_agent`](super::Middleware::before_agent) and
+/// [`after_agent`](super::Middleware::after_agent).
 pub struct Turn<'a, S: HasMessages, C = ()> {
     /// The state as the node got it.
     pub(in crate::agent) stored: &'a S,
     ctx: &'a Ctx<C>,
-    model: &'a dyn ChatModel,
+    host: &'a dyn Host<S, C>,
     /// What the hooks have written so far.
     pub(in crate::agent) update: S::Update,
     pub(in crate::agent) flow: Flow,
     /// `stored` with `update` applied, made only if a hook reads what another has written.
     preview: OnceLock<S>,
+    /// Set by the provided `before_agent` and `after_agent`, which do nothing else.
+    pub(in crate::agent) met_provided_hook: bool,
 }
 
 impl<'a, S: HasMessages, C> Turn<'a, S, C> {
-    pub(in crate::agent) fn new(stored: &'a S, ctx: &'a Ctx<C>, model: &'a dyn ChatModel) -> Self {
+    pub(in crate::agent) fn new(stored: &'a S, ctx: &'a Ctx<C>, host: &'a dyn Host<S, C>) -> Self {
         Self {
             stored,
             ctx,
-            model,
+            host,
             update: S::update(),
             flow: Flow::Continue,
             preview: OnceLock::new(),
+            met_provided_hook: false,
         }
+    }
+
+    /// Moves the writes so far into a turn on another branch.
+    pub(in crate::agent) fn lend_to<'b>(&mut self, ctx: &'b Ctx<C>) -> Turn<'b, S, C>
+    where
+        'a: 'b,
+    {
+        Turn {
+            update: mem::take(&mut self.update),
+            preview: mem::take(&mut self.preview),
+            ..Turn::new(self.stored, ctx, self.host)
+        }
+    }
+
+    /// Puts `update` in place of all the writes so far.
+    pub(in crate::agent) fn replace_update(&mut self, update: S::Update) {
+        self.update = update;
+        self.preview.take();
+    }
+
+    /// Asks `model` for a summary, under the agent's retries and fallbacks.
+    pub(in crate::agent) async fn call_summarizer(
+        &self,
+        model: &(dyn ChatModel + 'static),
+        request: ModelRequest<'_>,
+    ) -> Result<ModelReply, NodeError> {
+        let call = ModelCall {
+            request,
+            model,
+            state: self.stored,
+            ctx: self.ctx,
+            is_summary: true,
+        };
+        self.host.call_summarizer(call).await
     }
 
     /// The state, with what the hooks have written so far. Reading it after a write copies it.
@@ -82,7 +135,7 @@ impl<'a, S: HasMessages, C> Turn<'a, S, C> {
 
     /// The agent's model.
     pub fn model(&self) -> &'a dyn ChatModel {
-        self.model
+        self.host.model()
     }
 
     /// The calls of `reply` that no hook has written a result for.
@@ -101,7 +154,7 @@ impl<'a, S: HasMessages, C> Turn<'a, S, C> {
     }
 
     /// Ends the run. Before the model, the remaining hooks and the call are skipped. After it, the
-    /// reply's calls get error results instead of running.
+    /// reply's calls get error results instead of running. In `after_agent` it does nothing.
     pub fn end(&mut self) {
         self.flow = Flow::End;
     }

@@ -20,7 +20,7 @@ use crate::{
     engine::subtask::Subtask,
     error::NodeError,
     message::{HasMessages, MessagesState, ToolCall},
-    model::{ToolSpec, typed::schema_of},
+    model::{ToolSpec, lenient::conformed},
     util::{future::BoxFuture, panic::catch_node},
 };
 
@@ -64,6 +64,8 @@ type Handler<S, C> =
 pub struct Tool<S: HasMessages = MessagesState, C = ()> {
     pub(super) spec: Arc<ToolSpec>,
     handler: Arc<Handler<S, C>>,
+    /// Whether the handler can read these arguments.
+    takes: Arc<dyn Fn(&str) -> bool + Send + Sync>,
     ends_run: bool,
 }
 
@@ -117,7 +119,7 @@ impl<S: HasMessages, C> Tool<S, C> {
         A: DeserializeOwned + JsonSchema,
         F: Future<Output = Result<ToolOutput<S>, NodeError>> + Send + 'static,
     {
-        let spec = ToolSpec::with_schema(name, description, schema_of::<A>());
+        let spec = ToolSpec::of::<A>(name, description);
         Self::reading(spec, |json| serde_json::from_str(json), run)
     }
 
@@ -156,7 +158,7 @@ impl<S: HasMessages, C> Tool<S, C> {
     /// [`argument_object`].
     pub(super) fn reading<A, F>(
         spec: ToolSpec,
-        read: impl Fn(&str) -> serde_json::Result<A> + Send + Sync + 'static,
+        read: impl Fn(&str) -> serde_json::Result<A> + Copy + Send + Sync + 'static,
         run: impl Fn(A, ToolRuntime<S, C>) -> F + Send + Sync + 'static,
     ) -> Self
     where
@@ -172,6 +174,7 @@ impl<S: HasMessages, C> Tool<S, C> {
         Self {
             spec: Arc::new(spec),
             handler: Arc::new(handler),
+            takes: Arc::new(move |json| read(json).is_ok()),
             ends_run: false,
         }
     }
@@ -187,6 +190,16 @@ impl<S: HasMessages, C> Tool<S, C> {
     /// What the model is told.
     pub fn spec(&self) -> &ToolSpec {
         &self.spec
+    }
+
+    /// `call` with arguments that this tool takes, if it does not take the model's own and those can
+    /// mean only one thing.
+    pub(super) fn conformed(&self, call: &ToolCall) -> Option<ToolCall> {
+        if call.is_cut_off() || (self.takes)(call.arguments()) {
+            return None;
+        }
+        let arguments = conformed(call.arguments(), self.spec.parameters())?;
+        (self.takes)(&arguments).then(|| call.rewritten(call.id().into(), arguments))
     }
 
     /// Runs the tool in its span. A panic becomes the tool's error.
@@ -234,6 +247,7 @@ impl<S: HasMessages, C> Clone for Tool<S, C> {
         Self {
             spec: self.spec.clone(),
             handler: self.handler.clone(),
+            takes: self.takes.clone(),
             ends_run: self.ends_run,
         }
     }

@@ -1,5 +1,6 @@
 //! Keeps a long conversation within the model's window by summarizing its older part.
 
+mod clip;
 mod view;
 mod writer;
 
@@ -9,10 +10,11 @@ use async_trait::async_trait;
 
 pub use self::writer::SummaryError;
 use self::{
-    view::{ConversationView, summary_message},
+    clip::call_within_window,
+    view::{ConversationView, count_tokens, summary_message},
     writer::Summarizer,
 };
-use super::size::{Estimate, Size, TokenCounter};
+use super::size::{Amount, Estimate, Size, TokenCounter};
 use crate::{
     agent::{
         debug::debug_fields,
@@ -26,12 +28,15 @@ use crate::{
     model::{ChatModel, ModelReply},
 };
 
+const DEFAULT_KEEP: Size = Size::Messages(20);
+
 /// Before a call to the model, summarizes the older messages if the conversation has reached a
 /// size.
 ///
 /// The summary replaces them, as a user message for which [`is_summary`] holds. The opening system
 /// messages and the user's latest message always stay, and a call is never parted from its results.
-/// Unless a whole summary was written, nothing changes.
+/// Unless a whole summary was written, nothing changes. A tool result that is too large for the
+/// model's window is sent without its middle, and the state keeps it whole.
 ///
 /// ```
 /// use stategraph::{agent::is_summary, prelude::*};
@@ -56,7 +61,8 @@ pub struct Summarization {
     writer: Summarizer,
     /// A summary is due if all the sizes of any one clause are reached.
     triggers: Vec<Vec<Size>>,
-    keep: Size,
+    /// `None` is [`DEFAULT_KEEP`], which gives way to a trigger in tokens.
+    keep: Option<Size>,
     counter: Box<dyn TokenCounter>,
     keeps_transcript: bool,
     is_optional: bool,
@@ -64,12 +70,12 @@ pub struct Summarization {
 
 impl Summarization {
     /// Has `model` write a summary once the conversation reaches `trigger`, keeping the last 20
-    /// messages.
+    /// messages, or fewer if those alone would fill a trigger in tokens.
     pub fn new(model: impl ChatModel + 'static, trigger: Size) -> Self {
         Self {
             writer: Summarizer::new(Box::new(model)),
             triggers: vec![vec![trigger]],
-            keep: Size::Messages(20),
+            keep: None,
             counter: Box::new(Estimate),
             keeps_transcript: false,
             is_optional: false,
@@ -92,10 +98,10 @@ impl Summarization {
         self
     }
 
-    /// Sets how much of the end stays word for word.
+    /// Sets how much of the end stays word for word, unless that alone fills the model's window.
     #[must_use]
     pub fn keep(mut self, keep: Size) -> Self {
-        self.keep = keep;
+        self.keep = Some(keep);
         self
     }
 
@@ -137,32 +143,95 @@ impl Summarization {
         self
     }
 
-    fn is_due(&self, view: &ConversationView<'_>, model: &dyn ChatModel) -> Result<bool, String> {
+    /// The triggers that the conversation has reached.
+    fn reached(
+        &self,
+        view: &ConversationView<'_>,
+        model: &dyn ChatModel,
+    ) -> Result<Reached, String> {
+        let mut reached = Reached::default();
         for clause in &self.triggers {
             let mut is_reached = true;
+            let mut tokens = None;
             for size in clause {
-                is_reached = is_reached && view.reaches(size.for_model(model)?, &*self.counter);
+                let amount = size.for_model(model)?;
+                is_reached = is_reached && view.reaches(amount, &*self.counter);
+                if let Amount::Tokens(count) = amount {
+                    tokens = tokens.max(Some(count));
+                }
             }
-            if is_reached {
-                return Ok(true);
+            match tokens {
+                _ if !is_reached => {}
+                Some(count) => reached.tokens = Some(count.min(reached.tokens.unwrap_or(count))),
+                None => reached.by_messages = true,
             }
         }
-        Ok(false)
+        Ok(reached)
+    }
+
+    /// Where the end that stays begins. `trigger` is the one in tokens that was reached.
+    fn start_of_kept(
+        &self,
+        view: &ConversationView<'_>,
+        trigger: Option<u64>,
+        model: &dyn ChatModel,
+    ) -> Result<usize, String> {
+        let counter = &*self.counter;
+        let keep = self.keep.unwrap_or(DEFAULT_KEEP).for_model(model)?;
+        let cut = keep.start_of_last(&view.chat, counter);
+        let Some(trigger) = trigger else {
+            return Ok(cut);
+        };
+        // The instructions and the tools take their part of the trigger, but at most half of it.
+        let fixed = view
+            .tokens(counter)
+            .saturating_sub(count_tokens(&view.chat, counter));
+        let room = trigger - fixed.min(trigger / 2);
+        let too_much = match self.keep {
+            None => Some(room),
+            Some(_) => model.input_window(),
+        };
+        let kept = count_tokens(&view.chat[cut..], counter);
+        if too_much.is_none_or(|too_much| kept < too_much) {
+            return Ok(cut);
+        }
+        let shorter = Amount::Tokens(room / 2).start_of_last(&view.chat, counter);
+        Ok(cut.max(shorter))
+    }
+
+    /// Whether a summary of `replaced` is worth its call. What stays, such as a long system prompt,
+    /// may reach the trigger by itself, and must not cause a summary on every turn.
+    fn helps(
+        &self,
+        view: &ConversationView<'_>,
+        replaced: &[&Message],
+        trigger: u64,
+        model: &dyn ChatModel,
+    ) -> bool {
+        // An earlier summary frees nothing, since the new one takes its place.
+        let mut originals = replaced.to_vec();
+        originals.retain(|message| !is_summary(message));
+        let freed = count_tokens(&originals, &*self.counter);
+        let total = view.tokens(&*self.counter);
+        let is_nearly_full = |window: u64| total >= window - window / 10;
+        total.saturating_sub(freed) < trigger
+            || freed >= trigger / 4
+            || model.input_window().is_some_and(is_nearly_full)
     }
 
     /// The writes that put a new summary in place, if one is due.
-    async fn summarize(
+    async fn summarize<S: HasMessages, C>(
         &self,
-        messages: &[Message],
-        model: &dyn ChatModel,
+        turn: &Turn<'_, S, C>,
     ) -> Result<Vec<MessageOp>, NodeError> {
-        let view = ConversationView::of(messages);
-        if !self.is_due(&view, model)? {
+        let model = turn.model();
+        let view = ConversationView::of(turn.messages());
+        let reached = self.reached(&view, model)?;
+        if !reached.by_messages && reached.tokens.is_none() {
             return Ok(Vec::new());
         }
         let chat = &view.chat;
-        let keep = self.keep.for_model(model)?;
-        let mut cut = keep.start_of_last(chat, &*self.counter);
+        let mut cut = self.start_of_kept(&view, reached.tokens, model)?;
         // The user's latest message stays, even if it lies before the cut.
         let question = chat.iter().rposition(|message| is_from_person(message));
         // The run's latest reply stays: what a hook wrote after it is about it, and it holds the
@@ -184,7 +253,13 @@ impl Summarization {
         if replaced.iter().all(|message| is_summary(message)) {
             return Ok(Vec::new());
         }
-        let summary = match self.writer.summarize(older).await {
+        if let Some(trigger) = reached.tokens
+            && !reached.by_messages
+            && !self.helps(&view, &replaced, trigger, model)
+        {
+            return Ok(Vec::new());
+        }
+        let summary = match self.writer.summarize(turn, older).await {
             Ok(summary) => summary,
             Err(_) if self.is_optional => return Ok(Vec::new()),
             Err(error) => return Err(error.into()),
@@ -195,6 +270,15 @@ impl Summarization {
         }
         Ok(replace(&replaced, &summary))
     }
+}
+
+/// Which triggers a conversation has reached.
+#[derive(Default)]
+struct Reached {
+    /// Whether one of them counts only messages.
+    by_messages: bool,
+    /// The lowest of those that count tokens.
+    tokens: Option<u64>,
 }
 
 /// The writes that replace `messages` with `summary`. The summary takes the id, and so the place,
@@ -220,14 +304,14 @@ fn replace(messages: &[&Message], summary: &str) -> Vec<MessageOp> {
 impl<S: HasMessages, C: Send + Sync + 'static> Middleware<S, C> for Summarization {
     fn check(&self, setup: &Setup<'_>) -> Result<(), String> {
         let model = setup.model()?;
-        for size in self.triggers.iter().flatten().chain([&self.keep]) {
+        for size in self.triggers.iter().flatten().chain(&self.keep) {
             size.for_model(model)?;
         }
         Ok(())
     }
 
     async fn before_model(&self, turn: &mut Turn<'_, S, C>) -> Result<(), NodeError> {
-        let writes = self.summarize(turn.messages(), turn.model()).await?;
+        let writes = self.summarize(turn).await?;
         if let Some(MessageOp::Put(holder)) = writes.first() {
             // A reader of the message stream must not take the summary's holder for a new message.
             withhold_message(holder.id().unwrap_or_default()).await;
@@ -241,12 +325,13 @@ impl<S: HasMessages, C: Send + Sync + 'static> Middleware<S, C> for Summarizatio
         call: ModelCall<'_, S, C>,
         next: NextModel<'_, S, C>,
     ) -> Result<ModelReply, NodeError> {
-        match ConversationView::shortened(call.request().messages())
-            .map(ConversationView::into_messages)
-        {
-            Some(shorter) => next.run(call.with_messages(shorter)).await,
-            None => next.run(call).await,
-        }
+        let shorter = ConversationView::shortened(call.request().messages())
+            .map(ConversationView::into_messages);
+        let call = match shorter {
+            Some(shorter) => call.with_messages(shorter),
+            None => call,
+        };
+        call_within_window(call, next, &*self.counter).await
     }
 }
 

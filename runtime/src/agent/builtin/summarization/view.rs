@@ -69,7 +69,7 @@ impl<'a> ConversationView<'a> {
 
     /// The larger of two figures: the tokens by `counter`, and what the provider reported for the
     /// latest reply plus the count of what came after it.
-    fn tokens(&self, counter: &dyn TokenCounter) -> u64 {
+    pub(super) fn tokens(&self, counter: &dyn TokenCounter) -> u64 {
         let counted = count_tokens(&self.chat, counter)
             .saturating_add(count_tokens(self.instructions, counter));
         let is_reply = |message: &Cow<'_, Message>| message.role() == Role::Assistant;
@@ -83,7 +83,7 @@ impl<'a> ConversationView<'a> {
     }
 }
 
-fn count_tokens(messages: &[impl Borrow<Message>], counter: &dyn TokenCounter) -> u64 {
+pub(super) fn count_tokens(messages: &[impl Borrow<Message>], counter: &dyn TokenCounter) -> u64 {
     let counts = messages.iter().map(|each| counter.count(each.borrow()));
     counts.fold(0, u64::saturating_add)
 }

@@ -3,9 +3,9 @@
 use std::{borrow::Cow, error::Error, fmt};
 
 use crate::{
-    agent::{builtin::size::CHARACTERS_PER_TOKEN, transcript::is_summary},
+    agent::{builtin::size::CHARACTERS_PER_TOKEN, middleware::Turn, transcript::is_summary},
     engine::event::silenced,
-    message::{Block, MediaSource, Message, Role},
+    message::{Block, HasMessages, MediaSource, Message, Role},
     model::{ChatModel, FinishReason, ModelError, ModelErrorKind, ModelRequest},
 };
 
@@ -37,8 +37,9 @@ impl Summarizer {
 
     /// Every character of `messages` reaches the model, each piece along with the summary of those
     /// before it.
-    pub(super) async fn summarize(
+    pub(super) async fn summarize<S: HasMessages, C>(
         &self,
+        turn: &Turn<'_, S, C>,
         messages: &[Cow<'_, Message>],
     ) -> Result<String, SummaryError> {
         let transcript: String = messages.iter().map(|message| render(message)).collect();
@@ -51,7 +52,7 @@ impl Summarizer {
         while !rest.is_empty() {
             let (piece, later) = rest.split_at(end_of_piece(rest, size));
             let length = piece.chars().count();
-            match self.extend(&summary, piece).await {
+            match self.extend(turn, &summary, piece).await {
                 Ok(longer) => {
                     summary = longer;
                     rest = later;
@@ -70,7 +71,12 @@ impl Summarizer {
     }
 
     /// Has the model merge `piece` into `summary`.
-    async fn extend(&self, summary: &str, piece: &str) -> Result<String, SummaryFailure> {
+    async fn extend<S: HasMessages, C>(
+        &self,
+        turn: &Turn<'_, S, C>,
+        summary: &str,
+        piece: &str,
+    ) -> Result<String, SummaryFailure> {
         let so_far = if summary.is_empty() {
             String::new()
         } else {
@@ -79,13 +85,18 @@ impl Summarizer {
         let input = Message::user(format!("{so_far}Conversation:\n{piece}"));
         let request = ModelRequest::new(input).with_system_prompt(&self.prompt);
         // The summary's tokens must not reach the run's stream as if they were the agent's.
-        let reply = silenced(self.model.chat(request)).await;
-        let reply = reply.map_err(SummaryFailure::Model)?;
-        match (reply.finish_reason(), reply.text().trim()) {
+        let reply = silenced(turn.call_summarizer(&*self.model, request)).await;
+        let reply = reply.map_err(|error| {
+            let cause = error.downcast_ref::<ModelError>().cloned();
+            let other = || ModelError::new(ModelErrorKind::Other, error.to_string());
+            SummaryFailure::Model(cause.unwrap_or_else(other))
+        })?;
+        match (reply.finish_reason(), reply.message().answer().trim()) {
             (FinishReason::Length, _) => {
                 Err(SummaryFailure::Reply("was cut off; raise its `max_tokens`"))
             }
             (FinishReason::Refusal, _) => Err(SummaryFailure::Reply("refused")),
+            (reason, _) if reason.is_pause() => Err(SummaryFailure::Reply("paused before its end")),
             (_, "") => Err(SummaryFailure::Reply("wrote nothing")),
             (_, summary) => Ok(summary.to_owned()),
         }
