@@ -21,6 +21,7 @@ pages! {
     inspector: "../docs/inspector.md",
     langgraph: "../docs/langgraph.md",
     mcp: "../docs/mcp.md",
+    messages: "../docs/messages.md",
     middleware: "../docs/middleware.md",
     models: "../docs/models.md",
     mongodb: "../docs/databases/mongodb.md",

@@ -2,11 +2,8 @@
 
 use std::{collections::BTreeMap, fmt, ops::Deref};
 
-use serde::{
-    Deserialize, Deserializer, Serialize, Serializer,
-    de::{SeqAccess, Visitor, value::SeqAccessDeserializer},
-};
-use serde_json::Value;
+use serde::{Deserialize, Serialize, Serializer};
+use serde_json::{Map, Value};
 
 use super::{file::File, tool_call::ToolCall, vendor::VendorData};
 
@@ -71,12 +68,28 @@ impl From<StoredBlock> for Block {
             StoredBlock::Image(image) => Self::Image(image),
             StoredBlock::ToolCall(call) => Self::ToolCall(call),
             StoredBlock::Reasoning(reasoning) => Self::Reasoning(reasoning),
-            StoredBlock::Vendor(data) => match data.get(FILE_VENDOR).map(File::deserialize) {
-                Some(Ok(file)) => Self::File(file),
-                _ => Self::Vendor(data),
-            },
+            StoredBlock::Vendor(data) => Self::of_vendor(data),
         }
     }
+}
+
+impl Block {
+    /// The block that is stored as the vendor block `data`.
+    pub(super) fn of_vendor(data: VendorData) -> Self {
+        match data.only(FILE_VENDOR).and_then(whole_file) {
+            Some(file) => Self::File(file),
+            None => Self::Vendor(data),
+        }
+    }
+}
+
+/// The file in `stored`, unless that has a field which a [`File`] would lose.
+fn whole_file(stored: &Value) -> Option<File> {
+    let file = File::deserialize(stored).ok()?;
+    let count = |fields: &Value| fields.as_object().map(Map::len);
+    let is_whole = count(stored) == Some(1 + usize::from(file.name().is_some()))
+        && count(&stored["base64"]).is_none_or(|count| count == 2);
+    is_whole.then_some(file)
 }
 
 macro_rules! blocks_from {
@@ -226,30 +239,5 @@ pub(super) fn serialize<S: Serializer>(blocks: &[Block], serializer: S) -> Resul
     match blocks {
         [Block::Text(text)] => serializer.serialize_str(text),
         blocks => blocks.serialize(serializer),
-    }
-}
-
-/// Reads either form that [`serialize`] writes.
-pub(super) fn deserialize<'de, D: Deserializer<'de>>(
-    deserializer: D,
-) -> Result<Vec<Block>, D::Error> {
-    deserializer.deserialize_any(ContentVisitor)
-}
-
-struct ContentVisitor;
-
-impl<'de> Visitor<'de> for ContentVisitor {
-    type Value = Vec<Block>;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("text or a list of blocks")
-    }
-
-    fn visit_str<E>(self, text: &str) -> Result<Vec<Block>, E> {
-        Ok(vec![text.into()])
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, blocks: A) -> Result<Vec<Block>, A::Error> {
-        Vec::deserialize(SeqAccessDeserializer::new(blocks))
     }
 }

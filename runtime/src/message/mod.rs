@@ -16,6 +16,7 @@
 mod chunk;
 mod content;
 mod file;
+mod json;
 mod op;
 pub(crate) mod reducer;
 mod reply;
@@ -33,6 +34,7 @@ pub use self::{
     chunk::{Delta, MessageChunk},
     content::{Block, Image, MediaSource, Reasoning, Text},
     file::{File, FileSource},
+    json::{JsonError, OpenAiJson},
     op::{IntoMessageOps, MessageOp},
     reply::FinishReason,
     state::{HasMessages, MessagesState, MessagesStateUpdate},
@@ -85,24 +87,27 @@ impl fmt::Display for Role {
 /// assert_eq!(message.text(), "What is this?");
 /// assert_eq!(message.to_string(), "user: What is this? [image]");
 /// ```
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+///
+/// It serializes in this crate's own form, and deserializes from all that
+/// [`from_json`](Self::from_json) reads.
+#[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Message {
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     id: Option<String>,
     role: Role,
-    #[serde(default, with = "content")]
+    #[serde(serialize_with = "content::serialize")]
     content: Vec<Block>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     name: Option<Box<str>>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     tool_call_id: Option<Box<str>>,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     is_error: bool,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     usage: Option<Box<Usage>>,
-    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    #[serde(skip_serializing_if = "Map::is_empty")]
     metadata: Map<String, Value>,
-    #[serde(default, skip_serializing_if = "VendorData::is_empty")]
+    #[serde(skip_serializing_if = "VendorData::is_empty")]
     vendor: VendorData,
 }
 
@@ -161,7 +166,7 @@ impl Message {
     }
 
     /// Sets the id. `add_messages` replaces an earlier message that has the same id, and gives a
-    /// random id to a message without one.
+    /// random id to a message whose id is missing or empty.
     #[must_use]
     pub fn with_id(mut self, id: impl Into<String>) -> Self {
         self.id = Some(id.into());

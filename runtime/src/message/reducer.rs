@@ -59,12 +59,21 @@ pub fn add_messages<T: MessageList>() -> Reducer<T, MessageOp> {
 /// same ids.
 fn assign_ids(writes: &mut Writes<Vec<Message>, MessageOp>) {
     for message in writes.overwrite.iter_mut().flatten() {
-        message.id.get_or_insert_with(random_text);
+        assign_id(message);
     }
     for op in writes.ops.as_mut_slice() {
         if let MessageOp::Put(message) = op {
-            message.id.get_or_insert_with(random_text);
+            assign_id(message);
         }
+    }
+}
+
+/// An empty id is how many clients say that there is none. It is replaced here, and not when a
+/// message is read or applied, because the first release stored such ids and they must replay as
+/// they did.
+fn assign_id(message: &mut Message) {
+    if message.id().is_none_or(str::is_empty) {
+        message.id = Some(random_text());
     }
 }
 

@@ -26,4 +26,13 @@ impl VendorData {
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
+
+    /// The data of `vendor`, if no other vendor has any.
+    pub(super) fn only(&self, vendor: &str) -> Option<&Value> {
+        self.get(vendor).filter(|_| self.0.len() == 1)
+    }
+
+    pub(super) fn into_entries(self) -> impl Iterator<Item = (String, Value)> {
+        self.0.into_iter()
+    }
 }

@@ -1,11 +1,15 @@
 //! `add_messages`, against a model that is too simple to be wrong.
 
 use fastrand::Rng;
+use serde_json::json;
 use stategraph::{
     ReducerError,
     message::{HasMessages, MessageOp, MessagesState},
     prelude::*,
+    transfer::{Export, Import},
 };
+
+use super::stored::StoredThread;
 
 fn message(id: &str, text: &str) -> Message {
     Message::user(text).with_id(id)
@@ -59,6 +63,82 @@ fn gives_each_message_its_own_id() {
         .unwrap();
     let ids: std::collections::HashSet<_> = state.messages.iter().filter_map(Message::id).collect();
     assert_eq!(ids.len(), 3);
+}
+
+#[tokio::test]
+async fn an_empty_id_is_no_id() {
+    let from_json = json!({"id": "", "role": "user", "content": "b"});
+    let thread = StoredThread::new();
+    for turn in [
+        message("", "a"),
+        serde_json::from_value(from_json).unwrap(),
+        message("", "c"),
+    ] {
+        thread
+            .turn::<MessagesState>(MessagesState::update_messages(turn))
+            .await;
+    }
+    let state: MessagesState = thread.load().await;
+    assert_eq!(texts(&state), ["a", "b", "c"]);
+    assert!(
+        state
+            .messages
+            .iter()
+            .all(|message| message.id() != Some(""))
+    );
+}
+
+/// A thread as the first release left it, which stored an empty id like any other.
+async fn thread_with_empty_ids() -> StoredThread {
+    let thread = StoredThread::new();
+    for turn in [
+        message("first", "a"),
+        message("EMPTY", "b"),
+        message("EMPTY", "c"),
+    ] {
+        thread
+            .turn::<MessagesState>(MessagesState::update_messages(turn))
+            .await;
+    }
+    let mut export = Export::open(thread.open().await, "only").await.unwrap();
+    let mut file = String::new();
+    while let Some(page) = export.next_page().await.unwrap() {
+        file.push_str(&page);
+    }
+    let old = StoredThread::new();
+    let import = Import::read(file.replace("EMPTY", "")).unwrap();
+    import.store(old.open().await).await.unwrap();
+    old
+}
+
+#[tokio::test]
+async fn stored_empty_ids_replay_as_they_did() {
+    let thread = thread_with_empty_ids().await;
+    let state: MessagesState = thread.load().await;
+    assert_eq!(state.messages, [message("first", "a"), message("", "c")]);
+
+    let state: MessagesState = thread
+        .turn(MessagesState::update_messages(message("", "d")))
+        .await;
+    assert_eq!(texts(&state), ["a", "c", "d"]);
+}
+
+#[tokio::test]
+async fn stored_empty_ids_replay_into_a_later_version() {
+    #[derive(GraphState, Clone, Default)]
+    #[state(version = 2, from = MessagesState)]
+    struct Later {
+        #[reducer(add_messages)]
+        messages: Vec<Message>,
+    }
+    impl From<MessagesState> for Later {
+        fn from(MessagesState { messages }: MessagesState) -> Self {
+            Self { messages }
+        }
+    }
+
+    let state: Later = thread_with_empty_ids().await.load().await;
+    assert_eq!(state.messages, [message("first", "a"), message("", "c")]);
 }
 
 #[test]

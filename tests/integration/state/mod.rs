@@ -3,6 +3,7 @@
 mod add_messages;
 mod declarations;
 mod hygiene;
+mod message_json;
 mod reducers;
 mod renamed_dependency;
 mod serde_attributes;
