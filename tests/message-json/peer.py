@@ -73,8 +73,8 @@ def in_standard_blocks(reply: AIMessage) -> AIMessage:
 
 
 def streamed_reply() -> BaseMessage:
-    first = AIMessageChunk("Add", tool_call_chunks=[{"id": "c", "name": "add", "args": '{"a"', "index": 0}])
-    second = AIMessageChunk("ing.", tool_call_chunks=[{"id": None, "name": None, "args": ": 2}", "index": 0}])
+    first = AIMessageChunk(content="Add", tool_call_chunks=[{"id": "c", "name": "add", "args": '{"a"', "index": 0}])
+    second = AIMessageChunk(content="ing.", tool_call_chunks=[{"id": None, "name": None, "args": ": 2}", "index": 0}])
     return first + second
 
 
@@ -132,15 +132,14 @@ def langchain_samples(_: list[Any]) -> list[Any]:
 
 
 def langchain_reload(written: list[Any]) -> list[Any]:
-    """Loads each message, and gives it back in all its forms."""
+    """Loads each message in both ways, and gives it back in all its forms."""
     reloaded = []
     for each in written:
         [message] = messages_from_dict([{"type": each["type"], "data": each}])
-        # Only the first way loads a chunk.
-        if not isinstance(message, AIMessageChunk):
-            assert convert_to_messages([each]) == [message], each
         assert isinstance(message.content_blocks, list)
-        reloaded.append(forms(message))
+        # Only the first way loads a chunk.
+        converted = message if isinstance(message, AIMessageChunk) else convert_to_messages([each])[0]
+        reloaded.append([*forms(converted), message.model_dump(mode="json")])
     return reloaded
 
 

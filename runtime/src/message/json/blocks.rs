@@ -4,8 +4,8 @@ use serde_json::{Map, Value};
 
 use super::{
     call,
+    content::{Content, Part},
     error::JsonError,
-    fields::{Content, Part},
     kept::Kept,
     note::Note,
     part,

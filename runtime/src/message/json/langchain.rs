@@ -20,7 +20,8 @@ impl Message {
     /// ```
     /// use stategraph::message::{Message, ToolCall};
     ///
-    /// let reply = Message::assistant("One moment.").with_block(ToolCall::new("1", "add", r#"{"a":2}"#));
+    /// let call = ToolCall::new("1", "add", r#"{"a":2}"#);
+    /// let reply = Message::assistant("One moment.").with_block(call);
     /// let json = reply.to_langchain();
     /// assert_eq!(json["type"], "ai");
     /// assert_eq!(json["tool_calls"][0]["args"]["a"], 2);

@@ -5,6 +5,7 @@
 
 mod blocks;
 mod call;
+mod content;
 mod error;
 mod facts;
 mod fields;

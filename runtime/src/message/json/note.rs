@@ -28,6 +28,9 @@ pub(super) struct Note {
     /// A tool message lacks the id of its call, which LangChain requires.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     lacks_call_id: bool,
+    /// It has no blocks. LangChain may turn an empty list into empty text.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    lacks_content: bool,
 }
 
 #[derive(Default, PartialEq, Serialize, Deserialize)]
@@ -75,6 +78,7 @@ impl Note {
             tool_call_id: message.tool_call_id.clone().filter(|_| !is_result),
             is_error: message.is_error && !is_result,
             lacks_call_id: is_result && message.tool_call_id.is_none(),
+            lacks_content: message.content.is_empty(),
         }
     }
 
@@ -107,6 +111,9 @@ impl Note {
         message.is_error |= self.is_error;
         if self.lacks_call_id {
             message.tool_call_id.take_if(|id| id.is_empty());
+        }
+        if self.lacks_content && message.content == ["".into()] {
+            message.content.clear();
         }
     }
 }

@@ -1,16 +1,21 @@
 //! Reads a message in any form.
 
-use serde::{Deserialize, Deserializer, de};
+use std::mem;
+
+use serde::{
+    Deserialize, Deserializer,
+    de::{self, DeserializeSeed},
+};
 use serde_json::{Map, Value, json};
 
 use super::{
     blocks::{Context, take_calls},
+    content::Content,
     error::JsonError,
     facts,
-    fields::{Content, Fields},
+    fields::Fields,
     kept::{EXTRA, Kept, OPENAI_ROLE, PARTS},
     note::{NOTE, Note},
-    sieve::Sifted,
 };
 use crate::message::{Message, Role};
 
@@ -33,67 +38,65 @@ impl Message {
     /// # Errors
     /// If it has no role that a message can have, or a field of a message has the wrong shape.
     pub fn from_json(json: &Value) -> Result<Self, JsonError> {
-        read(sift(json)?)
+        let mut fields = read_fields(json)?;
+        complete(&mut fields)?;
+        Ok(fields.message)
     }
 }
 
 impl<'de> Deserialize<'de> for Message {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        read(Sifted::deserialize(deserializer)?).map_err(de::Error::custom)
+        let mut fields = Fields::new();
+        fields.deserialize(deserializer)?;
+        complete(&mut fields).map_err(de::Error::custom)?;
+        Ok(fields.message)
     }
 }
 
-fn sift(json: &Value) -> Result<Sifted<Fields>, JsonError> {
-    let mut field = None;
-    Sifted::read(json, &mut field).map_err(|error| JsonError::Malformed {
-        field,
-        reason: error.to_string(),
-    })
+fn read_fields(json: &Value) -> Result<Fields, JsonError> {
+    let mut fields = Fields::new();
+    match fields.deserialize(json) {
+        Ok(()) => Ok(fields),
+        Err(error) => Err(JsonError::Malformed {
+            field: fields.current,
+            reason: error.to_string(),
+        }),
+    }
 }
 
-fn read(mut sifted: Sifted<Fields>) -> Result<Message, JsonError> {
-    if sifted.known.role.is_none() {
-        sifted = unwrap(sifted)?;
+/// Moves all the other `fields` into their message.
+fn complete(fields: &mut Fields) -> Result<(), JsonError> {
+    if fields.role.is_none() {
+        open_envelope(fields)?;
     }
-    let (fields, mut rest) = (sifted.known, sifted.rest);
-    let role = match &fields.role {
-        Some(role) => &*role.0,
-        None => {
-            let kind = rest.get("type").and_then(Value::as_str);
-            kind.ok_or(JsonError::NoRole)?
-        }
-    };
-    let id = match fields.id {
-        None => None,
-        Some(Value::String(id)) => Some(id),
-        Some(other) => return Err(JsonError::in_field("id", format!("{other} is not text"))),
-    };
-    let mut message = Message {
-        id,
-        role: role_named(role).ok_or_else(|| JsonError::UnknownRole(role.to_owned()))?,
-        content: Vec::new(),
-        name: fields.name,
-        tool_call_id: fields.tool_call_id,
-        is_error: fields.is_error,
-        usage: None,
-        metadata: fields.metadata.unwrap_or_default(),
-        vendor: fields.vendor,
-    };
-    if role == "developer" {
-        message = message.with_metadata(OPENAI_ROLE, role);
+    let kind = || fields.other("type")?.as_str();
+    let name = fields
+        .role
+        .as_deref()
+        .or_else(kind)
+        .ok_or(JsonError::NoRole)?;
+    let role = role_named(name).ok_or_else(|| JsonError::UnknownRole(name.to_owned()))?;
+    // All sorts of JSON have a `type`, and an untagged enum must not take them for messages.
+    if fields.role.is_none() && !fields.names().any(|name| name == "content") {
+        return Err(JsonError::in_field("content", "it is missing"));
     }
-    if let Some(usage) = fields.usage {
-        message.usage = Some(usage.known);
-        if !usage.rest.is_empty() {
-            rest.insert("usage".to_owned(), usage.rest.into());
+    if name == "developer" {
+        fields
+            .message
+            .metadata
+            .insert(OPENAI_ROLE.to_owned(), "developer".into());
+    }
+    let message = &mut fields.message;
+    message.role = role;
+    match mem::replace(&mut fields.content, Content::Absent) {
+        Content::Text(text) if fields.rest.is_empty() => message.content = vec![text.into()],
+        Content::Blocks(blocks) if fields.rest.is_empty() => message.content = blocks,
+        content => {
+            let rest = fields.rest.drain(..).collect();
+            import(message, content, rest, fields.role.is_none())?;
         }
     }
-    match fields.content {
-        Content::Text(text) if rest.is_empty() => message.content = vec![text.into()],
-        Content::Blocks(blocks) if rest.is_empty() => message.content = blocks,
-        content => import(&mut message, content, rest, fields.role.is_none())?,
-    }
-    Ok(message)
+    Ok(())
 }
 
 fn role_named(name: &str) -> Option<Role> {
@@ -116,32 +119,47 @@ pub(super) fn type_of(role: Role) -> &'static str {
     }
 }
 
-/// The message inside the envelope of LangChain's `messages_to_dict` or `dumpd`, if this is one.
-fn unwrap(mut outer: Sifted<Fields>) -> Result<Sifted<Fields>, JsonError> {
-    let is_constructor = outer.rest.get("type") == Some(&json!("constructor"));
-    let key = if is_constructor { "kwargs" } else { "data" };
-    let is_envelope = outer.rest.get(key).is_some_and(Value::is_object)
-        && matches!(outer.known.content, Content::Absent);
-    if !is_envelope {
-        return Ok(outer);
-    }
-    let mut inner = sift(&outer.rest.remove(key).unwrap_or_default())?;
-    let mut kind = outer.rest.remove("type").unwrap_or_default();
-    if is_constructor {
-        outer.rest.remove("lc");
-        let path = outer.known.id.take().unwrap_or_default();
-        let class = path.as_array().and_then(|path| path.last()?.as_str());
-        let class = class.unwrap_or_default();
-        let role = class.strip_suffix("Message").map(str::to_ascii_lowercase);
-        kind = role.unwrap_or_else(|| class.to_owned()).into();
-    }
-    let stray = outer.rest.keys().next().map(String::as_str);
-    if let Some(stray) = stray.or(outer.known.any_field()) {
+/// If `fields` are an envelope of LangChain's `messages_to_dict` or `dumpd`, replaces them with
+/// those inside.
+fn open_envelope(fields: &mut Fields) -> Result<(), JsonError> {
+    let Some(kind) = fields.other("type").and_then(Value::as_str) else {
+        return Ok(());
+    };
+    let (key, own_keys, kind): (_, &[&str], _) = match kind {
+        "constructor" => (
+            "kwargs",
+            &["lc", "id", "type"],
+            class_type(fields.other("id")),
+        ),
+        _ => ("data", &["type"], kind.to_owned()),
+    };
+    let has_content = !matches!(fields.content, Content::Absent);
+    let Some(body) = fields
+        .other(key)
+        .filter(|body| body.is_object() && !has_content)
+    else {
+        return Ok(());
+    };
+    let is_stray = |name: &&str| *name != key && !own_keys.contains(name);
+    if let Some(stray) = fields.names().find(is_stray) {
         let reason = format!("`{stray}` stands beside it; move that inside");
         return Err(JsonError::in_field(key, reason));
     }
-    inner.rest.entry("type").or_insert(kind);
-    Ok(inner)
+    *fields = read_fields(body)?;
+    if fields.other("type").is_none() {
+        fields.rest.push(("type".to_owned(), kind.into()));
+    }
+    Ok(())
+}
+
+/// The `type` of the class at a `path` such as `["langchain_core", "messages", "AIMessage"]`.
+fn class_type(path: Option<&Value>) -> String {
+    let class = path.and_then(|path| path.as_array()?.last()?.as_str());
+    let class = class.unwrap_or("constructor");
+    match class.strip_suffix("Message") {
+        Some(kind) => kind.to_ascii_lowercase(),
+        None => class.to_owned(),
+    }
 }
 
 /// Gives `message` its content and the fields in `rest`, which are not in our own form.
@@ -151,6 +169,9 @@ fn import(
     mut rest: Map<String, Value>,
     is_langchain: bool,
 ) -> Result<(), JsonError> {
+    if let Some(id) = rest.get("id") {
+        return Err(JsonError::in_field("id", format!("{id} is not text")));
+    }
     // Python writes null for each field that is not set.
     rest.retain(|_, value| !value.is_null());
     take_if(&mut rest, "type", |kind| kind == type_of(message.role));

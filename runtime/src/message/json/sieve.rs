@@ -9,34 +9,26 @@ use serde::{
     de::{self, DeserializeSeed, IntoDeserializer, MapAccess, SeqAccess, Unexpected, Visitor},
     forward_to_deserialize_any,
 };
-use serde_json::{Map, Value};
+use serde_json::Value;
+
+/// Unknown fields. There are usually none, and an empty list costs less than an empty map.
+pub(super) type Rest = Vec<(String, Value)>;
 
 /// A struct, and the fields that it does not have.
 pub(super) struct Sifted<T> {
     pub known: T,
-    pub rest: Map<String, Value>,
-}
-
-impl<'de, T: Deserialize<'de>> Sifted<T> {
-    /// After an error in the value of one of the struct's fields, `failed` names that field.
-    pub fn read<D: Deserializer<'de>>(
-        inner: D,
-        failed: &mut Option<&'static str>,
-    ) -> Result<Self, D::Error> {
-        let mut rest = Map::new();
-        let known = T::deserialize(Sieve {
-            inner,
-            fields: &[],
-            rest: &mut rest,
-            current: failed,
-        })?;
-        Ok(Self { known, rest })
-    }
+    pub rest: Rest,
 }
 
 impl<'de, T: Deserialize<'de>> Deserialize<'de> for Sifted<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Self::read(deserializer, &mut None)
+        let mut rest = Rest::new();
+        let known = T::deserialize(Sieve {
+            inner: deserializer,
+            fields: &[],
+            rest: &mut rest,
+        })?;
+        Ok(Self { known, rest })
     }
 }
 
@@ -44,9 +36,7 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Sifted<T> {
 struct Sieve<'a, T> {
     inner: T,
     fields: &'static [&'static str],
-    rest: &'a mut Map<String, Value>,
-    /// The field whose value is being read.
-    current: &'a mut Option<&'static str>,
+    rest: &'a mut Rest,
 }
 
 impl<'de, D: Deserializer<'de>> Deserializer<'de> for Sieve<'_, D> {
@@ -62,7 +52,6 @@ impl<'de, D: Deserializer<'de>> Deserializer<'de> for Sieve<'_, D> {
             inner: visitor,
             fields,
             rest: self.rest,
-            current: self.current,
         };
         self.inner.deserialize_struct(name, fields, visitor)
     }
@@ -94,7 +83,6 @@ impl<'de, V: Visitor<'de>> Visitor<'de> for Sieve<'_, V> {
             inner: map,
             fields: self.fields,
             rest: self.rest,
-            current: self.current,
         })
     }
 }
@@ -106,53 +94,72 @@ impl<'de, A: MapAccess<'de>> MapAccess<'de> for Sieve<'_, A> {
         &mut self,
         seed: K,
     ) -> Result<Option<K::Value>, A::Error> {
-        while let Some(name) = self.inner.next_key_seed(Name(self.fields))? {
-            match name {
-                Cow::Borrowed(field) => {
-                    *self.current = Some(field);
-                    return seed.deserialize(field.into_deserializer()).map(Some);
-                }
-                Cow::Owned(other) => {
-                    self.rest.insert(other, self.inner.next_value()?);
-                }
+        while let Some(key) = self.inner.next_key_seed(Name(self.fields))? {
+            match key {
+                // Derived code knows a field by its place too.
+                Key::Listed(place) => return seed.deserialize(place.into_deserializer()).map(Some),
+                Key::Other(name) => self.rest.push((name, self.inner.next_value()?)),
             }
         }
         Ok(None)
     }
 
     fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Result<V::Value, A::Error> {
-        let value = self.inner.next_value_seed(seed)?;
-        *self.current = None;
-        Ok(value)
+        self.inner.next_value_seed(seed)
     }
 }
 
-/// Reads a name. One of the listed names is borrowed from the list, and any other is owned.
+pub(super) enum Key {
+    /// The name at this place in the list.
+    Listed(usize),
+    Other(String),
+}
+
+impl Key {
+    #[inline]
+    pub fn into_name(self, list: &[&'static str]) -> Cow<'static, str> {
+        match self {
+            Self::Listed(place) => list[place].into(),
+            Self::Other(name) => name.into(),
+        }
+    }
+}
+
+/// Reads a name, and allocates only if it is not in this list.
 pub(super) struct Name(pub &'static [&'static str]);
 
 impl<'de> DeserializeSeed<'de> for Name {
-    type Value = Cow<'static, str>;
+    type Value = Key;
 
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Self::Value, D::Error> {
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Key, D::Error> {
         deserializer.deserialize_identifier(self)
     }
 }
 
 impl Visitor<'_> for Name {
-    type Value = Cow<'static, str>;
+    type Value = Key;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("a name")
     }
 
-    fn visit_str<E>(self, name: &str) -> Result<Self::Value, E> {
-        Ok(match self.0.iter().find(|listed| **listed == name) {
-            Some(listed) => Cow::Borrowed(listed),
-            None => Cow::Owned(name.to_owned()),
+    #[inline]
+    fn visit_str<E>(self, name: &str) -> Result<Key, E> {
+        Ok(match self.0.iter().position(|listed| *listed == name) {
+            Some(place) => Key::Listed(place),
+            None => Key::Other(name.to_owned()),
         })
     }
 
-    fn visit_bytes<E: de::Error>(self, name: &[u8]) -> Result<Self::Value, E> {
+    /// Packed formats write a name's place.
+    fn visit_u64<E>(self, place: u64) -> Result<Key, E> {
+        Ok(match usize::try_from(place) {
+            Ok(place) if place < self.0.len() => Key::Listed(place),
+            _ => Key::Other(place.to_string()),
+        })
+    }
+
+    fn visit_bytes<E: de::Error>(self, name: &[u8]) -> Result<Key, E> {
         match str::from_utf8(name) {
             Ok(name) => self.visit_str(name),
             Err(_) => Err(E::invalid_value(Unexpected::Bytes(name), &self)),

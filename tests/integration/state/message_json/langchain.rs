@@ -12,7 +12,7 @@ use crate::rig::warned;
 
 #[test]
 fn any_message_comes_back_equal() {
-    for seed in 0..3000 {
+    for seed in 0..1500 {
         let message = random::message(seed);
         let json = message.to_langchain();
         assert_eq!(

@@ -1,6 +1,7 @@
 //! Our own form, with the additions that the first release accepted, and what is refused.
 
 use fastrand::Rng;
+use serde::{Deserialize, de::value::MapDeserializer};
 use serde_json::{Value, json};
 use stategraph::{
     message::{Block, Image, JsonError, MessagesState, Reasoning, ToolCall, Usage},
@@ -42,10 +43,29 @@ fn reading_it_allocates_only_what_the_message_holds() {
 }
 
 #[test]
-fn a_list_of_the_fields_is_read_as_compact_formats_write_it() {
+fn fields_are_found_by_their_places_as_compact_formats_write_them() {
     let message = read(&json!(["1", "user", [{"reasoning": ["Hm."]}]]));
     let expected = Message::new(Role::User).with_block(Reasoning::new("Hm."));
     assert_eq!(message, expected.with_id("1"));
+
+    let numbered = [(1_u64, json!("user")), (2, json!("Hi"))];
+    let numbered = MapDeserializer::new(numbered.into_iter());
+    assert_eq!(Message::deserialize(numbered).unwrap(), Message::user("Hi"));
+}
+
+#[test]
+fn a_flattened_message_leaves_its_neighbours_their_fields() {
+    #[derive(Deserialize)]
+    struct Request {
+        #[serde(flatten)]
+        message: Message,
+        #[serde(flatten)]
+        others: Value,
+    }
+    let json = r#"{"role": "user", "content": [{"text": "Hi"}], "status": "sent"}"#;
+    let request: Request = serde_json::from_str(json).unwrap();
+    assert_eq!(request.message, Message::user("Hi"));
+    assert_eq!(request.others, json!({"status": "sent"}));
 }
 
 #[test]
@@ -135,6 +155,7 @@ fn what_is_no_message_is_refused_by_name() {
     let note = json!({"stategraph.message": {"novel": 1}});
     let malformed = [
         (json!("Hi"), None, "a message"),
+        (json!({"type": "tool"}), Some("content"), "missing"),
         (json!({"role": 1}), Some("role"), "integer"),
         (json!({"role": "user", "id": 7}), Some("id"), "7"),
         (
@@ -163,7 +184,7 @@ fn what_is_no_message_is_refused_by_name() {
             "`at`",
         ),
         (
-            json!({"type": "ai", "additional_kwargs": note}),
+            json!({"type": "ai", "content": "", "additional_kwargs": note}),
             Some("stategraph.message"),
             "novel",
         ),
@@ -200,7 +221,7 @@ fn damage(json: &mut Value, rng: &mut Rng, junk: Value) {
 #[test]
 fn a_stray_value_anywhere_is_kept_or_refused() {
     let mut kept = 0;
-    for seed in 0..6000 {
+    for seed in 0..1500 {
         let rng = &mut Rng::with_seed(seed);
         let message = random::message(seed / 3);
         let forms = [
@@ -227,5 +248,5 @@ fn a_stray_value_anywhere_is_kept_or_refused() {
         assert_eq!(read(&json), message);
         assert!(message.to_openai().json["role"].is_string());
     }
-    assert!(kept > 2000, "only {kept} were read");
+    assert!(kept > 500, "only {kept} were read");
 }

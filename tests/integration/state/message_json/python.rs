@@ -50,6 +50,7 @@ fn langchains_messages_are_read_and_go_back_unchanged() {
     assert_eq!(reloaded.len(), 13);
     for (forms, sample) in reloaded.iter().zip(&samples) {
         assert_eq!(forms[0], sample["forms"][0]);
+        assert_eq!(forms[3], sample["forms"][0]);
     }
 }
 
@@ -84,7 +85,11 @@ fn claudes_reply_is_ready_to_be_sent_back() {
 #[test]
 #[ignore = "needs Python packages"]
 fn any_message_comes_back_equal_through_langchain() {
-    let messages: Vec<_> = (0..1000).map(random::message).collect();
+    let mut messages: Vec<_> = (0..1000).map(random::message).collect();
+    // These go out as unknown fields, which `convert_to_messages` moves to `additional_kwargs`.
+    for message in &mut messages {
+        message.metadata_mut().remove("stategraph.extra");
+    }
     let written: Vec<_> = messages.iter().map(Message::to_langchain).collect();
     let reloaded = python("langchain-reload", &written);
     assert_eq!(reloaded.len(), messages.len());
