@@ -5,14 +5,17 @@ use std::{env, sync::Arc, time::Duration};
 use serde_json::Value;
 use stategraph::{
     message::{Message, ToolCall},
-    model::{Anthropic, ChatModel, ModelError, ModelReply, OpenAi, ScriptedModel},
+    model::{self, Anthropic, ChatModel, ModelError, ModelReply, OpenAi, ScriptedModel},
 };
 
 /// Any model, cheap to clone.
 pub type Model = Arc<dyn ChatModel>;
 
-/// The real model that `OPENAI_MODEL` or `ANTHROPIC_MODEL` names, or else one that replies by
-/// `script`. Says which.
+/// The real model that the environment names, or else one that replies by `script`. Says which.
+///
+/// `MODEL` names a provider and a model, as in `anthropic:claude-sonnet-5-6`, `openai:gpt-6-sol` or
+/// `openai-chat:qwen3`. Without it, `OPENAI_MODEL` names a model for Chat Completions, or
+/// `ANTHROPIC_MODEL` one for Messages.
 pub fn real_or_scripted(script: fn(&Scene<'_>) -> ModelReply) -> Result<Model, ModelError> {
     real_or_paced(script, Duration::ZERO)
 }
@@ -23,6 +26,10 @@ pub fn real_or_paced(
     pace: Duration,
 ) -> Result<Model, ModelError> {
     let named = |variable| env::var(variable).ok().filter(|name| !name.is_empty());
+    if let Some(name) = named("MODEL") {
+        eprintln!("(using the model {name})");
+        return model::from_name(&name);
+    }
     if let Some(name) = named("OPENAI_MODEL") {
         eprintln!("(using the model {name})");
         return Ok(Arc::new(OpenAi::from_env()?));
@@ -31,7 +38,9 @@ pub fn real_or_paced(
         eprintln!("(using the model {name})");
         return Ok(Arc::new(Anthropic::from_env()?));
     }
-    eprintln!("(using a scripted model; set OPENAI_MODEL or ANTHROPIC_MODEL for a real one)");
+    eprintln!(
+        "(using a scripted model; for a real one set MODEL, say to anthropic:claude-sonnet-5-6)"
+    );
     let model = ScriptedModel::from_fn(move |request| {
         let system = request.system_prompt().unwrap_or_default();
         let messages = request.messages();

@@ -1,7 +1,7 @@
 //! The four kinds of memory that an agent has: its state, the checkpoints of a thread, the store
 //! across threads, and summaries. Then a look inside a thread.
 //!
-//! It runs on a scripted model unless `OPENAI_MODEL` or `ANTHROPIC_MODEL` names a real one.
+//! It runs on a scripted model unless `MODEL` names a real one, such as `openai:gpt-6-sol`.
 
 use serde_json::json;
 use stategraph::{
@@ -272,7 +272,7 @@ async fn main() -> Done {
     inspection(&model).await
 }
 
-fn script(scene: &Scene<'_>) -> ModelReply {
+pub fn script(scene: &Scene<'_>) -> ModelReply {
     let name = scene.messages.iter().find_map(|message| {
         Some(
             message

@@ -1,6 +1,6 @@
 //! Two agents share a conversation and hand it to each other. The thread remembers who has it.
 //!
-//! It runs on a scripted model unless `OPENAI_MODEL` or `ANTHROPIC_MODEL` names a real one.
+//! It runs on a scripted model unless `MODEL` names a real one, such as `openai:gpt-6-sol`.
 
 use std::error::Error;
 
@@ -80,7 +80,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
     Ok(())
 }
 
-fn script(scene: &Scene<'_>) -> ModelReply {
+pub fn script(scene: &Scene<'_>) -> ModelReply {
     let (own, other) = if scene.system.contains("trains") {
         ("trains", "hotels")
     } else {

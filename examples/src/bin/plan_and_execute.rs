@@ -1,7 +1,7 @@
 //! Plan and execute: a model lists the steps, an agent does the first, and the model then answers
 //! or plans again.
 //!
-//! It runs on a scripted model unless `OPENAI_MODEL` or `ANTHROPIC_MODEL` names a real one.
+//! It runs on a scripted model unless `MODEL` names a real one, such as `openai:gpt-6-sol`.
 
 use std::error::Error;
 
@@ -101,7 +101,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
     Ok(())
 }
 
-fn script(scene: &Scene<'_>) -> ModelReply {
+pub fn script(scene: &Scene<'_>) -> ModelReply {
     let next = match scene.last {
         fact if scene.result_of().is_some() => return fact.into(),
         step if scene.system.is_empty() => {

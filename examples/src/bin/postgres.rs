@@ -6,7 +6,7 @@
 //! cargo run --features postgres --bin postgres -- "Who am I?"
 //! ```
 //!
-//! It runs on a scripted model unless `OPENAI_MODEL` or `ANTHROPIC_MODEL` names a real one.
+//! It runs on a scripted model unless `MODEL` names a real one, such as `openai:gpt-6-sol`.
 
 use std::{env, error::Error, process::ExitCode};
 
@@ -80,7 +80,7 @@ async fn main() -> ExitCode {
     }
 }
 
-fn script(scene: &Scene<'_>) -> ModelReply {
+pub fn script(scene: &Scene<'_>) -> ModelReply {
     match scene.last {
         user if scene.result_of().is_some() => format!("You are {user}.").into(),
         "Who am I?" => scene.call("current_user", json!({})),

@@ -1,7 +1,7 @@
 //! A ReAct agent wired by hand: the model reasons, the tools act, and the loop ends when a reply
 //! calls no tool.
 //!
-//! It runs on a scripted model unless `OPENAI_MODEL` or `ANTHROPIC_MODEL` names a real one.
+//! It runs on a scripted model unless `MODEL` names a real one, such as `openai:gpt-6-sol`.
 
 use std::error::Error;
 
@@ -77,7 +77,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
     Ok(())
 }
 
-fn script(scene: &Scene<'_>) -> ModelReply {
+pub fn script(scene: &Scene<'_>) -> ModelReply {
     match scene.result_of() {
         None => scene.call("temperature", json!({ "city": "Lisbon" })),
         Some("temperature") => scene.call(

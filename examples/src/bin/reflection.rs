@@ -1,7 +1,7 @@
 //! Reflection: a writer drafts and a critic objects, until the critic is content or three drafts
 //! are written.
 //!
-//! It runs on a scripted model unless `OPENAI_MODEL` or `ANTHROPIC_MODEL` names a real one.
+//! It runs on a scripted model unless `MODEL` names a real one, such as `openai:gpt-6-sol`.
 
 use std::error::Error;
 
@@ -75,7 +75,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
     Ok(())
 }
 
-fn script(scene: &Scene<'_>) -> ModelReply {
+pub fn script(scene: &Scene<'_>) -> ModelReply {
     match (
         scene.system.starts_with("Review"),
         scene.last.contains("moon"),

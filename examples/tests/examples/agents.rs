@@ -1,12 +1,6 @@
 //! The agent examples that take no input.
 
-use std::{
-    io::{BufRead, BufReader, Read, Write},
-    net::TcpListener,
-    thread,
-};
-
-use crate::process::{command, finish, run};
+use crate::process::run;
 
 const REACT: &str = env!("CARGO_BIN_EXE_react");
 
@@ -93,48 +87,4 @@ fn agent_memory_shows_each_kind() {
         r#"pending write of greet: {"user_name":"Bob"}"#,
     ];
     assert_eq!(scripted(env!("CARGO_BIN_EXE_agent_memory")), expected);
-}
-
-/// Answers one request with `events`, and returns its body.
-fn serve_once(listener: &TcpListener, events: &str) -> serde_json::Value {
-    let mut client = BufReader::new(listener.accept().unwrap().0);
-    let headers = client
-        .by_ref()
-        .lines()
-        .map(|line| line.unwrap().to_lowercase())
-        .take_while(|line| !line.is_empty());
-    let length = headers
-        .filter_map(|line| line.strip_prefix("content-length: ")?.parse().ok())
-        .fold(0, usize::max);
-    let mut body = vec![0; length];
-    client.read_exact(&mut body).unwrap();
-    let head = format!(
-        "HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ncontent-length: {}",
-        events.len()
-    );
-    write!(client.get_mut(), "{head}\r\n\r\n{events}").unwrap();
-    serde_json::from_slice(&body).unwrap()
-}
-
-#[test]
-fn the_environment_switches_to_a_real_client() {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let address = listener.local_addr().unwrap();
-    let folder = tempfile::tempdir().unwrap();
-    let events = "data: {\"choices\":[{\"index\":0,\"delta\":{\"content\":\"Mild.\"},\"\
-                  finish_reason\":\"stop\"}]}\n\ndata: [DONE]\n\n";
-    let server = thread::spawn(move || serve_once(&listener, events));
-
-    let mut react = command(REACT, folder.path());
-    react
-        .env_clear()
-        .env("OPENAI_MODEL", "local")
-        .env("OPENAI_BASE_URL", format!("http://{address}/v1"));
-    let ended = finish(react.spawn().unwrap());
-    assert!(ended.err.contains("using the model local"), "{}", ended.err);
-    assert!(ended.printed().ends_with("assistant: Mild.\n"));
-    assert_eq!(
-        server.join().unwrap()["tools"][0]["function"]["name"],
-        "temperature"
-    );
 }

@@ -5,39 +5,32 @@ use std::{fs, path::Path};
 
 use stategraph::{Diagram, prelude::*};
 
-/// Compiles each binary as a module, which is the only way to name its graph.
-macro_rules! examples {
-    ($($module:ident: $path:literal => $graph:ident,)*) => {
-        $(
-            #[allow(dead_code)]
-            #[path = $path]
-            mod $module;
-        )*
+use crate::binaries;
 
-        fn binaries() -> Vec<(&'static str, Diagram)> {
-            vec![$((stringify!($module), $module::$graph::diagram())),*]
-        }
+/// The name and the diagram of each binary's graph.
+macro_rules! drawn {
+    ($($module:ident::$graph:ident,)*) => {
+        [$((stringify!($module), binaries::$module::$graph::diagram())),*]
     };
 }
 
-examples! {
-    agent_memory: "../../src/bin/agent_memory.rs" => Onboarding,
-    approval: "../../src/bin/approval.rs" => Reimburse,
-    chat: "../../src/bin/chat.rs" => Companion,
-    counter: "../../src/bin/counter.rs" => Counter,
-    handoff: "../../src/bin/handoff.rs" => Agency,
-    map_reduce: "../../src/bin/map_reduce.rs" => WordCount,
-    messages: "../../src/bin/messages.rs" => Echo,
-    pause_and_resume: "../../src/bin/pause_and_resume.rs" => Librarian,
-    plan_and_execute: "../../src/bin/plan_and_execute.rs" => PlanAndExecute,
-    react: "../../src/bin/react.rs" => ReAct,
-    reflection: "../../src/bin/reflection.rs" => Reflection,
-    supervisor: "../../src/bin/supervisor.rs" => Supervisor,
-    time_travel: "../../src/bin/time_travel.rs" => Planner,
-    tool_loop: "../../src/bin/tool_loop.rs" => Assistant,
-}
-
 fn diagrams() -> Vec<(&'static str, Diagram)> {
+    let own = drawn![
+        agent_memory::Onboarding,
+        approval::Reimburse,
+        chat::Companion,
+        counter::Counter,
+        handoff::Agency,
+        map_reduce::WordCount,
+        messages::Echo,
+        pause_and_resume::Librarian,
+        plan_and_execute::PlanAndExecute,
+        react::ReAct,
+        reflection::Reflection,
+        supervisor::Supervisor,
+        time_travel::Planner,
+        tool_loop::Assistant,
+    ];
     let shared = [
         ("agent", <Agent>::diagram()),
         (
@@ -45,7 +38,7 @@ fn diagrams() -> Vec<(&'static str, Diagram)> {
             stategraph_examples::front_desk::FrontDesk::diagram(),
         ),
     ];
-    binaries().into_iter().chain(shared).collect()
+    own.into_iter().chain(shared).collect()
 }
 
 #[test]

@@ -2,9 +2,12 @@
 
 mod agents;
 mod approval;
+mod binaries;
 mod chat;
 mod diagrams;
+mod models;
 mod postgres;
 mod printed;
 mod process;
+mod providers;
 mod support;

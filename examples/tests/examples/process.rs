@@ -15,6 +15,7 @@ pub struct Ended {
 pub fn command(binary: &str, folder: &Path) -> Command {
     let mut command = Command::new(binary);
     command
+        .env_remove("MODEL")
         .env_remove("OPENAI_MODEL")
         .env_remove("ANTHROPIC_MODEL")
         .current_dir(folder);

@@ -88,9 +88,13 @@ pub mod anthropic {
     }
 
     pub fn thinking(text: &str) -> Block {
+        signed_thinking(text, &signature(text))
+    }
+
+    pub fn signed_thinking(text: &str, signature: &str) -> Block {
         let deltas = vec![
             json!({ "type": "thinking_delta", "thinking": text }),
-            json!({ "type": "signature_delta", "signature": signature(text) }),
+            json!({ "type": "signature_delta", "signature": signature }),
         ];
         (
             json!({ "type": "thinking", "thinking": "", "signature": "" }),
@@ -113,8 +117,11 @@ pub mod anthropic {
         let usage = json!({
             "input_tokens": 10, "cache_read_input_tokens": 8, "cache_creation_input_tokens": 2, "output_tokens": 1,
         });
-        let mut events =
-            vec![json!({ "type": "message_start", "message": { "id": "msg_1", "usage": usage } })];
+        opening_of(json!({ "id": "msg_1", "usage": usage }), blocks)
+    }
+
+    pub fn opening_of(message: Value, blocks: impl IntoIterator<Item = Block>) -> String {
+        let mut events = vec![json!({ "type": "message_start", "message": message })];
         for (index, (start, deltas)) in blocks.into_iter().enumerate() {
             events.push(
                 json!({ "type": "content_block_start", "index": index, "content_block": start }),
@@ -129,11 +136,16 @@ pub mod anthropic {
     }
 
     pub fn stream(blocks: impl IntoIterator<Item = Block>, reason: &str) -> String {
+        opening(blocks) + &closing(reason)
+    }
+
+    /// The events that end the message.
+    pub fn closing(reason: &str) -> String {
         let usage = json!({ "input_tokens": null, "output_tokens": 7 });
         let delta = event(
             json!({ "type": "message_delta", "delta": { "stop_reason": reason }, "usage": usage }),
         );
-        opening(blocks) + &delta + &event(json!({ "type": "message_stop" }))
+        delta + &event(json!({ "type": "message_stop" }))
     }
 }
 

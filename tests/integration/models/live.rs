@@ -1,13 +1,19 @@
-//! Both clients against a real `llama-server`. `.ci/live-models` starts one and runs these.
+//! The clients against a real `llama-server`. `.ci/live-models` starts one and runs these.
 
 use std::sync::Arc;
 
+use serde::Deserialize;
 use serde_json::{Value, json};
 use stategraph::{
+    agent::{
+        ModelCall, NextModel,
+        schemars::{self, JsonSchema},
+    },
+    async_trait,
     message::Delta,
     model::{
-        Anthropic, FinishReason, ModelErrorKind, OpenAi, OpenAiEmbeddings, ResponseSchema,
-        ToolChoice,
+        Anthropic, FinishReason, ModelErrorKind, ModelReply, OpenAi, OpenAiEmbeddings,
+        OpenAiResponses, ResponseSchema, ToolChoice,
     },
     prelude::*,
     store::{Embed, Embeddings},
@@ -26,6 +32,17 @@ fn base_url() -> String {
 fn openai(streaming: bool) -> Arc<dyn ChatModel> {
     Arc::new(
         OpenAi::builder()
+            .base_url(base_url())
+            .model("local")
+            .streaming(streaming)
+            .build()
+            .unwrap(),
+    )
+}
+
+fn responses(streaming: bool) -> Arc<dyn ChatModel> {
+    Arc::new(
+        OpenAiResponses::builder()
             .base_url(base_url())
             .model("local")
             .streaming(streaming)
@@ -125,8 +142,96 @@ async fn openai_completes_a_streamed_tool_round_trip() {
 
 #[tokio::test]
 #[ignore = "needs llama-server"]
+async fn responses_completes_a_streamed_tool_round_trip() {
+    streamed_round_trip(responses(true)).await;
+}
+
+#[tokio::test]
+#[ignore = "needs llama-server"]
 async fn anthropic_completes_a_streamed_tool_round_trip() {
     streamed_round_trip(anthropic(true)).await;
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+enum City {
+    Paris,
+    Rome,
+}
+
+/// Weather in a city
+#[tool]
+fn get_weather(city: City) -> String {
+    format!("It is sunny in {city:?}, at 23 degrees.")
+}
+
+/// Keeps so small a model on course: it must call the tool in its first reply, and may not later.
+struct Steering;
+
+#[async_trait]
+impl Middleware<MessagesState> for Steering {
+    async fn wrap_model_call(
+        &self,
+        call: ModelCall<'_, MessagesState>,
+        next: NextModel<'_, MessagesState>,
+    ) -> Result<ModelReply, NodeError> {
+        let call = call.map_request(|request| {
+            let request = request.with_max_tokens(64).with_temperature(0.0);
+            if request.messages().len() > 1 {
+                return request.with_tool_choice(ToolChoice::None);
+            }
+            request
+                .with_system_prompt("Reply only with a <tool_call>.")
+                .with_tool_choice(ToolChoice::Required)
+        });
+        next.run(call).await
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs llama-server"]
+async fn an_agent_runs_an_approved_tool_and_goes_on_after_a_restart() {
+    for (protocol, model) in [
+        ("Chat Completions", openai(true)),
+        ("Responses", responses(true)),
+        ("Messages", anthropic(true)),
+    ] {
+        let folder = tempfile::tempdir().unwrap();
+        let restarted = async || {
+            let agent = create_agent(model.clone())
+                .tools(tools![get_weather])
+                .middleware(Steering)
+                .middleware(Approval::of(["get_weather"]));
+            let file = Sqlite::open(folder.path().join("chat.db")).await.unwrap();
+            agent.build().unwrap().with_checkpointer(file).thread("t")
+        };
+
+        let outcome = restarted().await.invoke(question()).await.unwrap();
+        let pause = outcome.paused().unwrap();
+        let approval = pause.question::<ToolApproval>().unwrap();
+        let answer = approval.answer(Decision::Approve);
+        restarted()
+            .await
+            .answer(answer)
+            .await
+            .unwrap()
+            .done()
+            .unwrap();
+        let follow_up =
+            Message::user("How many degrees is it in Paris? Answer in one plain sentence.");
+        let outcome = restarted().await.invoke(follow_up).await.unwrap();
+        let chat = outcome.done().unwrap();
+
+        println!("{protocol}: {:?}", chat.last_text());
+        assert_eq!(chat.messages.len(), 6, "{protocol}");
+        assert_eq!(
+            chat.messages[2].text(),
+            "It is sunny in Paris, at 23 degrees."
+        );
+        assert!(
+            chat.last_text().contains("23"),
+            "{protocol}: the result did not reach the model"
+        );
+    }
 }
 
 #[tokio::test]
@@ -134,8 +239,10 @@ async fn anthropic_completes_a_streamed_tool_round_trip() {
 async fn a_call_comes_whole_or_is_marked_as_cut_off() {
     for model in [
         openai(false),
+        responses(false),
         anthropic(false),
         openai(true),
+        responses(true),
         anthropic(true),
     ] {
         let whole = model.chat(forcing_a_call()).await.unwrap();
@@ -164,7 +271,7 @@ async fn a_call_comes_whole_or_is_marked_as_cut_off() {
 #[tokio::test]
 #[ignore = "needs llama-server"]
 async fn overflow_is_recognised() {
-    for model in [openai(true), anthropic(true)] {
+    for model in [openai(true), responses(true), anthropic(true)] {
         let error = model
             .chat(ModelRequest::new(&[Message::user("word ".repeat(5_000))]))
             .await

@@ -1,5 +1,5 @@
 //! A server on loopback that refuses what a provider refuses, and otherwise plays what a test has
-//! queued.
+//! queued or computes.
 
 use std::{
     collections::{HashMap, VecDeque},
@@ -15,7 +15,7 @@ use tokio::{
     task::{JoinHandle, JoinSet},
 };
 
-use super::rules;
+use super::{recording::record, rules};
 
 pub const KEY: &str = "sk-test-0123456789";
 
@@ -91,6 +91,25 @@ impl Play {
         Self { ending, ..self }
     }
 
+    /// The JSON of each event of a stream.
+    fn events(&self) -> Vec<Value> {
+        let bytes = self.pieces.concat();
+        let text = String::from_utf8_lossy(&bytes);
+        let data = text.lines().filter_map(|line| line.strip_prefix("data: "));
+        data.filter_map(|data| serde_json::from_str(data).ok())
+            .collect()
+    }
+
+    /// The items in a reply of the Responses protocol.
+    fn output(&self) -> Vec<Value> {
+        if let Ok(response) = serde_json::from_slice::<Value>(&self.pieces.concat()) {
+            return rules::list(&response["output"]).to_vec();
+        }
+        let events = self.events().into_iter();
+        let done = events.filter(|event| event["type"] == "response.output_item.done");
+        done.map(|event| event["item"].clone()).collect()
+    }
+
     fn bytes(&self) -> Vec<u8> {
         let headers: String = self
             .headers
@@ -119,12 +138,61 @@ pub struct Request {
     pub body: Value,
     /// The body as it was sent, with its keys in their order.
     pub text: String,
+    /// Whether the server refused it.
+    pub is_refused: bool,
 }
+
+impl Request {
+    /// The target without its query.
+    pub fn route(&self) -> &str {
+        self.target.split('?').next().unwrap_or_default()
+    }
+
+    /// Empty if there is no such header.
+    pub fn header(&self, name: &str) -> &str {
+        self.headers.get(name).map_or("", String::as_str)
+    }
+}
+
+type Compute = dyn Fn(&Request) -> Play + Send + Sync;
 
 #[derive(Default)]
 struct Log {
     plays: VecDeque<Play>,
+    compute: Option<Box<Compute>>,
     requests: Vec<Request>,
+    /// The items of each response in the Responses protocol, which must come back as they were.
+    outputs: Vec<Vec<Value>>,
+}
+
+impl Log {
+    fn answer(&mut self, mut request: Request) -> Play {
+        let refusal = refusal(&request, &self.outputs);
+        request.is_refused = refusal.is_some();
+        let play = refusal.unwrap_or_else(|| self.accept(&request));
+        self.requests.push(request);
+        play
+    }
+
+    fn accept(&mut self, request: &Request) -> Play {
+        // A queued reply is often broken on purpose, so only computed ones are recorded.
+        let mut events = Vec::new();
+        let play = match (self.plays.pop_front(), &self.compute) {
+            (Some(queued), _) => queued,
+            (None, Some(compute)) => {
+                let computed = compute(request);
+                events = computed.events();
+                computed
+            }
+            (None, None) => Play::body(418, "the test queued no more responses"),
+        };
+        let betas = request.header("anthropic-beta");
+        record(request.route(), betas, &request.body, &events);
+        if request.route() == "/v1/responses" {
+            self.outputs.push(play.output());
+        }
+        play
+    }
 }
 
 pub struct Server {
@@ -139,7 +207,7 @@ impl Server {
         let url = format!("http://{}", listener.local_addr().unwrap());
         let log = Arc::new(Mutex::new(Log {
             plays: plays.into_iter().collect(),
-            requests: Vec::new(),
+            ..Log::default()
         }));
         let shared = Arc::clone(&log);
         let listening = tokio::spawn(async move {
@@ -153,6 +221,13 @@ impl Server {
             log,
             listening,
         }
+    }
+
+    /// A server that works out its reply whenever none is queued.
+    pub async fn computing(compute: impl Fn(&Request) -> Play + Send + Sync + 'static) -> Self {
+        let server = Self::playing([]).await;
+        server.log.lock().unwrap().compute = Some(Box::new(compute));
+        server
     }
 
     pub fn queue(&self, play: Play) {
@@ -204,12 +279,7 @@ impl Drop for Server {
 async fn serve(socket: TcpStream, log: Arc<Mutex<Log>>) -> io::Result<()> {
     let mut socket = BufReader::new(socket);
     let request = read_request(&mut socket).await?;
-    let play = {
-        let mut log = log.lock().unwrap();
-        let play = refusal(&request).or_else(|| log.plays.pop_front());
-        log.requests.push(request);
-        play.unwrap_or_else(|| Play::body(418, "the test queued no more responses"))
-    };
+    let play = log.lock().unwrap().answer(request);
     socket.write_all(&play.bytes()).await?;
     if matches!(play.ending, Ending::Silent) {
         socket.read_to_end(&mut Vec::new()).await?;
@@ -241,42 +311,48 @@ async fn read_request(socket: &mut BufReader<TcpStream>) -> io::Result<Request> 
         headers,
         body: serde_json::from_slice(&body)?,
         text: String::from_utf8(body).map_err(io::Error::other)?,
+        is_refused: false,
     })
 }
 
-fn refusal(request: &Request) -> Option<Play> {
-    let header = |name: &str| request.headers.get(name).map_or("", String::as_str);
-    let bearer = header("authorization")
-        .strip_prefix("Bearer ")
-        .unwrap_or_default();
-    let (key, verdict) = match request.target.split('?').next().unwrap_or_default() {
-        _ if header("content-type") != "application/json" => {
+fn refusal(request: &Request, outputs: &[Vec<Value>]) -> Option<Play> {
+    let body = &request.body;
+    let bearer = request.header("authorization").strip_prefix("Bearer ");
+    let verdict = match request.route() {
+        _ if request.header("content-type") != "application/json" => {
             return Some(Play::body(415, "not JSON"));
         }
-        "/v1/chat/completions" => (bearer, rules::openai(&request.body)),
-        "/v1/responses" => (bearer, rules::responses(&request.body)),
-        "/v1/embeddings" => (bearer, rules::embeddings(&request.body)),
-        "/v1/messages" if header("anthropic-version") != "2023-06-01" => {
-            (KEY, Err("anthropic-version".into()))
+        "/v1/chat/completions" => rules::chat_completions(body),
+        "/v1/responses" => rules::responses(body, outputs),
+        "/v1/embeddings" => rules::embeddings(body),
+        "/v1/messages" if request.header("anthropic-version") != "2023-06-01" => {
+            Err("anthropic-version: header is required".into())
         }
-        "/v1/messages" if !bearer.is_empty() => (bearer, rules::anthropic(&request.body)),
-        "/v1/messages" => (header("x-api-key"), rules::anthropic(&request.body)),
+        "/v1/messages" => rules::messages(body, request.header("anthropic-beta")),
         _ => return Some(Play::body(404, "no such route")),
     };
-    let error = |status, kind, message| {
-        Play::body(
-            status,
-            json!({ "error": { "type": kind, "message": message } }),
-        )
+    let key = match bearer {
+        None if request.route() == "/v1/messages" => request.header("x-api-key"),
+        bearer => bearer.unwrap_or_default(),
     };
     if key != KEY {
-        return Some(error(
-            401,
-            "authentication_error",
-            format!("Incorrect API key provided: {key}"),
-        ));
+        let message = format!("Incorrect API key provided: {key}");
+        return Some(error(request, 401, "authentication_error", &message));
     }
-    verdict
-        .err()
-        .map(|rule| error(400, "invalid_request_error", rule))
+    let message = verdict.err()?;
+    Some(error(request, 400, "invalid_request_error", &message))
+}
+
+/// An error in the shape that the provider gives it.
+fn error(request: &Request, status: u16, kind: &str, message: &str) -> Play {
+    let body = if request.route() == "/v1/messages" {
+        json!({ "type": "error", "error": { "type": kind, "message": message } })
+    } else if rules::is_gemini(&request.body) {
+        json!([{ "error": { "code": status, "message": message, "status": "INVALID_ARGUMENT" } }])
+    } else {
+        let is_about_ciphertext = message.starts_with("The encrypted content");
+        let code = is_about_ciphertext.then_some("invalid_encrypted_content");
+        json!({ "error": { "type": kind, "message": message, "param": null, "code": code } })
+    };
+    Play::body(status, body)
 }

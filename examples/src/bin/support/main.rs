@@ -8,7 +8,7 @@
 //! cargo run --bin support -- approve ada/tuesday <QUESTION>
 //! ```
 //!
-//! It runs on a scripted model unless `OPENAI_MODEL` or `ANTHROPIC_MODEL` names a real one. The
+//! It runs on a scripted model unless `MODEL` names a real one, such as `openai:gpt-6-sol`. The
 //! agent itself is in `src/support`.
 
 use std::{
