@@ -28,7 +28,7 @@ def event_faults(model: Hashable, event: object) -> list[str]:
 
 @cache
 def _adapter(kind: Hashable) -> TypeAdapter[Any]:
-    adapter: TypeAdapter[Any] = TypeAdapter(kind)
+    adapter: TypeAdapter[Any] = TypeAdapter(cast(Any, kind))
     # The SDKs put off building their schemas.
     adapter.rebuild()
     return adapter
