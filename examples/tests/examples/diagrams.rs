@@ -10,12 +10,12 @@ use crate::binaries;
 /// The name and the diagram of each binary's graph.
 macro_rules! drawn {
     ($($module:ident::$graph:ident,)*) => {
-        [$((stringify!($module), binaries::$module::$graph::diagram())),*]
+        vec![$((stringify!($module), binaries::$module::$graph::diagram())),*]
     };
 }
 
-fn diagrams() -> Vec<(&'static str, Diagram)> {
-    let own = drawn![
+fn of_binaries() -> Vec<(&'static str, Diagram)> {
+    drawn![
         agent_memory::Onboarding,
         approval::Reimburse,
         chat::Companion,
@@ -30,7 +30,10 @@ fn diagrams() -> Vec<(&'static str, Diagram)> {
         supervisor::Supervisor,
         time_travel::Planner,
         tool_loop::Assistant,
-    ];
+    ]
+}
+
+fn diagrams() -> Vec<(&'static str, Diagram)> {
     let shared = [
         ("agent", <Agent>::diagram()),
         (
@@ -38,7 +41,7 @@ fn diagrams() -> Vec<(&'static str, Diagram)> {
             stategraph_examples::front_desk::FrontDesk::diagram(),
         ),
     ];
-    own.into_iter().chain(shared).collect()
+    of_binaries().into_iter().chain(shared).collect()
 }
 
 #[test]
@@ -74,7 +77,7 @@ fn no_example_with_a_graph_is_left_out() {
             Err(_) => fs::read_to_string(path).is_ok_and(|source| source.contains("graph! {")),
         }
     }
-    let drawn = binaries();
+    let drawn = of_binaries();
     for entry in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("src/bin")).unwrap() {
         let path = entry.unwrap().path();
         let is_drawn = drawn
