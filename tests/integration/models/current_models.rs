@@ -9,7 +9,7 @@ use stategraph::{
         AgentBuilder, ModelFallback, Trim,
         schemars::{self, JsonSchema},
     },
-    model::{ModelReply, OpenAiResponses, ToolSpec},
+    model::{ModelReply, OpenAiResponses, ToolChoice, ToolSpec},
     prelude::*,
 };
 
@@ -27,7 +27,7 @@ fn all_models() -> impl Iterator<Item = &'static str> {
         "anthropic:claude-haiku-4-5-20251001",
         "anthropic:claude-opus-4-6",
         "anthropic:claude-opus-5",
-        "anthropic:claude-fable-5-1",
+        "anthropic:claude-mythos-5-1",
         "anthropic:claude-haiku-5-5",
     ])
 }
@@ -109,6 +109,10 @@ async fn chat(model: &str, agent: AgentBuilder<MessagesState, ()>, between: &[Me
     }
 }
 
+fn down() -> Play {
+    Play::body(503, json!({ "error": { "message": "Down" } }))
+}
+
 fn last_asked(server: &Server) -> Asked {
     Asked::of(server.requests().last().unwrap())
 }
@@ -168,7 +172,7 @@ async fn a_chat_goes_on_when_it_is_trimmed() {
         chat(model, agent(&server, model).middleware(trim), &[]).await;
         assert_eq!(
             results(&last_asked(&server).messages),
-            ["mailed h"],
+            ["mailed f", "mailed g", "mailed h"],
             "{model}"
         );
     }
@@ -182,6 +186,36 @@ async fn a_chat_goes_on_when_its_prompt_changes_with_each_request() {
             .system_prompt_with(|chat, _| format!("{} messages so far.", chat.messages.len()));
         chat(model, agent, &[]).await;
         assert_eq!(last_asked(&server).system, "19 messages so far.", "{model}");
+    }
+}
+
+#[tokio::test]
+async fn a_chat_goes_on_behind_a_gateway_that_does_not_know_the_binding_beta() {
+    let server = Server::computing(|request| {
+        if request.body["thinking"]["block_binding"].is_null() {
+            return scripted::reply(request, clerk);
+        }
+        let message = "thinking.adaptive.block_binding: Extra inputs are not permitted";
+        let error = json!({ "type": "invalid_request_error", "message": message });
+        Play::body(400, json!({ "type": "error", "error": error }))
+    })
+    .await;
+    let model = "anthropic:claude-sonnet-5-6";
+    let trim = Trim::to(Size::Messages(3));
+    chat(model, agent(&server, model).middleware(trim), &[]).await;
+}
+
+#[tokio::test]
+async fn a_temperature_and_a_forced_tool_are_sent_in_a_form_that_each_model_takes() {
+    for model in all_models() {
+        let server = serving(clerk).await;
+        let request = ModelRequest::new(Message::user("Mail a"))
+            .with_tools(vec![super::tool("mail")])
+            .with_tool_choice(ToolChoice::Tool("mail".into()))
+            .with_temperature(0.5);
+        let reply = client(&server, model).chat(request).await;
+        let reply = reply.unwrap_or_else(|error| panic!("{model}: {error}"));
+        assert_eq!(reply.message().tool_calls().count(), 1, "{model}");
     }
 }
 
@@ -335,7 +369,7 @@ async fn any_model_takes_over_from_any_other_in_mid_turn_and_hands_back() {
                 let is_first = first.ends_with(request.body["model"].as_str().unwrap());
                 let last = Asked::of(request).last();
                 if is_first && ["mailed b", "mailed d"].contains(&last.as_str()) {
-                    return Play::body(503, json!({ "error": { "message": "Down" } }));
+                    return down();
                 }
                 scripted::reply(request, clerk)
             })
@@ -416,7 +450,11 @@ async fn an_agent_runs_no_tool_of_a_response_that_ends_badly() {
     ];
     for stream in streams {
         let play = Play::stream(&stream);
-        let server = Server::computing(move |_| play.clone()).await;
+        let server = Server::computing(move |request| match Asked::of(request).messages.len() {
+            1 => play.clone(),
+            _ => down(),
+        })
+        .await;
         let agent = agent(&server, MODELS[0]).build().unwrap();
         let thread = agent.with_checkpointer(Memory::new()).thread("t");
         thread.invoke(Message::user("Mail a")).await.unwrap_err();

@@ -202,6 +202,7 @@ fn responses_takes_back_only_what_it_gave_and_looks_nothing_up() {
         [{ "/temperature": 0.5 }, "'temperature'"],
         [{ "/temperature": 0.5, "/reasoning": { "effort": "none" } }, null],
         [{ "/temperature": 0.5, "/model": "gpt-4.1" }, null],
+        [{ "/include": ["reasoning.encrypted_content"], "/model": "gpt-4.1" }, "Encrypted content"],
         [{ "/max_output_tokens": 15 }, ">= 16"],
     ]);
     let outputs = [vec![reasoning, aside, call]];

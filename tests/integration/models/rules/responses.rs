@@ -6,7 +6,7 @@
 
 use std::collections::HashSet;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{
     check::{Verdict, is_default, list, name, only, parts, require, text},
@@ -119,6 +119,11 @@ fn settings(body: &Value, model: &Gpt<'_>) -> Verdict {
         effort != "none" || !model.always_reasons(),
         "Unsupported value: 'none' is not supported with the '{}' model.",
         model.name
+    );
+    require!(
+        model.can_reason()
+            || !list(&body["include"]).contains(&json!("reasoning.encrypted_content")),
+        "Encrypted content is not supported with this model."
     );
     for setting in ["temperature", "top_p"] {
         require!(
