@@ -7,13 +7,13 @@ use super::{
 use crate::{
     limits::MAX_PAUSED_TURNS,
     message::{Block, FinishReason, Message, Role},
-    model::{ModelError, ModelErrorKind, misfit::Misfit},
+    model::{ModelError, ModelErrorKind, fault::ReplyFault},
 };
 
 /// Refuses a reply that its provider says went wrong.
 pub(super) fn check_failure(reply: &Message) -> Result<(), ModelError> {
     match reply.finish_reason() {
-        Some(reason) if reason.is_failure() => Err(Misfit::Failed(reason).into()),
+        Some(reason) if reason.is_failure() => Err(ReplyFault::Failed(reason).into()),
         _ => Ok(()),
     }
 }

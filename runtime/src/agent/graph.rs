@@ -9,7 +9,7 @@ use super::{
     kept_reply::KeptReply,
     marks::INVALID_ROUNDS,
     middleware::{Flow, Turn},
-    run_bounds,
+    run_hooks::keep_ended,
     tool_node::ToolNode,
     transcript::{error_result, has_ended_run, invalid_rounds, may_end_run, tool_ended_run},
 };
@@ -74,7 +74,7 @@ impl<S: HasMessages, C: Send + Sync + 'static> Node<S, C> for BeforeModel<S, C> 
     async fn run(&self, state: &S, ctx: &Ctx<C>) -> Result<Self::Output, NodeError> {
         let hooks = self.0.run_hooks(state, ctx);
         let mut turn = Turn::new(state, ctx, &*self.0);
-        if hooks.has_before() && run_bounds::is_start(state.messages(), ctx) {
+        if hooks.has_before() && Subtask::of(ctx).is_in_first_step() {
             hooks.before_agent(&mut turn).await?;
         }
         for layer in self.0.tools.layers.iter() {
@@ -92,9 +92,6 @@ impl<S: HasMessages, C: Send + Sync + 'static> Node<S, C> for BeforeModel<S, C> 
         }
         if hooks.has_after() {
             hooks.after_agent(&mut turn).await?;
-        }
-        if hooks.has_before() {
-            run_bounds::close(&mut turn).await;
         }
         Ok((turn.update, Proceed::End))
     }
@@ -146,7 +143,7 @@ impl<S: HasMessages, C: Send + Sync + 'static> Node<S, C> for CallModel<S, C> {
                 return Err(error.into());
             }
         };
-        let reply = self.marked(reply, &next, state, ctx);
+        let reply = self.marked(reply, state);
         // Providers refuse a call without a result, so the calls that will not run get one here.
         let mut skipped = Vec::new();
         if turn.flow != Flow::Continue {
@@ -173,7 +170,7 @@ impl<S: HasMessages, C: Send + Sync + 'static> Node<S, C> for CallModel<S, C> {
 
 impl<S: HasMessages, C: Send + Sync + 'static> CallModel<S, C> {
     /// `reply` with the agent's name, and with what the agent must know in later steps.
-    fn marked(&self, mut reply: Message, next: &Next, state: &S, ctx: &Ctx<C>) -> Message {
+    fn marked(&self, mut reply: Message, state: &S) -> Message {
         if let (Some(name), None) = (&self.0.name, reply.name()) {
             reply = reply.with_name(name);
         }
@@ -181,14 +178,7 @@ impl<S: HasMessages, C: Send + Sync + 'static> CallModel<S, C> {
         if invalid > 0 {
             reply = reply.with_metadata(INVALID_ROUNDS, invalid);
         }
-        if !self.0.run_hooks(state, ctx).has_before() {
-            return reply;
-        }
-        match next {
-            Next::Tools => run_bounds::going_on(reply, ctx, 2),
-            Next::AskAgain => run_bounds::going_on(reply, ctx, 1),
-            Next::End => reply,
-        }
+        reply
     }
 }
 
@@ -244,7 +234,7 @@ impl<S: HasMessages, C: Send + Sync + 'static> Node<S, C> for RunTools<S, C> {
         turn.write(update);
         if may_end && has_ended_run(turn.messages()) {
             hooks.after_agent(&mut turn).await?;
-            run_bounds::keep_ended(&mut turn).await?;
+            keep_ended(&mut turn).await?;
         }
         Ok(turn.update)
     }

@@ -18,9 +18,6 @@ pub(super) const INVALID_ROUNDS: &str = "stategraph.invalid_rounds";
 pub(super) const SUMMARY: &str = "stategraph.summary";
 /// On a reply that the provider paused: its number among those in a row.
 pub(super) const PAUSED_TURNS: &str = "stategraph.paused_turns";
-/// On a reply after which an agent with a `before_agent` hook goes on: the step in which
-/// `before_model` is next due.
-pub(super) const NEXT_STEP: &str = "stategraph.next_step";
 /// On a result after which an agent stops, and on the last message if `after_agent` has hidden that
 /// result.
 pub(super) const ENDS_RUN: &str = "stategraph.ends_run";

@@ -30,7 +30,6 @@ mod kept_reply;
 mod marks;
 mod middleware;
 mod response;
-mod run_bounds;
 mod run_hooks;
 mod tool;
 mod tool_node;

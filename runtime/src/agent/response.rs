@@ -17,14 +17,15 @@ use crate::{
     error::NodeError,
     message::{HasMessages, Message},
     model::{
-        ModelReply, ResponseSchema, ToolChoice, ToolSpec, misfit::Misfit, typed::ObjectSchema,
+        ModelReply, ResponseSchema, ToolChoice, ToolSpec, fault::ReplyFault, typed::ObjectSchema,
     },
 };
 
 const NAME: &str = "final_answer";
 const MAX_REMINDERS: usize = 2;
 
-type Parse<S> = dyn Fn(&Message) -> Result<<S as crate::GraphState>::Update, Misfit> + Send + Sync;
+type Parse<S> =
+    dyn Fn(&Message) -> Result<<S as crate::GraphState>::Update, ReplyFault> + Send + Sync;
 
 /// The middleware that asks for the typed response, and reminds a model that gives none.
 pub(super) enum TypedResponse<S: HasMessages, C> {
@@ -62,16 +63,19 @@ impl<S: HasMessages, C> TypedResponse<S, C> {
         let has_response = matches!(self, Self::ByTool(_))
             && calls.any(|call| call.name() == NAME && !call.is_cut_off());
         if has_response {
-            return matches!(Misfit::of_ending(reply), None | Some(Misfit::Paused));
+            return matches!(
+                ReplyFault::of_ending(reply),
+                None | Some(ReplyFault::Paused)
+            );
         }
         reply.tool_calls().next().is_some()
     }
 
     /// The response in a reply that is not for the tool node. The error is `None` if the reply
     /// only lacks the call.
-    fn read(&self, reply: &Message) -> Result<S::Update, Option<Misfit>> {
+    fn read(&self, reply: &Message) -> Result<S::Update, Option<ReplyFault>> {
         match self {
-            Self::ByTool(_) => Err(Misfit::of_ending(reply)),
+            Self::ByTool(_) => Err(ReplyFault::of_ending(reply)),
             Self::Native(_, parse) => parse(reply).map_err(Some),
         }
     }
@@ -102,16 +106,16 @@ impl<S: HasMessages, C: Send + Sync + 'static> Middleware<S, C> for TypedRespons
         let given = reminders(turn.messages());
         match self.read(reply) {
             Ok(update) => turn.write(update),
-            Err(misfit) if given >= MAX_REMINDERS => {
-                let fault = match misfit {
-                    Some(misfit) => misfit.to_string(),
+            Err(fault) if given >= MAX_REMINDERS => {
+                let fault = match fault {
+                    Some(fault) => fault.to_string(),
                     None => format!("the model did not call `{NAME}`"),
                 };
                 return Err(NoResponse(fault).into());
             }
-            Err(misfit) => {
-                let advice = match misfit {
-                    Some(misfit) => misfit.advice(),
+            Err(fault) => {
+                let advice = match fault {
+                    Some(fault) => fault.advice(),
                     None => format!("Give your answer by calling `{NAME}`."),
                 };
                 let reminder = Message::user(advice)

@@ -2,10 +2,17 @@
 
 use std::sync::Arc;
 
-use super::middleware::{Flow, Layers, Middleware, Turn};
+use super::{
+    marks::ENDS_RUN,
+    middleware::{Flow, Layers, Middleware, Turn},
+    transcript::has_ended_run,
+};
 use crate::{
-    engine::subtask::{PartKind, Parts, Subtask},
-    error::{ErrorKind, NodeError},
+    engine::{
+        event::withhold_message,
+        subtask::{PartKind, Parts, Subtask},
+    },
+    error::{Error, ErrorKind, NodeError},
     message::HasMessages,
 };
 
@@ -132,4 +139,29 @@ fn recorded<S: HasMessages>(
         }
         Err(error) => Err(NodeError::typed(error)),
     }
+}
+
+/// The router after `tools` reads the conversation. It must still find that a tool has ended the
+/// run, whatever the `after_agent` hooks have written since.
+pub(super) async fn keep_ended<S: HasMessages, C>(
+    turn: &mut Turn<'_, S, C>,
+) -> Result<(), NodeError> {
+    if has_ended_run(turn.messages()) {
+        return Ok(());
+    }
+    let Some(last) = turn.messages().last().cloned() else {
+        let message = "`after_agent` removed every message after a tool had ended the run; keep \
+                       or write one, since the agent records its end there";
+        return Err(NodeError::typed(Error::new(
+            ErrorKind::InvalidAgent,
+            message,
+        )));
+    };
+    let mut stored = turn.stored.messages().iter().rev();
+    if stored.any(|old| old.id() == last.id()) {
+        // A reader of the message stream must not take it for a new message.
+        withhold_message(last.id().unwrap_or_default()).await;
+    }
+    turn.write(S::update_messages(last.with_metadata(ENDS_RUN, true)));
+    Ok(())
 }

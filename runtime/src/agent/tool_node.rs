@@ -161,8 +161,11 @@ impl<S: HasMessages, C: Send + Sync + 'static> ToolNode<S, C> {
 
         let start = |place: usize| {
             let branch = subtask::branch(ctx, place);
-            self.clone()
-                .answer(state.clone(), branch, calls[place].clone())
+            let node = self.clone();
+            let state = state.clone();
+            let call = calls[place].clone();
+            let answer = move |ctx| node.answer(state, ctx, call);
+            subtask::in_tool_call(branch, calls[place].id(), answer)
         };
         if let [result @ None] = &mut results[..] {
             // A lone call is not spawned, and its result needs no part: the step's checkpoint

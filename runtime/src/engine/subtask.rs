@@ -41,6 +41,11 @@ impl<'a> Subtask<'a> {
         self.0.has_paused()
     }
 
+    /// Whether the task is in the first step of its graph's run, in whichever call that began.
+    pub(crate) fn is_in_first_step(self) -> bool {
+        self.0.scope.is_first_step(self.0.step)
+    }
+
     /// The last `Q` that this branch has stored, unless this attempt has asked it again.
     pub(crate) fn skipped_question<Q: Question>(
         self,

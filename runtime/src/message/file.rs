@@ -54,6 +54,16 @@ impl File {
         &self.source
     }
 
+    /// Whether it is text that comes with the message, by its media type.
+    #[cfg(any(feature = "agent", feature = "anthropic", feature = "openai"))]
+    pub(crate) fn is_text(&self) -> bool {
+        let FileSource::Base64 { media_type, .. } = &self.source else {
+            return false;
+        };
+        let is_data = |kind| media_type.ends_with(kind);
+        media_type.starts_with("text/") || ["json", "xml", "yaml"].into_iter().any(is_data)
+    }
+
     /// The name that the model sees.
     pub fn name(&self) -> Option<&str> {
         self.name.as_deref()

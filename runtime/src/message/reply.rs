@@ -67,13 +67,11 @@ impl FinishReason {
     }
 
     /// Whether the provider paused a long turn, and goes on when it gets the reply back.
-    #[cfg_attr(not(feature = "agent"), allow(dead_code))]
     pub(crate) fn is_pause(&self) -> bool {
         self.as_str() == "pause_turn"
     }
 
     /// Whether the provider says that the reply went wrong, so that no part of it may be used.
-    #[cfg_attr(not(feature = "agent"), allow(dead_code))]
     pub(crate) fn is_failure(&self) -> bool {
         const FAILURES: [&str; 4] = [
             "schema_enforcement_failed",
@@ -158,7 +156,7 @@ impl Message {
     }
 
     /// Records the phase of each text block, if any has one.
-    #[cfg_attr(not(feature = "openai"), allow(dead_code))]
+    #[cfg(any(feature = "anthropic", feature = "openai"))]
     pub(crate) fn with_phases(self, phases: Vec<Option<String>>) -> Self {
         if phases.iter().all(Option::is_none) {
             return self;

@@ -3,9 +3,14 @@
 use super::{ModelError, ModelReply};
 use crate::engine::event::record_once;
 
-/// The name under which a model is counted if nothing names it.
+/// Calls `model`, and counts its reply even if it is a user's own that counts nothing.
 #[cfg(feature = "agent")]
-pub(crate) const UNKNOWN_MODEL: &str = "unknown";
+pub(crate) async fn counted_chat(
+    model: &(impl super::ChatModel + ?Sized),
+    request: super::ModelRequest<'_>,
+) -> Result<ModelReply, ModelError> {
+    counted("unknown", model.chat(request)).await
+}
 
 /// Counts the reply of `call`, unless a model further in has done so. It counts under its own
 /// [`model`](crate::message::Message::model), or else under `model`.

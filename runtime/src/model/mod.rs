@@ -19,10 +19,9 @@ mod client;
 pub(crate) mod counted;
 mod error;
 mod extra;
+pub(crate) mod fault;
 #[cfg(feature = "agent")]
 pub(crate) mod lenient;
-#[cfg(feature = "agent")]
-pub(crate) mod misfit;
 #[cfg(any(feature = "anthropic", feature = "openai"))]
 mod named;
 #[cfg(feature = "openai")]

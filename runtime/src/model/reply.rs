@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{ModelError, ModelErrorKind};
+use super::{ModelError, fault::ReplyFault};
 use crate::message::{FinishReason, IntoMessageOps, Message, MessageOp, Role, ToolCall, Usage};
 
 /// A model's message, and why it ends where it does. The setter of an `add_messages` field takes it
@@ -69,27 +69,14 @@ impl ModelReply {
     /// Reads the answer to a request that had a [`ResponseSchema`](super::ResponseSchema).
     ///
     /// # Errors
-    /// [`ModelErrorKind::InvalidReply`], if the model refused, was cut off, or wrote something that
+    /// [`InvalidReply`](super::ModelErrorKind::InvalidReply), if the model refused, was cut off, or wrote something that
     /// is no `T`.
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, ModelError> {
-        self.read(|json| serde_json::from_str(json))
-    }
-
-    /// Like [`parse`](Self::parse), with the caller's own parser.
-    pub(super) fn read<T>(
-        &self,
-        parse: fn(&str) -> serde_json::Result<T>,
-    ) -> Result<T, ModelError> {
-        let text = self.message.answer();
-        let problem = match (&self.finish_reason, parse(&text)) {
-            (FinishReason::Length, _) => {
-                "the model's answer was cut off; raise `max_tokens`".to_owned()
-            }
-            (FinishReason::Refusal, _) => format!("the model refused to answer: {text}"),
-            (_, Err(error)) => format!("the model's answer does not fit the schema: {error}"),
-            (_, Ok(value)) => return Ok(value),
-        };
-        Err(ModelError::new(ModelErrorKind::InvalidReply, problem))
+        if let Some(fault) = ReplyFault::of_ending(&self.message) {
+            return Err(fault.into());
+        }
+        let parsed = serde_json::from_str(&self.message.answer());
+        Ok(parsed.map_err(ReplyFault::Schema)?)
     }
 }
 

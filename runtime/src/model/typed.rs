@@ -5,8 +5,8 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use super::{
-    ChatModel, ModelError, ModelRequest, ResponseSchema, ToolSpec, lenient::conformed,
-    misfit::Misfit, spec::Schema,
+    ChatModel, ModelError, ModelRequest, ResponseSchema, ToolSpec, counted::counted_chat,
+    fault::ReplyFault, lenient::conformed, spec::Schema,
 };
 use crate::message::Message;
 
@@ -41,7 +41,7 @@ pub trait ChatModelExt: ChatModel {
         let shape = ObjectSchema::<T>::new();
         let request = request.with_response_schema(shape.response_schema());
         async move {
-            let reply = self.chat(request).await?;
+            let reply = counted_chat(self, request).await?;
             Ok(shape.answer_in(reply.message())?)
         }
     }
@@ -104,16 +104,16 @@ impl<T: DeserializeOwned + JsonSchema> ObjectSchema<T> {
     }
 
     /// The `T` that `reply` answers with. One that did not end well has none, even if it parses.
-    pub(crate) fn answer_in(&self, reply: &Message) -> Result<T, Misfit> {
-        if let Some(misfit) = Misfit::of_ending(reply) {
-            return Err(misfit);
+    pub(crate) fn answer_in(&self, reply: &Message) -> Result<T, ReplyFault> {
+        if let Some(fault) = ReplyFault::of_ending(reply) {
+            return Err(fault);
         }
         let answer = reply.answer();
         let json = unfenced(&answer).unwrap_or(&answer);
         (self.read)(json).or_else(|error| {
             conformed(json, &self.schema.plain)
                 .and_then(|json| (self.read)(&json).ok())
-                .ok_or(Misfit::Schema(error))
+                .ok_or(ReplyFault::Schema(error))
         })
     }
 }

@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 use super::{
-    ChatModel, ModelError, ModelErrorKind, ModelReply, ModelRequest, misfit::Misfit,
-    typed::ObjectSchema,
+    ChatModel, ModelError, ModelErrorKind, ModelReply, ModelRequest, counted::counted_chat,
+    fault::ReplyFault, typed::ObjectSchema,
 };
 use crate::message::{Message, Usage};
 
@@ -64,13 +64,13 @@ impl<'a> TypedCall<'a> {
         let error = loop {
             attempt += 1;
             let is_last = attempt >= self.attempts;
-            let reply = match model.chat(request.borrowed()).await {
+            let reply = match counted_chat(model, request.borrowed()).await {
                 Ok(reply) => reply,
                 Err(error) if !is_last && is_discarded_reply(&error) => continue,
                 Err(error) => break error,
             };
             usage += reply.usage().copied().unwrap_or_default();
-            let misfit = match shape.answer_in(reply.message()) {
+            let fault = match shape.answer_in(reply.message()) {
                 Ok(value) => {
                     return Ok(TypedReply {
                         value,
@@ -78,14 +78,14 @@ impl<'a> TypedCall<'a> {
                         usage,
                     });
                 }
-                Err(misfit) => misfit,
+                Err(fault) => fault,
             };
             let reply = last_reply.insert(Box::new(reply));
-            if is_last || matches!(misfit, Misfit::Refused(_)) {
-                break misfit.into();
+            if is_last || matches!(fault, ReplyFault::Refused(_)) {
+                break fault.into();
             }
             let mut messages = request.messages().to_vec();
-            messages.extend(correction(reply.message(), &misfit));
+            messages.extend(correction(reply.message(), &fault));
             request = request.with_messages(messages);
         };
         Err(TypedCallError {
@@ -101,11 +101,11 @@ fn is_discarded_reply(error: &ModelError) -> bool {
 }
 
 /// What the next attempt adds to the conversation.
-fn correction(reply: &Message, misfit: &Misfit) -> Vec<Message> {
-    let advice = Message::user(misfit.advice());
-    match misfit {
-        Misfit::Paused => vec![reply.clone()],
-        Misfit::Failed(_) => Vec::new(),
+fn correction(reply: &Message, fault: &ReplyFault) -> Vec<Message> {
+    let advice = Message::user(fault.advice());
+    match fault {
+        ReplyFault::Paused => vec![reply.clone()],
+        ReplyFault::Failed(_) => Vec::new(),
         // Providers refuse an empty message.
         _ if reply.text().trim().is_empty() => vec![advice],
         _ => vec![reply.clone(), advice],

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use stategraph::{
-    agent::{AgentNode, ModelCallLimit, ModelRetry, ToolCallLimit, Turn},
+    agent::{AgentNode, ModelCallLimit, ToolCallLimit, Turn},
     async_trait,
     prelude::*,
 };
@@ -393,22 +393,51 @@ async fn after_a_tool_has_ended_the_run_a_message_must_remain() {
 }
 
 #[tokio::test]
-async fn only_an_agent_with_such_a_hook_marks_its_replies() {
-    let without: Box<dyn Middleware<MessagesState, Effects>> =
-        Box::new(Arc::new(ModelRetry::new(2)));
-    let marked = serde_json::json!({ "stategraph.next_step": 4 });
-    for (layer, marks) in [
-        (without, serde_json::json!({})),
-        (Box::new(hooks("a")), marked),
-    ] {
-        let model = ScriptedModel::new().reply(mail_to("a")).reply("done");
-        let (thread, _) = thread(
+async fn a_run_begins_where_its_input_did_whatever_becomes_of_its_messages() {
+    for durability in [Durability::Sync, Durability::Exit] {
+        let model = ScriptedModel::from_fn(|request| {
+            let has_result = request
+                .messages()
+                .iter()
+                .any(|message| message.role() == Role::Tool);
+            Ok(if has_result {
+                Message::assistant("done").into()
+            } else {
+                stategraph::model::ModelReply::from(mail_to("a"))
+            })
+        });
+        let (thread, effects) = thread(
             builder(&model, tools![mail])
-                .middleware(layer)
+                .middleware(hooks("a"))
                 .build()
                 .unwrap(),
         );
-        let chat = thread.invoke(say("go")).await.unwrap().done().unwrap();
-        assert_eq!(Some(chat.messages[1].metadata()), marks.as_object());
+        let run = thread.invoke(say("go")).durability(durability);
+        run.interrupt_before(AgentNode::BeforeModel)
+            .await
+            .unwrap()
+            .paused()
+            .unwrap();
+        let start = thread.state().await.unwrap().id();
+        let run = thread.resume().durability(durability);
+        run.interrupt_after(AgentNode::Tools)
+            .await
+            .unwrap()
+            .paused()
+            .unwrap();
+        assert_eq!(counts(&effects, "a"), (1, 0));
+
+        let middle = thread.state().await.unwrap().id();
+        let anew = MessagesState::update()
+            .messages(MessageOp::RemoveAll)
+            .messages(Message::user("Again."));
+        thread.update(anew).await.unwrap();
+        thread.resume().await.unwrap().done().unwrap();
+        assert_eq!(counts(&effects, "a"), (1, 1));
+
+        thread.replay(middle).await.unwrap().done().unwrap();
+        assert_eq!(counts(&effects, "a"), (1, 2));
+        thread.replay(start).await.unwrap().done().unwrap();
+        assert_eq!(counts(&effects, "a"), (2, 3));
     }
 }

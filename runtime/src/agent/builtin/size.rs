@@ -122,14 +122,11 @@ impl TokenCounter for Estimate {
 
 fn file_tokens(file: &File) -> u64 {
     const PAGE: u64 = 1_500;
-    let FileSource::Base64 { media_type, data } = file.source() else {
+    let FileSource::Base64 { data, .. } = file.source() else {
         return PAGE;
     };
     let bytes = data.len() as u64 * 3 / 4;
-    let is_text = media_type.starts_with("text/")
-        || media_type.ends_with("json")
-        || media_type.ends_with("xml");
-    if is_text {
+    if file.is_text() {
         return bytes.div_ceil(CHARACTERS_PER_TOKEN);
     }
     (bytes / 32).max(PAGE)

@@ -24,7 +24,7 @@ use crate::{
     engine::subtask::Subtask,
     error::{Error, ErrorKind, NodeError},
     message::{HasMessages, Message, MessagesState},
-    model::{ChatModel, ModelReply, ToolSpec},
+    model::{ChatModel, ModelReply, ToolSpec, counted::counted_chat},
 };
 
 /// Changes what an agent over the state `S` and the context `C` does. Implement the hooks that you
@@ -271,7 +271,7 @@ impl<S: HasMessages, C: Send + Sync + 'static> NextModel<'_, S, C> {
         if let Some((layer, inner)) = self.0.split_first() {
             return layer.wrap_model_call(call, NextModel(inner)).await;
         }
-        let reply = call.model.chat(call.request).await?;
+        let reply = counted_chat(call.model, call.request).await?;
         check_failure(reply.message())?;
         Ok(reply)
     }

@@ -68,6 +68,8 @@ pub(crate) struct Scope {
     /// Only tasks of this step may add notes, so a task that outlives its step cannot write into
     /// the next one.
     live_step: AtomicI64,
+    /// The step that follows `START`, if this call is at it or has passed it.
+    first_step: AtomicI64,
     /// Whether this step has notes or attempts. Most steps have neither, and then take no lock.
     in_use: AtomicBool,
     /// By the task's index in the step.
@@ -110,6 +112,7 @@ impl Scope {
             meter,
             id: run,
             live_step: AtomicI64::new(0),
+            first_step: AtomicI64::new(CLOSED),
             in_use: AtomicBool::new(true),
             attempts: Mutex::default(),
         }
@@ -149,6 +152,15 @@ impl Scope {
     /// Makes `step` the live one, and keeps the journal that loading has left for it.
     pub(super) fn resume_step(&self, step: i64) {
         self.live_step.store(step, Relaxed);
+    }
+
+    /// Notes that the live step is the one that follows `START`.
+    pub(crate) fn mark_first_step(&self) {
+        self.first_step.store(self.live_step.load(Relaxed), Relaxed);
+    }
+
+    pub(crate) fn is_first_step(&self, step: i64) -> bool {
+        self.first_step.load(Relaxed) == step
     }
 
     /// Makes `step` the live one, and forgets what the step before it has done.

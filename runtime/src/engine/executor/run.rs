@@ -66,7 +66,9 @@ impl<S: GraphState, C: Send + Sync + 'static> GraphRun<S, C> {
         *self.position.frontier_mut() = Frontier::default();
         self.stop_rules.set_resumed(false);
         self.apply_one(START, &mut input, None, &mut UndoLog::new(false))?;
-        self.settle(source)
+        self.settle(source)?;
+        self.position.scope().mark_first_step();
+        Ok(())
     }
 
     /// Makes the tasks of `next` due, and passes the breakpoints before them.
@@ -81,6 +83,9 @@ impl<S: GraphState, C: Send + Sync + 'static> GraphRun<S, C> {
     pub(crate) fn resume(&mut self, latest: &Checkpoint) -> Result<(), Error> {
         self.restore(&latest.next)?;
         let scope = self.position.scope();
+        if latest.is_after_start() {
+            scope.mark_first_step();
+        }
         if scope.with_journal(|journal| journal.is_past_breakpoints())? {
             return Ok(());
         }

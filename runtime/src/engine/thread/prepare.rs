@@ -270,6 +270,7 @@ impl<S: GraphState, C: Send + Sync + 'static> RunBuilder<'_, S, C> {
     fn replay(mut self, is_newest: bool, input: Option<S::Update>) -> Built<S, C> {
         let latest = &mut self.loaded.latest;
         let next = latest.next.clone();
+        let is_after_start = latest.is_after_start();
         let run_id = random();
         // An update or a fork at the end of the log is a new branch already, and needs no copy.
         let is_fresh_branch = is_newest && matches!(latest.source, Source::Update | Source::Fork);
@@ -282,6 +283,9 @@ impl<S: GraphState, C: Send + Sync + 'static> RunBuilder<'_, S, C> {
             run.task().note(Fact::Restarted { run: run_id })?;
         } else {
             run.fork(input.is_some())?;
+        }
+        if is_after_start {
+            run.task().scope.mark_first_step();
         }
         if let Some(input) = input {
             run.enter(input, Source::Loop)?;

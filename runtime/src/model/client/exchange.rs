@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     engine::event::record_usage,
-    model::{ModelError, ModelErrorKind, ModelReply, ModelRequest, span},
+    model::{ModelError, ModelErrorKind, ModelReply, ModelRequest, fault::ReplyFault, span},
 };
 
 /// One provider's API.
@@ -200,11 +200,7 @@ async fn read_reply<D: Decoder>(
         .as_ref()
         .filter(|reason| reason.is_failure())
     {
-        let problem = format!(
-            "the model's reply is discarded, because it ended with `{}`; try again",
-            reason.as_str()
-        );
-        return Err(failure::invalid(problem).with_retryable(true));
+        return Err(ReplyFault::Failed(reason.clone()).into());
     }
     decoder.finish(draft);
     draft.emit().await;

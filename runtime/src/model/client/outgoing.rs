@@ -133,14 +133,10 @@ impl Outgoing<'_> {
 
 /// The content of `file`, if it is text that came with the message.
 pub(crate) fn text_of(file: &File) -> Option<String> {
-    let FileSource::Base64 { media_type, data } = file.source() else {
+    let FileSource::Base64 { data, .. } = file.source() else {
         return None;
     };
-    let is_text = media_type.starts_with("text/")
-        || ["json", "xml", "yaml"]
-            .iter()
-            .any(|kind| media_type.ends_with(kind));
-    if !is_text {
+    if !file.is_text() {
         return None;
     }
     let bytes = BASE64_STANDARD.decode(data).ok()?;

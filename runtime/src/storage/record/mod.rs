@@ -277,6 +277,11 @@ impl Checkpoint {
         }
     }
 
+    /// Whether it holds a run's input, so that the tasks after it are the first of that run.
+    pub(crate) fn is_after_start(&self) -> bool {
+        self.ran.as_deref() == Some(START_NAME)
+    }
+
     /// The nodes that ran in the step which this checkpoint ends. Where those are several, only its
     /// writes name them, so a header names none.
     pub(crate) fn last_nodes(&self) -> impl Iterator<Item = &Name> {

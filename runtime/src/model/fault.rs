@@ -7,7 +7,7 @@ use crate::message::{FinishReason, Message};
 
 /// What is wrong with a reply. It displays for the developer, and has advice for the model.
 #[derive(Debug)]
-pub(crate) enum Misfit {
+pub(crate) enum ReplyFault {
     CutOff,
     /// The model's own words, if it gave any.
     Refused(String),
@@ -18,7 +18,7 @@ pub(crate) enum Misfit {
     Schema(serde_json::Error),
 }
 
-impl Misfit {
+impl ReplyFault {
     /// What the way in which `reply` ended says against it, whatever its content.
     pub(crate) fn of_ending(reply: &Message) -> Option<Self> {
         match reply.finish_reason()? {
@@ -31,6 +31,7 @@ impl Misfit {
     }
 
     /// What to tell the model, so that its next reply is better.
+    #[cfg(feature = "agent")]
     pub(crate) fn advice(&self) -> String {
         match self {
             Self::CutOff => {
@@ -47,7 +48,7 @@ impl Misfit {
     }
 }
 
-impl fmt::Display for Misfit {
+impl fmt::Display for ReplyFault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::CutOff => f.write_str("the model's answer was cut off; raise `max_tokens`"),
@@ -65,9 +66,9 @@ impl fmt::Display for Misfit {
     }
 }
 
-impl From<Misfit> for ModelError {
-    fn from(misfit: Misfit) -> Self {
-        let is_retryable = matches!(misfit, Misfit::Failed(_));
-        Self::new(ModelErrorKind::InvalidReply, misfit.to_string()).with_retryable(is_retryable)
+impl From<ReplyFault> for ModelError {
+    fn from(fault: ReplyFault) -> Self {
+        let is_retryable = matches!(fault, ReplyFault::Failed(_));
+        Self::new(ModelErrorKind::InvalidReply, fault.to_string()).with_retryable(is_retryable)
     }
 }
