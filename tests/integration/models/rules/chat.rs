@@ -37,7 +37,8 @@ pub fn chat_completions(body: &Value) -> Verdict {
     only(
         body,
         "model messages stream stream_options max_tokens max_completion_tokens temperature top_p \
-         tools tool_choice parallel_tool_calls response_format reasoning_effort prompt_cache_key",
+         tools tool_choice parallel_tool_calls response_format reasoning_effort prompt_cache_key \
+         metadata",
     )?;
     require!(
         body["stream"] == true || body["stream_options"].is_null(),

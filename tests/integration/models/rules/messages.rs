@@ -18,7 +18,7 @@ pub fn messages(body: &Value, betas: &str) -> Verdict {
     only(
         body,
         "model messages system max_tokens stream temperature top_p thinking tools tool_choice \
-         output_config cache_control container",
+         output_config cache_control container metadata",
     )?;
     let model = Claude::of(body);
     thinking(body, betas)?;

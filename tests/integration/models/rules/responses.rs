@@ -25,7 +25,7 @@ pub fn responses(body: &Value, outputs: &[Vec<Value>]) -> Verdict {
         body,
         "model input instructions store stream include max_output_tokens temperature top_p \
          reasoning tools tool_choice parallel_tool_calls text prompt_cache_key \
-         prompt_cache_options",
+         prompt_cache_options metadata",
     )?;
     require!(body["store"] == false, "'store' must be false.");
     require!(
