@@ -23,7 +23,7 @@ mod reply;
 mod state;
 mod tool_call;
 mod usage;
-mod vendor;
+pub(crate) mod vendor;
 
 use std::{borrow::Cow, fmt};
 

@@ -5,6 +5,9 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+/// The vendor of a block that holds a part of other JSON which is no block of ours.
+pub(crate) const UNKNOWN_PART: &str = "stategraph.part";
+
 /// Opaque data by vendor name. It is stored with the message, and each vendor's goes back to that
 /// vendor alone.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -12,7 +12,7 @@ use stategraph::{
 use super::rig::*;
 
 #[test]
-fn a_message_has_this_form_and_skips_fields_that_it_does_not_know() {
+fn a_message_has_this_form_and_keeps_fields_that_it_does_not_know() {
     let mut usage = Usage::new(9, 4);
     let mut vendor = VendorData::default();
     (
@@ -77,10 +77,13 @@ fn a_message_has_this_form_and_skips_fields_that_it_does_not_know() {
     ] {
         stored[0]["put"].pointer_mut(part).unwrap()["later"] = 1.into();
     }
-    assert_eq!(
-        serde_json::from_value::<Vec<MessageOp>>(stored).unwrap(),
-        ops
-    );
+    let read = serde_json::from_value::<Vec<MessageOp>>(stored).unwrap();
+    assert_eq!(read[1..], ops[1..]);
+    let mut message = read[0].message().unwrap().clone();
+    let kept =
+        ["stategraph.extra", "stategraph.parts"].map(|key| message.metadata_mut().remove(key));
+    assert_eq!(json!(kept).to_string().matches("later").count(), 5);
+    assert_eq!(Some(&message), ops[0].message());
 }
 
 #[tokio::test]

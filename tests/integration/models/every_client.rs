@@ -127,7 +127,11 @@ async fn a_vendors_block_goes_to_that_vendor_and_any_other_model_is_told() {
 #[tokio::test]
 async fn nothing_else_is_left_out_without_a_warning() {
     let picture = Image::url("http://localhost/a.png");
+    let audio = Message::from_json(
+        &json!({ "role": "assistant", "content": [{ "type": "audio", "data": "AA==" }] }),
+    );
     let cases = [
+        (&APIS[..], audio.unwrap(), "another vendor's block"),
         (
             &APIS[..],
             Message::system("Rules").with_block(picture.clone()),

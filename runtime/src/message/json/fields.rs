@@ -15,8 +15,8 @@ use super::{
 };
 use crate::message::{Message, Role, Usage, VendorData};
 
-/// The fields of our own form, in the order in which they are written.
-const FIELDS: &[&str] = &[
+/// The fields that a message asks for. Under `#[serde(flatten)]` it is shown no others.
+const ASKED: &[&str] = &[
     "id",
     "role",
     "content",
@@ -26,7 +26,13 @@ const FIELDS: &[&str] = &[
     "usage",
     "metadata",
     "vendor",
+    "tool_calls",
+    "invalid_tool_calls",
+    "function_call",
 ];
+
+/// The fields of our own form, in the order in which they are written.
+const FIELDS: &[&str] = ASKED.split_at(9).0;
 
 /// The roles of our own form, in the order of their variants.
 const ROLES: &[&str] = &["system", "user", "assistant", "tool"];
@@ -73,7 +79,7 @@ impl<'de> DeserializeSeed<'de> for &mut Fields {
     type Value = ();
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
-        deserializer.deserialize_struct("Message", FIELDS, self)
+        deserializer.deserialize_struct("Message", ASKED, self)
     }
 }
 

@@ -4,10 +4,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::call;
-use crate::message::{Block, File, FileSource, Image, MediaSource, Reasoning, VendorData};
-
-/// The vendor of a block that holds a part which we have no block for. It is stored.
-const UNKNOWN: &str = "stategraph.part";
+use crate::message::{
+    Block, File, FileSource, Image, MediaSource, Reasoning, VendorData, vendor::UNKNOWN_PART,
+};
 
 /// The vendor name of the client for Claude.
 const ANTHROPIC: &str = "anthropic";
@@ -42,13 +41,13 @@ fn text_at(part: &Value, places: Places) -> Option<&str> {
 /// The block for `part`. Other providers sign their reasoning in the same fields as Claude, so
 /// `by_claude` says whose a signature is.
 pub(super) fn read(part: &Value, by_claude: bool) -> Block {
-    known(part, by_claude).unwrap_or_else(|| vendor_block(UNKNOWN, part.clone()))
+    known(part, by_claude).unwrap_or_else(|| vendor_block(UNKNOWN_PART, part.clone()))
 }
 
 /// The part that `block` holds because we have no block for it.
 pub(super) fn unknown(block: &Block) -> Option<&Value> {
     match block {
-        Block::Vendor(data) => data.only(UNKNOWN),
+        Block::Vendor(data) => data.only(UNKNOWN_PART),
         _ => None,
     }
 }
@@ -200,7 +199,7 @@ pub(super) fn langchain(block: &Block) -> Value {
         }),
         Block::File(file) => Some(langchain_file(file)),
         Block::Reasoning(reasoning) => Some(langchain_reasoning(reasoning)),
-        Block::Vendor(data) => data.get(UNKNOWN).or(data.get(ANTHROPIC)).cloned(),
+        Block::Vendor(data) => data.get(UNKNOWN_PART).or(data.get(ANTHROPIC)).cloned(),
         Block::ToolCall(_) => None,
     };
     usual

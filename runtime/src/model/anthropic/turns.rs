@@ -172,9 +172,9 @@ fn assistant_block(block: &Block, outgoing: &Outgoing<'_>) -> Option<Value> {
             let text = reasoning.text();
             Some(json!({ "type": "thinking", "thinking": text, "signature": signature }))
         }
-        Block::Vendor(data) => data.get(outgoing.vendor).cloned(),
-        Block::Image(_) | Block::File(_) => {
-            outgoing.leave_out(block, Role::Assistant);
+        Block::Vendor(data) if let Some(own) = data.get(outgoing.vendor) => Some(own.clone()),
+        _ => {
+            outgoing.skip_in_reply(block);
             None
         }
     }

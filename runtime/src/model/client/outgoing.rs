@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::settings::ChatSettings;
 use crate::{
-    message::{Block, File, FileSource, Message, Role},
+    message::{Block, File, FileSource, Message, Role, vendor::UNKNOWN_PART},
     model::{
         FinishReason, ModelRequest, ToolChoice,
         transcript::{repair_transcript, unclaimed_results},
@@ -67,6 +67,18 @@ impl Outgoing<'_> {
             );
         }
         format!("[Left out, because it cannot be sent to you: {what}.]")
+    }
+
+    /// Warns of a reply's `block` if it came from the user, and is not another provider's own.
+    pub fn skip_in_reply(&self, block: &Block) {
+        let is_users = match block {
+            Block::Image(_) | Block::File(_) => true,
+            Block::Vendor(data) => data.get(UNKNOWN_PART).is_some(),
+            _ => false,
+        };
+        if is_users {
+            self.leave_out(block, Role::Assistant);
+        }
     }
 
     /// The text of a system message, which can hold nothing else.

@@ -66,6 +66,12 @@ fn a_flattened_message_leaves_its_neighbours_their_fields() {
     let request: Request = serde_json::from_str(json).unwrap();
     assert_eq!(request.message, Message::user("Hi"));
     assert_eq!(request.others, json!({"status": "sent"}));
+
+    let call =
+        json!({"id": "1", "type": "function", "function": {"name": "add", "arguments": "{}"}});
+    let json = json!({"role": "assistant", "content": "", "tool_calls": [call]});
+    let request: Request = serde_json::from_value(json).unwrap();
+    assert_eq!(request.message.tool_calls().count(), 1);
 }
 
 #[test]

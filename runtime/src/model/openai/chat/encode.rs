@@ -205,8 +205,7 @@ fn assistant(message: &Message, outgoing: &Outgoing<'_>) -> Option<Value> {
                     wire[field] = format!("{earlier}{}", reasoning.text()).into();
                 }
             }
-            Block::Image(_) | Block::File(_) => drop(outgoing.leave_out(block, Role::Assistant)),
-            Block::Text(_) | Block::Vendor(_) => {}
+            _ => outgoing.skip_in_reply(block),
         }
     }
     let text = message.text();

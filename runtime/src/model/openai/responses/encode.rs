@@ -138,8 +138,10 @@ fn assistant(message: &Message, outgoing: &Outgoing<'_>) -> Vec<Value> {
                 let is_readable = |item: &&Value| non_empty(&item["encrypted_content"]).is_some();
                 items.extend(item.filter(is_readable).cloned());
             }
-            Block::Vendor(_) => items.extend(outgoing.own_block(block, API).cloned()),
-            Block::Image(_) | Block::File(_) => drop(outgoing.leave_out(block, Role::Assistant)),
+            _ => match outgoing.own_block(block, API) {
+                Some(item) => items.push(item.clone()),
+                None => outgoing.skip_in_reply(block),
+            },
         }
     }
     // Reasoning that led to nothing, as at the token limit, is refused.
