@@ -23,7 +23,8 @@ class Chat:
 
     def start(self, model_url: str | None = None) -> None:
         """Without a URL it uses its script, whatever model the environment names."""
-        variables = {name: text for name, text in os.environ.items() if not name.startswith(("OPENAI_", "ANTHROPIC_"))}
+        ours = ("MODEL", "OPENAI_", "ANTHROPIC_")
+        variables = {name: text for name, text in os.environ.items() if not name.startswith(ours)}
         if model_url:
             variables |= {"OPENAI_MODEL": "held", "OPENAI_BASE_URL": model_url}
         command = [str(BINARIES / "web_chat"), "--data", str(self.data), "--port", str(self.port)]

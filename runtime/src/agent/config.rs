@@ -45,14 +45,18 @@ impl<S: HasMessages, C: Send + Sync + 'static> AgentConfig<S, C> {
             .get_or_init(|| RunHooks::among(&self.tools.layers, Turn::new(state, ctx, self)))
     }
 
+    fn prompt(&self, state: &S, ctx: &Ctx<C>) -> Option<Cow<'_, str>> {
+        Some(match self.prompt.as_ref()? {
+            Prompt::Fixed(text) => Cow::Borrowed(text.as_str()),
+            Prompt::Computed(compose) => Cow::Owned(compose(state, ctx)),
+        })
+    }
+
     /// Calls the model through the `wrap_model_call` hooks.
     pub(super) async fn call_model(&self, state: &S, ctx: &Ctx<C>) -> Result<Message, NodeError> {
         let mut request = ModelRequest::new(state.messages()).with_tools(self.tools.specs());
-        if let Some(prompt) = &self.prompt {
-            request = request.with_system_prompt(match prompt {
-                Prompt::Fixed(text) => Cow::Borrowed(text.as_str()),
-                Prompt::Computed(compose) => Cow::Owned(compose(state, ctx)),
-            });
+        if let Some(prompt) = self.prompt(state, ctx) {
+            request = request.with_system_prompt(prompt);
         }
         let call = ModelCall {
             request,
@@ -60,6 +64,7 @@ impl<S: HasMessages, C: Send + Sync + 'static> AgentConfig<S, C> {
             state,
             ctx,
             is_summary: false,
+            has_overflowed: None,
         };
         let reply = NextModel(&self.tools.layers).run(call).await?;
         Ok(reply.into_message())
@@ -95,6 +100,14 @@ impl<S: HasMessages, C: Send + Sync + 'static> AgentConfig<S, C> {
 impl<S: HasMessages, C: Send + Sync + 'static> Host<S, C> for AgentConfig<S, C> {
     fn model(&self) -> &dyn ChatModel {
         &*self.model
+    }
+
+    fn preamble(&self, state: &S, ctx: &Ctx<C>) -> Message {
+        let mut text = self.prompt(state, ctx).unwrap_or_default().into_owned();
+        for tool in self.tools.specs() {
+            text += &format!("{}{}{}", tool.name(), tool.description(), tool.parameters());
+        }
+        Message::system(text)
     }
 
     fn call_summarizer<'a>(

@@ -38,27 +38,48 @@ pub(super) fn count_pause(reply: Message, earlier: &[Message]) -> Result<Message
     Ok(reply.with_metadata(PAUSED_TURNS, before + 1))
 }
 
+fn is_refused(reply: &Message) -> bool {
+    reply.finish_reason() == Some(FinishReason::Refusal)
+}
+
+/// `reply`, without its calls if the model or a filter has taken it back.
+pub(super) fn without_refused_calls(mut reply: Message) -> Message {
+    if is_refused(&reply) && reply.tool_calls().next().is_some() {
+        tracing::warn!(target: "stategraph", "the calls of a refused reply are dropped, and do not run");
+        reply
+            .blocks_mut()
+            .retain(|block| !matches!(block, Block::ToolCall(_)));
+    }
+    reply
+}
+
 /// Whether `reply` has nothing for the user and nothing to run.
 pub(super) fn is_empty(reply: &Message) -> bool {
     reply.blocks().iter().all(|block| match block {
         Block::Text(text) => text.trim().is_empty(),
         Block::Reasoning(_) | Block::Vendor(_) => true,
-        Block::ToolCall(_) | Block::Image(_) | Block::File(_) => false,
+        Block::ToolCall(_) => is_refused(reply),
+        Block::Image(_) | Block::File(_) => false,
     })
 }
 
 /// The error for a `reply` to `conversation` that is empty where an answer was due.
 ///
-/// A model whose tools have done the work often stops with nothing to add, so that is no error. Nor
-/// is a reply that records no reason, as in a script.
+/// A model whose tools have done the work often stops with nothing to add, so that is no error. The
+/// same goes for the provider's own tools, such as one that draws. Nor is a reply an error that
+/// records no reason, as in a script.
 pub(super) fn missing_answer(reply: &Message, conversation: &[Message]) -> Option<ModelError> {
     if !is_empty(reply) {
         return None;
     }
     let reason = reply.finish_reason()?;
     let follows_user = conversation.last().map(Message::role) == Some(Role::User);
+    let has_hosted_work = reply
+        .blocks()
+        .iter()
+        .any(|block| matches!(block, Block::Vendor(_)));
     let message = match &reason {
-        FinishReason::Stop if !follows_user => return None,
+        FinishReason::Stop if !follows_user || has_hosted_work => return None,
         _ if reason.is_pause() => return None,
         FinishReason::Length => "the model reached its token limit before it wrote an answer; \
                                  raise `max_tokens`, or have it think less"

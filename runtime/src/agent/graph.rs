@@ -160,10 +160,10 @@ impl<S: HasMessages, C: Send + Sync + 'static> Node<S, C> for CallModel<S, C> {
         }
         let mut turn = Turn::new(state, ctx, &*self.0);
         turn.write(update);
-        if let Err(error) = hooks.after_agent(&mut turn).await {
-            kept.set(&original)?;
-            return Err(error);
-        }
+        // The hooks see this reply, so a resume must not ask the model for another.
+        kept.set(&original)?;
+        subtask.save().await?;
+        hooks.after_agent(&mut turn).await?;
         Ok((turn.update, next))
     }
 }
@@ -189,6 +189,11 @@ fn decide(
     reply: Message,
     earlier: &[Message],
 ) -> Result<(Message, Next), ModelError> {
+    let reply = if flow == Flow::Continue {
+        ending::without_refused_calls(reply)
+    } else {
+        reply
+    };
     match flow {
         Flow::End => Ok((reply, Next::End)),
         Flow::AskAgain => Ok((reply, Next::AskAgain)),

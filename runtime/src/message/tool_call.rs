@@ -78,8 +78,8 @@ impl ToolCall {
         &self.arguments
     }
 
-    /// Whether the model ran out of tokens in this call. Never run one, even if its arguments are
-    /// valid JSON: some servers close the brackets themselves.
+    /// Whether the model did not get to finish this call, or its reply was refused. Never run one,
+    /// even if its arguments are valid JSON: some servers close the brackets themselves.
     pub fn is_cut_off(&self) -> bool {
         self.cut_off
     }
@@ -91,7 +91,7 @@ impl ToolCall {
     pub fn parse_arguments<T: DeserializeOwned>(&self) -> Result<T, serde_json::Error> {
         if self.cut_off {
             return Err(serde::de::Error::custom(
-                "the arguments were cut off by the token limit",
+                "the arguments were cut off, as by the token limit",
             ));
         }
         serde_json::from_str(&self.arguments)

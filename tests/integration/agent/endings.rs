@@ -240,3 +240,16 @@ async fn commentary_is_no_part_of_a_typed_response() {
     let chat = agent.build().unwrap().invoke(say("go")).await.unwrap();
     assert_eq!(chat.last_text(), "got 4");
 }
+
+#[tokio::test]
+async fn the_calls_of_a_refused_reply_do_not_run() {
+    let refused = mail_to("a").with_finish_reason(FinishReason::Refusal);
+    let model = ScriptedModel::new().replies([refused.clone(), refused.with_block("No.")]);
+    let (thread, effects) = thread(ready_made(&model, tools![mail]));
+    let error = thread.invoke(say("go")).await.unwrap_err();
+    assert!(error.to_string().contains("refused"), "{error}");
+
+    let chat = thread.resume().await.unwrap().done().unwrap();
+    assert_eq!(chat.messages[1].blocks(), ["No.".into()]);
+    assert!(effects.sorted().is_empty());
+}

@@ -441,3 +441,37 @@ async fn a_run_begins_where_its_input_did_whatever_becomes_of_its_messages() {
         assert_eq!(counts(&effects, "a"), (2, 3));
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_drop_in_the_hook_after_the_run_repeats_no_reply() {
+    struct HangsOnce;
+
+    #[async_trait]
+    impl Middleware<MessagesState, Effects> for HangsOnce {
+        async fn after_agent(
+            &self,
+            turn: &mut Turn<'_, MessagesState, Effects>,
+        ) -> Result<(), NodeError> {
+            if turn.ctx().context().record("try") == 1 {
+                std::future::pending::<()>().await;
+            }
+            Ok(())
+        }
+    }
+
+    let model = ScriptedModel::new().replies(["first", "second"]);
+    let (thread, _) = thread(
+        builder(&model, tools![])
+            .middleware(HangsOnce)
+            .build()
+            .unwrap(),
+    );
+    let limit = std::time::Duration::from_secs(1);
+    tokio::time::timeout(limit, thread.invoke(say("go")))
+        .await
+        .unwrap_err();
+    assert_eq!(
+        thread.resume().await.unwrap().done().unwrap().last_text(),
+        "first"
+    );
+}

@@ -212,3 +212,53 @@ fn a_file_counts_by_its_size() {
     assert_eq!(count(File::base64("application/pdf", "AAAA")), 1_500);
     assert_eq!(count(File::uploaded("file-1")), 1_500);
 }
+
+#[tokio::test]
+async fn a_long_prompt_counts_against_the_window_with_or_without_usage() {
+    for (has_usage, prompt, trigger) in [(false, 5_000, 7_500), (true, 8_500, 7_500)] {
+        let model = ScriptedModel::from_fn(move |request| {
+            if tokens(request) > WINDOW {
+                return Err(ModelError::new(ModelErrorKind::ContextOverflow, "too long"));
+            }
+            let reply = Message::assistant("ok");
+            Ok(if has_usage {
+                reply.with_usage(Usage::new(tokens(request), 1))
+            } else {
+                reply
+            })
+        });
+        let agent = builder(&model.with_input_window(WINDOW), tools![])
+            .system_prompt("word".repeat(prompt))
+            .middleware(Summarization::new(bounded(), Size::Tokens(trigger)));
+        let (thread, _) = thread(agent.build().unwrap());
+        for _ in 0..20 {
+            thread
+                .invoke(say(&"more".repeat(600)))
+                .await
+                .unwrap()
+                .done()
+                .unwrap();
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_fallback_that_fails_does_not_hide_an_overflow() {
+    let down = ScriptedModel::from_fn(|_| {
+        Err::<Message, _>(ModelError::new(ModelErrorKind::Server, "down"))
+    });
+    let agent = builder(&bounded(), tools![dump])
+        .middleware(Summarization::new(bounded(), Size::Tokens(4000)))
+        .middleware(ModelFallback::to(down));
+    let (thread, _) = thread(agent.build().unwrap());
+    assert_eq!(
+        thread
+            .invoke(say("dump"))
+            .await
+            .unwrap()
+            .done()
+            .unwrap()
+            .last_text(),
+        "ok"
+    );
+}

@@ -20,7 +20,18 @@ const TOOLS: [&str; 4] = ["order", "water", "water_bed", "list_beds"];
 type Call = (&'static str, String);
 
 async fn ask_with_tools(model: &dyn ChatModel) -> ModelReply {
-    let tools = TOOLS.map(|name| ToolSpec::new(name, "", json!({ "type": "object" })));
+    let tools = TOOLS.map(|name| {
+        let properties = if name == "list_beds" {
+            json!({})
+        } else {
+            json!({ "n": {} })
+        };
+        ToolSpec::new(
+            name,
+            "",
+            json!({ "type": "object", "properties": properties }),
+        )
+    });
     let request = ModelRequest::new(Message::user("Hi")).with_tools(&tools);
     model.chat(request).await.unwrap()
 }
@@ -92,6 +103,107 @@ async fn arguments_that_no_name_claims_do_not_run() {
 async fn equal_calls_with_their_own_ids_both_run() {
     let reply = of_triples(&[("a", "order", "{}"), ("b", "order", "{}")]).await;
     assert_eq!(calls(&reply), [("a", "order", "{}"), ("b", "order", "{}")]);
+}
+
+/// The calls that would run after `stream`, on the API that it is of.
+async fn run_after(api: &str, stream: String) -> Vec<(String, Value)> {
+    let server = Server::playing([Play::stream(stream)]).await;
+    runnable(&match api {
+        "chat" => ask_with_tools(&server.model(Wire::OpenAi)).await,
+        "messages" => ask_with_tools(&server.model(Wire::Anthropic)).await,
+        _ => ask_with_tools(&client(&server).build().unwrap()).await,
+    })
+}
+
+const THREE: &str = r#"{"n":3}"#;
+
+#[tokio::test]
+async fn a_call_does_not_run_before_its_arguments_or_in_a_refused_reply() {
+    let announced = || openai::fragment(Some(0), "a", "order", "");
+    let whole = || openai::fragment(Some(0), "a", "order", THREE);
+    let mut unfinished = responses::call("a", "order", &[]);
+    unfinished.0["status"] = "in_progress".into();
+    let start = json!({ "type": "content_block_start", "index": 0, "content_block": anthropic::call("a", "order", &[]).0 });
+    for (api, stream) in [
+        ("chat", openai::stream([announced()], "abort")),
+        ("chat", openai::delta(announced()) + openai::DONE),
+        (
+            "chat",
+            openai::stream([whole(), json!({ "content": "No" })], "content_filter"),
+        ),
+        ("responses", responses::stream([unfinished])),
+        (
+            "responses",
+            responses::stream([
+                responses::call("a", "order", &[THREE]),
+                responses::refusal(&["No"]),
+            ]),
+        ),
+        (
+            "messages",
+            anthropic::opening([]) + &anthropic::event(start) + &anthropic::closing("tool_use"),
+        ),
+        (
+            "messages",
+            anthropic::stream(
+                [
+                    anthropic::call("a", "order", &[THREE]),
+                    anthropic::text(&["No"]),
+                ],
+                "refusal",
+            ),
+        ),
+    ] {
+        assert_eq!(run_after(api, stream.clone()).await, [], "{stream}");
+    }
+    let without_arguments =
+        openai::delta(openai::fragment(Some(0), "a", "list_beds", "")) + openai::DONE;
+    assert_eq!(run_after("chat", without_arguments).await.len(), 1);
+}
+
+#[tokio::test]
+async fn a_call_that_comes_again_in_another_place_runs_once() {
+    let at = |index, id, arguments| openai::fragment(Some(index), id, "order", arguments);
+    let ending = responses::response(&[responses::call("a", "order", &[THREE])], "completed");
+    let misplaced = json!({ "type": "input_json_delta", "partial_json": THREE });
+    let misplaced =
+        anthropic::event(json!({ "type": "content_block_delta", "index": 0, "delta": misplaced }));
+    for (api, stream) in [
+        (
+            "chat",
+            openai::stream([at(0, "a", THREE), at(1, "", THREE)], "tool_calls"),
+        ),
+        (
+            "chat",
+            openai::stream([at(0, "a", "{}"), at(1, "a", THREE)], "tool_calls"),
+        ),
+        (
+            "responses",
+            responses::ending_in(&[responses::call("a", "order", &[])], ending),
+        ),
+        (
+            "responses",
+            responses::opening([responses::call("a", "order", &[THREE])])
+                + &responses::stream([responses::call("b", "order", &[THREE])]),
+        ),
+        (
+            "messages",
+            anthropic::opening([anthropic::call("a", "order", &[THREE])])
+                + &anthropic::stream([anthropic::call("b", "order", &[THREE])], "tool_use"),
+        ),
+        (
+            "messages",
+            anthropic::opening([anthropic::text(&["Hm"]), anthropic::call("a", "order", &[])])
+                + &misplaced
+                + &anthropic::closing("tool_use"),
+        ),
+    ] {
+        assert_eq!(
+            run_after(api, stream.clone()).await,
+            parsed(&[("order", THREE.into())]),
+            "{stream}"
+        );
+    }
 }
 
 fn random_calls(rng: &mut Rng) -> Vec<Call> {

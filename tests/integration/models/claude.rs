@@ -199,6 +199,47 @@ async fn a_paused_turn_goes_back_as_it_is_unless_the_user_has_spoken_since() {
 }
 
 #[tokio::test]
+async fn a_hosted_tools_result_is_left_out_once_its_call_is_trimmed_away() {
+    let result =
+        json!({ "type": "web_search_tool_result", "tool_use_id": "srvtoolu_1", "content": [] });
+    let reply = Play::stream(stream(
+        [(result, Vec::new()), text(&["Found."])],
+        "end_turn",
+    ));
+    let reply = ask(&Server::playing([reply]).await.model(Wire::Anthropic))
+        .await
+        .unwrap();
+    let request = ModelRequest::new([reply.into_message(), Message::user("And?")]);
+    let (body, _) = sent(NEWEST, |model| model, request).await;
+    assert_eq!(
+        body["messages"][1]["content"],
+        json!([{ "type": "text", "text": "Found." }])
+    );
+}
+
+#[tokio::test]
+async fn every_breakpoint_has_the_lifetime_that_the_user_set() {
+    let long = |model: AnthropicBuilder| {
+        model
+            .prompt_caching(true)
+            .extra_body("cache_control", json!({ "ttl": "1h" }))
+    };
+    let request = ModelRequest::new(Message::user("Hi").with_cache_breakpoint())
+        .with_system_prompt("Be brief.");
+    let (body, _) = sent(NEWEST, long, request).await;
+    for marked in [
+        &body,
+        &body["system"][0],
+        &body["messages"][0]["content"][0],
+    ] {
+        assert_eq!(
+            marked["cache_control"],
+            json!({ "type": "ephemeral", "ttl": "1h" })
+        );
+    }
+}
+
+#[tokio::test]
 async fn caching_has_one_switch_and_at_most_four_breakpoints() {
     let cached = |model: AnthropicBuilder| model.prompt_caching(true);
     let ephemeral = json!({ "type": "ephemeral" });

@@ -195,6 +195,21 @@ async fn an_overflow_is_known_in_each_servers_words_and_behind_a_gateway() {
 }
 
 #[tokio::test]
+async fn a_reply_keeps_its_images_and_claims_no_reason_that_it_was_not_given() {
+    let image = json!({ "images": [{ "type": "image_url", "image_url": { "url": "data:image/png;base64,AA==" } }] });
+    let server = Server::playing([Play::stream(delta(image) + DONE)]).await;
+    let message = ask(&server.model(Wire::OpenAi))
+        .await
+        .unwrap()
+        .into_message();
+    assert_eq!(
+        message.blocks(),
+        [stategraph::message::Image::url("data:image/png;base64,AA==").into()]
+    );
+    assert_eq!(message.finish_reason(), None);
+}
+
+#[tokio::test]
 async fn tokens_are_counted_under_each_servers_names() {
     for (usage, expected) in [
         (

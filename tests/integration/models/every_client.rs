@@ -130,7 +130,10 @@ async fn nothing_else_is_left_out_without_a_warning() {
     let audio = Message::from_json(
         &json!({ "role": "assistant", "content": [{ "type": "audio", "data": "AA==" }] }),
     );
+    let detailed = json!({ "type": "image_url", "image_url": { "url": "http://localhost/a.png", "detail": "low" } });
+    let detailed = Message::from_json(&json!({ "role": "user", "content": [detailed] }));
     let cases = [
+        (&APIS[..], detailed.unwrap(), "imported parts"),
         (&APIS[..], audio.unwrap(), "another vendor's block"),
         (
             &APIS[..],
@@ -165,6 +168,13 @@ async fn nothing_else_is_left_out_without_a_warning() {
             "a file",
         ),
     ];
+    let plain = Message::from_json(
+        &json!({ "role": "user", "content": [{ "type": "input_text", "text": "Hi" }] }),
+    );
+    assert_eq!(
+        sent("openai", ModelRequest::new(plain.unwrap())).await.1,
+        ""
+    );
     for (apis, message, what) in cases {
         for api in apis {
             let (_, warnings) = sent(
@@ -355,6 +365,18 @@ async fn a_callback_that_gives_no_token_sends_nothing() {
         );
     }
     assert!(server.requests().is_empty());
+}
+
+#[tokio::test]
+async fn a_tool_whose_arguments_are_no_struct_is_refused_by_name() {
+    let server = Server::playing([]).await;
+    let request =
+        ModelRequest::new(Message::user("Hi")).with_tools(vec![ToolSpec::of::<u8>("count", "")]);
+    let error = server.model(Wire::OpenAi).chat(request).await.unwrap_err();
+    assert!(
+        error.to_string().contains("`count` are no object"),
+        "{error}"
+    );
 }
 
 #[test]

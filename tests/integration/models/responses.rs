@@ -231,6 +231,17 @@ async fn a_refused_ciphertext_is_left_out_of_a_second_request() {
 }
 
 #[tokio::test]
+async fn a_drawing_alone_is_an_answer() {
+    let drawing = json!({ "type": "image_generation_call", "id": "ig_1", "status": "completed", "result": "AAAA" });
+    let server = Server::playing([Play::stream(stream([(drawing, Vec::new())]))]).await;
+    let agent = create_agent(client(&server).build().unwrap())
+        .build()
+        .unwrap();
+    let chat = agent.invoke(Message::user("Draw a cat.")).await.unwrap();
+    assert!(matches!(chat.messages[1].blocks(), [Block::Vendor(_)]));
+}
+
+#[tokio::test]
 async fn typed_output_is_read_from_the_final_message() {
     #[derive(serde::Deserialize, JsonSchema)]
     struct Days {

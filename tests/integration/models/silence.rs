@@ -82,6 +82,41 @@ async fn a_silent_node_writes_its_messages_and_streams_none_at_any_depth() {
     assert_eq!(thread.state().await.unwrap().values().messages.len(), 5);
 }
 
+async fn detach(_: &MessagesState, ctx: &Ctx) -> Result<MessagesStateUpdate, NodeError> {
+    let visit = saying("Hidden. ").invoke_within(ctx, Message::user("Go"));
+    let chat = tokio::spawn(visit).await??;
+    Ok(MessagesState::update().messages(chat.messages.last().cloned()))
+}
+
+fn same_key(_: &MessagesState) -> u8 {
+    0
+}
+
+graph! {
+    Wings<MessagesState> {
+        nodes { #[silent] detach, note }
+        START -> detach -> note -> END;
+    }
+}
+
+graph! {
+    Replayed<MessagesState> {
+        nodes { #[cache(key = same_key)] wings: Wings }
+        START -> wings -> END;
+    }
+}
+
+#[tokio::test]
+async fn silence_holds_in_a_spawned_task_and_in_a_cached_result() {
+    let graph = Replayed::new(Wings::new());
+    for _ in 0..2 {
+        let events = graph
+            .invoke(Message::user("Go"))
+            .stream(StreamMode::MESSAGES);
+        assert_eq!(heard(events).await, "A note. ");
+    }
+}
+
 graph! {
     Child<MessagesState> {
         nodes { note, helper: Agent }

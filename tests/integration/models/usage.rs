@@ -207,6 +207,8 @@ enum Own {
     Plain,
     Traced,
     Wrapping,
+    /// It asks one model, and answers with the reply of another.
+    Routing,
 }
 
 #[async_trait]
@@ -218,6 +220,12 @@ impl ChatModel for Own {
         match self {
             Self::Plain => Ok(reply),
             Self::Traced => trace_chat("acme", "traced", &request, async { Ok(reply) }).await,
+            Self::Routing => {
+                always("router", "Go on.").chat(request).await?;
+                Ok(Message::assistant("Hi")
+                    .with_usage(Usage::new(20, 2))
+                    .into())
+            }
             Self::Wrapping => {
                 let inner = always("inner", "Hi");
                 trace_chat("acme", "outer", &request, inner.chat(request.borrowed())).await
@@ -241,6 +249,13 @@ async fn a_model_of_the_users_own_is_counted_once() {
             .unwrap();
         assert_eq!(calls(Values::usage(&chat)), [(name, 1)]);
     }
+}
+
+#[tokio::test]
+async fn a_model_that_asks_another_first_has_both_counted() {
+    let agent = create_agent(Own::Routing).build().unwrap();
+    let chat = agent.invoke(Message::user("Hi")).await.unwrap();
+    assert_eq!(calls(Values::usage(&chat)), [("router", 1), ("unknown", 2)]);
 }
 
 #[test]

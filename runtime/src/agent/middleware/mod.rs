@@ -8,7 +8,12 @@ mod setup;
 mod tool_call;
 mod turn;
 
-use std::{fmt, future::ready, pin::Pin, sync::Arc};
+use std::{
+    fmt,
+    future::ready,
+    pin::Pin,
+    sync::{Arc, atomic::Ordering::Relaxed},
+};
 
 use async_trait::async_trait;
 
@@ -24,7 +29,7 @@ use crate::{
     engine::subtask::Subtask,
     error::{Error, ErrorKind, NodeError},
     message::{HasMessages, Message, MessagesState},
-    model::{ChatModel, ModelReply, ToolSpec, counted::counted_chat},
+    model::{ChatModel, ModelErrorKind, ModelReply, ToolSpec, counted::counted_chat},
 };
 
 /// Changes what an agent over the state `S` and the context `C` does. Implement the hooks that you
@@ -271,7 +276,13 @@ impl<S: HasMessages, C: Send + Sync + 'static> NextModel<'_, S, C> {
         if let Some((layer, inner)) = self.0.split_first() {
             return layer.wrap_model_call(call, NextModel(inner)).await;
         }
-        let reply = counted_chat(call.model, call.request).await?;
+        let reply = counted_chat(call.model, call.request).await;
+        if let (Err(error), Some(has_overflowed)) = (&reply, call.has_overflowed)
+            && error.kind() == ModelErrorKind::ContextOverflow
+        {
+            has_overflowed.store(true, Relaxed);
+        }
+        let reply = reply?;
         check_failure(reply.message())?;
         Ok(reply)
     }

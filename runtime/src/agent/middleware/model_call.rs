@@ -1,6 +1,6 @@
 //! A call to the model on its way through the middleware.
 
-use std::fmt;
+use std::{fmt, sync::atomic::AtomicBool};
 
 use crate::{
     agent::debug::debug_fields,
@@ -16,6 +16,8 @@ pub struct ModelCall<'a, S, C = ()> {
     pub(in crate::agent) ctx: &'a Ctx<C>,
     /// Whether it asks for a summary. Only built-in middleware sees such a call.
     pub(in crate::agent) is_summary: bool,
+    /// Set if a model finds the request too long. A fallback may hide that behind its own error.
+    pub(in crate::agent) has_overflowed: Option<&'a AtomicBool>,
 }
 
 impl<'a, S, C> ModelCall<'a, S, C> {

@@ -28,6 +28,9 @@ pub(in crate::agent) enum Flow {
 pub(in crate::agent) trait Host<S, C>: Sync {
     fn model(&self) -> &dyn ChatModel;
 
+    /// The system prompt and the tools, which each request has beside the conversation.
+    fn preamble(&self, state: &S, ctx: &Ctx<C>) -> Message;
+
     /// Makes a call through the agent's retries and fallbacks, and no other middleware.
     fn call_summarizer<'a>(
         &'a self,
@@ -84,6 +87,11 @@ impl<'a, S: HasMessages, C> Turn<'a, S, C> {
         self.preview.take();
     }
 
+    /// The system prompt and the tools as one message, for counting their tokens.
+    pub(in crate::agent) fn preamble(&self) -> Message {
+        self.host.preamble(self.stored, self.ctx)
+    }
+
     /// Asks `model` for a summary, under the agent's retries and fallbacks.
     pub(in crate::agent) async fn call_summarizer(
         &self,
@@ -96,6 +104,7 @@ impl<'a, S: HasMessages, C> Turn<'a, S, C> {
             state: self.stored,
             ctx: self.ctx,
             is_summary: true,
+            has_overflowed: None,
         };
         self.host.call_summarizer(call).await
     }

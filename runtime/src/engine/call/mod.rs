@@ -14,7 +14,10 @@ pub(crate) mod scope;
 mod settings;
 pub(crate) mod task;
 
-use std::sync::{Arc, Mutex};
+use std::{
+    collections::BTreeSet,
+    sync::{Arc, Mutex},
+};
 
 use self::control::cancelled;
 pub(crate) use self::settings::CallSettings;
@@ -40,6 +43,8 @@ pub(crate) struct Call {
     pub(crate) journal: Mutex<Journal>,
     /// The graphs that have paused at a breakpoint in this call.
     pub(crate) breakpoints: Mutex<Vec<GraphPath>>,
+    /// The ids of the messages that `#[silent]` nodes have written, for a cache around them.
+    pub(crate) silent_messages: Mutex<BTreeSet<String>>,
 }
 
 impl Call {

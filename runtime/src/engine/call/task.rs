@@ -40,6 +40,8 @@ pub(crate) struct TaskRef {
     /// Whether its node has `#[retry]`, so that its progress is worth recording even without a
     /// thread.
     pub(crate) is_retried: bool,
+    /// Whether its node has `#[silent]`.
+    pub(crate) is_silent: bool,
     /// The names given to `Ctx::branch`, joined. A branch inside another starts with that one's
     /// text.
     pub(crate) branch: Option<Arc<str>>,
@@ -66,6 +68,7 @@ impl TaskRef {
             sink,
             journal: Mutex::new(journal),
             breakpoints: Mutex::default(),
+            silent_messages: Mutex::default(),
         };
         Self::first(Scope::root(Arc::new(call), run, meter), step)
     }
@@ -97,6 +100,7 @@ impl TaskRef {
             index: 0,
             attempt: 1,
             is_retried: false,
+            is_silent: false,
             branch: None,
             subtask_length: 0,
             tool_calls: ToolCalls::default(),
@@ -109,6 +113,7 @@ impl TaskRef {
         self.node = node;
         self.attempt = 1;
         self.is_retried = false;
+        self.is_silent = false;
         self.branch = None;
         self.subtask_length = 0;
     }
@@ -132,11 +137,12 @@ impl TaskRef {
             task: self.id(),
             step: self.step,
             tool_calls: self.tool_calls.clone(),
-            is_silent: self
-                .scope
-                .origins
-                .last()
-                .is_some_and(|owner| owner.is_silent),
+            is_silent: self.is_silent
+                || self
+                    .scope
+                    .origins
+                    .last()
+                    .is_some_and(|owner| owner.is_silent),
             subgraph: None,
         }
     }

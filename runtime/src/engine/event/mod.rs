@@ -56,20 +56,15 @@ pub async fn withhold_message(id: impl Into<String>) {
     }
 }
 
-/// [`withhold_message`] for each message that `update` writes.
-pub(crate) async fn withhold_written<S: GraphState>(update: &S::Update) {
-    if message_emitter().is_none() {
-        return;
-    }
+/// The ids of the messages that `update` writes.
+pub(crate) fn written_ids<S: GraphState>(update: &S::Update) -> Vec<String> {
     let mut ids = Vec::new();
     ops::each_op::<S>(update, &mut |op| {
         if let Some(MessageOp::Put(message)) = op.downcast_ref() {
             ids.extend(message.id().map(str::to_owned));
         }
     });
-    for id in ids {
-        withhold_message(id).await;
-    }
+    ids
 }
 
 /// Whether the current task has a stream, and keeps its messages out of that.

@@ -1,7 +1,7 @@
 //! Counts the tokens of a call. Like a message's pieces, a model's usage finds its run by itself.
 
 use std::{
-    cell::Cell,
+    cell::RefCell,
     collections::BTreeMap,
     iter::successors,
     ops::AddAssign,
@@ -79,8 +79,8 @@ pub(crate) struct Meter {
 
 tokio::task_local! {
     static CURRENT: Option<Arc<Meter>>;
-    /// Whether usage was recorded during the innermost [`record_once`].
-    static HAS_RECORDED: Cell<bool>;
+    /// What was recorded during the innermost [`record_once`].
+    static RECORDED: RefCell<Vec<Usage>>;
 }
 
 impl Meter {
@@ -123,7 +123,7 @@ impl Meter {
 
 /// Charges the current run, and those around it, for one attempt at a call to `model`.
 pub(crate) async fn record_usage(model: &str, usage: Usage) {
-    _ = HAS_RECORDED.try_with(|has_recorded| has_recorded.set(true));
+    _ = RECORDED.try_with(|recorded| recorded.borrow_mut().push(usage));
     let mut streams = Vec::from_iter(Emitter::current());
     // All meters are charged before anything waits for a reader.
     for meter in successors(Meter::current(), |meter| meter.outer.clone()) {
@@ -143,16 +143,19 @@ pub(crate) async fn record_usage(model: &str, usage: Usage) {
 }
 
 /// Runs a `call` to a model, and records what `usage_of` finds in its result. That is skipped if the
-/// call has recorded its usage itself, as a model that wraps one of ours has.
+/// call has recorded the same itself, at once or in sum, as a model that wraps ours has.
 pub(crate) async fn record_once<T>(
     call: impl Future<Output = T>,
     usage_of: impl FnOnce(&T) -> Option<(String, Usage)>,
 ) -> T {
-    let watched = async { (call.await, HAS_RECORDED.with(Cell::get)) };
-    let (result, has_recorded) = HAS_RECORDED.scope(Cell::new(false), watched).await;
-    if has_recorded {
-        _ = HAS_RECORDED.try_with(|outer| outer.set(true));
-    } else if let Some((model, usage)) = usage_of(&result) {
+    let watched = async { (call.await, RECORDED.with(RefCell::take)) };
+    let (result, recorded) = RECORDED.scope(RefCell::default(), watched).await;
+    _ = RECORDED.try_with(|outer| outer.borrow_mut().extend(&recorded));
+    let Some((model, usage)) = usage_of(&result) else {
+        return result;
+    };
+    let is_sum = !recorded.is_empty() && recorded.iter().sum::<Usage>() == usage;
+    if !is_sum && !recorded.contains(&usage) {
         record_usage(&model, usage).await;
     }
     result

@@ -8,7 +8,7 @@ use crate::{
         batch::replay,
         call::{nesting, task::TaskRef},
         ctx::{Ctx, answer::QuestionTypes},
-        event::{UsageByModel, withhold_written},
+        event::{UsageByModel, withhold_message, written_ids},
         graph::{Graph, node_types::GraphTypes, targets::Payload},
         migrate::Migration,
     },
@@ -72,8 +72,9 @@ fn visit_program<S: GraphState, C: Send + Sync + 'static>(
         let raise = |error| owner.task.raise(error);
         let mut run = prepare(program.clone(), start, &owner, key).map_err(raise)?;
         // What it wrote before a pause reaches the parent only now, and was for the stream of then.
-        if let Some(earlier) = run.writes() {
-            withhold_written::<S>(earlier).await;
+        let earlier = run.writes().map(written_ids::<S>);
+        for id in earlier.unwrap_or_default() {
+            withhold_message(id).await;
         }
         let stop = program.drive(&mut run).await;
         // The last events go out even after a failure, whose error then comes first.

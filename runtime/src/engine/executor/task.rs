@@ -17,7 +17,7 @@ use crate::{
         batch::decode_update,
         call::{Call, task::TaskRef},
         ctx::Ctx,
-        event::{silenced, sink::Emitter, withhold_written},
+        event::{silenced, sink::Emitter, withhold_message, written_ids},
         graph::{
             Job,
             policy::Policy,
@@ -31,6 +31,7 @@ use crate::{
         codec::Blob,
         panic::{catch, catch_node},
         spans::record_failure,
+        sync::lock,
     },
 };
 
@@ -119,10 +120,11 @@ impl<S: GraphState, C: Send + Sync + 'static> TaskRunner<S, C> {
         if !policy.is_silent {
             return self.follow_policy(task, &policy, output).await;
         }
+        self.ctx.task.is_silent = true;
         silenced(Box::pin(self.follow_policy(task, &policy, output))).await?;
         // The messages need their ids to be withheld.
         ops::prepare::<S>(&mut output.update);
-        withhold_written::<S>(&output.update).await;
+        withhold(self.call(), &written_ids::<S>(&output.update)).await;
         Ok(())
     }
 
@@ -137,10 +139,11 @@ impl<S: GraphState, C: Send + Sync + 'static> TaskRunner<S, C> {
         if let Some(caching) = &policy.cache {
             let key = self.graph.cache().digest(&self.cache_key(task)?);
             if let Some(hit) = self.graph.cache().get(task.node, key, caching)
-                && let Some((update, targets)) = hit.downcast_ref::<(S::Update, Targets)>()
+                && let Some(cached) = hit.downcast_ref::<Cached<S>>()
             {
-                output.update = update.clone();
-                output.targets = targets.clone();
+                output.update = cached.update.clone();
+                output.targets = cached.targets.clone();
+                withhold(self.call(), &cached.silent_messages).await;
                 return Ok(());
             }
             cache_miss = Some((key, caching));
@@ -158,7 +161,13 @@ impl<S: GraphState, C: Send + Sync + 'static> TaskRunner<S, C> {
         if let Some((key, caching)) = cache_miss
             && !self.ctx.task.with_journal(TaskJournal::has_asked)?
         {
-            let result = Arc::new((output.update.clone(), output.targets.clone()));
+            let mut silent_messages = written_ids::<S>(&output.update);
+            silent_messages.retain(|id| lock(&self.call().silent_messages).contains(id));
+            let result = Arc::new(Cached::<S> {
+                update: output.update.clone(),
+                targets: output.targets.clone(),
+                silent_messages,
+            });
             self.graph.cache().put(task.node, key, result, caching);
         }
         Ok(())
@@ -263,6 +272,22 @@ impl<S: GraphState, C: Send + Sync + 'static> TaskRunner<S, C> {
         let mut key = payload.unwrap_or_default();
         key.0.append(&mut encode_as_key(&*self.state)?.0);
         Ok(key)
+    }
+}
+
+/// What a node's cache keeps of a task.
+struct Cached<S: GraphState> {
+    update: S::Update,
+    targets: Targets,
+    /// The ids of those messages in the update that a `#[silent]` node of its subgraph wrote.
+    silent_messages: Vec<String>,
+}
+
+/// Keeps the messages with these `ids` out of the stream, as a silent node's.
+async fn withhold(call: &Call, ids: &[String]) {
+    lock(&call.silent_messages).extend(ids.iter().cloned());
+    for id in ids {
+        withhold_message(id).await;
     }
 }
 

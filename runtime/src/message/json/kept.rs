@@ -81,3 +81,20 @@ impl Kept {
         Some(part)
     }
 }
+
+#[cfg(any(feature = "anthropic", feature = "openai"))]
+impl Message {
+    /// Whether an imported part had a field that its block lacks, beyond those that give its form.
+    pub(crate) fn has_kept_fields(&self) -> bool {
+        fn says_more(value: &Value) -> bool {
+            let Value::Object(fields) = value else {
+                return !value.is_null();
+            };
+            let mut fields = fields.iter();
+            fields.any(|(name, inner)| !name.ends_with("type") && says_more(inner))
+        }
+
+        let mut all = Kept::all_of(self).into_iter().flatten();
+        all.any(|kept| !kept.fields.is_empty() || says_more(&kept.part))
+    }
+}

@@ -10,7 +10,7 @@ use crate::{
     model::{
         FinishReason, ModelError,
         client::{
-            draft::{Draft, DraftPartKind},
+            draft::{Draft, DraftPart, DraftPartKind},
             elements,
             exchange::{Decoder, ReplyProgress},
             failure::invalid,
@@ -29,6 +29,8 @@ pub(super) struct MessagesDecoder {
     parts: HashMap<Option<u64>, usize>,
     /// The input with which a call began, by its place. It counts if no delta brings another.
     inputs: Vec<(usize, String)>,
+    /// The places of the blocks that have begun and not stopped.
+    open: Vec<usize>,
     counts: TokenCounts,
     stopped: bool,
 }
@@ -48,18 +50,26 @@ impl Decoder for MessagesDecoder {
     fn event(&mut self, event: &Value, draft: &mut Draft<'_>) -> Result<(), ModelError> {
         match event["type"].as_str().unwrap_or_default() {
             "message_start" => {
+                *self = Self::default();
+                draft.restart();
                 draft.identify(&event["message"]);
                 self.update_usage(&event["message"]["usage"], draft);
             }
             "content_block_start" => {
                 let part = self.open_block(&event["content_block"], draft)?;
                 self.parts.insert(event["index"].as_u64(), part);
+                self.open.push(part);
+            }
+            "content_block_stop" => {
+                let stopped = self.parts.get(&event["index"].as_u64());
+                self.open.retain(|part| Some(part) != stopped);
             }
             "content_block_delta" => {
                 let Some(&part) = self.parts.get(&event["index"].as_u64()) else {
                     let problem = format!("a delta came for a block that never began: {event}");
                     return Err(invalid(problem));
                 };
+                let part = owner_of(&event["delta"], part, draft);
                 extend_block(part, &event["delta"], draft);
             }
             "message_delta" => {
@@ -112,6 +122,9 @@ impl Decoder for MessagesDecoder {
             {
                 draft.append(place, "{}");
             }
+        }
+        for part in self.open {
+            draft.doubt(part);
         }
     }
 }
@@ -175,6 +188,20 @@ impl MessagesDecoder {
         }
         Ok(part)
     }
+}
+
+/// The part that `delta` is for. Some gateways send a call's JSON under the index of a text.
+fn owner_of(delta: &Value, indexed: usize, draft: &Draft<'_>) -> usize {
+    let parts = draft.parts();
+    let is_words = matches!(
+        parts[indexed].kind,
+        DraftPartKind::Text | DraftPartKind::Reasoning
+    );
+    if !is_words || !delta["partial_json"].is_string() {
+        return indexed;
+    }
+    let is_call = |part: &DraftPart| matches!(part.kind, DraftPartKind::Call { .. });
+    parts.iter().rposition(is_call).unwrap_or(indexed)
 }
 
 /// Adds the text, signature and citations of `delta` to a part. `delta` may also be a whole block,

@@ -153,17 +153,25 @@ impl Messages {
         outgoing: &Outgoing<'_>,
     ) {
         let mut room = MAX_CACHE_BREAKPOINTS;
-        if self.caches_prompts {
+        let of_user = outgoing.extra_field("cache_control");
+        if self.caches_prompts || of_user.is_object() {
             body["cache_control"] = cache_control();
             room -= 1;
+        }
+        // A breakpoint may not expire sooner than a later one, so all get the request's lifetime.
+        let mut control = cache_control();
+        if of_user["ttl"].is_string() {
+            control["ttl"] = of_user["ttl"].clone();
         }
         let blocks = turns.iter_mut().flat_map(|turn| &mut turn.blocks);
         for block in system.iter_mut().chain(blocks).rev() {
             let Some(fields) = block.as_object_mut() else {
                 continue;
             };
-            if !fields.contains_key("cache_control") {
-                continue;
+            match fields.get_mut("cache_control") {
+                Some(own) if own["ttl"].is_null() => own.clone_from(&control),
+                Some(_) => {}
+                None => continue,
             }
             if room == 0 {
                 fields.remove("cache_control");
@@ -176,7 +184,7 @@ impl Messages {
             .last_mut()
             .filter(|_| self.caches_prompts && room > 0)
         {
-            last["cache_control"] = cache_control();
+            last["cache_control"] = control;
         }
     }
 }

@@ -55,14 +55,14 @@ impl Turn {
 pub(super) fn of(outgoing: &Outgoing<'_>) -> Vec<Turn> {
     outgoing.warn_of_names();
     let messages = outgoing.transcript();
-    let given_up = given_up_calls(outgoing);
+    let unpaired = unpaired_calls(outgoing);
     let mut turns: Vec<Turn> = Vec::new();
     for message in messages {
         let (role, mut blocks) = match message.role() {
             Role::System => continue,
             Role::User => (Role::User, contents(&message, outgoing)),
             Role::Tool => (Role::User, vec![result(&message, outgoing)]),
-            Role::Assistant => (Role::Assistant, assistant(&message, &given_up, outgoing)),
+            Role::Assistant => (Role::Assistant, assistant(&message, &unpaired, outgoing)),
         };
         if message.is_cache_breakpoint()
             && let Some(Value::Object(last)) = blocks.last_mut()
@@ -124,33 +124,38 @@ pub(super) fn container<'a>(outgoing: &Outgoing<'a>) -> Option<&'a str> {
     turn.find_map(|message| message.vendor().get(outgoing.vendor)?["container"].as_str())
 }
 
-/// The ids of the hosted tools' calls that had no result when the user spoke again. The API refuses
-/// those.
-fn given_up_calls<'a>(outgoing: &Outgoing<'a>) -> HashSet<&'a str> {
-    let messages = outgoing.request.messages();
-    let question = messages
-        .iter()
-        .rposition(|message| message.role() == Role::User);
-    let blocks = messages[..question.unwrap_or(0)]
-        .iter()
-        .flat_map(Message::blocks);
+/// The ids of the hosted tools' calls that the API would refuse: those that had no result when the
+/// user spoke again, and those of which trimming has left only the result.
+fn unpaired_calls<'a>(outgoing: &Outgoing<'a>) -> HashSet<&'a str> {
+    let mut unpaired = HashSet::new();
     let mut open = HashSet::new();
-    for block in blocks.filter_map(|block| outgoing.own_block(block, API)) {
-        if block["type"] == "server_tool_use" || block["type"] == "mcp_tool_use" {
-            open.extend(block["id"].as_str());
-        } else if let Some(id) = block["tool_use_id"].as_str() {
-            open.remove(id);
+    for message in outgoing.request.messages() {
+        if message.role() == Role::User {
+            unpaired.extend(open.drain());
+        }
+        let blocks = message.blocks().iter();
+        for block in blocks.filter_map(|block| outgoing.own_block(block, API)) {
+            if block["type"] == "server_tool_use" || block["type"] == "mcp_tool_use" {
+                open.extend(block["id"].as_str());
+            } else if let Some(id) = block["tool_use_id"].as_str()
+                && !open.remove(id)
+            {
+                unpaired.insert(id);
+            }
         }
     }
-    open
+    unpaired
 }
 
-fn assistant(message: &Message, given_up: &HashSet<&str>, outgoing: &Outgoing<'_>) -> Vec<Value> {
+fn assistant(message: &Message, unpaired: &HashSet<&str>, outgoing: &Outgoing<'_>) -> Vec<Value> {
     let blocks = message.blocks().iter();
     let mut blocks: Vec<_> = blocks
         .filter_map(|block| assistant_block(block, outgoing))
         .collect();
-    blocks.retain(|block| block["id"].as_str().is_none_or(|id| !given_up.contains(id)));
+    blocks.retain(|block| {
+        let id = block["id"].as_str().or(block["tool_use_id"].as_str());
+        id.is_none_or(|id| !unpaired.contains(id))
+    });
     if !outgoing.replays_reasoning {
         blocks.retain(|block| !is_thinking(block));
     }

@@ -61,6 +61,9 @@ pub(crate) enum DraftPartKind {
         server_id: Option<String>,
         name: String,
     },
+    /// The text is its address.
+    #[cfg(feature = "openai")]
+    Image,
     /// All of the block is opaque, and any text is the JSON of its `input`.
     Vendor,
     /// It has turned out to be a part of another, or to repeat one.
@@ -95,6 +98,8 @@ impl DraftPart {
         let cut_off = self.is_cut_off;
         Some(match self.kind {
             DraftPartKind::Discarded => return None,
+            #[cfg(feature = "openai")]
+            DraftPartKind::Image => crate::message::Image::url(self.text).into(),
             DraftPartKind::Text if self.text.is_empty() => return None,
             DraftPartKind::Text => self.text.into(),
             DraftPartKind::Reasoning if self.opaque.is_empty() => Reasoning::new(self.text).into(),
@@ -158,6 +163,7 @@ impl<'a> Draft<'a> {
         &mut self.parts[part].opaque
     }
 
+    #[cfg(feature = "openai")]
     pub fn part_mut(&mut self, part: usize) -> &mut DraftPart {
         &mut self.parts[part]
     }
@@ -245,16 +251,39 @@ impl<'a> Draft<'a> {
             DraftPartKind::Text => Delta::Text(piece.into()),
             DraftPartKind::Reasoning => Delta::Reasoning(piece.into()),
             DraftPartKind::Call { id, name, .. } => Delta::tool_call(id, name, piece),
-            DraftPartKind::Vendor | DraftPartKind::Discarded => return,
+            _ => return,
         });
     }
 
     /// Makes `text` all of a part's text. The stream gets what that adds to the pieces so far.
+    #[cfg(feature = "openai")]
     pub fn restate(&mut self, part: usize, text: &str) {
         match text.strip_prefix(self.parts[part].text.as_str()) {
             Some(rest) => self.append(part, rest),
             None => text.clone_into(&mut self.parts[part].text),
         }
+    }
+
+    /// Marks a call as cut off if nothing says that the model finished it, and its tool takes
+    /// arguments that have not come. Otherwise it would run with none.
+    pub fn doubt(&mut self, part: usize) {
+        let part = &mut self.parts[part];
+        let DraftPartKind::Call { name, .. } = &part.kind else {
+            return;
+        };
+        let tool = self.tools.iter().find(|tool| tool.name() == name);
+        let properties = tool.and_then(|tool| tool.parameters()["properties"].as_object());
+        let takes_arguments = properties.is_some_and(|properties| !properties.is_empty());
+        part.is_cut_off |= takes_arguments && part.text.trim().is_empty();
+    }
+
+    /// Forgets the reply so far, because a gateway has begun it anew.
+    pub fn restart(&mut self) {
+        self.parts.clear();
+        self.opaque.clear();
+        self.metadata.clear();
+        self.response_id = None;
+        self.finish_reason = None;
     }
 
     /// Sends the queued deltas to the run's stream.
@@ -291,28 +320,34 @@ impl<'a> Draft<'a> {
             message = message.with_vendor(self.vendor, self.opaque);
         }
         let reply = ModelReply::new(message);
-        // Some servers say `stop` after calls, and then the message itself knows better.
-        let reason = match self.finish_reason {
-            None | Some(FinishReason::Stop) => reply.finish_reason().clone(),
-            Some(reason) => reason,
-        };
-        reply.with_finish_reason(reason)
+        match self.finish_reason {
+            // The message must not claim a reason that the server did not give.
+            None => reply,
+            // Some servers say this after calls too.
+            Some(FinishReason::Stop) => {
+                let reason = reply.finish_reason().clone();
+                reply.with_finish_reason(reason)
+            }
+            Some(reason) => reply.with_finish_reason(reason),
+        }
     }
 
     fn mark_cut_off_calls(&mut self) {
-        if !matches!(
-            self.finish_reason,
-            Some(FinishReason::Length | FinishReason::Refusal)
-        ) {
-            return;
-        }
-        // The last call is suspect even if it parses, since some servers close its brackets for it.
         let last = self
             .parts
             .iter()
             .rposition(|part| part.kind != DraftPartKind::Discarded);
-        for (place, part) in self.parts.iter_mut().enumerate() {
-            part.is_cut_off |= Some(place) == last || !part.holds_json();
+        for place in 0..self.parts.len() {
+            let part = &mut self.parts[place];
+            match self.finish_reason {
+                Some(FinishReason::Stop | FinishReason::ToolCalls) => {}
+                Some(FinishReason::Refusal) => part.is_cut_off = true,
+                // The last call is suspect even if it parses, since some servers close its brackets.
+                Some(FinishReason::Length) => {
+                    part.is_cut_off |= Some(place) == last || !part.holds_json()
+                }
+                _ => self.doubt(place),
+            }
         }
     }
 

@@ -138,7 +138,7 @@ impl ChatClient {
             vendor: &self.vendor,
             settings: &self.settings,
             replays_reasoning,
-            has_hosted_tools: self.has_hosted_tools(request),
+            extra_bodies: [&request.extra_body, &self.endpoint.extra_body],
             given_warnings: &self.given_warnings,
             left_out: Default::default(),
         });

@@ -34,7 +34,7 @@ pub(super) fn tool_name_from_wire<'a>(name: &'a str, tools: &'a [ToolSpec]) -> &
         .unwrap_or(name)
 }
 
-/// Refuses tools that a call could not tell apart, and a choice that none can meet.
+/// Refuses tools that no call could name or fill, and a choice that none can meet.
 pub(crate) fn check_tools(
     request: &ModelRequest<'_>,
     has_hosted_tools: bool,
@@ -44,6 +44,15 @@ pub(crate) fn check_tools(
     for tool in request.tools() {
         if !seen.insert(wire_name(tool.name())) {
             return refuse(format!("two tools are named `{}`; rename one", tool.name()));
+        }
+        if tool.parameters()["type"]
+            .as_str()
+            .is_some_and(|kind| kind != "object")
+        {
+            return refuse(format!(
+                "the arguments of the tool `{}` are no object; wrap them in a struct",
+                tool.name()
+            ));
         }
     }
     match request.tool_choice() {

@@ -10,6 +10,7 @@ use crate::{
     message::{Block, File, FileSource, Message, Role, vendor::UNKNOWN_PART},
     model::{
         FinishReason, ModelRequest, ToolChoice,
+        extra::ExtraBody,
         transcript::{repair_transcript, unclaimed_results},
     },
     util::sync::lock,
@@ -31,8 +32,8 @@ pub(crate) struct Outgoing<'a> {
     pub settings: &'a ChatSettings,
     /// Whether stored reasoning goes back. It does not once the server has refused it.
     pub replays_reasoning: bool,
-    /// Whether the user's extra fields bring tools.
-    pub has_hosted_tools: bool,
+    /// The user's extra fields: the request's, and then the client's.
+    pub(super) extra_bodies: [&'a ExtraBody; 2],
     pub(super) given_warnings: &'a GivenWarnings,
     /// The kinds of content that were left out of this request.
     pub(super) left_out: RefCell<HashSet<String>>,
@@ -109,6 +110,14 @@ impl Outgoing<'_> {
                 "a tool's result is left out of the request, because no call before it waits for it"
             );
         }
+        let has_imported_fields =
+            |message: &Message| message.role() != Role::Assistant && message.has_kept_fields();
+        if messages.iter().any(has_imported_fields) {
+            self.warn(
+                "the fields of imported parts that a message has no place for, such as `detail` or \
+                 `cache_control`, are left out; give such a part as a vendor's block",
+            );
+        }
         repair_transcript(messages)
     }
 
@@ -124,10 +133,19 @@ impl Outgoing<'_> {
         }
     }
 
+    /// What the user has set a top-level `field` of the body to, or else null.
+    pub fn extra_field(&self, field: &str) -> &Value {
+        let mut bodies = self.extra_bodies.iter();
+        bodies
+            .find_map(|body| body.0.get(field))
+            .unwrap_or(&Value::Null)
+    }
+
     /// Whether the request must say which tools may be called.
     pub fn has_tool_choice(&self) -> bool {
         !self.request.tools().is_empty()
-            || (self.has_hosted_tools && *self.request.tool_choice() != ToolChoice::Auto)
+            || (self.extra_field("tools").is_array()
+                && *self.request.tool_choice() != ToolChoice::Auto)
     }
 
     /// Whether the last message is a reply that its model finished. Taken as the start of the next

@@ -3,6 +3,8 @@
 //! No summary can replace the results that the model has yet to see, so only this lets their round
 //! go on. It changes the request and never the state.
 
+use std::sync::atomic::AtomicBool;
+
 use super::view::count_tokens;
 use crate::{
     agent::{
@@ -11,7 +13,7 @@ use crate::{
     },
     error::NodeError,
     message::{Block, HasMessages, Message, Role},
-    model::{ModelError, ModelErrorKind, ModelReply, ModelRequest},
+    model::{ModelReply, ModelRequest},
 };
 
 /// In characters. A result of this length is not what fills a window.
@@ -27,7 +29,9 @@ pub(super) async fn call_within_window<S: HasMessages, C: Send + Sync + 'static>
     let window = call.model().input_window();
     let mut limit = window.and_then(|window| limit_for(call.request(), window, counter));
     loop {
+        let has_overflowed = AtomicBool::new(false);
         let mut attempt = call.borrowed();
+        attempt.has_overflowed = Some(&has_overflowed);
         if let Some(characters) = limit {
             tracing::warn!(
                 target: "stategraph",
@@ -38,7 +42,7 @@ pub(super) async fn call_within_window<S: HasMessages, C: Send + Sync + 'static>
             attempt = attempt.with_messages(clipped(messages, characters));
         }
         let result = next.run(attempt).await;
-        if !result.as_ref().is_err_and(is_overflow) {
+        if result.is_ok() || !has_overflowed.into_inner() {
             return result;
         }
         // The window is unknown, or the count was too low.
@@ -47,10 +51,6 @@ pub(super) async fn call_within_window<S: HasMessages, C: Send + Sync + 'static>
             return result;
         }
     }
-}
-
-fn is_overflow(error: &NodeError) -> bool {
-    error.downcast_ref().map(ModelError::kind) == Some(ModelErrorKind::ContextOverflow)
 }
 
 fn halved(characters: usize) -> Option<usize> {

@@ -186,10 +186,15 @@ impl Summarization {
         let fixed = view
             .tokens(counter)
             .saturating_sub(count_tokens(&view.chat, counter));
-        let room = trigger - fixed.min(trigger / 2);
-        let too_much = match self.keep {
-            None => Some(room),
-            Some(_) => model.input_window(),
+        let mut room = trigger - fixed.min(trigger / 2);
+        let free = model
+            .input_window()
+            .map(|window| window.saturating_sub(fixed));
+        room = room.min(free.unwrap_or(room));
+        let too_much = if self.keep.is_none() {
+            Some(room)
+        } else {
+            free
         };
         let kept = count_tokens(&view.chat[cut..], counter);
         if too_much.is_none_or(|too_much| kept < too_much) {
@@ -213,10 +218,11 @@ impl Summarization {
         originals.retain(|message| !is_summary(message));
         let freed = count_tokens(&originals, &*self.counter);
         let total = view.tokens(&*self.counter);
-        let is_nearly_full = |window: u64| total >= window - window / 10;
         total.saturating_sub(freed) < trigger
             || freed >= trigger / 4
-            || model.input_window().is_some_and(is_nearly_full)
+            || model
+                .input_window()
+                .is_some_and(|window| is_nearly_full(total, window))
     }
 
     /// The writes that put a new summary in place, if one is due.
@@ -225,7 +231,14 @@ impl Summarization {
         turn: &Turn<'_, S, C>,
     ) -> Result<Vec<MessageOp>, NodeError> {
         let model = turn.model();
-        let view = ConversationView::of(turn.messages());
+        let mut view = ConversationView::of(turn.messages());
+        // A trigger is about the conversation. But close to the window, all of a request counts.
+        if let Some(window) = model.input_window() {
+            view.preamble = self.counter.count(&turn.preamble());
+            if !is_nearly_full(view.tokens(&*self.counter), window) {
+                view.preamble = 0;
+            }
+        }
         let reached = self.reached(&view, model)?;
         if !reached.by_messages && reached.tokens.is_none() {
             return Ok(Vec::new());
@@ -270,6 +283,10 @@ impl Summarization {
         }
         Ok(replace(&replaced, &summary))
     }
+}
+
+fn is_nearly_full(tokens: u64, window: u64) -> bool {
+    tokens >= window - window / 10
 }
 
 /// Which triggers a conversation has reached.

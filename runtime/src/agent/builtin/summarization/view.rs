@@ -21,6 +21,8 @@ pub(super) struct ConversationView<'a> {
     instructions: &'a [Message],
     /// The rest of the conversation.
     pub(super) chat: Vec<Cow<'a, Message>>,
+    /// The tokens of the agent's prompt and tools, where they count.
+    pub(super) preamble: u64,
 }
 
 impl<'a> ConversationView<'a> {
@@ -30,6 +32,7 @@ impl<'a> ConversationView<'a> {
             Self {
                 instructions,
                 chat: chat.iter().map(Cow::Borrowed).collect(),
+                preamble: 0,
             }
         })
     }
@@ -52,6 +55,7 @@ impl<'a> ConversationView<'a> {
         Some(Self {
             instructions,
             chat: kept,
+            preamble: 0,
         })
     }
 
@@ -71,7 +75,8 @@ impl<'a> ConversationView<'a> {
     /// latest reply plus the count of what came after it.
     pub(super) fn tokens(&self, counter: &dyn TokenCounter) -> u64 {
         let counted = count_tokens(&self.chat, counter)
-            .saturating_add(count_tokens(self.instructions, counter));
+            .saturating_add(count_tokens(self.instructions, counter))
+            .saturating_add(self.preamble);
         let is_reply = |message: &Cow<'_, Message>| message.role() == Role::Assistant;
         if let Some(at) = self.chat.iter().rposition(is_reply)
             && let Some(usage) = self.chat[at].usage()

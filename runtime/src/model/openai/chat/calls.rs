@@ -288,12 +288,17 @@ impl Call {
         let has_same_id = later.id == self.id;
         let has_same_index = later.index == self.index;
         let is_known_by_id = has_same_id && later.id.is_some();
+        let own = self.arguments.text();
+        let other = later.arguments.text();
+        // A server that gives ids would have given one to another call.
+        let lacks_id = self.id.is_some() && later.id.is_none();
+        if lacks_id && later.name == self.name && is_same_json(own, other) {
+            return Some(self.arguments.clone());
+        }
         let is_related = later.name == self.name && (is_known_by_id || has_same_index);
         if !is_related && !later.name.is_empty() {
             return None;
         }
-        let own = self.arguments.text();
-        let other = later.arguments.text();
         if !is_json(own) {
             // The call was announced or begun, and then went on or began anew under another id.
             let mut both = self.arguments.clone();
@@ -306,7 +311,7 @@ impl Call {
         if is_same_json(own, other) || own.starts_with(other) || (is_known_by_id && other == "{}") {
             return Some(self.arguments.clone());
         }
-        if !has_same_index {
+        if !has_same_index && own != "{}" {
             return None;
         }
         // A server that parses as it goes closes the brackets of each state of the arguments.

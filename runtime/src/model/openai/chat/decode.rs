@@ -108,6 +108,12 @@ impl CompletionsDecoder {
             append_to_kind(draft, DraftPartKind::Text, piece)?;
         }
         self.refused |= non_empty(&delta["refusal"]).is_some();
+        for image in elements(&delta["images"]) {
+            if let Some(url) = non_empty(&image["image_url"]["url"]) {
+                let part = draft.open(DraftPartKind::Image)?;
+                draft.append(part, url);
+            }
+        }
         for citation in elements(&delta["annotations"]) {
             draft.add_citation(citation);
         }

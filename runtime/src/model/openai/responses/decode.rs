@@ -50,7 +50,11 @@ impl Decoder for ResponsesDecoder {
         let name = event["type"].as_str().unwrap_or_default();
         let index = event["output_index"].as_u64();
         match name.strip_prefix("response.").unwrap_or_default() {
-            "created" => draft.identify(&event["response"]),
+            "created" => {
+                *self = Self::default();
+                draft.restart();
+                draft.identify(&event["response"]);
+            }
             "output_item.added" if self.is_announced(index, &event["item"]) => {}
             "output_item.added" => drop(self.open(index, &event["item"], draft)?),
             "output_item.done" => {
@@ -241,6 +245,9 @@ impl ResponsesDecoder {
             "function_call" => {
                 fields.retain(|field, _| !KNOWN_CALL_FIELDS.contains(&field.as_str()));
                 draft.part_mut(part).is_cut_off = whole["status"] == "incomplete";
+                if whole["status"] == "in_progress" {
+                    item.is_done = false;
+                }
                 match &whole["arguments"] {
                     Value::Object(_) => whole["arguments"].to_string(),
                     arguments => arguments.as_str().unwrap_or_default().to_owned(),
@@ -295,6 +302,8 @@ impl ResponsesDecoder {
             });
         } else if self.refused {
             draft.finish_reason = Some(FinishReason::Refusal);
+        } else {
+            draft.finish_reason = Some(FinishReason::Stop);
         }
         Ok(())
     }
@@ -312,9 +321,14 @@ impl ResponsesDecoder {
                 continue;
             };
             is_matched[place] = true;
-            if !self.items[place].is_done {
+            let item = &self.items[place];
+            let lacks_text = matches!(draft.parts()[item.part].text.as_str(), "" | "{}");
+            if !item.is_done || (lacks_text && item.kind == "function_call") {
                 self.close(place, whole, draft);
             }
+        }
+        for item in self.items.iter().filter(|item| !item.is_done) {
+            draft.doubt(item.part);
         }
         Ok(())
     }
