@@ -1,12 +1,17 @@
 //! A worker for the test of a rolling deploy. `.ci/rolling` builds it against the first release.
 //!
-//! Usage: `released-worker FILE recover`, or `released-worker FILE advance THREAD`.
+//! Usage: `released-worker FILE` and then `recover`, `advance THREAD` or `chat`.
 
+mod chat;
 mod order;
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), stategraph::Error> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
+    if arguments[1] == "chat" {
+        print!("{}", chat::turn(&arguments[0], Vec::new()).await?.len());
+        return Ok(());
+    }
     let app = order::app(&arguments[0]).await?;
 
     // Whatever the other workers have stored must be readable here.

@@ -1,11 +1,13 @@
 //! A rolling deploy: a worker of the first release shares a database with today's code.
 
+#[path = "../../released-worker/chat.rs"]
+mod chat;
 #[path = "../../released-worker/order.rs"]
 mod order;
 
 use std::process::Command;
 
-use stategraph::{StopReason, prelude::*};
+use stategraph::{StopReason, message::File, model::FinishReason, prelude::*};
 use tempfile::TempDir;
 
 use self::order::{Order, Shop, advance};
@@ -111,4 +113,21 @@ async fn the_release_goes_on_from_every_kind_of_stop() {
             PAUSES[1]
         );
     }
+}
+
+#[tokio::test]
+#[ignore = "needs the released worker"]
+async fn the_release_keeps_files_and_what_a_reply_records() {
+    let deploy = Deploy::new().await;
+    let report = File::base64("application/pdf", "JVBERi0=").with_name("report.pdf");
+    let reply = Message::assistant("The dose is 1")
+        .with_finish_reason(FinishReason::Length)
+        .with_model("gpt-6-sol")
+        .with_response_id("resp_1");
+    let said = vec![Message::user("Read this.").with_block(report), reply];
+    let before = chat::turn(&deploy.file, said).await.unwrap();
+
+    assert_eq!(deploy.released(&["chat"]), "4");
+    let after = chat::turn(&deploy.file, Vec::new()).await.unwrap();
+    assert_eq!(after[..3], before);
 }
