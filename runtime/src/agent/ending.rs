@@ -38,7 +38,7 @@ pub(super) fn count_pause(reply: Message, earlier: &[Message]) -> Result<Message
     Ok(reply.with_metadata(PAUSED_TURNS, before + 1))
 }
 
-fn is_refused(reply: &Message) -> bool {
+pub(super) fn is_refused(reply: &Message) -> bool {
     reply.finish_reason() == Some(FinishReason::Refusal)
 }
 

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 use super::{
-    ending::is_paused,
+    ending::{is_paused, is_refused},
     marks::{REMINDERS, RESPONSE_REMINDER},
     middleware::{Flow, Middleware, ModelCall, NextModel, Turn},
     tool::{Tool, ToolOutput},
@@ -59,6 +59,9 @@ impl<S: HasMessages, C> TypedResponse<S, C> {
     /// Whether the tool node deals with `reply`. It must not get to accept the response in one that
     /// was cut off or refused.
     fn is_for_tools(&self, reply: &Message) -> bool {
+        if is_refused(reply) {
+            return false;
+        }
         let mut calls = reply.tool_calls();
         let has_response = matches!(self, Self::ByTool(_))
             && calls.any(|call| call.name() == NAME && !call.is_cut_off());

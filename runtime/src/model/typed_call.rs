@@ -9,7 +9,10 @@ use super::{
     ChatModel, ModelError, ModelErrorKind, ModelReply, ModelRequest, counted::counted_chat,
     fault::ReplyFault, typed::ObjectSchema,
 };
-use crate::message::{Message, Usage};
+use crate::{
+    engine::event::usage::with_recorded,
+    message::{Message, Usage},
+};
 
 /// Like [`chat_as`](super::ChatModelExt::chat_as), but a model whose answer is invalid or cut off is
 /// told so and asked again. Needs the feature `agent`.
@@ -64,12 +67,14 @@ impl<'a> TypedCall<'a> {
         let error = loop {
             attempt += 1;
             let is_last = attempt >= self.attempts;
-            let reply = match counted_chat(model, request.borrowed()).await {
+            // A reply that the client discards has its cost too.
+            let (reply, costs) = with_recorded(counted_chat(model, request.borrowed())).await;
+            usage += costs.into_iter().sum();
+            let reply = match reply {
                 Ok(reply) => reply,
                 Err(error) if !is_last && is_discarded_reply(&error) => continue,
                 Err(error) => break error,
             };
-            usage += reply.usage().copied().unwrap_or_default();
             let fault = match shape.answer_in(reply.message()) {
                 Ok(value) => {
                     return Ok(TypedReply {
@@ -143,7 +148,7 @@ impl TypedCallError {
         self.last_reply.as_deref()
     }
 
-    /// What all the replies cost together.
+    /// What all the attempts cost together.
     pub fn usage(&self) -> Usage {
         self.usage
     }

@@ -253,3 +253,18 @@ async fn the_calls_of_a_refused_reply_do_not_run() {
     assert_eq!(chat.messages[1].blocks(), ["No.".into()]);
     assert!(effects.sorted().is_empty());
 }
+
+#[tokio::test]
+async fn a_refused_reply_with_a_call_is_no_typed_response() {
+    let refused = mail_to("a")
+        .with_block("No.")
+        .with_finish_reason(FinishReason::Refusal);
+    let model = ScriptedModel::from_fn(move |_| Ok(refused.clone()));
+    let agent = || builder(&model, tools![mail]);
+    for agent in [agent().response(note), agent().native_response(note)] {
+        let (thread, effects) = thread(agent.build().unwrap());
+        let error = thread.invoke(say("go")).await.unwrap_err();
+        assert!(error.to_string().contains("no typed response"), "{error}");
+        assert!(effects.sorted().is_empty());
+    }
+}

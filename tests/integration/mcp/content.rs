@@ -84,7 +84,7 @@ fn assert_note(result: &Message, reason: &str) {
 async fn structured_content_is_kept_unless_the_text_repeats_it() {
     let server = Mcp::stdio(SERVER).connect().await.unwrap();
     let is_added = true;
-    let cases: [(&[&str], Value, bool); 15] = [
+    let cases: [(&[&str], Value, bool); 17] = [
         (&["Found 2 orders."], json!({"ids": [4, 7]}), is_added),
         (&[r#"{"n": 2}"#], json!({"n": 1}), is_added),
         (&[r#"{"n": 1}"#], json!({"n": 1, "m": 2}), is_added),
@@ -110,11 +110,9 @@ async fn structured_content_is_kept_unless_the_text_repeats_it() {
         (&["tea"], json!({"result": "tea"}), !is_added),
         (&["3"], json!({"result": 3.0}), !is_added),
         (&["[]"], json!({"result": []}), !is_added),
-        (
-            &["a", "b"],
-            json!({"result": ["a", null, ["b"]]}),
-            !is_added,
-        ),
+        (&["a", "b"], json!({"result": ["a", null, ["b"]]}), is_added),
+        (&["a", "b"], json!({"result": ["a", "b"]}), !is_added),
+        (&["a", "b\nc"], json!({"result": ["a", "b\nc"]}), is_added),
         (
             &[r#"{"n": 1}"#, r#"{"n": 2}"#],
             json!({"result": [{"n": 1}, {"n": 2}]}),

@@ -353,3 +353,28 @@ async fn a_reply_that_failed_its_schema_is_discarded() {
         (ModelErrorKind::InvalidReply, true)
     );
 }
+
+#[tokio::test]
+async fn a_typed_call_reads_past_hosted_work_and_counts_a_discarded_reply() {
+    let search =
+        json!({ "type": "server_tool_use", "id": "srvtoolu_1", "name": "web_search", "input": {} });
+    let found =
+        json!({ "type": "web_search_tool_result", "tool_use_id": "srvtoolu_1", "content": [] });
+    let blocks = [
+        text(&["Look."]),
+        (search, Vec::new()),
+        (found, Vec::new()),
+        text(&[r#"{"value":3}"#]),
+    ];
+    let plays = [
+        stream([text(&["{"])], "schema_enforcement_failed"),
+        stream(blocks, "end_turn"),
+    ];
+    let server = Server::playing(plays.map(Play::stream)).await;
+    let call = stategraph::model::TypedCall::new(hello());
+    let days = call
+        .send::<u8>(&server.model(Wire::Anthropic))
+        .await
+        .unwrap();
+    assert_eq!((days.value, days.usage.total_tokens()), (3, 54));
+}

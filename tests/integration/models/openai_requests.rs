@@ -144,7 +144,9 @@ async fn results_are_text_so_errors_are_marked_and_pictures_follow() {
             .with_name("Ann Lee")
             .with_block(Image::url("http://localhost/a.png")),
         calling(&["a", "b"]),
-        Message::tool("a", "A chart").with_block(Image::base64("image/png", "AAAA")),
+        Message::tool("a", "A chart")
+            .with_block(Image::base64("image/png", "AAAA"))
+            .with_block("of rain"),
         Message::tool_error("b", "no such city"),
     ];
     let body = sent(|model| model, ModelRequest::new(&messages)).await;
@@ -155,7 +157,7 @@ async fn results_are_text_so_errors_are_marked_and_pictures_follow() {
     );
     assert_eq!(
         [&messages[2]["content"], &messages[3]["content"]],
-        ["A chart", "Error: no such city"]
+        ["A chart\nof rain", "Error: no such city"]
     );
     assert_eq!(
         messages[4]["content"][1]["image_url"]["url"],

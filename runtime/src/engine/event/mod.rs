@@ -5,7 +5,7 @@ mod mode;
 mod node_events;
 mod origin;
 pub(crate) mod sink;
-mod usage;
+pub(crate) mod usage;
 
 use self::sink::{Emitter, QueuedEvent};
 #[cfg(any(feature = "anthropic", feature = "openai"))]

@@ -2,13 +2,12 @@
 
 use std::{
     cell::RefCell,
-    collections::BTreeMap,
     iter::successors,
     ops::AddAssign,
     sync::{Arc, Mutex},
 };
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use super::{
     StreamMode,
@@ -36,19 +35,21 @@ use crate::{message::Usage, util::sync::lock};
 /// assert_eq!(Values::usage(&chat).of("small").total_tokens(), 10);
 /// # Ok(()) }
 /// ```
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
-#[serde(transparent)]
-pub struct UsageByModel(BTreeMap<String, Usage>);
+#[derive(Clone, Debug, Default, PartialEq)]
+// A list in the order of the names. Every call makes one, and an empty map costs more to drop.
+pub struct UsageByModel(Vec<(String, Usage)>);
 
 impl UsageByModel {
     /// The tokens of all models together.
     pub fn total(&self) -> Usage {
-        self.0.values().sum()
+        self.iter().map(|(_, usage)| usage).sum()
     }
 
     /// The tokens of one model, which are 0 if it was not called.
     pub fn of(&self, model: &str) -> Usage {
-        self.0.get(model).copied().unwrap_or_default()
+        self.place_of(model)
+            .map(|place| self.0[place].1)
+            .unwrap_or_default()
     }
 
     /// Each model with its tokens, in the order of the names.
@@ -57,7 +58,21 @@ impl UsageByModel {
     }
 
     fn count(&mut self, model: &str, usage: Usage) {
-        *self.0.entry(model.to_owned()).or_default() += usage;
+        match self.place_of(model) {
+            Ok(place) => self.0[place].1 += usage,
+            Err(place) => self.0.insert(place, (model.to_owned(), usage)),
+        }
+    }
+
+    fn place_of(&self, model: &str) -> Result<usize, usize> {
+        self.0
+            .binary_search_by(|(name, _)| name.as_str().cmp(model))
+    }
+}
+
+impl Serialize for UsageByModel {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_map(self.iter())
     }
 }
 
@@ -79,7 +94,7 @@ pub(crate) struct Meter {
 
 tokio::task_local! {
     static CURRENT: Option<Arc<Meter>>;
-    /// What was recorded during the innermost [`record_once`].
+    /// What was recorded during the innermost [`with_recorded`].
     static RECORDED: RefCell<Vec<Usage>>;
 }
 
@@ -142,15 +157,21 @@ pub(crate) async fn record_usage(model: &str, usage: Usage) {
     }
 }
 
+/// The output of `work`, and each usage that it has recorded.
+pub(crate) async fn with_recorded<T>(work: impl Future<Output = T>) -> (T, Vec<Usage>) {
+    let watched = async { (work.await, RECORDED.with(RefCell::take)) };
+    let (output, recorded) = RECORDED.scope(RefCell::default(), watched).await;
+    _ = RECORDED.try_with(|outer| outer.borrow_mut().extend(&recorded));
+    (output, recorded)
+}
+
 /// Runs a `call` to a model, and records what `usage_of` finds in its result. That is skipped if the
 /// call has recorded the same itself, at once or in sum, as a model that wraps ours has.
 pub(crate) async fn record_once<T>(
     call: impl Future<Output = T>,
     usage_of: impl FnOnce(&T) -> Option<(String, Usage)>,
 ) -> T {
-    let watched = async { (call.await, RECORDED.with(RefCell::take)) };
-    let (result, recorded) = RECORDED.scope(RefCell::default(), watched).await;
-    _ = RECORDED.try_with(|outer| outer.borrow_mut().extend(&recorded));
+    let (result, recorded) = with_recorded(call).await;
     let Some((model, usage)) = usage_of(&result) else {
         return result;
     };

@@ -16,19 +16,17 @@ pub(super) fn is_repeated(value: &Value, texts: &[&str]) -> bool {
     if texts.iter().any(|text| says(text, inside)) {
         return true;
     }
-    let mut items = Vec::new();
-    flatten(inside, &mut items);
+    let Value::Array(items) = inside else {
+        return false;
+    };
+    // The texts are joined by line breaks, so an item with one of its own would read as several.
+    let is_one_item = |item: &Value| item.as_str().is_none_or(|text| !text.contains('\n'));
     !texts.is_empty()
         && texts.len() == items.len()
-        && texts.iter().zip(items).all(|(text, item)| says(text, item))
-}
-
-fn flatten<'a>(value: &'a Value, items: &mut Vec<&'a Value>) {
-    match value {
-        Value::Array(inner) => inner.iter().for_each(|item| flatten(item, items)),
-        Value::Null => {}
-        _ => items.push(value),
-    }
+        && texts
+            .iter()
+            .zip(items)
+            .all(|(text, item)| says(text, item) && is_one_item(item))
 }
 
 /// Whether `text` is `value`, or its JSON. An object may have words or a code fence around it.

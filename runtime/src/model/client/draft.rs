@@ -27,6 +27,7 @@ pub(crate) struct Draft<'a> {
     tools: &'a [ToolSpec],
     #[cfg_attr(not(feature = "openai"), expect(dead_code))]
     pub max_tokens: Option<u32>,
+    has_response_schema: bool,
     parts: Vec<DraftPart>,
     /// The deltas since the last [`emit`](Self::emit).
     unsent: Vec<Delta>,
@@ -151,6 +152,7 @@ impl<'a> Draft<'a> {
             vendor,
             tools: request.tools(),
             max_tokens: request.max_tokens(),
+            has_response_schema: request.response_schema().is_some(),
             ..Self::default()
         }
     }
@@ -297,6 +299,7 @@ impl<'a> Draft<'a> {
     pub(super) fn finish(mut self) -> ModelReply {
         self.mark_cut_off_calls();
         self.discard_repeated_calls();
+        self.mark_commentary();
         let is_text = |part: &&DraftPart| part.kind == DraftPartKind::Text && !part.text.is_empty();
         let texts = self.parts.iter().filter(is_text);
         let phases = texts.map(|part| part.phase.clone()).collect();
@@ -329,6 +332,19 @@ impl<'a> Draft<'a> {
                 reply.with_finish_reason(reason)
             }
             Some(reason) => reply.with_finish_reason(reason),
+        }
+    }
+
+    /// A typed response follows the work of hosted tools, and is no part of the words before that.
+    fn mark_commentary(&mut self) {
+        let work = self
+            .parts
+            .iter()
+            .rposition(|part| part.kind == DraftPartKind::Vendor);
+        if let Some(work) = work.filter(|_| self.has_response_schema) {
+            for part in &mut self.parts[..work] {
+                part.phase.get_or_insert_with(|| "commentary".into());
+            }
         }
     }
 

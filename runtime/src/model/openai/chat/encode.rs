@@ -164,7 +164,7 @@ fn message(message: &Message, outgoing: &Outgoing<'_>) -> Option<Value> {
         Role::User => json!({ "role": "user", "content": user_content(message, outgoing) }),
         Role::Assistant => assistant(message, outgoing)?,
         Role::Tool => {
-            let text = format!("{}{}", wire::failure_mark(message), message.text());
+            let text = format!("{}{}", wire::failure_mark(message), result_text(message));
             let id = message.tool_call_id();
             return Some(json!({ "role": "tool", "tool_call_id": id, "content": text }));
         }
@@ -173,6 +173,21 @@ fn message(message: &Message, outgoing: &Outgoing<'_>) -> Option<Value> {
         wire["name"] = wire_name(name).into();
     }
     Some(wire)
+}
+
+/// The text of a result, with a line break wherever an attachment stood between its words.
+fn result_text(result: &Message) -> String {
+    let runs = result
+        .blocks()
+        .split(|block| !matches!(block, Block::Text(_)));
+    let runs = runs.filter(|run| !run.is_empty());
+    let texts = runs.map(|run| {
+        Message::new(Role::Tool)
+            .with_blocks(run.to_vec())
+            .text()
+            .into_owned()
+    });
+    texts.collect::<Vec<_>>().join("\n")
 }
 
 /// Plain text where that will do, since some servers take no list of parts.
