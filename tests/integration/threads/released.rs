@@ -77,9 +77,14 @@ async fn the_release_goes_on_from_every_kind_of_stop() {
         control
     };
     _ = start("stopped").control(&signalled(Control::stop)).await;
-    _ = start("cancelled")
-        .control(&signalled(Control::cancel))
-        .await;
+    // A call that is cancelled while it loads its thread stores nothing, so this one begins first.
+    let control = Control::new();
+    let mut events = start("cancelled")
+        .control(&control)
+        .stream(StreamMode::VALUES);
+    events.next().await;
+    control.cancel();
+    while events.next().await.is_some() {}
     _ = start("handed over")
         .control(&signalled(Control::hand_over))
         .await;
