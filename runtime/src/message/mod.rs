@@ -15,6 +15,7 @@
 
 mod chunk;
 mod content;
+pub(crate) mod data_url;
 mod file;
 mod json;
 mod op;

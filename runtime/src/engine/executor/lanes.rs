@@ -28,8 +28,7 @@ use tokio::{
 
 use super::{attempt::Halt, output::TaskOutput, task::TaskRunner, yield_timer::YieldTimer};
 use crate::{
-    engine::event::Meter,
-    engine::{call::nesting, graph::targets::Task},
+    engine::{call::nesting, event::Meter, graph::targets::Task},
     error::{Error, ErrorKind},
     state::GraphState,
     util::spans::spawn,

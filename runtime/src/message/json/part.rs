@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 
 use super::call;
 use crate::message::{
-    Block, File, FileSource, Image, MediaSource, Reasoning, VendorData, vendor::UNKNOWN_PART,
+    Block, File, FileSource, Image, MediaSource, Reasoning, VendorData, data_url,
+    vendor::UNKNOWN_PART,
 };
 
 /// The vendor name of the client for Claude.
@@ -129,13 +130,9 @@ fn file(part: &Value) -> Option<File> {
 /// The media type and the Base64, from two fields or from a data URL at one of `url_places`.
 fn inline(part: &Value, url_places: Places) -> Option<(&str, &str)> {
     match text_at(part, url_places) {
-        Some(url) => url.strip_prefix("data:")?.split_once(";base64,"),
+        Some(url) => data_url::split(url),
         None => text_at(part, MEDIA_TYPE).zip(text_at(part, BASE64)),
     }
-}
-
-fn data_url(media_type: &str, data: &str) -> String {
-    format!("data:{media_type};base64,{data}")
 }
 
 fn signature(reasoning: &Reasoning) -> Option<&str> {
@@ -146,7 +143,7 @@ fn signature(reasoning: &Reasoning) -> Option<&str> {
 pub(super) fn pieces(block: &Block) -> Vec<(Places, Value)> {
     let inline = |url_places, media_type: &str, data: &str| {
         vec![
-            (url_places, data_url(media_type, data).into()),
+            (url_places, data_url::join(media_type, data).into()),
             (MEDIA_TYPE, media_type.into()),
             (BASE64, data.into()),
         ]
@@ -239,17 +236,14 @@ pub(super) fn openai(block: &Block) -> Option<Value> {
     match block {
         Block::Text(text) => Some(json!({ "type": "text", "text": text })),
         Block::Image(image) => {
-            let url = match image.source() {
-                MediaSource::Url(url) => url.clone(),
-                MediaSource::Base64 { media_type, data } => data_url(media_type, data),
-            };
+            let url = data_url::of_image(image);
             Some(json!({ "type": "image_url", "image_url": { "url": url } }))
         }
         Block::File(file) => {
             let mut fields = match file.source() {
                 FileSource::Url(_) => return None,
                 FileSource::Base64 { media_type, data } => {
-                    json!({ "file_data": data_url(media_type, data) })
+                    json!({ "file_data": data_url::join(media_type, data) })
                 }
                 FileSource::Uploaded(id) => json!({ "file_id": id }),
             };

@@ -22,7 +22,7 @@ const MAX_CACHE_BREAKPOINTS: usize = 4;
 
 // The first versions of Claude that have each rule.
 const HAS_STRUCTURED_OUTPUT: family::Version = (4, 1);
-const REFUSES_BUDGET_AND_SAMPLING: family::Version = (4, 7);
+const REFUSES_BUDGET: family::Version = (4, 7);
 const BINDS_THINKING: family::Version = (5, 1);
 
 /// Whether an Anthropic model thinks before it answers.
@@ -56,7 +56,6 @@ impl Protocol for Messages {
     /// The request always has a `max_tokens`, because the builder gives the client a default.
     fn body(&self, outgoing: &Outgoing<'_>) -> Value {
         let request = outgoing.request;
-        let claude = family::version(outgoing.model, "claude");
         let stream = !outgoing.settings.unstreamed;
         let mut body = json!({ "model": outgoing.model, "max_tokens": request.max_tokens(), "stream": stream });
         let mut system = system(outgoing);
@@ -65,7 +64,7 @@ impl Protocol for Messages {
         let thinking = self.add_thinking(&mut body, &mut turns, outgoing);
         let thinks = !matches!(thinking, None | Some(Thinking::Disabled));
         if let Some(temperature) = request.temperature() {
-            if thinks || claude >= Some(REFUSES_BUDGET_AND_SAMPLING) {
+            if thinks || family::refuses_sampling(outgoing.model) {
                 outgoing.warn(
                     "`temperature` is left out, because Claude refuses it while it thinks, and always \
                      from 4.7 on",
@@ -198,7 +197,7 @@ fn always_thinks(model: &str) -> bool {
 
 /// What becomes of a thinking budget of `tokens` in this request.
 fn within_budget(tokens: u32, turns: &[Turn], outgoing: &Outgoing<'_>) -> Thinking {
-    if family::version(outgoing.model, "claude") >= Some(REFUSES_BUDGET_AND_SAMPLING) {
+    if family::version(outgoing.model, "claude") >= Some(REFUSES_BUDGET) {
         outgoing.warn(
             "the thinking budget is left out, because this model takes none; set its `effort`",
         );

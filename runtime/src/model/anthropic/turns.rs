@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde_json::{Value, json};
 
 use crate::{
-    message::{Block, File, FileSource, Image, MediaSource, Message, Role, ToolCall},
+    message::{Block, File, FileSource, Image, MediaSource, Message, Role, ToolCall, data_url},
     model::client::{
         family,
         names::wire_name,
@@ -245,18 +245,14 @@ fn content(block: &Block, role: Role, outgoing: &Outgoing<'_>) -> Option<Value> 
 
 fn image(image: &Image) -> Value {
     let source = match image.source() {
-        MediaSource::Url(url) => match split_data_url(url) {
+        // This API takes no `data:` URL as such.
+        MediaSource::Url(url) => match data_url::split(url) {
             Some((media_type, data)) => base64_source(media_type, data),
             None => json!({ "type": "url", "url": url }),
         },
         MediaSource::Base64 { media_type, data } => base64_source(media_type, data),
     };
     json!({ "type": "image", "source": source })
-}
-
-/// The media type and the Base64 of a `data:` address, which this API does not take as such.
-fn split_data_url(url: &str) -> Option<(&str, &str)> {
-    url.strip_prefix("data:")?.split_once(";base64,")
 }
 
 /// `None` for a file that is neither a PDF nor text.

@@ -43,6 +43,11 @@ pub(crate) fn refuses_forced_tool(model: &str) -> bool {
     version(model, "claude") >= Some(first)
 }
 
+/// Whether the model takes no temperature, whatever its other settings are.
+pub(crate) fn refuses_sampling(model: &str) -> bool {
+    version(model, "claude") >= Some((4, 7))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::{
-    message::{File, Image, MediaSource, Message, Usage},
+    message::{File, Message, Usage},
     model::{
         ResponseSchema, ToolSpec,
         client::{
@@ -52,7 +52,7 @@ pub(super) fn temperature(outgoing: &Outgoing<'_>, reasons_by_default: bool) -> 
         Some(effort) => effort != Effort::None,
         None => reasons_by_default,
     };
-    if (can_reason && reasons) || family::version(outgoing.model, "claude") >= Some((4, 7)) {
+    if (can_reason && reasons) || family::refuses_sampling(outgoing.model) {
         outgoing.warn("`temperature` is left out, because this model refuses it while it reasons");
         return None;
     }
@@ -87,20 +87,9 @@ pub(super) fn failure_mark(result: &Message) -> &'static str {
     ""
 }
 
-pub(super) fn image_url(image: &Image) -> String {
-    match image.source() {
-        MediaSource::Url(url) => url.clone(),
-        MediaSource::Base64 { media_type, data } => data_url(media_type, data),
-    }
-}
-
 /// The `text` of a file under its name. As a file, many servers would take only a PDF.
 pub(super) fn quoted_file(file: &File, text: &str) -> String {
     format!("\n{}:\n{text}\n", file.name().unwrap_or("A file"))
-}
-
-pub(super) fn data_url(media_type: &str, data: &str) -> String {
-    format!("data:{media_type};base64,{data}")
 }
 
 /// Reads a `usage` object. The two APIs have other names for its `input` and its `output`.

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::decode::{CompletionsDecoder, SIGNATURE_FIELDS};
 use crate::{
-    message::{Block, File, FileSource, Message, Role, ToolCall, VendorData},
+    message::{Block, File, FileSource, Message, Role, ToolCall, VendorData, data_url},
     model::{
         ToolChoice,
         client::{
@@ -177,17 +177,17 @@ fn message(message: &Message, outgoing: &Outgoing<'_>) -> Option<Value> {
 
 /// The text of a result, with a line break wherever an attachment stood between its words.
 fn result_text(result: &Message) -> String {
-    let runs = result
-        .blocks()
-        .split(|block| !matches!(block, Block::Text(_)));
-    let runs = runs.filter(|run| !run.is_empty());
-    let texts = runs.map(|run| {
-        Message::new(Role::Tool)
-            .with_blocks(run.to_vec())
-            .text()
-            .into_owned()
-    });
-    texts.collect::<Vec<_>>().join("\n")
+    let mut runs: Vec<String> = Vec::new();
+    let mut follows_text = false;
+    for block in result.blocks() {
+        match (block, runs.last_mut()) {
+            (Block::Text(text), Some(run)) if follows_text => run.push_str(text),
+            (Block::Text(text), _) => runs.push(text.to_string()),
+            _ => {}
+        }
+        follows_text = matches!(block, Block::Text(_));
+    }
+    runs.join("\n")
 }
 
 /// Plain text where that will do, since some servers take no list of parts.
@@ -298,7 +298,7 @@ fn part(block: &Block, role: Role, outgoing: &Outgoing<'_>) -> Option<Value> {
         Block::Reasoning(_) => return None,
         Block::Text(text) => Some(text_part(text)),
         Block::Image(image) => {
-            Some(json!({ "type": "image_url", "image_url": { "url": wire::image_url(image) } }))
+            Some(json!({ "type": "image_url", "image_url": { "url": data_url::of_image(image) } }))
         }
         Block::File(file) => file_part(file),
         Block::ToolCall(_) | Block::Vendor(_) => outgoing.own_block(block, API).cloned(),
@@ -320,7 +320,7 @@ fn file_part(file: &File) -> Option<Value> {
         FileSource::Uploaded(id) => json!({ "file_id": id }),
         FileSource::Base64 { media_type, data } => json!({
             "filename": file.name().unwrap_or(wire::DEFAULT_FILE_NAME),
-            "file_data": wire::data_url(media_type, data),
+            "file_data": data_url::join(media_type, data),
         }),
     };
     Some(json!({ "type": "file", "file": file }))

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::decode::ResponsesDecoder;
 use crate::{
-    message::{Block, File, FileSource, Message, Role, ToolCall},
+    message::{Block, File, FileSource, Message, Role, ToolCall, data_url},
     model::{
         ToolChoice,
         client::{
@@ -222,7 +222,7 @@ fn part(block: &Block, role: Role, outgoing: &Outgoing<'_>) -> Option<Value> {
         Block::Reasoning(_) => return None,
         Block::Text(text) => Some(text_part(text)),
         Block::Image(image) => {
-            let url = wire::image_url(image);
+            let url = data_url::of_image(image);
             Some(json!({ "type": "input_image", "image_url": url, "detail": "auto" }))
         }
         Block::File(file) => Some(file_part(file)),
@@ -245,7 +245,7 @@ fn file_part(file: &File) -> Value {
         FileSource::Base64 { media_type, data } => json!({
             "type": "input_file",
             "filename": file.name().unwrap_or(wire::DEFAULT_FILE_NAME),
-            "file_data": wire::data_url(media_type, data),
+            "file_data": data_url::join(media_type, data),
         }),
     }
 }
