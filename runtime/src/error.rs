@@ -35,6 +35,7 @@ struct ErrorData {
     message: String,
     thread: Option<String>,
     node: Option<String>,
+    field: Option<&'static str>,
     source: Option<Arc<dyn StdError + Send + Sync>>,
     /// Whether `{}` leaves the source out.
     is_terse: bool,
@@ -133,6 +134,11 @@ pub enum ErrorKind {
     InvalidDatabase,
     /// The database failed. Its error is the source.
     Storage,
+    /// A run was started without one of its graph's `#[inputs]`, which [`Error::field`] names.
+    MissingInput,
+    /// A field that a [`#[node]`](macro@crate::node) needs, or one of a graph's `#[outputs]`, is
+    /// `None`. [`Error::field`] names it.
+    UnsetField,
 }
 
 impl Error {
@@ -142,6 +148,7 @@ impl Error {
             message: message.into(),
             thread: None,
             node: None,
+            field: None,
             source: None,
             is_terse: false,
         }))
@@ -182,6 +189,11 @@ impl Error {
         self
     }
 
+    pub(crate) fn about_field(mut self, field: &'static str) -> Self {
+        self.0.field = Some(field);
+        self
+    }
+
     pub(crate) fn on_thread(mut self, thread: &str) -> Self {
         self.0.thread.get_or_insert_with(|| thread.to_owned());
         self
@@ -207,6 +219,11 @@ impl Error {
     /// The node at fault. One inside a subgraph reads `outer/inner`.
     pub fn node(&self) -> Option<&str> {
         self.0.node.as_deref()
+    }
+
+    /// The field of the state, for [`ErrorKind::MissingInput`] and [`ErrorKind::UnsetField`].
+    pub fn field(&self) -> Option<&str> {
+        self.0.field
     }
 
     /// The first `E` in the chain of causes. It looks through each [`source`](StdError::source),
