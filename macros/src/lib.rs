@@ -3,8 +3,10 @@
 mod crate_path;
 mod errors;
 mod graph;
+mod key;
 #[cfg(test)]
 mod mutate;
+mod node;
 #[cfg(test)]
 mod promises;
 mod state;
@@ -140,6 +142,12 @@ pub fn tool(options: TokenStream, item: TokenStream) -> TokenStream {
 #[proc_macro]
 pub fn writes(input: TokenStream) -> TokenStream {
     writes::expand(input.into()).into()
+}
+
+#[doc = include_str!("node.md")]
+#[proc_macro_attribute]
+pub fn node(declaration: TokenStream, item: TokenStream) -> TokenStream {
+    node::expand(declaration.into(), item.into()).into()
 }
 
 #[doc = include_str!("graph.md")]

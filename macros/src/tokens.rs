@@ -99,3 +99,17 @@ pub fn checked_alias(
         type #name = <[(); #check] as #private::IfCompiles<#ty>>::Type;
     }
 }
+
+/// `()`, the only item, or a tree of pairs, so that a long list stays within rustc's recursion limit.
+pub fn pairs(items: &[TokenStream]) -> TokenStream {
+    match items {
+        [] => quote!(()),
+        [only] => only.clone(),
+        _ => {
+            let (left, right) = items.split_at(items.len() / 2);
+            let left = pairs(left);
+            let right = pairs(right);
+            quote!((#left, #right))
+        }
+    }
+}

@@ -80,15 +80,15 @@ mod util;
 /// What generated code and the `stategraph` binary name. It is no public API.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::codegen::private::*;
     #[cfg(feature = "cli")]
     pub use crate::devtools::cli::command;
+    pub use crate::{app::call::call, codegen::private::*};
 }
 
 /// For implementing this crate's traits that have `async` methods and work as `dyn`.
 #[doc(no_inline)]
 pub use async_trait::async_trait;
-pub use stategraph_macros::{GraphState, graph, writes};
+pub use stategraph_macros::{GraphState, graph, node, writes};
 
 #[cfg(feature = "mongodb")]
 pub use crate::backend::MongoDb;
@@ -104,9 +104,10 @@ pub use crate::devtools::conformance;
 pub use crate::storage::encryption;
 pub use crate::{
     app::{
-        App, CheckpointId, Configured, HasContext, History, NoContext, Outcome, Pause, Recovery,
-        Run, Runnable, Snapshot, Supplies, TaskSnapshot, Thread, ThreadCheck, ThreadInfo,
-        ThreadInput, ThreadList, ThreadRun, ThreadUpdate, Values,
+        App, CallInputs, CheckpointId, Configured, HasContext, HasOutputs, History, NoContext,
+        Outcome, Pause, Recovery, Run, Runnable, Snapshot, Supplies, TaskSnapshot, Thread,
+        ThreadCheck, ThreadInfo, ThreadInput, ThreadList, ThreadRun, ThreadUpdate, Values,
+        WithOutputs,
     },
     backend::{Database, Memory, ServerOptions},
     devtools::diagram::Diagram,
@@ -120,16 +121,16 @@ pub use crate::{
         },
         event::{NodePath, TaskId},
         graph::{
-            Graph, NodeName,
-            node::Node,
+            EndsWith, Graph, NodeName,
+            node::{Node, WorkerNode},
             slot::{Breakpoints, IntoBreakpoints, Slot},
         },
         thread::busy::WhenBusy,
     },
     error::{Error, ErrorKind, NodeError},
     state::{
-        GraphState, Input, items::IntoItems, output::NodeOutput, reducers::ReducerError,
-        writes::Writes,
+        GraphState, Input, items::IntoItems, output::NodeOutput, produced::Produced,
+        reducers::ReducerError, writes::Writes,
     },
     storage::{
         checkpoint,

@@ -23,6 +23,9 @@ pub const MAX_DIAGRAM_PARTS: usize = 500;
 /// error.
 pub const MAX_OPEN_DIAGRAM_PARTS: usize = 200;
 
+/// Fields in a graph's `#[inputs]`, and in its `#[outputs]`. More are a compile error.
+pub const MAX_LISTED_FIELDS: usize = 12;
+
 /// Bytes in a thread id.
 pub const MAX_THREAD_ID_BYTES: usize = 512;
 

@@ -1,9 +1,8 @@
 //! The checks that `#[allow(..)]` can turn off.
 //!
-//! These five are errors. A graph that compiles must go on compiling, so a later lint is a warning:
-//! the use of a `#[deprecated]` constant on the user's token, emitted beside the errors. Its name
-//! must not join the search for misspellings in `parse::attributes`, which would refuse a lint of
-//! rustc's that is spelt nearly the same.
+//! All are errors. A graph that compiles must go on compiling, so a later lint that could refuse
+//! one is a warning: the use of a `#[deprecated]` constant on the user's token, emitted beside the
+//! errors.
 
 use syn::Path;
 
@@ -14,10 +13,13 @@ pub enum Lint {
     UnevenBranches,
     UnfillableJoin,
     RouteAndEdges,
+    UnsetFields,
 }
 
 impl Lint {
-    pub const ALL: [Self; 5] = [
+    /// The lints whose misspellings are errors. No other may join them, since that would refuse a
+    /// lint of rustc's that is spelt nearly the same.
+    pub const SUGGESTED: [Self; 5] = [
         Self::ParallelWrites,
         Self::EndlessLoop,
         Self::UnevenBranches,
@@ -32,6 +34,7 @@ impl Lint {
             Self::UnevenBranches => "uneven_branches",
             Self::UnfillableJoin => "unfillable_join",
             Self::RouteAndEdges => "route_and_edges",
+            Self::UnsetFields => "unset_fields",
         }
     }
 }

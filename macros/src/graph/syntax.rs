@@ -34,6 +34,9 @@ pub struct Header {
     pub is_non_exhaustive: bool,
     pub allowed: Allowed,
     pub removed: Vec<Removal>,
+    /// The fields in `#[inputs]`, if the graph has that attribute.
+    pub inputs: Option<Vec<Ident>>,
+    pub outputs: Option<Vec<Ident>>,
     pub visibility: Visibility,
     pub name: Ident,
     pub generics: Generics,
@@ -44,6 +47,11 @@ pub struct Header {
 }
 
 impl Header {
+    /// Whether the graph has `#[inputs]` or `#[outputs]`, and so a `call`.
+    pub fn lists_fields(&self) -> bool {
+        self.inputs.is_some() || self.outputs.is_some()
+    }
+
     /// Whether the graph's struct gets an attribute of this name.
     pub fn has(&self, attribute: &str) -> bool {
         self.attributes
@@ -66,7 +74,7 @@ pub struct NodeEntry {
 }
 
 pub enum Body {
-    /// `name` or `name = path`
+    /// `name`, `path::to::name` or `name = path`
     Function(ExprPath),
     /// `name: Type`
     Value(Box<Type>),

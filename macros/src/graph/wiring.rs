@@ -18,6 +18,8 @@ pub struct Graph {
     pub former: FormerNames,
     /// Whether every edge is known, so that none was lost to an error.
     pub complete: bool,
+    /// Whether the macro found no error at all.
+    pub is_accepted: bool,
 }
 
 /// The names that only stored threads still use.
@@ -78,6 +80,7 @@ pub struct Join {
     pub target: usize,
     /// The span of the list of sources.
     pub span: Span,
+    pub target_span: Span,
 }
 
 impl Exits {

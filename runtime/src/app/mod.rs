@@ -8,6 +8,7 @@
 //! An [`EventStream`] owns its call and polls it whenever the reader waits for an event.
 
 mod advice;
+pub(crate) mod call;
 mod check;
 mod configured;
 mod context;
@@ -34,6 +35,7 @@ use std::{fmt, sync::Arc, time::Duration};
 
 use self::thread_ref::{AppCore, ThreadRef};
 pub use self::{
+    call::{CallInputs, HasOutputs, WithOutputs},
     check::ThreadCheck,
     configured::Configured,
     context::{HasContext, NoContext, Supplies},

@@ -150,15 +150,18 @@ impl<G: Graph> Outcome<G> {
         }
     }
 
-    pub(super) fn select<T>(self, fields: impl FnOnce(&G::State) -> T) -> Outcome<G, T> {
-        match self {
+    pub(super) fn try_select<T>(
+        self,
+        fields: impl FnOnce(&G::State) -> Result<T, Error>,
+    ) -> Result<Outcome<G, T>, Error> {
+        Ok(match self {
             Self::Done(values) => Outcome::Done(Values {
-                state: Arc::new(fields(&values)),
+                state: Arc::new(fields(&values)?),
                 dropped: values.dropped,
                 usage: values.usage,
             }),
             Self::Paused(pause) => Outcome::Paused(pause),
-        }
+        })
     }
 }
 

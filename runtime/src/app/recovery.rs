@@ -31,7 +31,7 @@ impl<G: Graph, X: Clone> Thread<G, X> {
     /// have passed. If [too many](App::with_max_recoveries) recoveries have died at this place, it
     /// leaves the thread failed.
     pub fn recover(&self) -> ThreadRun<G, X> {
-        self.call(Action::Recover).when_busy(WhenBusy::Refuse)
+        self.run(Action::Recover).when_busy(WhenBusy::Refuse)
     }
 }
 

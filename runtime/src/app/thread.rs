@@ -54,7 +54,7 @@ impl<G: Graph, X: Clone> Thread<G, X> {
     }
 
     /// A run that does `action` to this thread once it is polled.
-    pub(super) fn call(&self, action: Action<G::State>) -> ThreadRun<G, X> {
+    pub(super) fn run(&self, action: Action<G::State>) -> ThreadRun<G, X> {
         ThreadRun::new(self.target.clone(), self.context.clone(), action)
     }
 
@@ -65,7 +65,7 @@ impl<G: Graph, X: Clone> Thread<G, X> {
     /// [`Outcome::dropped_questions`](crate::Outcome::dropped_questions) and
     /// [`ThreadRun::refuse_if_paused`].
     pub fn invoke<Kind>(&self, input: impl ThreadInput<G::State, Kind>) -> ThreadRun<G, X> {
-        self.call(Action::Input {
+        self.run(Action::Input {
             input: input.into_writes(),
             refuse_if_paused: false,
         })
@@ -85,13 +85,13 @@ impl<G: Graph, X: Clone> Thread<G, X> {
     /// # Ok(()) }
     /// ```
     pub fn resume(&self) -> ThreadRun<G, X> {
-        self.call(Action::Resume(Vec::new()))
+        self.run(Action::Resume(Vec::new()))
     }
 
     /// Stores one [`Answer`](crate::Answer) or several, and resumes. If any of them is refused,
     /// nothing changes. [`Ctx::interrupt`](crate::Ctx::interrupt) has an example.
     pub fn answer(&self, answers: impl IntoAnswers) -> ThreadRun<G, X> {
-        self.call(Action::Resume(answers.into_answers()))
+        self.run(Action::Resume(answers.into_answers()))
     }
 
     /// Runs again from an earlier checkpoint, as a new branch that becomes the thread's state. All
@@ -107,7 +107,7 @@ impl<G: Graph, X: Clone> Thread<G, X> {
     /// # Ok(()) }
     /// ```
     pub fn replay(&self, checkpoint: CheckpointId) -> ThreadRun<G, X> {
-        self.call(Action::Replay(checkpoint.0))
+        self.run(Action::Replay(checkpoint.0))
     }
 
     /// Writes to the state as if a node had, and runs nothing. What follows that node replaces the

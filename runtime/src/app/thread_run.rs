@@ -62,6 +62,10 @@ impl<G: Graph, X> ThreadRun<G, X> {
         }
     }
 
+    pub(super) fn thread_id(&self) -> &str {
+        &self.target.id
+    }
+
     /// Supplies the context for this call.
     pub fn context(self, context: G::Context) -> ThreadRun<G, HasContext<G::Context>> {
         ThreadRun {
@@ -132,7 +136,7 @@ impl<G: Graph, X> ThreadRun<G, X> {
         F: FnOnce(&G::State) -> T,
     {
         let run = self.start(None);
-        async { run.await.map(|outcome| outcome.select(fields)) }
+        async { run.await?.try_select(|state| Ok(fields(state))) }
     }
 
     /// Runs as the stream is read. It ends with [`Event::Done`], [`Event::Paused`] or an error.

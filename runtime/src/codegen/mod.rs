@@ -3,4 +3,5 @@
 #![allow(missing_docs, reason = "only generated code names these items")]
 
 pub(crate) mod bind;
+pub(crate) mod check;
 pub(crate) mod private;

@@ -1,22 +1,34 @@
-//! What the code from `graph!`, `#[derive(GraphState)]` and `writes!` names in the runtime.
-//! `#[tool]` has `agent::__private`. Neither is public API.
+//! What the code from `graph!`, `#[node]`, `#[derive(GraphState)]` and `writes!` names in the
+//! runtime. `#[tool]` has `agent::__private`. Neither is public API.
 
 pub use serde;
 
 pub use crate::{
-    codegen::bind::{
-        arguments::Absent,
-        conflict::Writers,
-        context::{WithContext, WithoutContext},
-        function::Resolver,
-        items::{GraphData, IfCompiles, deserialize_node, is_state, no_such_node},
-        payload::takes_payload,
-        result::{cache_key, returns_update},
-        route::{
-            AsyncProbe, IfCondition, converted, node_or_handler, returned_route, router_result,
-            without_match,
+    codegen::{
+        bind::{
+            access::Access,
+            arguments::Absent,
+            context::{WithContext, WithoutContext},
+            crossing::{OtherState, StateProbe},
+            declared::{FieldOf, one_for_each, produced},
+            failure::{FunctionReturn, NotAReport, NotAResult, node_result},
+            field::{
+                AddsMessages, Extends, FieldInfo, Flag, Folds, FoldsOther, HasField, No,
+                NotAnOption, OptionProbe, Replaces, Yes,
+            },
+            function::Resolver,
+            items::{GraphData, IfCompiles, deserialize_node, is_state, no_such_node},
+            listed::{Listed, Unlisted, port},
+            payload::takes_payload,
+            result::{cache_key, returns_update},
+            route::{IfCondition, converted, node_or_handler, returned_route, without_match},
+            route_only::result_kind,
+            router::{RouterProbe, router_flow, router_result},
         },
-        value::unconverted,
+        check::{
+            conflict::Writers,
+            tables::{Dataflow, Role},
+        },
     },
     engine::{
         ctx::Ctx,
@@ -39,9 +51,11 @@ pub use crate::{
         encoding::{deserialize_update, serialize_update},
         field::{plain, reduced},
         field_codec::{Codec, SerdeCodec, Skipped},
+        flow::{Flow, Port, Uses},
         graph_state::{Lens, Visitor},
         items::IntoItems,
         output::{NoRoute, NodeOutput, Returned},
+        produced::Declaration,
         reducers::{Reducer, custom::reduce_with},
         schema::{FieldSpec, Schema, Storage},
         version::{ConvertUpdate, ConvertsFrom, Upgrade, upgrade, version_of},

@@ -14,7 +14,7 @@ use crate::error::BoxError;
 pub trait Channel {
     type Value: Clone + 'static;
     /// What an update holds for the field. The default writes nothing.
-    type Write: Default;
+    type Write: Default + 'static;
     type ValueCodec: Codec<Self::Value>;
     type WriteCodec: Codec<Self::Write>;
 

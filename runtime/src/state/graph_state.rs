@@ -9,6 +9,7 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use super::{
     channel::Channel,
+    flow::Flow,
     schema::Schema,
     undo::{Memos, ReducerCx, UndoLog},
     write_set::WriteSet,
@@ -132,6 +133,9 @@ pub trait NodeOutput<S: GraphState>: Send {
 
     #[doc(hidden)]
     const WRITES: WriteSet;
+
+    #[doc(hidden)]
+    const FLOW: Flow = Flow::NONE;
 
     #[doc(hidden)]
     fn split(self) -> (S::Update, Self::Route);

@@ -263,6 +263,8 @@ impl Graph for RandomGraph {
     type Context = Rig;
     type Node = Numbered;
     type Route = NoRoute;
+    type InputList = hidden::Unlisted;
+    type OutputList = hidden::Unlisted;
 
     const WRITES: WriteSet = WriteSet::ALL;
 
@@ -295,7 +297,13 @@ impl Graph for RandomGraph {
         })
     }
 
-    fn route(&self, node: usize, state: &Trail, _: &Ctx<Rig>, targets: &mut Targets) {
+    fn route(
+        &self,
+        node: usize,
+        state: &Trail,
+        _: &Ctx<Rig>,
+        targets: &mut Targets,
+    ) -> Result<(), NodeError> {
         let returned = usize::from(
             self.0
                 .roles
@@ -305,6 +313,7 @@ impl Graph for RandomGraph {
         for (number, arms) in self.exits(node).branches.iter().enumerate().skip(returned) {
             take_arm(arms, digest((state, node, number)), targets);
         }
+        Ok(())
     }
 
     fn policy(&self, node: usize) -> Policy {

@@ -1,6 +1,6 @@
 //! A set of small integers. Macros are built without optimization, hence the plain loops.
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct BitSet(Vec<u64>);
 
 impl BitSet {

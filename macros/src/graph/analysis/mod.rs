@@ -1,9 +1,11 @@
-//! What follows from a graph's wiring alone: its faults, and which nodes can share a step.
+//! What follows from a graph's wiring alone: its faults, which nodes can share a step, and which
+//! have run before another.
 //!
 //! Nodes are indices here; names, spans and wording are the caller's. The module uses nothing
 //! outside itself, so that a property test can include it and hold it against the executor.
 
 mod bit_set;
+mod dataflow;
 mod digraph;
 mod faults;
 mod overlap;
@@ -13,6 +15,7 @@ mod tests;
 mod uneven;
 
 pub use self::{
+    dataflow::{Dataflow, Hop, HopKind},
     faults::{Fault, faults},
     shape::{Exits, Join, NodeShape, Shape, Target},
 };

@@ -369,6 +369,7 @@ impl EdgeBuilder<'_> {
                 sources: sources.to_vec(),
                 target: node,
                 span,
+                target_span: target.span,
             }),
             Destination::End(Some(_)) | Destination::Worker(..) => {
                 let message = "a join cannot send a value\nhelp: join into a node, and send from \

@@ -2,6 +2,7 @@
 
 mod edges;
 mod former;
+mod generic;
 mod names;
 mod rules;
 
@@ -24,6 +25,7 @@ pub fn wire(declaration: Declaration, errors: &mut Errors) -> Graph {
         joins: Vec::new(),
         former: Default::default(),
         complete: true,
+        is_accepted: false,
     };
     edges::connect(&mut graph, statements, &mut gaps, errors);
     graph.complete = !gaps.statements && !gaps.edges && !gaps.nodes;
@@ -34,6 +36,7 @@ pub fn wire(declaration: Declaration, errors: &mut Errors) -> Graph {
     rules::workers_are_only_sent_to(&mut graph, errors);
     rules::workers_are_not_deferred(&graph, errors);
     rules::only_subgraphs_convert(&graph, errors);
+    generic::bound_subgraphs(&mut graph, errors);
     rules::routes_stand_alone(&graph, errors);
     graph.former = former::resolve(&graph, &gaps, errors);
     rules::has_entry(&graph, errors);
@@ -41,5 +44,6 @@ pub fn wire(declaration: Declaration, errors: &mut Errors) -> Graph {
     if !gaps.edges && !gaps.nodes {
         rules::paths_are_sound(&graph, errors);
     }
+    graph.is_accepted = errors.is_empty();
     graph
 }

@@ -122,7 +122,7 @@ pub fn paths_are_sound(graph: &Graph, errors: &mut Errors) {
 
 /// Whether the fault stands whatever the missing edges between tainted nodes are.
 fn survives_lost_edges(graph: &Graph, fault: &Fault) -> bool {
-    let leads_to = |node| {
+    let leads_to = |node: usize| {
         graph.joins.iter().any(|join| join.target == node)
             || graph.nodes[node].worker
             || graph

@@ -134,11 +134,52 @@ impl<'a> Codegen<'a> {
         quote_spanned!(span=> #private::returns_update(Self::__RESOLVER.state(), #resolved))
     }
 
-    /// The resolved value node of type `ty`, which runs on the graph's state.
-    pub fn value(&self, ty: &Type) -> TokenStream {
-        quote_spanned! {span_of_type(ty)=>
-            Self::__RESOLVER.value(::core::marker::PhantomData::<#ty>).in_context()
+    /// The resolved function of `node`, or its error handler. If a `match` follows the node, the
+    /// function may return its route alone.
+    pub fn node_updater(
+        &self,
+        node: &Node,
+        resolved: &TokenStream,
+        function: &ExprPath,
+    ) -> TokenStream {
+        if node.exits.returned().is_none() {
+            return self.updater(resolved, function);
         }
+        let span = span_of(function);
+        let private = self.private_at(span);
+        quote_spanned! {span=>
+            #private::result_kind(Self::__RESOLVER.state(), #resolved.result(), |__probe| {
+                __probe.awaited().unwrapped().kind()
+            })
+            .updater(#resolved)
+        }
+    }
+
+    /// The resolved value `node` of type `ty`, which has no conversions.
+    pub fn value(&self, node: &Node, ty: &Type) -> TokenStream {
+        let span = span_of_type(ty);
+        let role = Ident::new(if node.worker { "value_worker" } else { "value" }, span);
+        let is_same = self.has_same_state(ty);
+        quote_spanned! {span=>
+            Self::__RESOLVER.#role(::core::marker::PhantomData::<#ty>, #is_same).in_context()
+        }
+    }
+
+    /// An expression whose type says whether `ty` is a graph over this graph's state.
+    fn has_same_state(&self, ty: &Type) -> TokenStream {
+        let span = span_of_type(ty);
+        let private = self.private_at(span);
+        let state = &self.state;
+        quote_spanned!(span=> &<#private::StateProbe<#state, #ty>>::IS_SAME)
+    }
+
+    /// The `entry` or the `exit` of the subgraph `ty`, on a side where no function converts.
+    pub fn crossing(&self, side: &str, ty: &Type) -> TokenStream {
+        let span = span_of_type(ty);
+        let side = Ident::new(side, span);
+        let subgraph = self.subgraph(ty);
+        let is_same = self.has_same_state(ty);
+        quote_spanned!(span=> #subgraph.#side(Self::__RESOLVER.state(), #is_same))
     }
 
     /// The resolved value node of type `ty`, which [`is_converted`].
@@ -151,8 +192,17 @@ impl<'a> Codegen<'a> {
         if is_converted(node) {
             self.subgraph(ty)
         } else {
-            self.value(ty)
+            self.value(node, ty)
         }
+    }
+
+    /// The `#[input]` of `node`, which is the subgraph `ty`.
+    pub fn input_updater(&self, node: &Node, ty: &Type, input: &ExprPath) -> TokenStream {
+        let span = span_of(input);
+        let subgraph = self.subgraph(ty);
+        let function = self.with_arguments_of(node, input);
+        let private = self.private_at(span);
+        quote_spanned!(span=> #private::returns_update(#subgraph.state(), #function))
     }
 
     /// The `#[output]` of the subgraph `ty`.
@@ -182,9 +232,13 @@ impl<'a> Codegen<'a> {
                 let private = self.private_at(span);
                 quote_spanned!(span=> #private::takes_payload(#resolved.payload().ownership()))
             }
-            (Body::Value(ty), None) => {
+            (Body::Value(ty), None) if is_converted(node) => {
                 let subgraph = self.subgraph(ty);
                 quote_spanned!(span_of_type(ty)=> #subgraph.takes_update())
+            }
+            (Body::Value(ty), None) => {
+                let value = self.value(node, ty);
+                quote_spanned!(span_of_type(ty)=> #value.payload())
             }
         }
     }
@@ -204,7 +258,7 @@ impl<'a> Codegen<'a> {
 
 /// Whether a value node must be a graph, and is run with conversions.
 pub fn is_converted(node: &Node) -> bool {
-    node.worker || node.entry.options.input.is_some() || node.entry.options.output.is_some()
+    node.entry.options.input.is_some() || node.entry.options.output.is_some()
 }
 
 /// A variable that the user's patterns and expressions can neither see nor shadow.

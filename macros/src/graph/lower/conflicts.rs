@@ -1,35 +1,19 @@
-//! The nodes' write sets, and the assertions that those which can share a step are disjoint.
+//! The assertions that the nodes which can share a step write different plain fields.
 
 use proc_macro2::TokenStream;
-use quote::{format_ident, quote, quote_spanned};
+use quote::{quote, quote_spanned};
 
-use super::codegen::{Codegen, allow, local};
-use crate::graph::{
-    analysis,
-    lint::Lint,
-    syntax::Body,
-    wiring::{Graph, Node},
-};
+use super::codegen::{Codegen, local};
+use crate::graph::{analysis, lint::Lint, wiring::Graph};
 
-/// A constant with each node's write set, and the assertions about them.
-pub fn items(cx: &Codegen) -> TokenStream {
+/// The associated constant that the assertions read, and the assertions.
+pub fn check(cx: &Codegen) -> (Option<TokenStream>, Vec<TokenStream>) {
     let Codegen {
         graph,
         private,
         state,
-        self_type,
         ..
     } = cx;
-    let (generics, _, bounds) = cx.generics.split_for_impl();
-    let names: Vec<_> = (0..graph.nodes.len())
-        .map(|index| format_ident!("__WRITES_{index}"))
-        .collect();
-    let sets = graph.nodes.iter().zip(&names).map(|(node, name)| {
-        let allowed = allow(&node.entry.options.allowed);
-        let set = write_set(cx, node);
-        quote!(#allowed const #name: #private::WriteSet = #set;)
-    });
-
     let assertions = assertions(cx);
     let words_per_row = graph.nodes.len().div_ceil(64);
     let writers = (!assertions.is_empty()).then(|| {
@@ -38,52 +22,7 @@ pub fn items(cx: &Codegen) -> TokenStream {
                 &#private::Writers::new::<#state>(__NAMES, Self::__WRITES);
         }
     });
-    // Only a free constant is evaluated by `cargo check`, and only an associated one can use type
-    // parameters.
-    let mut associated = None;
-    let mut free = None;
-    if cx.generics.params.is_empty() {
-        let names =
-            (1..=assertions.len()).map(|number| format_ident!("__PARALLEL_WRITES_{number}"));
-        free = Some(quote!(#(#[allow(dead_code)] const #names: () = #assertions;)*));
-    } else {
-        associated = Some(quote!(const __DISJOINT: () = { #(const { #assertions };)* };));
-    }
-    quote! {
-        impl #generics #self_type #bounds {
-            #(#sets)*
-            const __WRITES: &'static [#private::WriteSet] = &[#(Self::#names),*];
-            #writers
-            #associated
-        }
-        #free
-    }
-}
-
-/// A statement for `new` that has the assertions of a generic graph evaluated.
-pub fn checks_at_build(cx: &Codegen) -> Option<TokenStream> {
-    (!cx.generics.params.is_empty()).then(|| quote!(let () = Self::__DISJOINT;))
-}
-
-/// The expression for what the node, or its error handler, may write.
-fn write_set(cx: &Codegen, node: &Node) -> TokenStream {
-    let private = &cx.private;
-    let options = &node.entry.options;
-    if node.tainted {
-        return quote!(#private::WriteSet::NONE);
-    }
-    let own = match (&node.entry.body, &options.output) {
-        (Body::Function(function), _) => {
-            cx.updater(&cx.with_arguments_of(node, function), function)
-        }
-        (Body::Value(ty), Some(output)) => cx.output_updater(ty, output),
-        (Body::Value(ty), None) => cx.value_or_subgraph(node, ty),
-    };
-    let Some(handler) = &options.on_error else {
-        return quote!((#own).writes);
-    };
-    let handler = cx.updater(&cx.function("handler", handler), handler);
-    quote!(#private::WriteSet::union(const { &[(#own).writes, #handler.writes] }))
+    (writers, assertions)
 }
 
 /// For each node with step mates, an expression that panics at compile time if their writes

@@ -4,9 +4,12 @@
 use proc_macro2::{Delimiter, Spacing, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 
-use super::codegen::Codegen;
+use super::{
+    codegen::{Codegen, is_converted},
+    interface::in_words,
+};
 use crate::graph::{
-    syntax::{Arm, Body, BranchKind, Branching, Condition, Payload},
+    syntax::{Arm, Body, BranchKind, Branching, Condition, Payload, unraw_name},
     wiring::{Destination, Exits, Graph, Target},
 };
 
@@ -22,7 +25,12 @@ struct Arrow {
 
 /// `Graph::WIRING`.
 pub fn wiring(cx: &Codegen) -> TokenStream {
-    let Codegen { graph, private, .. } = cx;
+    let Codegen {
+        graph,
+        private,
+        state,
+        ..
+    } = cx;
     let end = |node: Option<usize>| node.map_or(quote!(#private::OUTSIDE), |node| quote!(#node));
     let arrows = arrows(graph).into_iter().map(|arrow| {
         let from = end(arrow.from);
@@ -38,7 +46,11 @@ pub fn wiring(cx: &Codegen) -> TokenStream {
             return None;
         };
         let resolved = cx.value_or_subgraph(node, ty);
-        Some(quote!((#index, (#resolved).wiring)))
+        Some(if is_converted(node) {
+            quote!((#index, ::core::option::Option::Some(#resolved.inside)))
+        } else {
+            quote!((#index, #resolved.wiring))
+        })
     });
     quote! {
         const WIRING: &'static #private::Wiring = &#private::Wiring {
@@ -46,6 +58,10 @@ pub fn wiring(cx: &Codegen) -> TokenStream {
             declared: &[#(#declared),*],
             arrows: &[#(#arrows),*],
             values: &[#(#values),*],
+            schema: <#state as #private::GraphState>::SCHEMA,
+            flows: Self::__FLOWS,
+            inputs: Self::__INPUTS,
+            outputs: Self::__OUTPUTS,
         };
     }
 }
@@ -74,7 +90,43 @@ pub fn documentation(graph: &Graph) -> Vec<String> {
         lines.push(format!("[{}] -> {}", sources.join(", "), name(join.target)));
     }
     lines.push("```".to_owned());
+    if graph.header.lists_fields() {
+        lines.extend(fields_section(graph));
+    }
     lines.into_iter().map(|line| format!(" {line}")).collect()
+}
+
+/// The graph's inputs and outputs, and links to its nodes. The macro cannot see what a node reads
+/// and sets, but `#[node]` writes that at the other end of the link.
+fn fields_section(graph: &Graph) -> Vec<String> {
+    let mut lines = ["", "# Fields", ""].map(str::to_owned).to_vec();
+    let header = &graph.header;
+    for (verb, fields) in [("Takes", &header.inputs), ("Gives", &header.outputs)] {
+        lines.extend(fields.iter().map(|it| format!("{verb} {}.", in_words(it))));
+    }
+    let mut links = Vec::new();
+    for (_, node) in graph.declared() {
+        // A path that begins with a type or a parameter may be one that rustdoc cannot follow.
+        if let Body::Function(function) = &node.entry.body
+            && function.qself.is_none()
+        {
+            let segments = function.path.segments.iter();
+            let words: Vec<_> = segments.map(|it| unraw_name(&it.ident)).collect();
+            if !words
+                .iter()
+                .any(|word| word.starts_with(char::is_uppercase))
+            {
+                links.push(format!("[`{}`](fn@{})", node.name, words.join("::")));
+            }
+        }
+    }
+    if !links.is_empty() {
+        lines.push(format!(
+            "See what its nodes read and set: {}.",
+            links.join(", ")
+        ));
+    }
+    lines
 }
 
 fn arrows(graph: &Graph) -> Vec<Arrow> {

@@ -5,7 +5,7 @@ use quote::{format_ident, quote, quote_spanned};
 use syn::{ExprPath, Ident, Type};
 
 use super::{
-    codegen::{Codegen, allow, is_converted, local, local_at, span_of, span_of_type},
+    codegen::{Codegen, allow, is_converted, local, local_at, span_of},
     routing,
 };
 use crate::graph::{syntax::Body, wiring::Node};
@@ -71,25 +71,26 @@ fn arm(cx: &Codegen, node: &Node) -> TokenStream {
         Body::Function(function) => {
             let ctx = local_at("node_ctx", span_of(function));
             ctx_variables.push(ctx.clone());
-            let updater = cx.updater(&cx.with_arguments_of(node, function), function);
+            let updater = cx.node_updater(node, &cx.with_arguments_of(node, function), function);
             call(&updater, &ctx, &quote!(#job.state), &cx.payload(node))
         }
         Body::Value(ty) if is_converted(node) => subgraph(cx, node, ty),
         Body::Value(ty) => {
-            let resolved = cx.value(ty);
+            let resolved = cx.value(node, ty);
             let value = cx.stored_value(node);
+            let payload = cx.payload(node);
             let node = local("node");
             let ctx = local("ctx");
             quote!({
                 let #node = #resolved;
                 let #ctx = #node.lend(#job.ctx);
-                #node.run(#value, #job.state, &#ctx).await?
+                #node.run(#value, #job.state, #payload, &#ctx).await?
             })
         }
     };
     if let Some(handler) = &node.entry.options.on_error {
         let ctx = local_at("handler_ctx", span_of(handler));
-        result = with_handler(cx, &result, handler, &ctx);
+        result = with_handler(cx, node, &result, handler, &ctx);
         ctx_variables.push(ctx);
     }
     let span = node
@@ -145,6 +146,7 @@ fn call(
 /// The expression that gives the node's `result`, or runs its `handler` if the job has an error.
 fn with_handler(
     cx: &Codegen,
+    node: &Node,
     result: &TokenStream,
     handler: &ExprPath,
     ctx: &Ident,
@@ -154,7 +156,7 @@ fn with_handler(
     let span = span_of(handler);
     let output = local_at("output", span);
     let private = cx.private_at(span);
-    let updater = cx.updater(&cx.function("handler", handler), handler);
+    let updater = cx.node_updater(node, &cx.function("handler", handler), handler);
     let handled = call(&updater, ctx, &quote!(#job.state), &quote!(#error));
     let either = quote_spanned!(span=> #private::node_or_handler(#output));
     quote!({
@@ -184,23 +186,9 @@ fn subgraph(cx: &Codegen, node: &Node, ty: &Type) -> TokenStream {
             let checked = quote_spanned!(span=> #private::converted(#result));
             quote!({ let #ctx; let #result = #call; #checked })
         };
-    // Passes a value on as it is, which needs both graphs to have the same state.
-    let unconverted = |value: TokenStream| {
-        let span = span_of_type(ty);
-        let crossing = local_at("crossing", span);
-        let private = cx.private_at(span);
-        let checked = quote_spanned! {span=>
-            #private::unconverted(Self::__RESOLVER.state(), #resolved.state(), #crossing)
-        };
-        quote!({ let #crossing = #value; #checked })
-    };
     let starting = match &options.input {
         Some(input) => {
-            let span = span_of(input);
-            let function = cx.with_arguments_of(node, input);
-            let at_input = cx.private_at(span);
-            let updater =
-                quote_spanned!(span=> #at_input::returns_update(#resolved.state(), #function));
+            let updater = cx.input_updater(node, ty, input);
             let update = converted(updater, input, quote!(#job.state), cx.payload(node));
             quote!(#private::Start::Input(#update))
         }
@@ -209,7 +197,8 @@ fn subgraph(cx: &Codegen, node: &Node, ty: &Type) -> TokenStream {
             quote!(#private::Start::Input(#payload))
         }
         None => {
-            unconverted(quote!(#private::Start::Shared(::core::clone::Clone::clone(#job.state))))
+            let entry = cx.crossing("entry", ty);
+            quote!((#entry.start)(#job.state)?)
         }
     };
     let update = match &options.output {
@@ -219,7 +208,10 @@ fn subgraph(cx: &Codegen, node: &Node, ty: &Type) -> TokenStream {
             quote!(&#visited.state),
             quote!(#visited.writes),
         ),
-        None => unconverted(quote!(#visited.writes)),
+        None => {
+            let exit = cx.crossing("exit", ty);
+            quote!((#exit.update)(&#visited.state, #visited.writes, &[])?)
+        }
     };
     quote!({
         let #start = #starting;

@@ -5,8 +5,9 @@ use quote::quote;
 use syn::{Type, parse_quote};
 
 use super::{
+    checks,
     codegen::{Codegen, allow},
-    conflicts, diagram,
+    diagram,
 };
 use crate::graph::{
     syntax::{Body, unraw_name},
@@ -44,11 +45,16 @@ pub fn definition(cx: &Codegen) -> TokenStream {
     let types = values(graph).into_iter().map(|(_, ty)| ty);
     let wiring = diagram::documentation(graph);
     let allowed = allow(&header.allowed);
+    // The documentation links to the nodes' functions, which are often private.
+    let links_allowed = header
+        .lists_fields()
+        .then(|| quote!(#[allow(rustdoc::private_intra_doc_links)]));
     let bounds = &generics.where_clause;
     quote! {
         #(#attributes)*
         #(#[doc = #wiring])*
         #allowed
+        #links_allowed
         #[allow(private_interfaces, clippy::type_complexity, clippy::multiple_bound_locations)]
         #visibility struct #name #generics #bounds {
             __shared: #private::GraphData<(#(#types,)*)>,
@@ -78,7 +84,7 @@ pub fn impls(cx: &Codegen) -> TokenStream {
         }
     });
     let marker = quote!(__types: ::core::marker::PhantomData);
-    let checks = conflicts::checks_at_build(cx);
+    let checks = checks::at_build(cx);
     let default = values.is_empty().then(|| {
         quote! {
             #[automatically_derived]

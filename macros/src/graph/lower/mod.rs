@@ -1,9 +1,13 @@
 //! From a checked graph to its struct, its node enum and its implementation of `Graph`.
 
+mod access;
+mod checks;
 mod codegen;
 mod conflicts;
+mod dataflow;
 mod diagram;
 mod dispatch;
+mod interface;
 mod items;
 mod node_enum;
 mod node_types;
@@ -38,7 +42,9 @@ pub fn graph(graph: &Graph) -> TokenStream {
     let topology = tables::topology(&cx);
     let policy = policy::policy(&cx);
     let cache_key = policy::cache_key(&cx);
-    let write_sets = conflicts::items(&cx);
+    let checks = checks::items(&cx);
+    let interface = interface::items(&cx);
+    let lists = interface::members(&cx);
     let node_types = node_types::method(&cx);
     let header = if graph.header.context.is_some() {
         quote!(WithContext)
@@ -68,10 +74,13 @@ pub fn graph(graph: &Graph) -> TokenStream {
         #[allow(private_interfaces, unused_qualifications,
             clippy::all, clippy::pedantic, clippy::nursery)]
         const _: () = {
+            #[allow(unused_imports)]
+            use #private::OtherState as _;
             #state_alias
             #struct_impls
             #enum_impls
-            #write_sets
+            #interface
+            #checks
             #topology
 
             impl #generics #self_type #bounds {
@@ -89,6 +98,7 @@ pub fn graph(graph: &Graph) -> TokenStream {
                 type Route = #exit_route;
                 const WRITES: #private::WriteSet = #private::WriteSet::union(Self::__WRITES);
 
+                #lists
                 #wiring
 
                 #[inline]

@@ -20,8 +20,17 @@ pub fn method(cx: &Codegen) -> Option<TokenStream> {
                 let resolved = cx.value_or_subgraph(node, ty);
                 let value = cx.stored_value(node);
                 if is_converted(node) {
-                    let takes_input = node.worker || node.entry.options.input.is_some();
-                    let has_output = node.entry.options.output.is_some();
+                    let converts = |side: &str, is_known: bool| {
+                        let crossing = cx.crossing(side, ty);
+                        if is_known {
+                            quote!(true)
+                        } else {
+                            quote!(#crossing.converts)
+                        }
+                    };
+                    let options = &node.entry.options;
+                    let takes_input = converts("entry", node.worker || options.input.is_some());
+                    let has_output = converts("exit", options.output.is_some());
                     quote!(#resolved.node_types(#value, #takes_input, #has_output))
                 } else {
                     quote!(#resolved.node_types(#value))

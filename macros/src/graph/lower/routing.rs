@@ -23,6 +23,7 @@ pub fn route(cx: &Codegen) -> (TokenStream, TokenStream) {
     let parameters = quote! {
         #state: &#state_type, #ctx: &#private::Ctx<#context>, #targets: &mut #private::Targets
     };
+    let result = quote!(::core::result::Result<(), #private::NodeError>);
     let mut sources = Vec::new();
     for (index, node) in graph.nodes.iter().enumerate() {
         let allowed = allow(&node.entry.options.allowed);
@@ -36,14 +37,17 @@ pub fn route(cx: &Codegen) -> (TokenStream, TokenStream) {
         let name = format_ident!("__route_{number}");
         let routers = exits.routers().map(|router| branching(cx, router));
         arms.push(quote!(#index => Self::#name(#state, #ctx, #targets),));
-        helpers.extend(quote!(#allowed #[inline] fn #name(#parameters) { #({ #routers })* }));
+        helpers.extend(quote!(#allowed #[inline] fn #name(#parameters) -> #result {
+            #({ #routers })*
+            ::core::result::Result::Ok(())
+        }));
     }
     let method = quote! {
         #[inline]
-        fn route(&self, #node: ::core::primitive::usize, #parameters) {
+        fn route(&self, #node: ::core::primitive::usize, #parameters) -> #result {
             match #node {
                 #(#arms)*
-                _ => {}
+                _ => ::core::result::Result::Ok(()),
             }
         }
     };
@@ -80,15 +84,22 @@ fn call_router(cx: &Codegen, router: &ExprPath) -> (TokenStream, TokenStream) {
     let result = local_at("result", span);
     let private = &cx.private;
     let at_router = cx.private_at(span);
+    let route = local_at("route", span);
+    let error = local("error");
+    let checked = quote_spanned! {span=>
+        #at_router::router_result(#at_router::RouterProbe::of(&#result).kind(), #result)
+    };
+    // rustc checks a `match` faster than a `?`, and a graph may have a router at every node.
     let statements = quote! {
         let #function = #resolved;
         let #lent = #function.lend(#ctx);
         let #result = #function.call(#state, #private::Absent, &#lent);
+        let #route = match #checked {
+            ::core::result::Result::Ok(#route) => #route,
+            ::core::result::Result::Err(#error) => return ::core::result::Result::Err(#error),
+        };
     };
-    let route = quote_spanned! {span=>
-        #at_router::router_result(#at_router::AsyncProbe::of(&#result).timing(), #result)
-    };
-    (statements, route)
+    (statements, quote!(#route))
 }
 
 /// A real `match`, so that rustc checks the patterns.

@@ -9,7 +9,7 @@ use syn::{
 };
 
 use super::{
-    former,
+    fields, former,
     recovery::{eat, expect},
     settings,
 };
@@ -24,7 +24,9 @@ use crate::{
 const OF_NODES: [&str; 10] = [
     "defer", "retry", "timeout", "cache", "on_error", "silent", "input", "output", "alias", "allow",
 ];
-const OF_GRAPHS: [&str; 6] = [
+const OF_GRAPHS: [&str; 8] = [
+    "inputs",
+    "outputs",
     "removed",
     "allow",
     "non_exhaustive",
@@ -46,6 +48,15 @@ pub fn of_graph(attributes: Vec<Attribute>, header: &mut Header, errors: &mut Er
                 header.is_non_exhaustive = true
             }
             "non_exhaustive" => errors.at(span, "`#[non_exhaustive]` takes no arguments"),
+            "inputs" => fields::list(&name, &attribute, &mut header.inputs, errors),
+            "outputs" => fields::list(&name, &attribute, &mut header.outputs, errors),
+            "input" | "output" => errors.at(
+                span,
+                format!(
+                    "`#[{name}]` belongs on a subgraph in `nodes {{ .. }}`\nhelp: to list this \
+                     graph's own {name}s, write `#[{name}s(..)]`"
+                ),
+            ),
             "removed" => {
                 let removals = errors.report(former::removals(&attribute));
                 header.removed.extend(removals.unwrap_or_default());
@@ -127,6 +138,13 @@ fn option(
                            `#[removed(old -> next)]` before the graph's name";
             return Err(Error::new(span, message));
         }
+        "inputs" | "outputs" => {
+            let message = format!(
+                "`#[{name}]` belongs on a graph\nhelp: write it before the graph's name; a \
+                 subgraph's node takes a function, in `#[input(f)]` or `#[output(g)]`"
+            );
+            return Err(Error::new(span, message));
+        }
         "cfg" | "cfg_attr" => {
             let message = format!(
                 "a node cannot have `#[{name}]`\nhelp: put it on the whole `graph!`, or on the \
@@ -171,12 +189,17 @@ fn allow(attribute: &Attribute, allowed: &mut Allowed, errors: &mut Errors) {
 
 /// The macro's lint that `name` stands for. A misspelling is reported, and counts as that lint.
 fn own_lint(name: &Ident, errors: &mut Errors) -> Option<Lint> {
-    let meant = closest(&name.to_string(), Lint::ALL.map(Lint::name))?;
+    if name == Lint::UnsetFields.name() {
+        return Some(Lint::UnsetFields);
+    }
+    let meant = closest(&name.to_string(), Lint::SUGGESTED.map(Lint::name))?;
     if name != meant {
         errors.at(
             name.span(),
             format!("unknown lint `{name}`\nhelp: did you mean `{meant}`?"),
         );
     }
-    Lint::ALL.into_iter().find(|lint| lint.name() == meant)
+    Lint::SUGGESTED
+        .into_iter()
+        .find(|lint| lint.name() == meant)
 }

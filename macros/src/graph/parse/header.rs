@@ -73,6 +73,8 @@ fn up_to_name(input: ParseStream, errors: &mut Errors) -> Result<Header> {
         is_non_exhaustive: false,
         allowed: Allowed::default(),
         removed: Vec::new(),
+        inputs: None,
+        outputs: None,
         visibility,
         name,
         generics,

@@ -2,6 +2,7 @@
 
 mod attributes;
 mod edges;
+mod fields;
 mod former;
 mod header;
 mod nodes;

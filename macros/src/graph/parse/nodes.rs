@@ -1,6 +1,9 @@
-//! `{ name, name = path, name: Type }`
+//! `{ name, path::to::name, name = path, name: Type }`
 
-use syn::{Attribute, Ident, Result, Token, Type, ext::IdentExt, parse::ParseStream, parse_quote};
+use quote::ToTokens;
+use syn::{
+    Attribute, ExprPath, Ident, Result, Token, Type, ext::IdentExt, parse::ParseStream, parse_quote,
+};
 
 use super::{
     attributes,
@@ -37,25 +40,13 @@ pub fn list(
 
 fn entry(input: ParseStream, errors: &mut Errors) -> Result<NodeEntry> {
     let options = attributes::of_node(input.call(Attribute::parse_outer)?, errors);
-    if input.peek2(Token![::]) {
-        return Err(here(
-            input,
-            "a node's name is one word, not a path\nhelp: write `name = path::to::function`",
-        ));
-    }
-    if !input.peek(Ident) && input.peek(Ident::peek_any) {
-        let keyword = input.call(Ident::parse_any)?;
-        let message = format!(
-            "`{keyword}` is a keyword, so it cannot name a node\nhelp: choose another name"
-        );
-        return Err(syn::Error::new(keyword.span(), message));
-    }
-    let name: Ident = expect(
-        input,
-        "expected a node's name\nhelp: a node is `name`, `name = path::to::function` or `name: \
-         Type`",
-    )?;
-    let body = body(input, &name, errors)?;
+    let (name, body) = if input.peek(Token![::]) || input.peek2(Token![::]) {
+        function_at_path(input)?
+    } else {
+        let name = name(input)?;
+        let body = body(input, &name, errors)?;
+        (name, body)
+    };
     if input.peek(syn::token::Paren) {
         let message = format!(
             "a node is named here, not called\nhelp: remove the parentheses; a value is declared \
@@ -75,6 +66,41 @@ fn entry(input: ParseStream, errors: &mut Errors) -> Result<NodeEntry> {
         body,
         options,
     })
+}
+
+fn name(input: ParseStream) -> Result<Ident> {
+    if !input.peek(Ident) && input.peek(Ident::peek_any) {
+        let keyword = input.call(Ident::parse_any)?;
+        let message = format!(
+            "`{keyword}` is a keyword, so it cannot name a node\nhelp: choose another name"
+        );
+        return Err(syn::Error::new(keyword.span(), message));
+    }
+    expect(
+        input,
+        "expected a node's name\nhelp: a node is `name`, `name = path::to::function` or `name: \
+         Type`",
+    )
+}
+
+/// `path::to::function`, which the node is named after.
+fn function_at_path(input: ParseStream) -> Result<(Ident, Body)> {
+    let function: ExprPath = expect(input, "expected the path of a function")?;
+    let last = function.path.segments.last().map(|last| last.ident.clone());
+    let name = last.filter(|name| syn::parse2::<Ident>(name.to_token_stream()).is_ok());
+    let message = match name {
+        Some(_) if input.peek(Token![=]) || input.peek(Token![:]) => {
+            "a node's name is one word, not a path\nhelp: write `name = path::to::function`"
+                .to_owned()
+        }
+        Some(ty) if looks_like_type(&ty) => format!(
+            "`{ty}` is spelt like a type, but a path on its own is a function\nhelp: for a \
+             subgraph or a `Node`, write `name: {ty}` and pass the value to `new`"
+        ),
+        Some(name) => return Ok((name, Body::Function(function))),
+        None => "expected the path of a function".to_owned(),
+    };
+    Err(syn::Error::new_spanned(function, message))
 }
 
 /// Parses what follows a node's name. Where `=` and `:` are mixed up, it reports that and goes on

@@ -2,6 +2,7 @@
 
 mod bounds;
 mod codec;
+mod fields;
 mod names;
 mod reducer;
 mod setters;
@@ -26,6 +27,7 @@ pub fn state(state: &State) -> TokenStream {
         codec::definitions(state, &names),
         state_impl::graph_state(state, &names),
         state_impl::has_messages(state, &names),
+        fields::impls(state, &names),
     ];
     // Much of this carries the user's spans, so lints would take it for the user's code.
     let lints = quote! {

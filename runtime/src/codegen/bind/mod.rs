@@ -20,12 +20,20 @@
 //! | `U` | an update |
 //! | `How`, `Which`, `Kind` | inferred markers, which keep implementations from overlapping |
 
+pub(crate) mod access;
 pub(crate) mod arguments;
-pub(crate) mod conflict;
 pub(crate) mod context;
+pub(crate) mod crossing;
+pub(crate) mod declared;
+pub(crate) mod failure;
+pub(crate) mod field;
 pub(crate) mod function;
 pub(crate) mod items;
+pub(crate) mod listed;
 pub(crate) mod payload;
 pub(crate) mod result;
 pub(crate) mod route;
+pub(crate) mod route_only;
+pub(crate) mod router;
+pub(crate) mod subgraph;
 pub(crate) mod value;

@@ -9,11 +9,11 @@ use std::{
 
 use serde::Serialize;
 
-use super::{context::Lent, function::Function};
+use super::{access::Access, context::Lent, failure::NodeFailure, function::Function};
 use crate::{
     engine::ctx::Ctx,
     error::NodeError,
-    state::{GraphState, output::NodeOutput, write_set::WriteSet},
+    state::{GraphState, output::NodeOutput},
     util::codec::{Blob, encode_unchecked},
 };
 
@@ -29,12 +29,14 @@ pub struct AsyncCall<How>(How);
 /// A node's output `O`, or a `Result` of one.
 pub trait IntoOutput<S: GraphState, How> {
     type Output: NodeOutput<S>;
+    type Error;
 
-    fn finish(self) -> Result<Self::Output, NodeError>;
+    fn finish(self) -> Result<Self::Output, Self::Error>;
 }
 
 impl<S: GraphState, O: NodeOutput<S>> IntoOutput<S, Unwrapped> for O {
     type Output = O;
+    type Error = NodeError;
 
     #[inline]
     fn finish(self) -> Result<O, NodeError> {
@@ -42,12 +44,13 @@ impl<S: GraphState, O: NodeOutput<S>> IntoOutput<S, Unwrapped> for O {
     }
 }
 
-impl<S: GraphState, O: NodeOutput<S>, E: Into<NodeError>> IntoOutput<S, Fallible> for Result<O, E> {
+impl<S: GraphState, O: NodeOutput<S>, E> IntoOutput<S, Fallible> for Result<O, E> {
     type Output = O;
+    type Error = E;
 
     #[inline]
-    fn finish(self) -> Result<O, NodeError> {
-        self.map_err(Into::into)
+    fn finish(self) -> Self {
+        self
     }
 }
 
@@ -57,20 +60,20 @@ impl<S: GraphState, O: NodeOutput<S>, E: Into<NodeError>> IntoOutput<S, Fallible
     message = "this function returns `{Self}`, which is not an update of `{S}`",
     label = "must return an update of `{S}`",
     note = "return `{S}::update()` with the fields to write, `writes!({S}: ..)`, `()`, or \
-            `(update, route)`",
-    note = "any of these may be in a `Result` whose error is a `NodeError` or implements `Error + \
-            Send + Sync`"
+            `(update, route)`; any of these may be in a `Result`",
+    note = "if it is a route, follow the node with `name -> match {{ .. }};`"
 )]
 pub trait NodeResult<S, How> {
     type Future: Future;
     type Update;
     type Route;
-    const WRITES: WriteSet;
+    type Error;
+    const ACCESS: Access;
 
     fn start(self) -> Self::Future;
     fn finish(
         result: <Self::Future as Future>::Output,
-    ) -> Result<(Self::Update, Self::Route), NodeError>;
+    ) -> Result<(Self::Update, Self::Route), Self::Error>;
 }
 
 #[diagnostic::do_not_recommend]
@@ -78,7 +81,8 @@ impl<S: GraphState, R: IntoOutput<S, How>, How> NodeResult<S, SyncCall<How>> for
     type Future = Ready<R>;
     type Update = S::Update;
     type Route = <R::Output as NodeOutput<S>>::Route;
-    const WRITES: WriteSet = <R::Output as NodeOutput<S>>::WRITES;
+    type Error = R::Error;
+    const ACCESS: Access = Access::of::<S, R::Output>();
 
     #[inline]
     fn start(self) -> Ready<R> {
@@ -86,7 +90,7 @@ impl<S: GraphState, R: IntoOutput<S, How>, How> NodeResult<S, SyncCall<How>> for
     }
 
     #[inline]
-    fn finish(result: R) -> Result<(Self::Update, Self::Route), NodeError> {
+    fn finish(result: R) -> Result<(Self::Update, Self::Route), Self::Error> {
         IntoOutput::finish(result).map(NodeOutput::split)
     }
 }
@@ -98,7 +102,8 @@ impl<S: GraphState, F: Future<Output = R>, R: IntoOutput<S, How>, How> NodeResul
     type Future = F;
     type Update = S::Update;
     type Route = <R::Output as NodeOutput<S>>::Route;
-    const WRITES: WriteSet = <R::Output as NodeOutput<S>>::WRITES;
+    type Error = R::Error;
+    const ACCESS: Access = Access::of::<S, R::Output>();
 
     #[inline]
     fn start(self) -> F {
@@ -106,7 +111,7 @@ impl<S: GraphState, F: Future<Output = R>, R: IntoOutput<S, How>, How> NodeResul
     }
 
     #[inline]
-    fn finish(result: R) -> Result<(Self::Update, Self::Route), NodeError> {
+    fn finish(result: R) -> Result<(Self::Update, Self::Route), Self::Error> {
         IntoOutput::finish(result).map(NodeOutput::split)
     }
 }
@@ -166,29 +171,30 @@ impl<T, Out> FinishAny<T, Out> {
 /// A [`Function`] that returns `R`, which starts the future `Fut`, whose output `T` splits into
 /// `Out`.
 pub struct Updater<Function, R, Fut, T, Out> {
-    function: Function,
-    start: fn(R) -> Fut,
-    finish: fn(T) -> Result<Out, NodeError>,
-    pub writes: WriteSet,
+    pub(super) function: Function,
+    pub(super) start: fn(R) -> Fut,
+    pub(super) finish: fn(T) -> Result<Out, NodeError>,
+    pub access: Access,
 }
 
 /// Resolves the result of `function` as an update of the state `Of`. That is `S`, except for the
 /// `#[input]` or `#[output]` of a subgraph. The other parameters are as in `Updater`.
 #[inline]
 #[allow(clippy::type_complexity)]
-pub const fn returns_update<'a, Of, F, S, C, Needed, V, R, How, Fut, T, U, Route>(
+pub const fn returns_update<'a, Of, F, S, C, Needed, V, R, How, Fut, T, U, Route, E>(
     _: PhantomData<Of>,
     function: Function<'a, F, S, C, Needed, V, R>,
 ) -> Updater<Function<'a, F, S, C, Needed, V, R>, R, Fut, T, (U, Route)>
 where
-    R: NodeResult<Of, How, Future = Fut, Update = U, Route = Route>,
+    R: NodeResult<Of, How, Future = Fut, Update = U, Route = Route, Error = E>,
     Fut: Future<Output = T>,
+    E: NodeFailure,
 {
     Updater {
         function,
         start: R::start,
-        finish: R::finish,
-        writes: R::WRITES,
+        finish: |output| R::finish(output).map_err(E::into_error),
+        access: R::ACCESS,
     }
 }
 

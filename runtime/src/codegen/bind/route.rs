@@ -1,8 +1,6 @@
 //! What a `match` or an `if` branches on. Most traits here exist to give one mistake its own
 //! message.
 
-use std::{marker::PhantomData, ops::Deref};
-
 use crate::{
     engine::{
         graph::targets::{Payload, PayloadValue},
@@ -30,8 +28,8 @@ pub fn without_match(_: impl NeedsNoMatch) {}
 #[diagnostic::on_unimplemented(
     message = "this `match` has no router, and the node before it returns no route",
     label = "nothing to match on",
-    note = "name a router, as in `match router {{ .. }}`, or have the node return `(update, \
-            route)`",
+    note = "name a router, as in `match router {{ .. }}`, or have the node return its \
+            route or `(update, route)`; a `#[node]` declares one with `=> Route`",
     note = "a subgraph returns a route if its header names one, as in `Child<State> -> Route`"
 )]
 pub trait HasRoute {
@@ -136,78 +134,4 @@ impl IfCondition for bool {
     fn holds(self) -> bool {
         self
     }
-}
-
-/// Finds out whether a router's result is a future, which no bound can rule out: method lookup
-/// takes this type's `timing` if it is one, and otherwise that of `Immediate`.
-pub struct AsyncProbe<R>(PhantomData<R>);
-
-pub struct Immediate;
-pub struct AsyncRouter;
-
-pub trait Awaited {
-    type Timing: Default;
-}
-
-impl<F: Future> Awaited for F {
-    type Timing = PhantomData<AsyncRouter>;
-}
-
-impl<R> AsyncProbe<R> {
-    #[inline]
-    pub fn of(_: &R) -> Self {
-        Self(PhantomData)
-    }
-}
-
-impl<R: Future> AsyncProbe<R> {
-    /// A projection, so that it stays unknown, and quiet, if an earlier error left `R` unknown.
-    pub fn timing(&self) -> <R as Awaited>::Timing {
-        Default::default()
-    }
-}
-
-impl<R> Deref for AsyncProbe<R> {
-    type Target = Immediate;
-
-    #[inline]
-    fn deref(&self) -> &Immediate {
-        &Immediate
-    }
-}
-
-impl Immediate {
-    #[inline]
-    pub fn timing(&self) -> Self {
-        Self
-    }
-}
-
-#[diagnostic::on_unimplemented(
-    message = "a router cannot be `async`",
-    label = "returns a future",
-    note = "remove `async`; or, if the decision must await, make it a node that returns `(update, \
-            route)`, followed by `name -> match {{ .. }};`"
-)]
-pub trait NotAsync<R> {
-    type Route;
-
-    fn pass(result: R) -> Self::Route;
-}
-
-#[diagnostic::do_not_recommend]
-impl<R> NotAsync<R> for Immediate {
-    type Route = R;
-
-    #[inline]
-    fn pass(result: R) -> R {
-        result
-    }
-}
-
-/// Passes on a router's result, if the first argument, from [`AsyncProbe`], says that it is no
-/// future.
-#[inline]
-pub fn router_result<T: NotAsync<R, Route = Route>, R, Route>(_: T, result: R) -> Route {
-    T::pass(result)
 }

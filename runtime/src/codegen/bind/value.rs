@@ -1,194 +1,295 @@
-//! Nodes declared as `name: Type`: a [`Node`], or a graph.
+//! Nodes declared as `name: Type` that have no `#[input]` or `#[output]`: a [`Node`], a
+//! [`WorkerNode`], or a graph.
+//!
+//! `Own` is the state that the value runs on, which for a graph may differ from `S`.
 
 use std::{marker::PhantomData, sync::Arc};
 
 use super::{
-    arguments::{Absent, OutputFunction},
-    context::{Lend, LendsContext, Lent, OnceInferred},
-    function::{Function, Resolver},
+    access::Access,
+    arguments::Absent,
+    context::{Lend, LendsContext, Lent},
+    crossing::{ChoosesCrossing, Enters, Entry, Exit, Leaves, Meets},
+    function::Resolver,
+    listed::Unlisted,
     payload::WorkerPayload,
     route::FromExit,
+    subgraph::{access_of, types_of},
 };
 use crate::{
     engine::{
         ctx::Ctx,
-        executor::subgraph::{Start, Visited, visit},
+        executor::subgraph::{Start, visit},
         graph::{
             Graph,
-            node::Node,
-            node_types::{NodeTypes, SubgraphTypes},
-            targets::Payload,
+            node::{Node, WorkerNode},
+            node_types::NodeTypes,
             wiring::Wiring,
         },
-        migrate::fit_state,
     },
     error::NodeError,
-    state::{GraphState, output::NodeOutput, write_set::WriteSet},
-    util::future::BoxFuture,
+    state::{GraphState, output::NodeOutput},
 };
 
-/// A `Kind`: the value implements [`Node`].
+/// A `Kind`: the value implements [`Node`] or [`WorkerNode`].
 pub struct AsNode;
 /// A `Kind`: the value is a graph.
 pub struct AsGraph;
 
-/// A value that can be a node. `State` is the state that it runs on, which for a graph may differ
-/// from `S`.
+/// What is known of a value `T` before it is fitted to its graph.
+pub struct Facts<T> {
+    access: Access,
+    wiring: Option<&'static Wiring>,
+    /// It is told whether the value starts from an input, and whether its writes are converted.
+    node_types: fn(&T, bool, bool) -> NodeTypes<'_>,
+}
+
+impl<G: Graph<Route: FromExit>> Facts<G> {
+    const OF_GRAPH: Self = Self {
+        access: access_of::<G>(),
+        wiring: Some(G::WIRING),
+        node_types: types_of::<G>,
+    };
+}
+
+/// A value that can be a node.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is neither a `Node<{S}>` nor a graph",
     label = "cannot be a node of a graph over `{S}`",
     note = "implement `Node<{S}>` for `{Self}`; or, for a function, write `name = function` with \
             `=`"
 )]
-pub trait NodeOrGraph<S, Needed, Kind> {
+pub trait NodeOrGraph<S, Needed, Kind>: Sized {
     type State;
-    const WRITES: WriteSet;
-    const WIRING: Option<&'static Wiring>;
+    type Inputs;
+    type Outputs;
 
-    fn node_types(&self) -> NodeTypes<'_>;
+    const FACTS: Facts<Self>;
 }
 
 #[diagnostic::do_not_recommend]
 impl<S: GraphState, Needed, T: Node<S, Needed>> NodeOrGraph<S, Needed, AsNode> for T {
     type State = S;
-    const WRITES: WriteSet = <T::Output as NodeOutput<S>>::WRITES;
-    const WIRING: Option<&'static Wiring> = None;
+    type Inputs = Unlisted;
+    type Outputs = Unlisted;
 
-    fn node_types(&self) -> NodeTypes<'_> {
-        NodeTypes {
+    const FACTS: Facts<T> = Facts {
+        access: Access::of::<S, T::Output>(),
+        wiring: None,
+        node_types: |_, _, _| NodeTypes {
             revise_stand_in: Some(|stand_in, question| {
                 if let Some(stand_in) = stand_in.downcast_mut() {
                     T::revise_stand_in(stand_in, question);
                 }
             }),
             ..NodeTypes::default()
-        }
-    }
+        },
+    };
 }
 
 #[diagnostic::do_not_recommend]
 impl<S, Needed, G: Graph<Context = Needed, Route: FromExit>> NodeOrGraph<S, Needed, AsGraph> for G {
     type State = G::State;
-    const WRITES: WriteSet = G::WRITES;
-    const WIRING: Option<&'static Wiring> = Some(G::WIRING);
+    type Inputs = G::InputList;
+    type Outputs = G::OutputList;
 
-    fn node_types(&self) -> NodeTypes<'_> {
-        types_of(self, false, false)
-    }
+    const FACTS: Facts<G> = Facts::OF_GRAPH;
 }
 
-fn types_of<G: Graph<Route: FromExit>>(
-    graph: &G,
-    takes_input: bool,
-    has_output: bool,
-) -> NodeTypes<'_> {
-    let inside = SubgraphTypes {
-        graph,
-        takes_input,
-        has_output,
-        fit_state: fit_state::<G::State>,
-        check_exit: G::Route::check_stored,
-    };
-    NodeTypes {
-        subgraph: Some(inside),
-        ..NodeTypes::default()
-    }
-}
-
-/// Holds only for `S` itself, so that a subgraph over another state gets this message.
+/// A value that can be sent payloads.
 #[diagnostic::on_unimplemented(
-    message = "this subgraph is over `{Self}`, but its parent is over `{S}`",
-    label = "its state does not convert",
-    note = "give this node both `#[input(f)]`, where `f` takes `&{S}` and returns an update of \
-            `{Self}`, and `#[output(g)]`, where `g` takes `&{Self}` and returns an update of `{S}`"
+    message = "this node is sent payloads, but `{Self}` is neither a `WorkerNode<{S}>` nor a graph",
+    label = "cannot be a worker of a graph over `{S}`",
+    note = "implement `stategraph::WorkerNode<{S}>` for `{Self}`; it is like `Node`, and its `run` \
+            also takes the payload"
 )]
-pub trait SameState<S, T> {
-    /// `T` again. It stays unknown if the states differ, which keeps later checks quiet.
-    type Checked;
+pub trait WorkerOrGraph<S, Needed, Kind>: Sized {
+    type State;
+    type Inputs;
+    type Outputs;
+    type Payload;
 
-    fn checked(value: T) -> Self::Checked;
+    const FACTS: Facts<Self>;
+    const PAYLOAD: WorkerPayload<Self::Payload>;
 }
 
 #[diagnostic::do_not_recommend]
-impl<S, T> SameState<S, T> for S {
-    type Checked = T;
+impl<S: GraphState, Needed, T: WorkerNode<S, Needed>> WorkerOrGraph<S, Needed, AsNode> for T {
+    type State = S;
+    type Inputs = Unlisted;
+    type Outputs = Unlisted;
+    type Payload = T::Payload;
 
-    fn checked(value: T) -> T {
-        value
-    }
+    const FACTS: Facts<T> = Facts {
+        access: Access::of::<S, T::Output>(),
+        wiring: None,
+        node_types: |_, _, _| NodeTypes::default(),
+    };
+    const PAYLOAD: WorkerPayload<T::Payload> = WorkerPayload::new();
 }
 
-/// Runs a value `T` of the kind `Self`, which is [`AsNode`] or [`AsGraph`].
-pub trait RunValue<T, S, Needed> {
+#[diagnostic::do_not_recommend]
+impl<S, Needed, G: Graph<Context = Needed, Route: FromExit>> WorkerOrGraph<S, Needed, AsGraph>
+    for G
+{
+    type State = G::State;
+    type Inputs = G::InputList;
+    type Outputs = G::OutputList;
+    type Payload = <G::State as GraphState>::Update;
+
+    const FACTS: Facts<G> = Facts::OF_GRAPH;
+    const PAYLOAD: WorkerPayload<Self::Payload> = WorkerPayload::of_input::<G::State>();
+}
+
+/// How a value that is no worker starts and ends.
+pub struct Reached<S: GraphState, Own: GraphState> {
+    entry: Entry<S, Own>,
+    exit: Exit<S, Own>,
+}
+
+/// How a worker starts and ends.
+pub struct Sent<S: GraphState, Own: GraphState, P> {
+    payload: WorkerPayload<P>,
+    exit: Exit<S, Own>,
+}
+
+/// Runs a value `T` of the kind `Self`. `Ends` is its [`Reached`] or [`Sent`], which comes as a
+/// function to keep the future small.
+pub trait RunValue<T, S, Needed, Ends, V> {
     type Output;
 
     fn run(
         value: &T,
+        ends: fn() -> Ends,
         state: &Arc<S>,
+        payload: V,
         ctx: &Ctx<Needed>,
     ) -> impl Future<Output = Result<Self::Output, NodeError>> + Send;
 }
 
-impl<S: GraphState, Needed: Send + Sync + 'static, T: Node<S, Needed>> RunValue<T, S, Needed>
-    for AsNode
+impl<S, Needed, T> RunValue<T, S, Needed, Reached<S, S>, Absent> for AsNode
+where
+    S: GraphState,
+    Needed: Send + Sync + 'static,
+    T: Node<S, Needed>,
 {
     type Output = (S::Update, <T::Output as NodeOutput<S>>::Route);
 
-    async fn run(node: &T, state: &Arc<S>, ctx: &Ctx<Needed>) -> Result<Self::Output, NodeError> {
+    async fn run(
+        node: &T,
+        _: fn() -> Reached<S, S>,
+        state: &Arc<S>,
+        _: Absent,
+        ctx: &Ctx<Needed>,
+    ) -> Result<Self::Output, NodeError> {
         node.run_shared(state, ctx).await.map(NodeOutput::split)
     }
 }
 
-impl<G: Graph<Route: FromExit>> RunValue<G, G::State, G::Context> for AsGraph {
-    type Output = (<G::State as GraphState>::Update, G::Route);
+impl<S, Needed, T, P> RunValue<T, S, Needed, Sent<S, S, P>, P> for AsNode
+where
+    S: GraphState,
+    Needed: Send + Sync + 'static,
+    T: WorkerNode<S, Needed, Payload = P>,
+    P: Send,
+{
+    type Output = (S::Update, <T::Output as NodeOutput<S>>::Route);
+
+    async fn run(
+        worker: &T,
+        _: fn() -> Sent<S, S, P>,
+        state: &Arc<S>,
+        payload: P,
+        ctx: &Ctx<Needed>,
+    ) -> Result<Self::Output, NodeError> {
+        worker.run(state, payload, ctx).await.map(NodeOutput::split)
+    }
+}
+
+impl<S: GraphState, G: Graph<Route: FromExit>>
+    RunValue<G, S, G::Context, Reached<S, G::State>, Absent> for AsGraph
+{
+    type Output = (S::Update, G::Route);
 
     async fn run(
         graph: &G,
-        state: &Arc<G::State>,
+        ends: fn() -> Reached<S, G::State>,
+        state: &Arc<S>,
+        _: Absent,
         ctx: &Ctx<G::Context>,
     ) -> Result<Self::Output, NodeError> {
-        let visited = visit(graph, Start::Shared(state.clone()), ctx.clone()).await?;
-        Ok((visited.writes, G::Route::from_exit(visited.exit)?))
+        let start = (ends().entry.start)(state)?;
+        let visited = visit(graph, start, ctx.clone()).await?;
+        let update = (ends().exit.update)(&visited.state, visited.writes, G::WIRING.inputs)?;
+        Ok((update, G::Route::from_exit(visited.exit)?))
+    }
+}
+
+impl<S, G, U> RunValue<G, S, G::Context, Sent<S, G::State, U>, U> for AsGraph
+where
+    S: GraphState,
+    G: Graph<State: GraphState<Update = U>, Route: FromExit>,
+    U: Send,
+{
+    type Output = (S::Update, G::Route);
+
+    async fn run(
+        graph: &G,
+        ends: fn() -> Sent<S, G::State, U>,
+        _: &Arc<S>,
+        input: U,
+        ctx: &Ctx<G::Context>,
+    ) -> Result<Self::Output, NodeError> {
+        let visited = visit(graph, Start::Input(input), ctx.clone()).await?;
+        let update = (ends().exit.update)(&visited.state, visited.writes, &[])?;
+        Ok((update, G::Route::from_exit(visited.exit)?))
     }
 }
 
 /// A [`ValueNode`] whose context is still to be checked. That takes a call of its own, so that
 /// `Needed` is inferred first.
-pub struct UncheckedValueNode<T, S, C, Needed, Kind, Header> {
-    writes: WriteSet,
-    wiring: Option<&'static Wiring>,
-    node_types: fn(&T) -> NodeTypes<'_>,
-    types: PhantomData<(T, S, C, Needed, Kind, Header)>,
+pub struct UncheckedValueNode<T, Ends, C, Needed, Kind, Header> {
+    facts: Facts<T>,
+    ends: fn() -> Ends,
+    takes_input: bool,
+    has_output: bool,
+    types: PhantomData<(C, Needed, Kind, Header)>,
 }
 
-impl<T, S, C, Needed, Kind, Header> UncheckedValueNode<T, S, C, Needed, Kind, Header> {
+impl<T, Ends, C, Needed, Kind, Header> UncheckedValueNode<T, Ends, C, Needed, Kind, Header> {
     #[inline]
-    pub const fn in_context<How>(&self) -> ValueNode<T, S, C, Needed, Kind>
+    pub const fn in_context<How>(&self) -> ValueNode<T, Ends, C, Needed, Kind>
     where
         C: LendsContext<Needed, Header, How>,
     {
         ValueNode {
             lend: C::lend,
-            writes: self.writes,
-            wiring: self.wiring,
-            node_types: self.node_types,
-            types: PhantomData,
+            access: self.facts.access,
+            wiring: self.facts.wiring,
+            node_types: self.facts.node_types,
+            ends: self.ends,
+            takes_input: self.takes_input,
+            has_output: self.has_output,
+            kind: PhantomData,
         }
     }
 }
 
-/// A value node of type `T` that runs on its graph's own state.
-pub struct ValueNode<T, S, C, Needed, Kind> {
+/// A value node of type `T`.
+pub struct ValueNode<T, Ends, C, Needed, Kind> {
     lend: Lend<C, Needed>,
-    pub writes: WriteSet,
+    pub access: Access,
     pub wiring: Option<&'static Wiring>,
-    node_types: fn(&T) -> NodeTypes<'_>,
-    types: PhantomData<fn(T, S, Kind)>,
+    node_types: fn(&T, bool, bool) -> NodeTypes<'_>,
+    ends: fn() -> Ends,
+    takes_input: bool,
+    has_output: bool,
+    kind: PhantomData<fn(Kind)>,
 }
 
-impl<T, S, C, Needed, Kind> ValueNode<T, S, C, Needed, Kind> {
+impl<T, Ends, C, Needed, Kind> ValueNode<T, Ends, C, Needed, Kind> {
     pub fn node_types<'a>(&self, value: &'a T) -> NodeTypes<'a> {
-        (self.node_types)(value)
+        (self.node_types)(value, self.takes_input, self.has_output)
     }
 
     #[inline]
@@ -197,122 +298,115 @@ impl<T, S, C, Needed, Kind> ValueNode<T, S, C, Needed, Kind> {
     }
 
     #[inline]
-    pub fn run<Out>(
+    pub fn run<S, V, Out>(
         self,
         value: &T,
         state: &Arc<S>,
+        payload: V,
         ctx: &Ctx<Needed>,
     ) -> impl Future<Output = Result<Out, NodeError>> + Send
     where
-        Kind: RunValue<T, S, Needed, Output = Out>,
+        Kind: RunValue<T, S, Needed, Ends, V, Output = Out>,
     {
-        Kind::run(value, state, ctx)
+        Kind::run(value, self.ends, state, payload, ctx)
     }
 }
 
-type SubgraphRun<S> = BoxFuture<'static, Result<Visited<S>, NodeError>>;
-
-/// The graph `G` over `Child`, as a node that is sent payloads or has an `#[input]` or an
-/// `#[output]`.
-pub struct Subgraph<G, Child: GraphState, C, Needed, Route> {
-    visit: fn(&G, Start<Child>, &Ctx<Needed>) -> SubgraphRun<Child>,
-    node_types: fn(&G, bool, bool) -> NodeTypes<'_>,
-    lend: Lend<C, Needed>,
-    pub route: fn(Option<Payload>) -> Result<Route, NodeError>,
-    pub writes: WriteSet,
-    pub wiring: Option<&'static Wiring>,
-}
-
-impl<G, Child: GraphState, C, Needed, Route> Subgraph<G, Child, C, Needed, Route> {
-    pub const fn state(&self) -> PhantomData<Child> {
-        PhantomData
-    }
-
-    /// The payloads of a subgraph without an `#[input]`, which are updates of its own state.
-    pub fn takes_update(&self) -> WorkerPayload<Child::Update> {
-        WorkerPayload::of_input::<Child>()
-    }
-
-    pub fn node_types<'a>(
-        &self,
-        graph: &'a G,
-        takes_input: bool,
-        has_output: bool,
-    ) -> NodeTypes<'a> {
-        (self.node_types)(graph, takes_input, has_output)
-    }
-
-    pub fn visit(&self, graph: &G, start: Start<Child>, ctx: &Ctx<C>) -> SubgraphRun<Child> {
-        (self.visit)(graph, start, &(self.lend)(ctx))
-    }
-
-    /// Resolves an `#[output]` function, which takes the subgraph's state and perhaps its writes.
-    pub const fn output<'a, F, R, Which>(
-        &self,
-        function: F,
-    ) -> Function<'a, F, Child, C, C, Child::Update, R>
-    where
-        F: OutputFunction<&'a Child, Child::Update, Absent, R, Which>,
-    {
-        Function {
-            function,
-            call: |f, state, writes, _| f.call(state, writes, Absent),
-            lend: |ctx| Lent::Same(ctx),
-        }
-    }
-}
-
-/// Passes on a value that crosses between a subgraph and its parent unconverted.
-pub fn unconverted<Child, S, T, Checked>(
-    _: PhantomData<S>,
-    _: PhantomData<Child>,
-    value: T,
-) -> Checked
-where
-    Child: SameState<S, T, Checked = Checked>,
+impl<T, S: GraphState, Own: GraphState, P, C, Needed, Kind>
+    ValueNode<T, Sent<S, Own, P>, C, Needed, Kind>
 {
-    Child::checked(value)
+    pub fn payload(&self) -> WorkerPayload<P> {
+        (self.ends)().payload
+    }
 }
 
+// In both resolvers, `IsSame` comes from `StateProbe`. `Met` is `Crossing` again and `Checked` is
+// `Kind` again, once `Own` is known to meet `S`.
 impl<S, C, Header> Resolver<S, C, Header> {
-    /// Resolves a value node of type `T`. `Own` is the state that it runs on, and `Checked` is
-    /// `Kind` again, once `Own` is known to be `S`.
+    /// Resolves a value node of type `T`.
     #[inline]
-    pub const fn value<T, Needed, Own, Kind, Checked>(
+    #[allow(clippy::type_complexity)]
+    pub const fn value<
+        T,
+        IsSame,
+        Needed,
+        Own,
+        In,
+        Out,
+        Kind,
+        Crossing,
+        Met,
+        Checked,
+        HowIn,
+        HowOut,
+    >(
         &self,
         _: PhantomData<T>,
-    ) -> UncheckedValueNode<T, S, C, Needed, Checked, Header>
+        _: &IsSame,
+    ) -> UncheckedValueNode<T, Reached<S, Own>, C, Needed, Checked, Header>
     where
-        T: NodeOrGraph<S, Needed, Kind, State = Own>,
-        Own: SameState<S, Kind, Checked = Checked>,
+        S: GraphState,
+        T: NodeOrGraph<S, Needed, Kind, State = Own, Inputs = In, Outputs = Out>,
+        IsSame: ChoosesCrossing<In, Out, Crossing = Crossing>,
+        Own: GraphState + Meets<S, Crossing, (Crossing, Kind), Checked = (Met, Checked)>,
+        Met: Enters<S, Own, In, HowIn> + Leaves<S, Own, Out, HowOut>,
     {
+        let mut facts = T::FACTS;
+        let entry = Met::ENTRY.or_reading(&facts.access);
+        let exit = Met::EXIT.or_writing(&facts.access);
+        facts.access = exit.access.reading(entry.reads);
         UncheckedValueNode {
-            writes: T::WRITES,
-            wiring: T::WIRING,
-            node_types: T::node_types,
+            facts,
+            takes_input: entry.converts,
+            has_output: exit.converts,
+            ends: || Reached {
+                entry: Met::ENTRY,
+                exit: Met::EXIT,
+            },
             types: PhantomData,
         }
     }
 
-    /// Resolves the subgraph `G`. `Head` is `Header` again, once `Needed` is known.
-    pub const fn subgraph<G, Child, Needed, Route, Head, How>(
+    /// Resolves a value node of type `T` that is sent payloads.
+    #[inline]
+    #[allow(clippy::type_complexity)]
+    pub const fn value_worker<
+        T,
+        IsSame,
+        Needed,
+        Own,
+        In,
+        Out,
+        P,
+        Kind,
+        Crossing,
+        Met,
+        Checked,
+        How,
+    >(
         &self,
-        _: PhantomData<G>,
-    ) -> Subgraph<G, Child, C, Needed, Route>
+        _: PhantomData<T>,
+        _: &IsSame,
+    ) -> UncheckedValueNode<T, Sent<S, Own, P>, C, Needed, Checked, Header>
     where
-        G: Graph<State = Child, Context = Needed, Route = Route>,
-        Needed: OnceInferred<Header, Is = Head>,
-        C: LendsContext<Needed, Head, How>,
-        Child: GraphState,
-        Route: FromExit,
+        S: GraphState,
+        T: WorkerOrGraph<S, Needed, Kind, State = Own, Inputs = In, Outputs = Out, Payload = P>,
+        IsSame: ChoosesCrossing<In, Out, Crossing = Crossing>,
+        Own: GraphState + Meets<S, Crossing, (Crossing, Kind), Checked = (Met, Checked)>,
+        Met: Leaves<S, Own, Out, How>,
     {
-        Subgraph {
-            visit: |graph, start, ctx| visit(graph, start, ctx.clone()),
-            node_types: types_of::<G>,
-            lend: C::lend,
-            route: Route::from_exit,
-            writes: G::WRITES,
-            wiring: Some(G::WIRING),
+        let mut facts = T::FACTS;
+        let exit = Met::EXIT.or_writing(&facts.access);
+        facts.access = exit.access;
+        UncheckedValueNode {
+            facts,
+            takes_input: true,
+            has_output: exit.converts,
+            ends: || Sent {
+                payload: T::PAYLOAD,
+                exit: Met::EXIT,
+            },
+            types: PhantomData,
         }
     }
 }

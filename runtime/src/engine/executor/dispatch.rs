@@ -23,7 +23,13 @@ pub(crate) trait Dispatch<S: GraphState, C>: Send + Sync {
         job: Job<'a, S, C>,
         update: &'a mut S::Update,
     ) -> BoxFuture<'a, Result<(), NodeError>>;
-    fn route(&self, node: usize, state: &S, ctx: &Ctx<C>, targets: &mut Targets);
+    fn route(
+        &self,
+        node: usize,
+        state: &S,
+        ctx: &Ctx<C>,
+        targets: &mut Targets,
+    ) -> Result<(), NodeError>;
     fn topology(&self) -> &'static Topology;
     fn types(&self) -> &dyn GraphTypes;
     fn policy(&self, node: usize) -> Policy;
@@ -47,8 +53,14 @@ impl<G: Graph> Dispatch<G::State, G::Context> for Erased<G> {
         })
     }
 
-    fn route(&self, node: usize, state: &G::State, ctx: &Ctx<G::Context>, targets: &mut Targets) {
-        self.0.route(node, state, ctx, targets);
+    fn route(
+        &self,
+        node: usize,
+        state: &G::State,
+        ctx: &Ctx<G::Context>,
+        targets: &mut Targets,
+    ) -> Result<(), NodeError> {
+        self.0.route(node, state, ctx, targets)
     }
 
     fn topology(&self) -> &'static Topology {

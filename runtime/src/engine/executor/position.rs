@@ -195,10 +195,11 @@ impl<S: GraphState, C: Send + Sync + 'static> Position<S, C> {
             "its router"
         };
         let targets = targets.unwrap_or(&mut self.targets);
-        catch(what, || {
+        let routed = catch(what, || {
             self.graph
                 .route(node, &self.state.value, &self.ctx, targets)
-        })
+        })?;
+        routed.map_err(Error::from)
     }
 
     /// Moves on to the next step's number. Tasks of the old step can record nothing after this.

@@ -27,7 +27,7 @@ use self::{
 use crate::{
     engine::ctx::Ctx,
     error::NodeError,
-    state::{GraphState, write_set::WriteSet},
+    state::{GraphState, flow::Flow, output::Returned, write_set::WriteSet},
     util::codec::Blob,
 };
 
@@ -36,8 +36,7 @@ use crate::{
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a graph",
     label = "not declared with `graph!`",
-    note = "of the nodes that are values, only a subgraph can be sent payloads or have `#[input]` \
-            or `#[output]`"
+    note = "of the nodes that are values, only a subgraph can have `#[input]` or `#[output]`"
 )]
 pub trait Graph: Clone + Debug + Send + Sync + 'static {
     /// The state that its nodes share.
@@ -57,7 +56,19 @@ pub trait Graph: Clone + Debug + Send + Sync + 'static {
     #[doc(hidden)]
     const WRITES: WriteSet;
 
-    /// What its diagrams show. Tables that are made at run time have none.
+    /// The fields in its `#[inputs]`, as a type.
+    #[doc(hidden)]
+    type InputList;
+
+    /// The fields in its `#[outputs]`, as a type.
+    #[doc(hidden)]
+    type OutputList;
+
+    /// What it needs and sets as a subgraph that shares its parent's state.
+    #[doc(hidden)]
+    const FLOW: Flow = Flow::NONE;
+
+    /// What its diagrams show, and its inputs. Tables that are made at run time have neither.
     #[doc(hidden)]
     const WIRING: &'static Wiring = &Wiring::BLANK;
 
@@ -79,7 +90,7 @@ pub trait Graph: Clone + Debug + Send + Sync + 'static {
         state: &Self::State,
         ctx: &Ctx<Self::Context>,
         targets: &mut Targets,
-    );
+    ) -> Result<(), NodeError>;
 
     /// Asked only of nodes whose table entry says that they have one.
     #[doc(hidden)]
@@ -104,6 +115,31 @@ pub trait Graph: Clone + Debug + Send + Sync + 'static {
     #[doc(hidden)]
     fn cache(&self) -> &NodeCache;
 }
+
+/// A graph whose header says `-> Exit`. A graph that is generic over a subgraph needs this bound
+/// to `match` on the subgraph's exit.
+///
+/// ```
+/// use stategraph::{EndsWith, prelude::*};
+///
+/// graph! {
+///     impl<Check> Gate<MessagesState>
+///     where
+///         Check: Graph<State = MessagesState, Context = ()> + EndsWith<bool>,
+///     {
+///         nodes { check: Check }
+///         START -> check -> match { Some(false) => check, _ => END };
+///     }
+/// }
+/// ```
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a graph that ends with a `{Exit}`",
+    note = "name the type in the graph's header, as in `MyGraph<State> -> {Exit}`"
+)]
+pub trait EndsWith<Exit>: Graph<Route = Returned<Option<Exit>>> {}
+
+#[diagnostic::do_not_recommend]
+impl<G: Graph<Route = Returned<Option<Exit>>>, Exit> EndsWith<Exit> for G {}
 
 /// The enum of a graph's nodes. Its variants are in the order in which parallel writes apply: by
 /// name.

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use serde::{Serialize, de::DeserializeOwned};
+
 use crate::{
     engine::ctx::Ctx,
     error::NodeError,
@@ -65,4 +67,55 @@ pub trait Node<S: GraphState, C = ()>: Send + Sync + 'static {
     /// That work was still waiting for its first answer, to a question of this name.
     #[doc(hidden)]
     fn revise_stand_in(_stand_in: &mut S::Update, _question: &str) {}
+}
+
+/// A [`Node`] that is sent payloads, such as one that holds a client and fetches one page for each
+/// task.
+///
+/// ```
+/// use stategraph::{WorkerNode, prelude::*};
+///
+/// #[derive(GraphState, Clone, Default)]
+/// struct Cart {
+///     #[reducer(add)]
+///     cents: u32,
+/// }
+///
+/// struct Price(u32);
+///
+/// impl WorkerNode<Cart> for Price {
+///     type Payload = u32;
+///     type Output = CartUpdate;
+///
+///     async fn run(&self, _: &Cart, count: u32, _: &Ctx) -> Result<CartUpdate, NodeError> {
+///         Ok(Cart::update().cents(count * self.0))
+///     }
+/// }
+///
+/// graph! {
+///     Till<Cart> {
+///         nodes { price: Price }
+///         START -> price(each [1, 2]);
+///         price -> END;
+///     }
+/// }
+///
+/// # #[tokio::main] async fn main() -> Result<(), stategraph::Error> {
+/// assert_eq!(Till::new(Price(50)).invoke(Cart::update()).await?.cents, 150);
+/// # Ok(()) }
+/// ```
+pub trait WorkerNode<S: GraphState, C = ()>: Send + Sync + 'static {
+    /// What each task is sent. It is stored until the task has run.
+    type Payload: Clone + Serialize + DeserializeOwned + Send + Sync + 'static;
+
+    /// As [`Node::Output`].
+    type Output: NodeOutput<S>;
+
+    /// Runs one task. Write it as an `async fn`.
+    fn run(
+        &self,
+        state: &S,
+        payload: Self::Payload,
+        ctx: &Ctx<C>,
+    ) -> impl Future<Output = Result<Self::Output, NodeError>> + Send;
 }

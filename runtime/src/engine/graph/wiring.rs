@@ -1,6 +1,10 @@
 //! What people need to know about a graph beyond the tables that run it.
 
 use super::topology::{Exits, Former, Topology};
+use crate::state::{
+    flow::{Flow, Port},
+    schema::Schema,
+};
 
 /// Stands for `START` as an arrow's source, and for `END` as its target.
 pub const OUTSIDE: usize = usize::MAX;
@@ -14,6 +18,12 @@ pub struct Wiring {
     pub arrows: &'static [Arrow],
     /// The nodes that are values, ascending, with their own wiring if they are graphs.
     pub values: &'static [(usize, Option<&'static Wiring>)],
+    /// The state's fields, to which the indexes below point.
+    pub schema: &'static Schema,
+    /// What each node reads and writes.
+    pub flows: &'static [Flow],
+    pub inputs: &'static [Port],
+    pub outputs: &'static [Port],
 }
 
 #[derive(Debug)]
@@ -40,8 +50,16 @@ impl Wiring {
             declared: &[],
             arrows: &[],
             values: &[],
+            schema: &const { Schema::new("", &[], 1, &[]) },
+            flows: &[],
+            inputs: &[],
+            outputs: &[],
         }
     };
+
+    pub(crate) const fn field_name(&self, index: usize) -> &'static str {
+        self.schema.fields[index].name
+    }
 
     pub(crate) fn subgraph(&self, node: usize) -> Option<&'static Self> {
         let place = self.values.binary_search_by_key(&node, |value| value.0);

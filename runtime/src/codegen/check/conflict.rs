@@ -3,6 +3,7 @@
 //! Constant evaluation is slow, so nodes are not compared pair by pair: an index from fields to
 //! nodes names the few pairs that may collide, and only those are compared.
 
+use super::text::ConstString;
 use crate::{
     state::{
         GraphState,
@@ -110,10 +111,7 @@ impl<const WORDS: usize> Writers<WORDS> {
     const fn explain(&self, mate: usize, node: usize, field: &str) -> ConstString {
         let name = self.names[node];
         let state = self.schema.name;
-        let mut text = ConstString {
-            bytes: [0; ConstString::CAPACITY],
-            len: 0,
-        };
+        let mut text = ConstString::EMPTY;
         if mate == node {
             text.push(&["several tasks of `", name]);
             text.push(&["` can run in the same step, and each may write `"]);
@@ -124,11 +122,13 @@ impl<const WORDS: usize> Writers<WORDS> {
         text.push(&[field, "`, which has no reducer\n"]);
         text.push(&["help: give `", field, "` a `#[reducer(..)]` in `"]);
         text.push(&[state, "`, so that the writes combine\n"]);
-        text.push(&[
-            "help: or list the plain fields that a node does write in its return type, as in `-> \
-             writes!(",
-        ]);
-        text.push(&[state, ": field)`; `writes!(", state, ")` lists none\n"]);
+        if self.sets[mate].is_declared() && self.sets[node].is_declared() {
+            text.push(&["help: or have only one task of a step write it\n"]);
+        } else {
+            text.push(&["help: or say which fields a node does write, with `#[node("]);
+            text.push(&[state, " -> field)]` or as `-> writes!(", state]);
+            text.push(&[": field)`; `writes!(", state, ")` lists none\n"]);
+        }
         text.push(&[
             "note: if the writes never meet, put `#[allow(parallel_writes)]` on `",
             name,
@@ -169,33 +169,4 @@ const fn plain_field(schema: &Schema, key: Option<u64>) -> Option<&'static str> 
         fields = rest;
     }
     None
-}
-
-/// A message that is put together at compile time.
-pub struct ConstString {
-    bytes: [u8; Self::CAPACITY],
-    len: usize,
-}
-
-impl ConstString {
-    const CAPACITY: usize = 1024;
-
-    /// Leaves out a part that does not fit, so that the bytes stay valid UTF-8.
-    const fn push(&mut self, mut parts: &[&str]) {
-        while let [part, rest @ ..] = parts {
-            let (_, free) = self.bytes.split_at_mut(self.len);
-            if let Some((room, _)) = free.split_at_mut_checked(part.len()) {
-                room.copy_from_slice(part.as_bytes());
-                self.len += part.len();
-            }
-            parts = rest;
-        }
-    }
-
-    pub const fn as_str(&self) -> &str {
-        match str::from_utf8(self.bytes.split_at(self.len).0) {
-            Ok(text) => text,
-            Err(_) => "two nodes that can run in the same step may write the same field",
-        }
-    }
 }

@@ -1,0 +1,88 @@
+//! Constants with what each node reads and writes, which its type says.
+
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote};
+use syn::{Ident, Type};
+
+use super::codegen::{Codegen, allow, is_converted};
+use crate::graph::{syntax::Body, wiring::Node};
+
+/// The associated constants: one for each node and each error handler, and the two lists.
+pub fn constants(cx: &Codegen) -> TokenStream {
+    let Codegen { graph, private, .. } = cx;
+    let mut constants = TokenStream::new();
+    let mut names = Vec::new();
+    for (index, node) in graph.nodes.iter().enumerate() {
+        let allowed = allow(&node.entry.options.allowed);
+        let mut define = |name: &Ident, value: TokenStream| {
+            constants.extend(quote!(#allowed const #name: #private::Access = #value;));
+        };
+        let name = format_ident!("__ACCESS_{index}");
+        match &node.entry.options.on_error {
+            _ if node.tainted => define(&name, quote!(#private::Access::NONE)),
+            None => define(&name, own(cx, node)),
+            Some(function) => {
+                let unhandled = format_ident!("__UNHANDLED_{index}");
+                let handler = handler(index);
+                let updater = cx.node_updater(node, &cx.function("handler", function), function);
+                define(&unhandled, own(cx, node));
+                define(&handler, quote!(#updater.access));
+                define(
+                    &name,
+                    quote!(Self::#unhandled.handled(
+                        const { &[Self::#unhandled.plain, Self::#handler.plain] },
+                        const { &[Self::#unhandled.flow.writes, Self::#handler.flow.writes] },
+                    )),
+                );
+            }
+        }
+        names.push(name);
+    }
+    quote! {
+        #constants
+        const __WRITES: &'static [#private::WriteSet] = &[#(Self::#names.plain),*];
+        const __FLOWS: &'static [#private::Flow] = &[#(Self::#names.flow),*];
+    }
+}
+
+/// The name of the constant for the error handler of the node with this index.
+pub fn handler(index: usize) -> Ident {
+    format_ident!("__HANDLER_{index}")
+}
+
+/// The expression for what the node itself does, without its handler.
+fn own(cx: &Codegen, node: &Node) -> TokenStream {
+    match &node.entry.body {
+        Body::Function(function) => {
+            let updater = cx.node_updater(node, &cx.with_arguments_of(node, function), function);
+            quote!(#updater.access)
+        }
+        Body::Value(ty) if is_converted(node) => converted(cx, node, ty),
+        Body::Value(ty) => {
+            let value = cx.value(node, ty);
+            quote!(#value.access)
+        }
+    }
+}
+
+/// A subgraph reads what its way in reads, and writes what its way out writes.
+fn converted(cx: &Codegen, node: &Node, ty: &Type) -> TokenStream {
+    let private = &cx.private;
+    let options = &node.entry.options;
+    let reads = match &options.input {
+        Some(input) => {
+            let updater = cx.input_updater(node, ty, input);
+            quote!(#updater.access.flow.reads)
+        }
+        None if node.worker => quote!(#private::Uses::NONE),
+        None => {
+            let entry = cx.crossing("entry", ty);
+            quote!(#entry.reads)
+        }
+    };
+    let way_out = match &options.output {
+        Some(output) => cx.output_updater(ty, output),
+        None => cx.crossing("exit", ty),
+    };
+    quote!((#way_out).access.reading(#reads))
+}

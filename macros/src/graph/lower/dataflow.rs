@@ -1,0 +1,225 @@
+//! The assertion that each needed field is set, and the tables that it reads.
+//!
+//! The macro cannot tell a `#[node]` from a plain function, so every graph has them. The runtime's
+//! `codegen::check::tables` describes their rows.
+
+use std::collections::HashMap;
+
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
+use syn::ExprPath;
+
+use super::{
+    access,
+    codegen::{Codegen, local_at, span_of},
+};
+use crate::{
+    graph::{
+        analysis::{Dataflow, Hop, HopKind},
+        lint::Lint,
+        syntax::{Body, BranchKind, Condition, unraw_name},
+        wiring::{Destination, Exits, Graph},
+    },
+    tokens::optional,
+};
+
+/// The associated constants, and the assertion. After another error there are none, since an unmet
+/// need might only echo it.
+pub fn check(cx: &Codegen) -> Option<(TokenStream, TokenStream)> {
+    let Codegen {
+        graph,
+        private,
+        self_type,
+        ..
+    } = cx;
+    if !graph.is_accepted {
+        return None;
+    }
+    let outputs = graph.header.outputs.as_deref().unwrap_or_default();
+    let checks_outputs = !outputs.is_empty() && !graph.allows(Lint::UnsetFields, &[]);
+    let dataflow = Dataflow::of(&graph.shape(), checks_outputs);
+    let start = graph.nodes.len();
+
+    let mut nodes = Vec::new();
+    let mut attached = Attached::default();
+    for &(node, before) in &dataflow.before {
+        let own = (node != start).then_some(node);
+        if !graph.allows(Lint::UnsetFields, own.as_slice()) {
+            nodes.extend(own.map(|node| quote!((#node, #before))));
+            attached.add_all(cx, node, before);
+        }
+    }
+
+    let gates = dataflow.gates.iter().map(|gate| {
+        let is_meet = gate.is_meet;
+        let operands = &gate.operands;
+        quote!((#is_meet, &[#(#operands),*]))
+    });
+    let hops = dataflow.hops.iter().map(|hop| row(hop, start));
+    let endings = dataflow.endings.iter().map(|hop| row(hop, start));
+    let at_end = optional(dataflow.at_end);
+    let Attached {
+        rows,
+        functions,
+        constants,
+        ..
+    } = &attached;
+    let tables = quote! {
+        #constants
+        const __DATAFLOW: #private::Dataflow = #private::Dataflow {
+            wiring: <Self as #private::Graph>::WIRING,
+            gates: &[#(#gates),*],
+            nodes: &[#(#nodes),*],
+            attached: &[#(#rows),*],
+            functions: &[#(#functions),*],
+            at_end: #at_end,
+            hops: &[#(#hops),*],
+            endings: &[#(#endings),*],
+        };
+    };
+
+    let mut sites: Vec<_> = dataflow
+        .hops
+        .iter()
+        .map(|hop| span_of_hop(graph, hop))
+        .collect();
+    sites.extend(attached.spans);
+    sites.extend(outputs.iter().map(|field| field.span()));
+    let unmet = local_at("unmet", Span::call_site());
+    let arms = sites.iter().enumerate().map(|(site, &span)| {
+        let unmet = local_at("unmet", Span::call_site().located_at(span));
+        let fail = quote_spanned!(span=> #unmet.fail());
+        quote!(#site => #fail,)
+    });
+    // The values are the nodes, `START` and the gates. Paths also need a place for `END`.
+    let size = start + dataflow.gates.len() + 2;
+    let assertion = quote! {
+        if let ::core::option::Option::Some(#unmet) = &<#self_type>::__DATAFLOW.unmet::<#size>() {
+            match #unmet.site {
+                #(#arms)*
+                _ => #unmet.fail(),
+            }
+        }
+    };
+    Some((tables, assertion))
+}
+
+fn row(hop: &Hop, start: usize) -> TokenStream {
+    let Hop { from, value, .. } = hop;
+    let to = hop.to.unwrap_or(start + 1);
+    let kind = hop.kind.number();
+    quote!((#from, #to, #kind, #value))
+}
+
+/// Where an edge names the node that `hop` leads to.
+fn span_of_hop(graph: &Graph, hop: &Hop) -> Span {
+    if let HopKind::Join(join) = hop.kind {
+        return graph.joins[join].target_span;
+    }
+    let exits = exits_of(graph, hop.from);
+    let edge = exits.edges.iter().find(|edge| edge.to == hop.to);
+    let arms = exits
+        .branchings
+        .iter()
+        .flat_map(|branching| &branching.arms);
+    let target = arms.flat_map(|arm| &arm.targets).find(|target| {
+        matches!(target.destination, Destination::Node(to) | Destination::Worker(to, _) if Some(to) == hop.to)
+    });
+    let span = edge.map(|edge| edge.span).or(target.map(|it| it.span));
+    span.unwrap_or(graph.header.name.span())
+}
+
+/// `START` is the node after the last.
+fn exits_of(graph: &Graph, node: usize) -> &Exits {
+    graph
+        .nodes
+        .get(node)
+        .map_or(&graph.start, |node| &node.exits)
+}
+
+/// The routers, error handlers and `#[output]`s, whose needs are checked beside their nodes'.
+#[derive(Default)]
+struct Attached {
+    rows: Vec<TokenStream>,
+    /// For each row, where its function is named.
+    spans: Vec<Span>,
+    functions: Vec<TokenStream>,
+    /// The place in `functions` of each router, by its path. One router may serve many nodes.
+    routers: HashMap<String, usize>,
+    constants: TokenStream,
+}
+
+impl Attached {
+    fn add_all(&mut self, cx: &Codegen, index: usize, before: usize) {
+        let private = &cx.private;
+        let mut found = Vec::new();
+        if let Some(node) = cx.graph.nodes.get(index) {
+            let options = &node.entry.options;
+            if let Some(function) = &options.on_error {
+                let constant = access::handler(index);
+                let role = quote!(#private::Role::Handler);
+                found.push((
+                    function,
+                    self.function(&role, function, &quote!(Self::#constant.flow)),
+                ));
+            }
+            if let (Some(function), Body::Value(ty)) = (&options.output, &node.entry.body) {
+                let subgraph = cx.subgraph(ty);
+                let updater = cx.output_updater(ty, function);
+                let role = quote!(#private::Role::Output(#subgraph.inside));
+                found.push((
+                    function,
+                    self.function(&role, function, &quote!((#updater).access.flow)),
+                ));
+            }
+        }
+        for branching in exits_of(cx.graph, index).routers() {
+            if let BranchKind::Router(function) = &branching.kind {
+                found.push((function, self.router(cx, function)));
+            }
+            for arm in &branching.arms {
+                if let Condition::Test { function, .. } = &arm.condition {
+                    found.push((function, self.router(cx, function)));
+                }
+            }
+        }
+        for (function, place) in found {
+            self.rows.push(quote!((#index, #before, #place)));
+            self.spans.push(span_of(function));
+        }
+    }
+
+    /// Adds to `functions`, and returns the place.
+    fn function(&mut self, role: &TokenStream, function: &ExprPath, flow: &TokenStream) -> usize {
+        let name = function
+            .path
+            .segments
+            .last()
+            .map(|last| unraw_name(&last.ident));
+        self.functions.push(quote!((#role, #name, #flow)));
+        self.functions.len() - 1
+    }
+
+    fn router(&mut self, cx: &Codegen, function: &ExprPath) -> usize {
+        let path = function.to_token_stream().to_string();
+        if let Some(&place) = self.routers.get(&path) {
+            return place;
+        }
+        let private = &cx.private;
+        let constant = format_ident!("__ROUTER_{}", self.routers.len());
+        let resolved = cx.function("router", function);
+        // The route's own code has any warning about the router, and heeds its node's `#[allow]`.
+        self.constants.extend(quote! {
+            #[allow(warnings)]
+            const #constant: #private::Flow =
+                #private::router_flow(#resolved.result(), |__probe| __probe.kind());
+        });
+        let place = self.function(
+            &quote!(#private::Role::Router),
+            function,
+            &quote!(Self::#constant),
+        );
+        self.routers.insert(path, place);
+        place
+    }
+}

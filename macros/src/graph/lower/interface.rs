@@ -1,0 +1,133 @@
+//! What `#[inputs]` and `#[outputs]` add to a graph: the lists of those fields, and `call`.
+
+use proc_macro2::{Span, TokenStream};
+use quote::{format_ident, quote, quote_spanned};
+use syn::{Ident, ext::IdentExt};
+
+use super::codegen::Codegen;
+use crate::{crate_path, graph::syntax::unraw_name, key::key_type};
+
+/// The items that stand beside the graph's implementation of `Graph`.
+pub fn items(cx: &Codegen) -> TokenStream {
+    let Codegen {
+        graph,
+        private,
+        self_type,
+        ..
+    } = cx;
+    let (generics, _, bounds) = cx.generics.split_for_impl();
+    let inputs = graph.header.inputs.as_deref().unwrap_or_default();
+    let outputs = graph.header.outputs.as_deref().unwrap_or_default();
+
+    // An output that is an input too need not be written, so a parent cannot count on a write.
+    let is_input = |field: &Ident| inputs.iter().any(|it| it.unraw() == field.unraw());
+    let only_outputs: Vec<_> = outputs.iter().filter(|it| !is_input(it)).collect();
+    let fields: Vec<_> = inputs.iter().chain(only_outputs.iter().copied()).collect();
+    let names = fields.iter().map(|field| name_type(field));
+    let named = fields.iter().map(|field| {
+        let name = name_type(field);
+        let key = key_type(&unraw_name(field), private);
+        quote!(impl #private::FieldName for __field::#name { type Field = #key; })
+    });
+    let input_ports = inputs.iter().map(|field| port(cx, field));
+    let output_ports = outputs.iter().map(|field| port(cx, field));
+    let written_ports = only_outputs.iter().map(|field| port(cx, field));
+    let call = graph.header.lists_fields().then(|| call(cx));
+    quote! {
+        #[allow(non_camel_case_types)]
+        mod __field { #(pub enum #names {})* }
+        #(#named)*
+
+        #[allow(dead_code)]
+        impl #generics #self_type #bounds {
+            const __INPUTS: &'static [#private::Port] = &[#(#input_ports),*];
+            const __OUTPUTS: &'static [#private::Port] = &[#(#output_ports),*];
+            const __WRITTEN: &'static [#private::Port] = &[#(#written_ports),*];
+            #call
+        }
+    }
+}
+
+/// The members of `Graph` that have the lists.
+pub fn members(cx: &Codegen) -> TokenStream {
+    let private = &cx.private;
+    let inputs = list_type(cx, cx.graph.header.inputs.as_deref());
+    let outputs = list_type(cx, cx.graph.header.outputs.as_deref());
+    quote! {
+        type InputList = #inputs;
+        type OutputList = #outputs;
+        const FLOW: #private::Flow = #private::Flow {
+            reads: #private::Uses::Listed(Self::__INPUTS),
+            writes: #private::Uses::Listed(Self::__WRITTEN),
+        };
+    }
+}
+
+/// The type that is named after the field, so that errors can name it.
+fn name_type(field: &Ident) -> Ident {
+    let mut name = field.clone();
+    name.set_span(Span::call_site());
+    name
+}
+
+fn port(cx: &Codegen, field: &Ident) -> TokenStream {
+    let state = &cx.state;
+    let private = cx.private_at(field.span());
+    let name = name_type(field);
+    let variable = format_ident!("__state", span = field.span());
+    quote_spanned! {field.span()=>
+        #private::port(
+            |#variable: &#state| &#variable.#field,
+            ::core::marker::PhantomData::<__field::#name>,
+        )
+    }
+}
+
+fn list_type(cx: &Codegen, fields: Option<&[Ident]>) -> TokenStream {
+    let private = &cx.private;
+    let Some(fields) = fields else {
+        return quote!(#private::Unlisted);
+    };
+    let names = fields.iter().map(name_type);
+    let list = quote!(#private::Listed<(#(__field::#names,)*)>);
+    if !cx.generics.params.is_empty() {
+        return list;
+    }
+    // If a name is misspelt, the list is an error, and so `call` and a parent add no more.
+    let ports = fields.iter().map(|field| port(cx, field));
+    quote!(<[(); { #(#ports;)* 0 }] as #private::IfCompiles<#list>>::Type)
+}
+
+fn call(cx: &Codegen) -> TokenStream {
+    let runtime = crate_path::runtime();
+    let header = &cx.graph.header;
+    let visibility = &header.visibility;
+    let takes = in_words(header.inputs.as_deref().unwrap_or_default());
+    let gives = header
+        .outputs
+        .as_deref()
+        .map_or("the final state".to_owned(), in_words);
+    let doc =
+        format!(" A run that takes {takes} and gives {gives}. Set its options, then await it.");
+    quote! {
+        #[doc = #doc]
+        #visibility fn call<__Outputs, __InputKind, __OutputKind>(
+            &self,
+            inputs: impl #runtime::CallInputs<Self, __InputKind>,
+        ) -> #runtime::WithOutputs<Self, __Outputs>
+        where
+            Self: #runtime::HasOutputs<__Outputs, __OutputKind>,
+        {
+            #runtime::__private::call(self, inputs)
+        }
+    }
+}
+
+/// The fields as they are passed: one as it is, and none or several as a tuple.
+pub fn in_words(fields: &[Ident]) -> String {
+    let names: Vec<_> = fields.iter().map(unraw_name).collect();
+    match &names[..] {
+        [only] => format!("`{only}`"),
+        _ => format!("`({})`", names.join(", ")),
+    }
+}

@@ -1,0 +1,125 @@
+//! `State [-> [Other:] field[?], ..] [=> Route]`
+
+use proc_macro2::{Span, TokenStream};
+use syn::{
+    Error, Ident, Result, Token, Type,
+    ext::IdentExt,
+    parse::{ParseStream, Parser},
+};
+
+use crate::types::last_segment;
+
+pub struct Declaration {
+    /// The state that the function reads.
+    pub state: Type,
+    /// The state that it writes, if that is another.
+    pub other: Option<Type>,
+    pub writes: Vec<Write>,
+    pub route: Option<Type>,
+}
+
+pub struct Write {
+    pub field: Ident,
+    /// Whether it is listed with `?`.
+    pub is_optional: bool,
+}
+
+const EXAMPLE: &str = "help: write `#[node(State -> first, second)]`";
+
+pub fn parse(tokens: TokenStream) -> Result<Declaration> {
+    if tokens.is_empty() {
+        let message = format!("name the state, and the fields that the node sets\n{EXAMPLE}");
+        return Err(Error::new(Span::call_site(), message));
+    }
+    declaration.parse2(tokens)
+}
+
+fn declaration(input: ParseStream) -> Result<Declaration> {
+    let start = input.span();
+    let state = input
+        .parse()
+        .map_err(|_| expected(start, "the state's type"))?;
+    let mut declaration = Declaration {
+        state,
+        other: None,
+        writes: Vec::new(),
+        route: None,
+    };
+    if input.parse::<Option<Token![->]>>()?.is_some() {
+        declaration.other = other_state(input)?;
+        declaration.writes = writes(input)?;
+    }
+    if let Some(arrow) = input.parse::<Option<Token![=>]>>()? {
+        let route = input.parse().map_err(|_| {
+            let message = "expected the route's type\nhelp: write `#[node(State => Route)]`";
+            Error::new_spanned(arrow, message)
+        })?;
+        if let Some(word) = last_segment(&route).filter(|last| is_field_name(&last.ident)) {
+            let message = "`=>` is followed by the route's type, and this is spelt like a \
+                           field\nhelp: the fields that a node sets follow `->`";
+            return Err(Error::new(word.ident.span(), message));
+        }
+        declaration.route = Some(route);
+    }
+    if !input.is_empty() {
+        let what = if declaration.route.is_some() {
+            "nothing after the route's type"
+        } else {
+            "`->` and the fields that the node sets"
+        };
+        return Err(expected(input.span(), what));
+    }
+    Ok(declaration)
+}
+
+/// Whether `word` is in lower case, and is not one of the types that are.
+fn is_field_name(word: &Ident) -> bool {
+    const PRIMITIVES: &str =
+        "bool char u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize f32 f64";
+    let word = word.unraw().to_string();
+    word.starts_with(char::is_lowercase) && !PRIMITIVES.split(' ').any(|name| name == word)
+}
+
+/// The `Other:` before the fields.
+fn other_state(input: ParseStream) -> Result<Option<Type>> {
+    let ahead = input.fork();
+    let is_named = ahead.parse::<Type>().is_ok() && ahead.peek(Token![:]);
+    if !is_named {
+        return Ok(None);
+    }
+    let other: Type = input.parse()?;
+    let colon: Token![:] = input.parse()?;
+    if last_segment(&other).is_some_and(|last| is_field_name(&last.ident)) {
+        let message = "a field is listed without its type\nhelp: the function's return type gives \
+                       the values, as in `#[node(State -> count)] fn name() -> u32`";
+        return Err(Error::new(colon.span, message));
+    }
+    Ok(Some(other))
+}
+
+fn writes(input: ParseStream) -> Result<Vec<Write>> {
+    let mut writes: Vec<Write> = Vec::new();
+    loop {
+        let start = input.span();
+        let field: Ident = input
+            .parse()
+            .map_err(|_| expected(start, "the name of a field"))?;
+        if writes.iter().any(|it| it.field.unraw() == field.unraw()) {
+            let message = format!("`{field}` is listed twice\nhelp: remove one");
+            return Err(Error::new(field.span(), message));
+        }
+        let is_optional = input.parse::<Option<Token![?]>>()?.is_some();
+        writes.push(Write { field, is_optional });
+        let has_comma = input.parse::<Option<Token![,]>>()?.is_some();
+        if input.is_empty() || input.peek(Token![=>]) {
+            return Ok(writes);
+        }
+        if !has_comma {
+            return Err(expected(input.span(), "`,` between fields"));
+        }
+    }
+}
+
+fn expected(span: Span, what: &str) -> Error {
+    Error::new(span, format!("expected {what}\n{EXAMPLE}"))
+}

@@ -1,0 +1,241 @@
+//! Runs that take a graph's `#[inputs]` and give its `#[outputs]`.
+
+use std::{
+    fmt,
+    pin::Pin,
+    task::{Context, Poll, ready},
+};
+
+use serde_json::Value;
+
+use super::{
+    Configured, EventStream, HasContext, NoContext, Outcome, Run, Supplies, Thread, ThreadRun,
+    input::AnUpdate,
+};
+use crate::{
+    codegen::bind::listed::{InputList, OutputList},
+    engine::{
+        call::{Control, Durability},
+        event::StreamMode,
+        graph::{Graph, slot::IntoBreakpoints},
+        thread::busy::WhenBusy,
+    },
+    error::Error,
+    state::{GraphState, SomeWrites},
+    storage::store::StoreHandle,
+};
+
+/// The values of the `#[inputs]` of `G`: one as it is, several as a tuple, and none as `()`. Each is
+/// what a [`#[node]`](macro@crate::node) would return for its field. `Kind` is inferred. Only this
+/// crate implements the trait.
+pub trait CallInputs<G: Graph, Kind> {
+    #[doc(hidden)]
+    fn into_writes(self) -> <G::State as GraphState>::Update;
+}
+
+impl<G: Graph<InputList: InputList<G::State, V, Kind>>, V, Kind> CallInputs<G, Kind> for V {
+    fn into_writes(self) -> <G::State as GraphState>::Update {
+        G::InputList::update(self)
+    }
+}
+
+/// A graph whose `#[outputs]` are a `T`: one as it is and several as a tuple, each without its
+/// `Option`. Without that attribute, `T` is the state. `Kind` is inferred. Only this crate
+/// implements the trait.
+pub trait HasOutputs<T, Kind>: Graph {
+    #[doc(hidden)]
+    const TAKE_OUTPUTS: fn(&Self::State) -> Result<T, Error>;
+}
+
+impl<G: Graph<OutputList: OutputList<G::State, T, Kind>>, T, Kind> HasOutputs<T, Kind> for G {
+    const TAKE_OUTPUTS: fn(&G::State) -> Result<T, Error> = G::OutputList::take;
+}
+
+/// A run of the graph `G` that gives its `#[outputs]`, which are a `T`. `R` is a [`Run`] or a
+/// [`ThreadRun`], whose options this has too. It comes from `call` or `outputs`.
+///
+/// ```
+/// use stategraph::{node, prelude::*};
+///
+/// #[derive(GraphState, Clone, Default)]
+/// struct Letter {
+///     name: String,
+///     greeting: Option<String>,
+/// }
+///
+/// #[node(Letter -> greeting)]
+/// fn greet(name: &str) -> String {
+///     format!("Dear {name}")
+/// }
+///
+/// graph! {
+///     #[inputs(name)]
+///     #[outputs(greeting)]
+///     Post<Letter> {
+///         nodes { greet }
+///         START -> greet -> END;
+///     }
+/// }
+///
+/// # #[tokio::main] async fn main() -> Result<(), stategraph::Error> {
+/// assert_eq!(Post::new().call("Ada").recursion_limit(5).await?, "Dear Ada");
+///
+/// let thread = Post::new().with_checkpointer(Memory::new()).thread("a");
+/// assert!(thread.call("Ada").interrupt_before(PostNode::Greet).await?.paused().is_some());
+/// assert_eq!(*thread.resume().outputs().await?.done()?, "Dear Ada");
+/// # Ok(()) }
+/// ```
+#[must_use = "a run does nothing until it is awaited or streamed"]
+pub struct WithOutputs<G: Graph, T, R = Run<G>> {
+    run: R,
+    take: fn(&G::State) -> Result<T, Error>,
+}
+
+impl<G: Graph, X> Run<G, X> {
+    /// Has the run give the graph's `#[outputs]` in place of its state.
+    pub fn outputs<T, Kind>(self) -> WithOutputs<G, T, Self>
+    where
+        G: HasOutputs<T, Kind>,
+    {
+        WithOutputs {
+            run: self,
+            take: G::TAKE_OUTPUTS,
+        }
+    }
+}
+
+impl<G: Graph, X> ThreadRun<G, X> {
+    /// Has the run give the graph's `#[outputs]` in place of its state, if it finishes. Use it to
+    /// `resume` or `answer` what [`Thread::call`] began.
+    pub fn outputs<T, Kind>(self) -> WithOutputs<G, T, Self>
+    where
+        G: HasOutputs<T, Kind>,
+    {
+        WithOutputs {
+            run: self,
+            take: G::TAKE_OUTPUTS,
+        }
+    }
+}
+
+/// The body of the `call` that `graph!` gives a graph.
+pub fn call<G: HasOutputs<T, OutputKind>, T, InputKind, OutputKind>(
+    graph: &G,
+    inputs: impl CallInputs<G, InputKind>,
+) -> WithOutputs<G, T> {
+    Run::new(graph, inputs.into_writes(), NoContext).outputs()
+}
+
+impl<G: Graph, X: Clone> Configured<G, X> {
+    /// [`invoke`](Self::invoke) with the graph's `#[inputs]`, for its `#[outputs]`.
+    pub fn call<T, InputKind, OutputKind>(
+        &self,
+        inputs: impl CallInputs<G, InputKind>,
+    ) -> WithOutputs<G, T, Run<G, X>>
+    where
+        G: HasOutputs<T, OutputKind>,
+    {
+        self.invoke::<SomeWrites>(inputs.into_writes()).outputs()
+    }
+}
+
+impl<G: Graph, X: Clone> Thread<G, X> {
+    /// [`invoke`](Self::invoke) with the graph's `#[inputs]`, for its `#[outputs]`. [`WithOutputs`]
+    /// has an example.
+    pub fn call<T, InputKind, OutputKind>(
+        &self,
+        inputs: impl CallInputs<G, InputKind>,
+    ) -> WithOutputs<G, T, ThreadRun<G, X>>
+    where
+        G: HasOutputs<T, OutputKind>,
+    {
+        self.invoke::<AnUpdate>(inputs.into_writes()).outputs()
+    }
+}
+
+/// Declares options of `$run` that are passed on to it.
+macro_rules! options {
+    ($run:ident: $(fn $name:ident$(<$kind:ident>)?($($argument:ident: $ty:ty),*);)*) => {$(
+        #[doc = concat!("See [`", stringify!($run), "::", stringify!($name), "`].")]
+        pub fn $name$(<$kind>)?(self, $($argument: $ty),*) -> Self {
+            Self {
+                run: self.run.$name($($argument),*),
+                take: self.take,
+            }
+        }
+    )*};
+}
+
+/// What a [`Run`] and a [`ThreadRun`] have in common.
+macro_rules! shared_methods {
+    ($run:ident) => {
+        options! { $run:
+            fn recursion_limit(steps: usize);
+            fn max_concurrency(tasks: usize);
+            fn control(control: &Control);
+            fn store(store: impl Into<StoreHandle>);
+            fn metadata(key: impl Into<String>, value: impl Into<Value>);
+        }
+
+        /// Supplies the context for this call.
+        pub fn context(
+            self,
+            context: G::Context,
+        ) -> WithOutputs<G, T, $run<G, HasContext<G::Context>>> {
+            WithOutputs {
+                run: self.run.context(context),
+                take: self.take,
+            }
+        }
+
+        /// Runs as the stream is read. Its last event has the whole state, as any stream's has.
+        pub fn stream(self, modes: StreamMode) -> EventStream<G>
+        where
+            X: Supplies<G::Context>,
+        {
+            self.run.stream(modes)
+        }
+    };
+}
+
+impl<G: Graph, T, X> WithOutputs<G, T, Run<G, X>> {
+    shared_methods!(Run);
+}
+
+impl<G: Graph, T, X> WithOutputs<G, T, ThreadRun<G, X>> {
+    shared_methods!(ThreadRun);
+
+    options! { ThreadRun:
+        fn durability(durability: Durability);
+        fn interrupt_before<Kind>(nodes: impl IntoBreakpoints<G, Kind>);
+        fn interrupt_after<Kind>(nodes: impl IntoBreakpoints<G, Kind>);
+        fn without_breakpoints();
+        fn when_busy(when_busy: WhenBusy);
+        fn refuse_if_paused();
+    }
+}
+
+impl<G: Graph, T, X: Supplies<G::Context>> Future for WithOutputs<G, T, Run<G, X>> {
+    type Output = Result<T, Error>;
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let values = ready!(Pin::new(&mut self.run).poll(cx))?;
+        Poll::Ready((self.take)(&values))
+    }
+}
+
+impl<G: Graph, T, X: Supplies<G::Context>> Future for WithOutputs<G, T, ThreadRun<G, X>> {
+    type Output = Result<Outcome<G, T>, Error>;
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let outcome = ready!(Pin::new(&mut self.run).poll(cx))?;
+        let selected = outcome.try_select(self.take);
+        Poll::Ready(selected.map_err(|error| error.on_thread(self.run.thread_id())))
+    }
+}
+
+impl<G: Graph, T, R: fmt::Debug> fmt::Debug for WithOutputs<G, T, R> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("WithOutputs").field(&self.run).finish()
+    }
+}

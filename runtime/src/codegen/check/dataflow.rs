@@ -1,0 +1,142 @@
+//! The check, at compile time, that each needed field is set before it is read.
+
+use super::{
+    explain::{explain, explain_output_function, explain_writing_router},
+    tables::{Dataflow, Reader, Role, Unmet},
+};
+use crate::state::flow::{FieldBits, PAGE, Uses, bit};
+
+impl Dataflow {
+    /// The first unmet need. `VALUES` is greater than the number of values.
+    pub const fn unmet<const VALUES: usize>(&self) -> Option<Unmet> {
+        if let Some(unmet) = self.misused_function() {
+            return Some(unmet);
+        }
+        let mut page = 0;
+        while page * PAGE < self.wiring.schema.fields.len() {
+            if self.has_needs(page) {
+                let values = self.solve::<VALUES>(page);
+                if let Some((reader, lacking)) = self.first_unmet(page, &values) {
+                    let field = page * PAGE + lacking.trailing_zeros() as usize;
+                    return Some(explain(self, reader, field, &values));
+                }
+            }
+            page += 1;
+        }
+        None
+    }
+
+    /// Finds a router that writes, or an `#[output]` that needs what its subgraph does not promise.
+    const fn misused_function(&self) -> Option<Unmet> {
+        let mut row = 0;
+        while row < self.attached.len() {
+            let (node, _, function) = self.attached[row];
+            let (role, name, flow) = &self.functions[function];
+            let text = match role {
+                Role::Router if !matches!(flow.writes, Uses::All([])) => {
+                    Some(explain_writing_router(name))
+                }
+                Role::Output(inside) => {
+                    explain_output_function(name, &flow.reads, self.name(node), inside)
+                }
+                _ => None,
+            };
+            if let Some(text) = text {
+                let site = self.hops.len() + row;
+                return Some(Unmet { site, text });
+            }
+            row += 1;
+        }
+        None
+    }
+
+    /// Most graphs need nothing, and are done once this has said so.
+    const fn has_needs(&self, page: usize) -> bool {
+        let mut needs = Uses::Listed(self.wiring.outputs).certain(page);
+        let mut flows = self.wiring.flows;
+        while let [flow, rest @ ..] = flows {
+            needs |= flow.reads.certain(page);
+            flows = rest;
+        }
+        let mut functions = self.functions;
+        while let [(_, _, flow), rest @ ..] = functions {
+            needs |= flow.reads.certain(page);
+            functions = rest;
+        }
+        needs != 0
+    }
+
+    /// The greatest solution: each gate begins with every field, and loses those that it must.
+    const fn solve<const VALUES: usize>(&self, page: usize) -> [FieldBits; VALUES] {
+        let mut values = [FieldBits::MAX; VALUES];
+        let mut node = 0;
+        while node < self.start() {
+            values[node] = self.wiring.flows[node].writes.certain(page);
+            node += 1;
+        }
+        values[self.start()] = Uses::Listed(self.wiring.inputs).certain(page);
+        let mut has_changed = true;
+        while has_changed {
+            has_changed = false;
+            let mut value = self.start();
+            let mut gates = self.gates;
+            while let [(is_meet, operands), rest @ ..] = gates {
+                gates = rest;
+                value += 1;
+                let mut fields = if *is_meet { FieldBits::MAX } else { 0 };
+                let mut operands = *operands;
+                while let [operand, rest @ ..] = operands {
+                    operands = rest;
+                    if *is_meet {
+                        fields &= values[*operand];
+                    } else {
+                        fields |= values[*operand];
+                    }
+                }
+                has_changed |= fields != values[value];
+                values[value] = fields;
+            }
+        }
+        values
+    }
+
+    /// The first reader that lacks fields of `page`, with those fields.
+    const fn first_unmet(&self, page: usize, values: &[FieldBits]) -> Option<(Reader, FieldBits)> {
+        let mut nodes = self.nodes;
+        while let [(node, before), rest @ ..] = nodes {
+            nodes = rest;
+            let lacking = self.wiring.flows[*node].reads.certain(page) & !values[*before];
+            if lacking != 0 {
+                return Some((Reader::Node(*node), lacking));
+            }
+        }
+        let mut row = 0;
+        while row < self.attached.len() {
+            let (node, before, function) = self.attached[row];
+            let (role, _, flow) = &self.functions[function];
+            let set = match role {
+                Role::Router => values[before] | values[node],
+                Role::Handler => values[before],
+                Role::Output(_) => FieldBits::MAX,
+            };
+            let lacking = flow.reads.certain(page) & !set;
+            if lacking != 0 {
+                return Some((Reader::Attached(row), lacking));
+            }
+            row += 1;
+        }
+        let Some(at_end) = self.at_end else {
+            return None;
+        };
+        let mut place = 0;
+        while place < self.wiring.outputs.len() {
+            let port = &self.wiring.outputs[place];
+            let lacking = bit(port.index, page) & !values[at_end];
+            if port.is_some.is_some() && lacking != 0 {
+                return Some((Reader::Output(place), lacking));
+            }
+            place += 1;
+        }
+        None
+    }
+}

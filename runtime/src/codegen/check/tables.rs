@@ -1,0 +1,94 @@
+//! What `graph!` works out from the wiring for the check that each needed field is set.
+//!
+//! A *value* is a set of fields. Value `n` is what node `n` always sets, the one after those is the
+//! graph's inputs, and the gates follow. Where a node is meant, the number after the last node
+//! stands for `START`, and the one after that for `END`. Rows are tuples, because every graph has
+//! these tables and rustc reads those fastest.
+
+use super::text::ConstString;
+use crate::{engine::graph::wiring::Wiring, state::flow::Flow};
+
+pub struct Dataflow {
+    pub wiring: &'static Wiring,
+    /// Whether the gate has the fields that all of its operands have, and not those that any has;
+    /// and those operands.
+    pub gates: &'static [(bool, &'static [usize])],
+    /// Each node to check, with the value that is set when its step begins.
+    pub nodes: &'static [(usize, usize)],
+    /// Each router or error handler to check: its node, the value before that, and its place in
+    /// `functions`.
+    pub attached: &'static [(usize, usize, usize)],
+    pub functions: &'static [(Role, &'static str, Flow)],
+    /// The value that is set when the run ends, if the outputs are to be checked.
+    pub at_end: Option<usize>,
+    /// The ways into each node.
+    pub hops: &'static [Hop],
+    /// The ways towards `END`.
+    pub endings: &'static [Hop],
+}
+
+/// From a node to a node, by a kind of way, and the value that is set on it.
+pub type Hop = (usize, usize, u8, usize);
+
+// The kinds of hop that are not always taken. `graph!` has the same numbers.
+pub(super) const CHOSEN: u8 = 1;
+/// The branch ends, because the worker that it leads to is sent no items.
+pub(super) const NO_ITEMS: u8 = 2;
+/// The branch ends, because the join that it leads to never fills.
+pub(super) const UNFILLED: u8 = 3;
+
+/// What a function does for its node.
+#[derive(Clone, Copy)]
+pub enum Role {
+    /// It also has what its node sets.
+    Router,
+    Handler,
+    /// An `#[output]`, which reads the subgraph's last state.
+    Output(&'static Wiring),
+}
+
+/// What needs a field.
+#[derive(Clone, Copy)]
+pub(super) enum Reader {
+    Node(usize),
+    /// A row of [`Dataflow::attached`].
+    Attached(usize),
+    /// A place in the graph's outputs.
+    Output(usize),
+}
+
+/// A need that the wiring does not meet.
+pub struct Unmet {
+    /// The token to underline. The hops, the attached functions and the outputs have one each, in
+    /// this order.
+    pub site: usize,
+    pub text: ConstString,
+}
+
+impl Unmet {
+    /// Fails the constant, with the error on the call of this.
+    #[track_caller]
+    pub const fn fail(&self) {
+        panic!("{}", self.text.as_str())
+    }
+}
+
+impl Dataflow {
+    pub(super) const fn start(&self) -> usize {
+        self.wiring.flows.len()
+    }
+
+    pub(super) const fn end(&self) -> usize {
+        self.start() + 1
+    }
+
+    pub(super) const fn name(&self, node: usize) -> &'static str {
+        if node < self.start() {
+            self.wiring.topology.nodes[node].name
+        } else if node == self.start() {
+            "START"
+        } else {
+            "END"
+        }
+    }
+}
