@@ -103,6 +103,8 @@ pub enum ErrorKind {
     InvalidAnswer,
     /// An update named no node, and none can safely be assumed.
     AmbiguousUpdate,
+    /// `start_at` or `go_to` named a worker, or `start_at` was set on a call that has no input.
+    InvalidStart,
     /// A value cannot be stored.
     Encode,
     /// Stored data is damaged or does not fit its type.

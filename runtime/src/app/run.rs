@@ -45,6 +45,24 @@ pub struct Run<G: Graph, X = NoContext> {
 /// The options that calls with and without a thread share.
 macro_rules! run_options {
     () => {
+        /// Applies the input and starts at `node`, in place of all that follows `START`. Call it
+        /// again to start at several nodes, which then share the first step.
+        ///
+        #[doc = super::example::post!()]
+        /// let input = Letter::update().lines("by hand");
+        /// let letter = Post::new().invoke(input).start_at(PostNode::Send).await?;
+        /// assert_eq!(letter.lines, ["by hand", "sent"]);
+        /// # Ok(()) }
+        /// ```
+        ///
+        /// The call fails with [`ErrorKind::InvalidStart`](crate::ErrorKind::InvalidStart), and
+        /// stores nothing, if `node` is a worker or the call is no `invoke`. To move a thread that
+        /// is under way, use [`ThreadUpdate::go_to`](crate::ThreadUpdate::go_to).
+        pub fn start_at(mut self, node: G::Node) -> Self {
+            self.settings.start_at.push(crate::NodeName::index(node));
+            self
+        }
+
         /// Fails the call once it has run this many steps, so a run of `n` steps needs more than
         /// `n`. Each subgraph counts its own. The default is
         /// [`DEFAULT_RECURSION_LIMIT`](crate::limits::DEFAULT_RECURSION_LIMIT).

@@ -15,7 +15,7 @@ use crate::{
     engine::{
         call::CallSettings,
         graph::{Graph, NodeName},
-        thread::{Action, busy::WhenBusy, request::CallRequest},
+        thread::{Action, Onward, busy::WhenBusy, request::CallRequest},
     },
     error::Error,
     state::GraphState,
@@ -31,7 +31,7 @@ use crate::{
 pub struct ThreadUpdate<G: Graph, X = NoContext> {
     target: ThreadRef<G::State, G::Context>,
     update: <G::State as GraphState>::Update,
-    as_node: Option<usize>,
+    onward: Onward,
     at: Option<u64>,
     settings: CallSettings,
     when_busy: WhenBusy,
@@ -51,7 +51,7 @@ impl<G: Graph, X> ThreadUpdate<G, X> {
             when_busy: target.core.when_busy,
             target,
             update,
-            as_node: None,
+            onward: Onward::default(),
             at: None,
             context,
             call: LazyCall::NotStarted,
@@ -59,10 +59,38 @@ impl<G: Graph, X> ThreadUpdate<G, X> {
     }
 
     /// Acts as `node`. The default is the node that ran last. That default is refused if several
-    /// nodes ran last, if part of the next step has finished, or if the node returns its own route
-    /// and the run would end early because an update has none.
+    /// nodes ran last or none did, if part of the next step has finished, or if the node returns
+    /// its own route and the run would end early because an update has none.
     pub fn as_node(mut self, node: G::Node) -> Self {
-        self.as_node = Some(node.index());
+        self.onward.as_node = Some(node.index());
+        self
+    }
+
+    /// Acts as no node, and makes `node` due in place of the unfinished tasks. Call it again for
+    /// several nodes. A `resume` then runs them, and first pauses at any breakpoint before them.
+    ///
+    /// Other branches go on: the edges of finished tasks fire, and joins and deferred nodes keep
+    /// waiting. A join into `node` itself starts over.
+    ///
+    #[doc = super::example::post!()]
+    /// let thread = Post::new().with_checkpointer(Memory::new()).thread("a");
+    /// thread.update(Letter::update().lines("by hand")).go_to(PostNode::Send).await?;
+    /// assert_eq!(thread.resume().await?.done()?.lines, ["by hand", "sent"]);
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// The update fails with [`ErrorKind::InvalidStart`](crate::ErrorKind::InvalidStart) if `node`
+    /// is a worker, and with [`ErrorKind::AmbiguousUpdate`](crate::ErrorKind::AmbiguousUpdate) if
+    /// it also has [`as_node`](Self::as_node) or [`go_to_end`](Self::go_to_end).
+    pub fn go_to(mut self, node: G::Node) -> Self {
+        self.onward.go_to.push(node.index());
+        self
+    }
+
+    /// Acts as no node, and ends the run in all its branches. The writes of finished tasks are
+    /// kept. The other tasks, half-full joins and waiting deferred nodes are dropped.
+    pub fn go_to_end(mut self) -> Self {
+        self.onward.goes_to_end = true;
         self
     }
 
@@ -78,7 +106,7 @@ impl<G: Graph, X> ThreadUpdate<G, X> {
         ThreadUpdate {
             target: self.target,
             update: self.update,
-            as_node: self.as_node,
+            onward: self.onward,
             at: self.at,
             settings: self.settings,
             when_busy: self.when_busy,
@@ -112,7 +140,7 @@ impl<G: Graph, X: Supplies<G::Context>> Future for ThreadUpdate<G, X> {
             let request = self.target.request(self.context.supply(), settings, None);
             let action = Action::Update {
                 update: mem::take(&mut self.update),
-                as_node: self.as_node,
+                onward: mem::take(&mut self.onward),
                 at: self.at,
             };
             self.call = LazyCall::Running(start(&self.target, action, request, self.when_busy));

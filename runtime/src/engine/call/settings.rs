@@ -34,6 +34,8 @@ pub(crate) struct CallSettings {
     /// Each breakpoint is the path of node names from the root graph down to its node.
     pub(crate) interrupt_before: Vec<Vec<&'static str>>,
     pub(crate) interrupt_after: Vec<Vec<&'static str>>,
+    /// The nodes of the root graph at which new input starts. Without any it starts at `START`.
+    pub(crate) start_at: Vec<usize>,
     pub(crate) control: Option<Control>,
     /// The control of all the app's calls, which counts beside the call's own.
     pub(crate) app_control: Option<Control>,
@@ -53,6 +55,7 @@ impl Default for CallSettings {
             durability: Durability::default(),
             interrupt_before: Vec::new(),
             interrupt_after: Vec::new(),
+            start_at: Vec::new(),
             control: None,
             app_control: None,
             has_exact_answers: false,

@@ -72,6 +72,14 @@ impl Frontier {
         self.check_limits(targets)
     }
 
+    /// Adds `nodes` although no edge led to them. A join into one of them starts over, since it
+    /// would otherwise run its target again for the sources that have already arrived.
+    pub(super) fn jump_to(&mut self, topology: &Topology, nodes: &[usize]) {
+        self.arrivals
+            .retain(|&(join, _)| !nodes.contains(&topology.joins[join].target));
+        self.tasks.extend(nodes.iter().copied().map(Task::of));
+    }
+
     /// Takes the exit value from `targets`, and refuses a second one or too many tasks.
     fn check_limits(&mut self, targets: &mut Targets) -> Result<(), Error> {
         while let Some(exit) = targets.exits.pop() {

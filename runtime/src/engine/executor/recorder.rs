@@ -124,7 +124,7 @@ impl<S: GraphState> Recorder<S> {
         Ok(())
     }
 
-    /// Names the node that ran last. There is none if several did.
+    /// Names the node that ran last. There is none if several did, or after a jump.
     pub(super) fn set_last_node(&mut self, node: Option<usize>) {
         self.draft.ran = node.map(|node| self.topology.name_of(node).into());
     }

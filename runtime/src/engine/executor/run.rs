@@ -71,6 +71,19 @@ impl<S: GraphState, C: Send + Sync + 'static> GraphRun<S, C> {
         Ok(())
     }
 
+    /// Applies new input and makes only `nodes` due, so without any the run has ended. Of a begun
+    /// step, only the writes of the `finished` tasks go on.
+    pub(crate) fn enter_at(
+        &mut self,
+        nodes: &[usize],
+        input: S::Update,
+        finished: Vec<TaskOutput<S>>,
+    ) -> Result<(), Error> {
+        self.keep_finished(finished)?;
+        *self.position.frontier_mut() = Frontier::default();
+        self.jump(nodes, input)
+    }
+
     /// Makes the tasks of `next` due, and passes the breakpoints before them.
     pub(crate) fn restore(&mut self, next: &StoredFrontier) -> Result<(), Error> {
         *self.position.frontier_mut() = Frontier::restore(next, self.position.topology())?;
@@ -100,21 +113,27 @@ impl<S: GraphState, C: Send + Sync + 'static> GraphRun<S, C> {
 
     /// Records that input has arrived. Of a begun step, only the writes of the `finished` tasks go
     /// on.
-    pub(crate) fn announce_input(&mut self, mut finished: Vec<TaskOutput<S>>) -> Result<(), Error> {
-        if !finished.is_empty() {
-            self.recorder.add_batch(&mut finished)?;
-            let topology = self.position.topology();
-            let updates = finished
-                .into_iter()
-                .map(|task| (topology.name_of(task.node).into(), task.update));
-            batch::apply(
-                self.position.state_mut(),
-                updates.collect(),
-                &mut UndoLog::new(false),
-                None,
-            )?;
-        }
+    pub(crate) fn announce_input(&mut self, finished: Vec<TaskOutput<S>>) -> Result<(), Error> {
+        self.keep_finished(finished)?;
         self.checkpoint(Source::Input, true)
+    }
+
+    /// Applies the writes of the `finished` tasks, and follows no edge.
+    fn keep_finished(&mut self, mut finished: Vec<TaskOutput<S>>) -> Result<(), Error> {
+        if finished.is_empty() {
+            return Ok(());
+        }
+        self.recorder.add_batch(&mut finished)?;
+        let topology = self.position.topology();
+        let updates = finished
+            .into_iter()
+            .map(|task| (topology.name_of(task.node).into(), task.update));
+        batch::apply(
+            self.position.state_mut(),
+            updates.collect(),
+            &mut UndoLog::new(false),
+            None,
+        )
     }
 
     /// Acts as a step in which `node` wrote `update`, after the `finished` tasks. No task may be
@@ -136,6 +155,35 @@ impl<S: GraphState, C: Send + Sync + 'static> GraphRun<S, C> {
             self.apply_several(&mut finished, amends.then_some(node), undo)?;
         }
         self.apply_one(node, &mut update, None, undo)?;
+        self.settle(Source::Update)
+    }
+
+    /// Acts as a step that wrote `update` and led to `nodes`, after the `finished` tasks. No task
+    /// may be due.
+    pub(crate) fn update_to(
+        &mut self,
+        nodes: &[usize],
+        update: S::Update,
+        mut finished: Vec<TaskOutput<S>>,
+    ) -> Result<(), Error> {
+        // The run may reach `END(value)` again.
+        self.position.frontier_mut().exit = None;
+        if !finished.is_empty() {
+            self.apply_several(&mut finished, None, &mut UndoLog::new(false))?;
+        }
+        self.jump(nodes, update)
+    }
+
+    /// Applies `update`, runs no router, and adds `nodes` to what is due.
+    fn jump(&mut self, nodes: &[usize], mut update: S::Update) -> Result<(), Error> {
+        ops::prepare::<S>(&mut update);
+        self.recorder.add_write(START, &update, None)?;
+        // If `START` counted as the last node, the next update would act as that and undo the jump.
+        self.recorder.set_last_node(None);
+        let undo = &mut UndoLog::new(false);
+        self.position.state_mut().apply(&mut update, undo)?;
+        let topology = self.position.topology();
+        self.position.frontier_mut().jump_to(topology, nodes);
         self.settle(Source::Update)
     }
 

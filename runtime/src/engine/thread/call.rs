@@ -63,6 +63,7 @@ impl<S: GraphState> Threads<S> {
         request: CallRequest<S, C>,
         when_busy: WhenBusy,
     ) -> Result<CallOutcome<S>, Error> {
+        action.check_jump(&request)?;
         let settings = &request.settings;
         let not_begun = |error: Error| match error.kind() {
             ErrorKind::Cancelled => busy::cancelled_before_claim(settings),
@@ -151,6 +152,7 @@ impl<S: GraphState> Threads<S> {
         request: CallRequest<S, C>,
         when_busy: WhenBusy,
     ) -> Result<u64, Error> {
+        action.check_jump(&request)?;
         let mut wait = BusyWait::new(when_busy);
         let mut ticket = self.queues.join(thread);
         wait.for_own_calls(&mut ticket).await?;

@@ -50,6 +50,22 @@ pub(super) fn kept_writes<S: GraphState>(
     )
 }
 
+/// What an update that goes to `nodes` keeps. The calls of one of those nodes stay due, and those
+/// of any other are given up.
+pub(super) fn kept_by_jump<S: GraphState>(
+    graph: &dyn GraphTypes,
+    thread: &LoadedThread<S>,
+    nodes: &[usize],
+) -> Result<Batch<S>, Error> {
+    let chosen = graph.tables().names_of(nodes);
+    let mut kept = kept_writes(graph, thread)?;
+    kept.retain(|(node, _)| !chosen.contains(node));
+    let mut still_due = finished_parts(thread)?;
+    still_due.retain(|(node, _)| chosen.contains(node));
+    kept.append(&mut still_due);
+    Ok(kept)
+}
+
 /// [`kept_writes`] for the step of any graph, which began at `state`.
 fn of_step<S: GraphState>(
     graph: &dyn GraphTypes,

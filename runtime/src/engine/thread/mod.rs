@@ -9,6 +9,7 @@ mod fork;
 mod given_up;
 pub(crate) mod history;
 mod hot;
+mod jump;
 mod load;
 mod prepare;
 mod prune;
@@ -24,7 +25,7 @@ use std::{sync::Arc, time::Duration};
 
 use tokio::sync::Mutex as AsyncMutex;
 
-pub(crate) use self::{hot::HotThreads, prepare::Action};
+pub(crate) use self::{hot::HotThreads, jump::Onward, prepare::Action};
 use self::{
     load::{LoadedThread, LogReader},
     queue::ThreadQueues,

@@ -7,6 +7,7 @@ use std::{collections::HashMap, mem, sync::Arc};
 
 use super::{
     Threads, given_up,
+    jump::{Onward, refuse_workers, start_without_input},
     load::LoadedThread,
     request::CallRequest,
     reservation::Reservation,
@@ -55,9 +56,24 @@ pub(crate) enum Action<S: GraphState> {
     Replay(u64),
     Update {
         update: S::Update,
-        as_node: Option<usize>,
+        onward: Onward,
         at: Option<u64>,
     },
+}
+
+impl<S: GraphState> Action<S> {
+    /// Refuses a `start_at` or a `go_to` that cannot be followed. That does not depend on the
+    /// thread, so the call need not wait for it first.
+    pub(super) fn check_jump<C>(&self, request: &CallRequest<S, C>) -> Result<(), Error> {
+        let topology = request.program.topology();
+        let start_at = &request.settings.start_at;
+        match self {
+            Self::Input { .. } => refuse_workers(start_at, topology),
+            Self::Update { onward, .. } => onward.check(topology),
+            _ if start_at.is_empty() => Ok(()),
+            _ => Err(start_without_input()),
+        }
+    }
 }
 
 /// A call whose first commit is yet to be made.
@@ -115,7 +131,10 @@ impl<S: GraphState> Threads<S> {
 
         let is_unfinished = !loaded.latest.next.tasks.is_empty();
         let mut kept_stop = None;
-        if is_unfinished && matches!(action, Action::Update { at: None, .. }) {
+        if matches!(&action, Action::Update { onward, .. } if onward.is_jump()) {
+            // No pause before the chosen nodes has been reported, so this mark passes none.
+            kept_stop = Some(StopMark::default());
+        } else if is_unfinished && matches!(action, Action::Update { at: None, .. }) {
             kept_stop = stop_kept_by_update(&loaded.journal, status);
         }
         if let Some(mut head) = head.filter(|_| is_unfinished && is_resume) {
@@ -141,9 +160,13 @@ impl<S: GraphState> Threads<S> {
             Action::Resume(answers) => builder.resume(&answers, &self.questions),
             Action::Recover => builder.resume(&[], &self.questions),
             Action::Replay(id) => builder.replay(id == newest.id, replayed_input),
-            Action::Update {
-                update, as_node, ..
-            } => builder.update(update, as_node),
+            Action::Update { update, onward, .. } if onward.goes_to_end => {
+                builder.enter_at(&[], update)
+            }
+            Action::Update { update, onward, .. } if onward.is_jump() => {
+                builder.go_to(&onward.go_to, update)
+            }
+            Action::Update { update, onward, .. } => builder.update(update, onward.as_node),
         }?;
         if !dropped.is_empty() {
             run.report(ExecutorEvent::QuestionsDropped(dropped.clone()));
@@ -220,6 +243,10 @@ impl<S: GraphState, C: Send + Sync + 'static> RunBuilder<'_, S, C> {
                            questions first";
             return Err(Error::new(ErrorKind::ThreadPaused, message));
         }
+        let start_at = &self.request.settings.start_at;
+        if !start_at.is_empty() {
+            return self.enter_at(start_at, input);
+        }
         if self.loaded.tip.id == 0 {
             // This makes a thread's first input step -1, and its first node step 1.
             self.loaded.latest.step = -2;
@@ -230,6 +257,16 @@ impl<S: GraphState, C: Send + Sync + 'static> RunBuilder<'_, S, C> {
         run.keep_parts(parts)?;
         run.announce_input(finished)?;
         run.enter(input, Source::Loop)?;
+        Ok(run)
+    }
+
+    /// Gives up all that was due or waiting, as new input does, and makes `nodes` due.
+    fn enter_at(self, nodes: &[usize], input: S::Update) -> Built<S, C> {
+        let finished = self.finished_tasks()?;
+        let parts = given_up::kept_writes(self.request.program.types(), &self.loaded)?;
+        let mut run = self.build(random());
+        run.keep_parts(parts)?;
+        run.enter_at(nodes, input, finished)?;
         Ok(run)
     }
 
@@ -303,7 +340,7 @@ impl<S: GraphState, C: Send + Sync + 'static> RunBuilder<'_, S, C> {
         };
         let node = as_node
             .or(ran_last)
-            .ok_or_else(|| ambiguous("several nodes ran last"))?;
+            .ok_or_else(|| ambiguous("several nodes ran last, or none did"))?;
         let finished = self.finished_tasks()?;
         if as_node.is_none() && !finished.is_empty() {
             return Err(ambiguous(
@@ -311,11 +348,7 @@ impl<S: GraphState, C: Send + Sync + 'static> RunBuilder<'_, S, C> {
             ));
         }
         let was_unfinished = !latest.next.tasks.is_empty();
-        // The update replaces the due tasks. Joins and deferred nodes go on waiting.
-        let waiting = StoredFrontier {
-            tasks: Vec::new(),
-            ..latest.next.clone()
-        };
+        let waiting = self.waiting();
         let parts = given_up::finished_parts(&self.loaded)?;
 
         let mut run = self.build(random());
@@ -333,6 +366,26 @@ impl<S: GraphState, C: Send + Sync + 'static> RunBuilder<'_, S, C> {
             )));
         }
         Ok(run)
+    }
+
+    fn go_to(self, nodes: &[usize], update: S::Update) -> Built<S, C> {
+        let finished = self.finished_tasks()?;
+        let waiting = self.waiting();
+        let parts = given_up::kept_by_jump(self.request.program.types(), &self.loaded, nodes)?;
+
+        let mut run = self.build(random());
+        run.restore(&waiting)?;
+        run.keep_parts(parts)?;
+        run.update_to(nodes, update, finished)?;
+        Ok(run)
+    }
+
+    /// An update replaces the due tasks. Joins and deferred nodes go on waiting.
+    fn waiting(&self) -> StoredFrontier {
+        StoredFrontier {
+            tasks: Vec::new(),
+            ..self.loaded.latest.next.clone()
+        }
     }
 
     fn topology(&self) -> &'static Topology {
@@ -377,7 +430,10 @@ impl<S: GraphState, C: Send + Sync + 'static> RunBuilder<'_, S, C> {
 }
 
 fn ambiguous(reason: &str) -> Error {
-    let message = format!("{reason}; say which node the update acts as with `as_node`");
+    let message = format!(
+        "{reason}; say which node the update acts as with `as_node`, or which runs next with \
+         `go_to`"
+    );
     Error::new(ErrorKind::AmbiguousUpdate, message)
 }
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use tracing::Span;
 
+use super::jump::refuse_workers;
 use crate::{
     engine::{
         call::{CallSettings, task::TaskRef},
@@ -57,10 +58,16 @@ impl<S: GraphState, C: Send + Sync + 'static> CallRequest<S, C> {
 
     /// Runs the graph from its default state, and stores nothing.
     pub(crate) async fn run_alone(self, input: S::Update) -> Result<(Arc<S>, UsageByModel), Error> {
+        let start_at = &self.settings.start_at;
+        refuse_workers(start_at, self.program.topology())?;
         let ctx = self.root_ctx(None, Journal::default(), random(), 0);
         let state = Tracked::new(Arc::default());
         let mut run = GraphRun::new(self.program.clone(), state, ctx, RunRole::Unstored);
-        run.enter(input, Source::Loop)?;
+        if start_at.is_empty() {
+            run.enter(input, Source::Loop)?;
+        } else {
+            run.enter_at(start_at, input, Vec::new())?;
+        }
         let stop = self
             .settings
             .unless_cancelled(self.program.drive(&mut run))
