@@ -120,6 +120,8 @@ impl<'a> Subtask<'a> {
             && let Ok(runtime) = Handle::try_current()
         {
             runtime.block_on(emitter.emit_custom(value));
+        } else {
+            self.0.emit_unstreamed(value);
         }
     }
 

@@ -13,6 +13,7 @@ pub(crate) mod nesting;
 pub(crate) mod scope;
 mod settings;
 pub(crate) mod task;
+pub(crate) mod unit_test;
 
 use std::{
     collections::BTreeSet,

@@ -1,10 +1,13 @@
 //! The options of one call.
 
-use std::future::pending;
+use std::{future::pending, sync::Arc};
 
 use serde_json::{Map, Value};
 
-use super::control::{Control, cancelled};
+use super::{
+    control::{Control, cancelled},
+    unit_test::UnitTest,
+};
 use crate::{
     error::Error,
     limits::{DEFAULT_MAX_CONCURRENCY, DEFAULT_RECURSION_LIMIT},
@@ -45,6 +48,8 @@ pub(crate) struct CallSettings {
     pub(crate) store: Option<StoreHandle>,
     /// Whether a subscriber took the run's span. Only then do its steps and nodes get spans.
     pub(crate) is_traced: bool,
+    /// Present only for a `Ctx` that a unit test has made.
+    pub(crate) unit_test: Option<Arc<UnitTest>>,
 }
 
 impl Default for CallSettings {
@@ -62,6 +67,7 @@ impl Default for CallSettings {
             metadata: Map::new(),
             store: None,
             is_traced: false,
+            unit_test: None,
         }
     }
 }

@@ -6,13 +6,15 @@ use std::{
     sync::{Arc, Mutex},
 };
 
+use serde::Serialize;
+
 use super::{
     Call, CallSettings,
     scope::{Attempt, MetQuestions, PauseReason, Scope, task_ended},
 };
 use crate::{
     engine::event::{
-        Meter, Origin, StreamMode, TaskId, ToolCalls, is_silenced,
+        CustomEvent, Meter, Origin, StreamMode, TaskId, ToolCalls, is_silenced,
         sink::{Emitter, Sink},
     },
     error::{Error, ErrorKind, NodeError},
@@ -23,6 +25,7 @@ use crate::{
             journal::{Journal, TaskJournal},
         },
     },
+    util::sync::lock,
 };
 
 /// Names one task. Between two steps, the executor keeps a `TaskRef` for the first task of the next
@@ -155,6 +158,14 @@ impl TaskRef {
             sink = sink.without(StreamMode::MESSAGES);
         }
         Some(Emitter { sink, origin })
+    }
+
+    /// Takes a value that was emitted with no stream to go to. Only a unit test keeps it.
+    pub(crate) fn emit_unstreamed(&self, value: impl Serialize + Send + Sync + 'static) {
+        if let Some(test) = &self.call().settings.unit_test {
+            let event = CustomEvent::new(self.origin(), value);
+            lock(&test.emitted).push(event);
+        }
     }
 
     /// Reads what this task has recorded, in this call or an earlier one.

@@ -10,7 +10,7 @@ use super::{
 use crate::{
     error::{Error, NodeError},
     storage::record::{Fact, StoredQuestion},
-    util::{codec, codec::Blob, id::random},
+    util::{codec, codec::Blob, id::random, sync::lock},
 };
 
 pub(in crate::engine) const QUESTION: &str = "?";
@@ -61,6 +61,9 @@ impl<C> Ctx<C> {
     fn ask<Q: Question>(&self, question: &Q) -> Result<Option<Q::Answer>, Error> {
         let position = self.task.next_key(QUESTION);
         let value = codec::encode("a question", question)?;
+        if let Some(test) = &self.task.call().settings.unit_test {
+            lock(&test.asked).push((Q::NAME, value.clone()));
+        }
         let asking = Asking {
             position: &position,
             subtask: &position[..self.task.subtask_length],

@@ -107,11 +107,11 @@ impl<C> Ctx<C> {
 
     /// The id of the thread, if the run has one.
     pub fn thread_id(&self) -> Option<&str> {
-        self.task
-            .call()
-            .log
-            .as_ref()
-            .map(|log| log.thread().as_str())
+        let call = self.task.call();
+        match &call.log {
+            Some(log) => Some(log.thread().as_str()),
+            None => call.settings.unit_test.as_ref()?.thread_id.as_deref(),
+        }
     }
 
     /// What [`Run::metadata`](crate::Run::metadata) attached to the call.
@@ -185,8 +185,9 @@ impl<C> Ctx<C> {
     /// ```
     pub async fn emit(&self, value: impl Serialize + Send + Sync + 'static) {
         // A graph that a node calls without a stream of its own still feeds that node's.
-        if let Some(emitter) = self.task.emitter().or_else(Emitter::current) {
-            emitter.emit_custom(value).await;
+        match self.task.emitter().or_else(Emitter::current) {
+            Some(emitter) => emitter.emit_custom(value).await,
+            None => self.task.emit_unstreamed(value),
         }
     }
 }

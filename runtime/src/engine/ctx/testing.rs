@@ -2,9 +2,14 @@
 
 use std::sync::Arc;
 
+use serde_json::Value;
+
 use super::{Ctx, journalled::QUESTION, question::Question};
 use crate::{
-    engine::call::{CallSettings, task::TaskRef},
+    engine::{
+        call::{CallSettings, task::TaskRef},
+        event::CustomEvent,
+    },
     error::{Error, ErrorKind},
     storage::{
         record::{Fact, journal::Journal},
@@ -14,7 +19,10 @@ use crate::{
 };
 
 impl<C: Send + Sync + 'static> Ctx<C> {
-    /// A `Ctx` that belongs to no run, for calling a node from a unit test.
+    /// A `Ctx` that belongs to no run, for calling a node from a unit test. It keeps all that the
+    /// node [emits](Self::emitted) and [asks](Self::asked), and so do its clones and branches.
+    ///
+    /// Its `with_` methods go in any order. Call them before you clone it.
     ///
     /// ```
     /// use stategraph::prelude::*;
@@ -30,10 +38,11 @@ impl<C: Send + Sync + 'static> Ctx<C> {
     /// # Ok::<(), stategraph::Error>(())
     /// ```
     pub fn new(context: C) -> Self {
-        Self::of(
-            Arc::new(context),
-            detached(CallSettings::default(), Journal::default()),
-        )
+        let settings = CallSettings {
+            unit_test: Some(Arc::default()),
+            ..CallSettings::default()
+        };
+        Self::of(Arc::new(context), detached(settings, Journal::default()))
     }
 }
 
@@ -48,12 +57,26 @@ impl<C> Ctx<C> {
     /// belongs to no run.
     #[must_use]
     pub fn with_store(self, store: impl Into<StoreHandle>) -> Self {
-        let call = self.task.call();
-        let settings = CallSettings {
-            store: Some(store.into()),
-            ..call.settings.clone()
-        };
-        self.for_task(detached(settings, lock(&call.journal).clone()))
+        self.with_settings(|settings| settings.store = Some(store.into()))
+    }
+
+    /// For a unit test with [`Ctx::new`]: has [`thread_id`](Self::thread_id) return `id`. The result
+    /// belongs to no run, and stores nothing.
+    #[must_use]
+    pub fn with_thread_id(self, id: impl Into<String>) -> Self {
+        self.with_settings(|settings| {
+            let test = Arc::make_mut(settings.unit_test.get_or_insert_default());
+            test.thread_id = Some(id.into());
+        })
+    }
+
+    /// For a unit test with [`Ctx::new`]: adds a value to [`metadata`](Self::metadata). The result
+    /// belongs to no run.
+    #[must_use]
+    pub fn with_metadata(self, key: impl Into<String>, value: impl Into<Value>) -> Self {
+        self.with_settings(|settings| {
+            settings.metadata.insert(key.into(), value.into());
+        })
     }
 
     /// For a unit test with [`Ctx::new`]: has the node's next unanswered question, a `Q`, return
@@ -75,6 +98,75 @@ impl<C> Ctx<C> {
         let id = self.record_question(key, Q::NAME, Blob::default())?;
         self.task.note(Fact::Answered { task, id, answer })?;
         Ok(self)
+    }
+
+    /// For a unit test with [`Ctx::new`]: the values of the type `T` that were
+    /// [emitted](Self::emit) so far, in order. The `Ctx` of a run keeps none.
+    ///
+    /// ```
+    /// use stategraph::prelude::*;
+    ///
+    /// async fn work(_: &MessagesState, ctx: &Ctx) {
+    ///     ctx.emit(50_u8).await;
+    ///     ctx.emit("done").await;
+    /// }
+    ///
+    /// # #[tokio::main] async fn main() {
+    /// let ctx = Ctx::new(());
+    /// work(&MessagesState::default(), &ctx).await;
+    /// assert_eq!(ctx.emitted::<u8>(), [50]);
+    /// assert_eq!(ctx.emitted_events().len(), 2);
+    /// # }
+    /// ```
+    pub fn emitted<T: Clone + 'static>(&self) -> Vec<T> {
+        let events = self.emitted_events();
+        let values = events.iter().filter_map(CustomEvent::downcast_ref::<T>);
+        values.cloned().collect()
+    }
+
+    /// Like [`emitted`](Self::emitted), for values of all types, as a stream would carry them.
+    pub fn emitted_events(&self) -> Vec<CustomEvent> {
+        match &self.task.call().settings.unit_test {
+            Some(test) => lock(&test.emitted).clone(),
+            None => Vec::new(),
+        }
+    }
+
+    /// For a unit test with [`Ctx::new`]: the questions of the type `Q` that were
+    /// [asked](Self::interrupt) so far, in order, with an answer or without. The `Ctx` of a run
+    /// keeps none.
+    ///
+    /// ```
+    /// use stategraph::prelude::*;
+    ///
+    /// let ctx = Ctx::new(());
+    /// assert!(ctx.interrupt(AskYesNo::new("Send it?")).is_err());
+    /// assert_eq!(ctx.asked::<AskYesNo>()?, [AskYesNo::new("Send it?")]);
+    /// # Ok::<(), stategraph::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// [`ErrorKind::Decode`] if a question has the [name](Question::NAME) of `Q` and does not read
+    /// as one.
+    pub fn asked<Q: Question>(&self) -> Result<Vec<Q>, Error> {
+        let Some(test) = &self.task.call().settings.unit_test else {
+            return Ok(Vec::new());
+        };
+        let asked = lock(&test.asked).clone();
+        let alike = asked.iter().filter(|(name, _)| *name == Q::NAME);
+        alike
+            .map(|(_, question)| codec::decode("a question", question))
+            .collect()
+    }
+
+    /// A `Ctx` of a new call, which starts with all that this one has and then has `edit` applied.
+    fn with_settings(self, edit: impl FnOnce(&mut CallSettings)) -> Self {
+        let call = self.task.call();
+        let mut settings = call.settings.clone();
+        // Two tests that build on one `Ctx` must not see each other's events.
+        settings.unit_test = settings.unit_test.as_deref().cloned().map(Arc::new);
+        edit(&mut settings);
+        self.for_task(detached(settings, lock(&call.journal).clone()))
     }
 }
 

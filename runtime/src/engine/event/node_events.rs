@@ -58,11 +58,11 @@ impl UsageEvent {
 /// A value that a node at any depth emitted.
 #[derive(Clone)]
 pub struct CustomEvent {
-    pub(super) origin: Origin,
-    pub(super) value: Arc<dyn CustomValue>,
+    origin: Origin,
+    value: Arc<dyn CustomValue>,
 }
 
-pub(super) trait CustomValue: Any + Send + Sync {
+trait CustomValue: Any + Send + Sync {
     fn to_json(&self) -> serde_json::Result<serde_json::Value>;
 }
 
@@ -73,6 +73,13 @@ impl<T: Serialize + Send + Sync + 'static> CustomValue for T {
 }
 
 impl CustomEvent {
+    pub(crate) fn new(origin: Origin, value: impl Serialize + Send + Sync + 'static) -> Self {
+        Self {
+            origin,
+            value: Arc::new(value),
+        }
+    }
+
     /// The task that it came from.
     pub fn origin(&self) -> &Origin {
         &self.origin

@@ -87,10 +87,7 @@ impl Emitter {
 
     pub(crate) async fn emit_custom(self, value: impl Serialize + Send + Sync + 'static) {
         if self.sink.wants(StreamMode::CUSTOM) {
-            let event = CustomEvent {
-                origin: self.origin,
-                value: Arc::new(value),
-            };
+            let event = CustomEvent::new(self.origin, value);
             self.sink.send(QueuedEvent::Custom(event)).await;
         }
     }
