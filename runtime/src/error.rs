@@ -105,6 +105,9 @@ pub enum ErrorKind {
     AmbiguousUpdate,
     /// `start_at` or `go_to` named a worker, or `start_at` was set on a call that has no input.
     InvalidStart,
+    /// A [fake](crate::testing::Faked) does not fit its node: its route is missing or impossible,
+    /// or a payload is of another type.
+    InvalidFake,
     /// A value cannot be stored.
     Encode,
     /// Stored data is damaged or does not fit its type.

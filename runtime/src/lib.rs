@@ -109,7 +109,7 @@ pub use crate::{
         ThreadInput, ThreadList, ThreadRun, ThreadUpdate, Values,
     },
     backend::{Database, Memory, ServerOptions},
-    devtools::diagram::Diagram,
+    devtools::{diagram::Diagram, testing},
     engine::{
         call::{Control, Durability, scope::PauseReason},
         ctx::{

@@ -1,5 +1,5 @@
-//! Tools for people who develop and operate graphs: diagrams, the inspector, the command, and the
-//! test suites for backends.
+//! Tools for people who develop and operate graphs: diagrams, the inspector, the command, fakes
+//! for nodes, and the test suites for backends.
 
 #[cfg(feature = "cli")]
 pub(crate) mod cli;
@@ -8,3 +8,4 @@ pub mod conformance;
 pub(crate) mod diagram;
 #[cfg(feature = "inspect")]
 mod inspect;
+pub mod testing;
