@@ -53,7 +53,8 @@ pub enum Source {
     Input,
     /// The input was applied, or a step ran.
     Loop,
-    /// [`Thread::update`](crate::Thread::update).
+    /// [`Thread::update`](crate::Thread::update), or input that
+    /// [starts at a node](crate::ThreadRun::start_at).
     Update,
     /// An earlier checkpoint was copied, for a replay or into a new thread.
     Fork,
@@ -90,7 +91,7 @@ pub(crate) struct Checkpoint {
     pub(crate) whole: Option<Blob>,
     pub(crate) snapshot: Option<StoredSnapshot>,
     pub(crate) next: StoredFrontier,
-    /// The node that ran last, unless several did.
+    /// The node that ran last, unless several did or none did.
     pub(crate) ran: Option<Name>,
     /// The call's metadata, as a JSON object.
     pub(crate) metadata: Option<String>,
