@@ -31,6 +31,7 @@ pages! {
     redis: "../docs/databases/redis.md",
     state: "../docs/state.md",
     store: "../docs/store.md",
+    testing: "../docs/testing.md",
     threads: "../docs/threads.md",
     tracing: "../docs/tracing.md",
 }

@@ -16,6 +16,7 @@ mod rig;
 mod spans;
 mod state;
 mod store;
+mod testing;
 mod threads;
 mod tutorials;
 mod ui;
