@@ -110,7 +110,7 @@ pub use crate::{
         WithOutputs,
     },
     backend::{Database, Memory, ServerOptions},
-    devtools::diagram::Diagram,
+    devtools::{diagram::Diagram, testing},
     engine::{
         call::{Control, Durability, scope::PauseReason},
         ctx::{

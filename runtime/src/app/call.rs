@@ -14,6 +14,7 @@ use super::{
 };
 use crate::{
     codegen::bind::listed::{InputList, OutputList},
+    devtools::testing::Faked,
     engine::{
         call::{Control, Durability},
         event::StreamMode,
@@ -126,6 +127,19 @@ pub fn call<G: HasOutputs<T, OutputKind>, T, InputKind, OutputKind>(
     Run::new(graph, inputs.into_writes(), NoContext).outputs()
 }
 
+impl<G: Graph> Faked<G> {
+    /// The real graph's `call`, with the fakes.
+    pub fn call<T, InputKind, OutputKind>(
+        &self,
+        inputs: impl CallInputs<Self, InputKind>,
+    ) -> WithOutputs<Self, T>
+    where
+        Self: HasOutputs<T, OutputKind>,
+    {
+        call(self, inputs)
+    }
+}
+
 impl<G: Graph, X: Clone> Configured<G, X> {
     /// [`invoke`](Self::invoke) with the graph's `#[inputs]`, for its `#[outputs]`.
     pub fn call<T, InputKind, OutputKind>(
@@ -170,6 +184,7 @@ macro_rules! options {
 macro_rules! shared_methods {
     ($run:ident) => {
         options! { $run:
+            fn start_at(node: G::Node);
             fn recursion_limit(steps: usize);
             fn max_concurrency(tasks: usize);
             fn control(control: &Control);

@@ -7,7 +7,7 @@
 
 use std::collections::HashMap;
 
-use super::label;
+use super::{fields, label};
 use crate::{
     engine::graph::{topology::NodeSpec, wiring::Wiring},
     limits::MAX_OPEN_DIAGRAM_PARTS,
@@ -21,6 +21,7 @@ pub(super) struct Figure {
     /// A frame comes after the frame that contains it.
     pub(super) frames: Vec<Frame>,
     pub(super) links: Vec<Link>,
+    shows_fields: bool,
 }
 
 pub(super) struct FigureShape {
@@ -52,6 +53,8 @@ pub(super) struct Caption {
     pub(super) graph: Option<&'static str>,
     pub(super) is_worker: bool,
     pub(super) is_deferred: bool,
+    /// What the node reads and sets, if that is shown.
+    fields: Vec<String>,
 }
 
 /// The border around an open subgraph.
@@ -109,11 +112,17 @@ impl Caption {
             graph: inside.map(|inside| inside.topology.name),
             is_worker: node.worker,
             is_deferred: node.deferred,
+            fields: Vec::new(),
         }
     }
 
-    /// The smaller text under the name.
-    pub(super) fn note(&self) -> Option<String> {
+    /// The lines of smaller text under the name.
+    pub(super) fn notes(&self) -> Vec<String> {
+        self.note().into_iter().chain(self.fields.clone()).collect()
+    }
+
+    /// What kind of node it is, unless it is an ordinary one.
+    fn note(&self) -> Option<String> {
         let notes = [
             self.graph,
             self.is_worker.then_some("worker"),
@@ -126,14 +135,16 @@ impl Caption {
     pub(super) fn lines(&self) -> Vec<String> {
         let mut lines = vec![self.name.to_owned()];
         lines.extend(self.note().map(|note| format!("({note})")));
+        lines.extend(self.fields.clone());
         lines
     }
 }
 
 impl Figure {
-    pub(super) fn of(wiring: &Wiring, depth: usize) -> Self {
+    pub(super) fn of(wiring: &Wiring, depth: usize, shows_fields: bool) -> Self {
         let mut figure = Self {
             title: wiring.topology.name,
+            shows_fields,
             ..Self::default()
         };
         let mut room = MAX_OPEN_DIAGRAM_PARTS.saturating_sub(parts(wiring));
@@ -194,7 +205,10 @@ impl Figure {
         let mut ports = vec![Ports::default(); nodes.len()];
         for &node in wiring.declared {
             let inside = wiring.subgraph(node);
-            let caption = Caption::of(&nodes[node], inside);
+            let mut caption = Caption::of(&nodes[node], inside);
+            if self.shows_fields {
+                caption.fields = fields::lines(wiring, node);
+            }
             let path = path(node, "");
             ports[node] = match inside {
                 Some(inside) if depth > 0 && parts(inside) <= *room => {

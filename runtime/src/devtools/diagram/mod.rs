@@ -2,6 +2,7 @@
 //! writes in its own syntax.
 
 mod dot;
+mod fields;
 mod figure;
 mod label;
 mod mermaid;
@@ -40,6 +41,7 @@ use crate::{engine::graph::wiring::Wiring, limits::MAX_NESTING};
 pub struct Diagram {
     wiring: &'static Wiring,
     depth: usize,
+    shows_fields: bool,
 }
 
 impl Diagram {
@@ -47,6 +49,7 @@ impl Diagram {
         Self {
             wiring,
             depth: MAX_NESTING,
+            shows_fields: false,
         }
     }
 
@@ -55,6 +58,15 @@ impl Diagram {
     pub fn subgraph_depth(self, levels: usize) -> Self {
         Self {
             depth: levels,
+            ..self
+        }
+    }
+
+    /// Also shows what each [`#[node]`](macro@crate::node) and each subgraph reads and sets. A field
+    /// that a node need not set has a `?`.
+    pub fn with_fields(self) -> Self {
+        Self {
+            shows_fields: true,
             ..self
         }
     }
@@ -86,7 +98,7 @@ impl Diagram {
     }
 
     fn figure(&self) -> Figure {
-        Figure::of(self.wiring, self.depth)
+        Figure::of(self.wiring, self.depth, self.shows_fields)
     }
 }
 

@@ -1,10 +1,13 @@
 //! The options of one call.
 
-use std::future::pending;
+use std::{future::pending, sync::Arc};
 
 use serde_json::{Map, Value};
 
-use super::control::{Control, cancelled};
+use super::{
+    control::{Control, cancelled},
+    unit_test::UnitTest,
+};
 use crate::{
     error::Error,
     limits::{DEFAULT_MAX_CONCURRENCY, DEFAULT_RECURSION_LIMIT},
@@ -34,6 +37,8 @@ pub(crate) struct CallSettings {
     /// Each breakpoint is the path of node names from the root graph down to its node.
     pub(crate) interrupt_before: Vec<Vec<&'static str>>,
     pub(crate) interrupt_after: Vec<Vec<&'static str>>,
+    /// The nodes of the root graph at which new input starts. Without any it starts at `START`.
+    pub(crate) start_at: Vec<usize>,
     pub(crate) control: Option<Control>,
     /// The control of all the app's calls, which counts beside the call's own.
     pub(crate) app_control: Option<Control>,
@@ -43,6 +48,8 @@ pub(crate) struct CallSettings {
     pub(crate) store: Option<StoreHandle>,
     /// Whether a subscriber took the run's span. Only then do its steps and nodes get spans.
     pub(crate) is_traced: bool,
+    /// Present only for a `Ctx` that a unit test has made.
+    pub(crate) unit_test: Option<Arc<UnitTest>>,
 }
 
 impl Default for CallSettings {
@@ -53,12 +60,14 @@ impl Default for CallSettings {
             durability: Durability::default(),
             interrupt_before: Vec::new(),
             interrupt_after: Vec::new(),
+            start_at: Vec::new(),
             control: None,
             app_control: None,
             has_exact_answers: false,
             metadata: Map::new(),
             store: None,
             is_traced: false,
+            unit_test: None,
         }
     }
 }

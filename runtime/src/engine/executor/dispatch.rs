@@ -5,7 +5,7 @@ use crate::{
         ctx::Ctx,
         graph::{
             Graph, Job, cache::NodeCache, node_types::GraphTypes, policy::Policy, targets::Targets,
-            topology::Topology,
+            topology::Topology, wiring::Wiring,
         },
     },
     error::NodeError,
@@ -31,6 +31,7 @@ pub(crate) trait Dispatch<S: GraphState, C>: Send + Sync {
         targets: &mut Targets,
     ) -> Result<(), NodeError>;
     fn topology(&self) -> &'static Topology;
+    fn wiring(&self) -> &'static Wiring;
     fn types(&self) -> &dyn GraphTypes;
     fn policy(&self, node: usize) -> Policy;
     fn cache_key(&self, job: Job<'_, S, C>) -> Option<Result<Blob, NodeError>>;
@@ -65,6 +66,10 @@ impl<G: Graph> Dispatch<G::State, G::Context> for Erased<G> {
 
     fn topology(&self) -> &'static Topology {
         self.0.topology()
+    }
+
+    fn wiring(&self) -> &'static Wiring {
+        G::WIRING
     }
 
     fn types(&self) -> &dyn GraphTypes {

@@ -12,6 +12,7 @@
 //! | `program` | The loop |
 //! | `run` | The ways into a run, and the order in which a step uses the four parts below |
 //! | `position`, `frontier` | The state and the tasks that are due. Applies updates and follows edges. |
+//! | `inputs` | Refuses a run that lacks one of its graph's inputs |
 //! | `stop` | Whether another step may run |
 //! | `recorder`, `chain` | Turns a step's writes into a checkpoint |
 //! | `outbox`, `event` | Events that wait for the stream |
@@ -25,6 +26,7 @@ pub(crate) mod chain;
 mod dispatch;
 pub(crate) mod event;
 mod frontier;
+pub(crate) mod inputs;
 mod lanes;
 mod outbox;
 pub(crate) mod output;

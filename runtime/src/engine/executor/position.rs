@@ -12,6 +12,7 @@ use crate::{
             Job,
             targets::{Targets, Task},
             topology::{START, Topology},
+            wiring::Wiring,
         },
     },
     error::Error,
@@ -55,6 +56,10 @@ impl<S: GraphState, C: Send + Sync + 'static> Position<S, C> {
 
     pub(super) fn topology(&self) -> &'static Topology {
         self.topology
+    }
+
+    pub(super) fn wiring(&self) -> &'static Wiring {
+        self.graph.wiring()
     }
 
     pub(super) fn state(&self) -> &Arc<S> {

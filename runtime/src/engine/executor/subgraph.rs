@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Erased, GraphRun, Program, RunRole, Stop};
+use super::{Erased, GraphRun, Program, RunRole, Stop, inputs::Beginning};
 use crate::{
     engine::{
         batch::replay,
@@ -118,9 +118,9 @@ fn prepare<S: GraphState, C: Send + Sync + 'static>(
         let visit = journal.visits.get(&key);
         visit.map_or_else(Vec::new, |visit| visit.checkpoints.clone())
     })?;
-    let (state, input, source) = match start {
-        Start::Shared(state) => (state, S::update(), Source::Loop),
-        Start::Input(input) => (Arc::default(), input, Source::Input),
+    let (state, input, beginning, source) = match start {
+        Start::Shared(state) => (state, S::update(), Beginning::Shared, Source::Loop),
+        Start::Input(input) => (Arc::default(), input, Beginning::Fresh, Source::Input),
     };
     let mut state = Tracked::new(state);
     let mut collected = S::update();
@@ -133,7 +133,7 @@ fn prepare<S: GraphState, C: Send + Sync + 'static>(
     let mut run = GraphRun::new(program, state, ctx, RunRole::Subgraph(collected));
     match earlier.last() {
         Some(latest) => run.resume(latest)?,
-        None => run.enter(input, source)?,
+        None => run.enter(input, beginning, source)?,
     }
     Ok(run)
 }

@@ -173,16 +173,17 @@ fn self_loop(shape: &Area, label: Area) -> LinkRoute {
 
 fn shape_size(shape: &FigureShape) -> (f64, f64) {
     let name = shape.caption.name;
-    match (shape.kind, shape.caption.note()) {
-        (ShapeKind::Terminal | ShapeKind::Exit | ShapeKind::Join, _) => {
-            (text_width(name, SMALL_SIZE) + 22.0, 22.0)
-        }
-        (_, None) => (text_width(name, NAME_SIZE) + 28.0, 34.0),
-        (_, Some(note)) => (
-            text_width(name, NAME_SIZE).max(text_width(&note, SMALL_SIZE)) + 28.0,
-            46.0,
-        ),
+    if matches!(
+        shape.kind,
+        ShapeKind::Terminal | ShapeKind::Exit | ShapeKind::Join
+    ) {
+        return (text_width(name, SMALL_SIZE) + 22.0, 22.0);
     }
+    let notes = shape.caption.notes();
+    let widths = notes.iter().map(|note| text_width(note, SMALL_SIZE));
+    let width = widths.fold(text_width(name, NAME_SIZE), f64::max);
+    let height = (32.0 + notes.len() as f64 * LINE_HEIGHT).max(34.0);
+    (width + 28.0, height)
 }
 
 fn label_size(link: &Link) -> (f64, f64) {

@@ -79,10 +79,12 @@ fn draw_shape(shape: &FigureShape, area: &Area) -> String {
         };
         parts += &rectangle("box", &inner, 4.0);
     }
-    parts += &match caption.note() {
-        Some(note) => text("name", (x, y - 7.0), caption.name) + &text("note", (x, y + 9.0), &note),
-        None => text("name", (x, y), caption.name),
-    };
+    let notes = caption.notes();
+    let top = y - notes.len() as f64 * LINE_HEIGHT / 2.0;
+    parts += &text("name", (x, top), caption.name);
+    for (line, note) in (1..).zip(&notes) {
+        parts += &text("note", (x, top + 2.0 + f64::from(line) * LINE_HEIGHT), note);
+    }
     let deferred = if caption.is_deferred { " deferred" } else { "" };
     let path = escaped(&shape.path);
     format!("<g class=\"{class}{deferred}\" data-node=\"{path}\">{parts}</g>\n")

@@ -74,7 +74,7 @@ function outcome(step) {
 function title(step) {
   if (step.source === "fork") return "fork";
   if (step.source === "input" && !step.owner && step.nodes.length > 0) return `kept ${listOfNodes(step.nodes)}`;
-  if (step.source === "update") return `update as ${step.nodes.at(-1)}`;
+  if (step.source === "update") return step.nodes.at(-1) === "START" ? "update" : `update as ${step.nodes.at(-1)}`;
   return listOfNodes(step.nodes) || "input";
 }
 
