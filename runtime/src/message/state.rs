@@ -12,7 +12,8 @@ use crate::GraphState;
 /// rely on that reducer.
 #[diagnostic::on_unimplemented(
     message = "the state `{Self}` holds no conversation",
-    note = "give it the field `#[reducer(add_messages)] messages: Vec<Message>`"
+    note = "give it the field `#[reducer(add_messages)] messages: Vec<Message>`",
+    note = "if it has that field, check that it is `Clone + Default + Send + Sync`"
 )]
 pub trait HasMessages: GraphState {
     /// The conversation.

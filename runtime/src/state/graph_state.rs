@@ -17,6 +17,9 @@ use crate::error::{BoxError, Error, ErrorKind};
 
 /// The state of a graph. [The derive](macro@crate::GraphState) is the only way to implement this.
 ///
+/// Every state is `Clone + Default + Send + Sync + 'static`, and the bound `S: GraphState` implies
+/// those.
+///
 /// Its methods serve tests, and code that is generic over the state:
 ///
 /// ```
@@ -45,7 +48,7 @@ use crate::error::{BoxError, Error, ErrorKind};
     label = "not a graph state",
     note = "write `#[derive(GraphState, Clone, Default)]` on `{Self}`"
 )]
-pub trait GraphState: Clone + Default + Send + Sync + 'static {
+pub trait GraphState: StateBounds {
     /// What nodes return: the writes to some of the fields. The derive names it after the state, as
     /// in `ChatUpdate`.
     type Update: NodeOutput<Self, Route = NoRoute>
@@ -116,6 +119,13 @@ pub trait GraphState: Clone + Default + Send + Sync + 'static {
         result
     }
 }
+
+/// What every state is. If these were direct supertraits of [`GraphState`], rustc would report a
+/// missing one at each use of the state, and not only at the derive.
+pub trait StateBounds: Clone + Default + Send + Sync + 'static {}
+
+#[diagnostic::do_not_recommend]
+impl<S: GraphState> StateBounds for S {}
 
 /// What a node of a graph over `S` produces: an update, an update narrowed by
 /// [`writes!`](crate::writes), a pair of either and a route, or `()` to write nothing. Only this
