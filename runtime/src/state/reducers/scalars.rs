@@ -1,6 +1,6 @@
 //! `add`, `min` and `max`.
 
-use std::{cmp::Ordering, time::Duration};
+use std::{cmp::Ordering, marker::PhantomData, ops::Deref, time::Duration};
 
 use super::{Reducer, ReducerError, built_in};
 use crate::{
@@ -71,8 +71,29 @@ impl<T: PartialOrd + 'static> Ordered for T {
     }
 }
 
+/// Chooses the form of `min` or `max` for a field of type `T`, which may be an alias of an
+/// `Option`. Method lookup takes this type's own methods for an `Option`, and otherwise those of
+/// [`NoOption`].
+pub struct Extremes<T>(PhantomData<T>);
+
+impl<T> Extremes<T> {
+    /// The only value.
+    pub const NEW: Self = Self(PhantomData);
+}
+
+/// What [`Extremes`] dereferences to.
+pub struct NoOption;
+
+impl<T> Deref for Extremes<T> {
+    type Target = NoOption;
+
+    fn deref(&self) -> &NoOption {
+        &NoOption
+    }
+}
+
 macro_rules! extremes {
-    ($($name:ident, $optional:ident: $wanted:ident;)*) => {$(
+    ($($name:ident, $optional:ident, $choose:ident: $wanted:ident;)*) => {$(
         /// The reducer of this name.
         #[inline]
         pub fn $name<T: Ordered>() -> Reducer<T, T> {
@@ -91,12 +112,33 @@ macro_rules! extremes {
                 })
             })
         }
+
+        // The bound is on the `Option`, because that is all that the derive can name.
+        impl<T> Extremes<Option<T>> where Option<T>: Ordered {
+            /// The reducer for which `None` means that nothing was written yet.
+            #[inline]
+            pub fn $choose<R>(&self, _plain: R) -> Reducer<Option<T>, Option<T>> {
+                built_in(|value, ops, cx| {
+                    keep_best(value, ops, cx, |new, held| {
+                        new.is_some() && (held.is_none() || new.beats(held, Ordering::$wanted))
+                    })
+                })
+            }
+        }
+
+        impl NoOption {
+            /// The reducer that it is given.
+            #[inline]
+            pub fn $choose<R>(&self, plain: R) -> R {
+                plain
+            }
+        }
     )*};
 }
 
 extremes! {
-    min, min_optional: Less;
-    max, max_optional: Greater;
+    min, min_optional, __choose_min: Less;
+    max, max_optional, __choose_max: Greater;
 }
 
 fn keep_best<T: 'static>(
