@@ -9,7 +9,7 @@ pub use crate::{
         conflict::Writers,
         context::{WithContext, WithoutContext},
         function::Resolver,
-        items::{GraphData, IfCompiles, deserialize_node, is_state, no_such_node},
+        items::{GraphData, IfCompiles, deserialize_node, is_state as is_derived, no_such_node},
         payload::takes_payload,
         result::{cache_key, returns_update},
         route::{
@@ -37,7 +37,7 @@ pub use crate::{
     state::{
         GraphState,
         encoding::{deserialize_update, serialize_update},
-        field::{plain, reduced},
+        field::{Checked, is_clone_and_default, is_thread_safe, plain, reduced},
         field_codec::{Codec, SerdeCodec, Skipped},
         graph_state::{Lens, Visitor},
         items::IntoItems,
@@ -57,7 +57,7 @@ pub mod reducers {
         message::reducer::{MessageList, add_messages},
         state::reducers::{
             collections::{List, Map, Set, append, merge, union},
-            scalars::{Number, Ordered, add, max, max_optional, min, min_optional},
+            scalars::{Extremes, Number, Ordered, add, max, max_optional, min, min_optional},
         },
     };
 }
@@ -88,8 +88,23 @@ pub mod field_lists {
 /// `T`, written so that generated code can give it another span.
 pub type Same<T> = T;
 
+/// Gives a type a name that depends on `Self`, so that rustc takes a bound on it to be generic.
+pub trait Naming<T> {
+    type Type;
+}
+
+impl<T, Any> Naming<T> for Any {
+    type Type = T;
+}
+
 /// Gives a type a second name. A bound on that name is blamed on the method call, not on its
 /// receiver.
 pub trait Is<T> {}
 
 impl<T> Is<T> for T {}
+
+/// Zero, but it compiles only if `S` is a state whose derive passed its checks. If one failed,
+/// `PlainKeys` is an error. So is this call then, and rustc says no more about it.
+pub const fn is_state<S: GraphState>() -> <S::PlainKeys as Naming<usize>>::Type {
+    is_derived::<S>()
+}
