@@ -9,6 +9,7 @@ mod reducer_attr;
 mod serde_attr;
 #[cfg(test)]
 mod tests;
+mod thread_safety;
 
 use proc_macro2::TokenStream;
 

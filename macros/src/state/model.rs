@@ -3,8 +3,6 @@
 use proc_macro2::{Span, TokenStream};
 use syn::{ExprPath, Generics, Ident, Type, Visibility, ext::IdentExt};
 
-use crate::errors::closest;
-
 pub struct State {
     pub vis: Visibility,
     pub ident: Ident,
@@ -86,15 +84,6 @@ pub struct Custom {
     pub function: ExprPath,
     pub update: Option<Type>,
     pub replay: Option<Span>,
-}
-
-impl Custom {
-    /// Whether the function's name may be a misspelling of a built-in reducer.
-    pub fn resembles_built_in(&self) -> bool {
-        let is_near =
-            |ident: &Ident| closest(&ident.to_string(), BuiltIn::ALL.map(BuiltIn::name)).is_some();
-        self.update.is_none() && self.function.path.get_ident().is_some_and(is_near)
-    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -7,12 +7,15 @@ use std::collections::HashSet;
 
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote};
-use syn::Ident;
+use syn::{Ident, parse_quote};
 
 use super::names::Names;
 use crate::{
-    state::model::{BuiltIn, Field, State},
-    tokens::{generic_arguments, mentions},
+    state::{
+        model::{BuiltIn, Field, State},
+        thread_safety::is_doubtful,
+    },
+    tokens::{checked_alias, generic_arguments, mentions},
     types::option_content,
 };
 
@@ -56,7 +59,14 @@ pub fn of_state(state: &State, names: &Names) -> Vec<TokenStream> {
     let shareable =
         quote!(::core::clone::Clone + ::core::marker::Send + ::core::marker::Sync + 'static);
     let mut predicates = Vec::new();
-    if state.is_placeholder || !state.generics.params.is_empty() {
+    if has_checks(state) {
+        // If a check fails, the alias is an error. rustc then takes these bounds to hold, the
+        // second for every type, and so does not report the mistake again.
+        let checked = checked_state();
+        let thread_safe = quote!(::core::marker::Send + ::core::marker::Sync);
+        predicates.push(only_if(own_type, &quote!(#private::Checked<#checked>)));
+        predicates.push(only_if(&checked, &thread_safe));
+    } else {
         let bound = quote!(::core::default::Default + #shareable);
         predicates.push(only_if(own_type, &bound));
     }
@@ -92,6 +102,41 @@ pub fn of_state(state: &State, names: &Names) -> Vec<TokenStream> {
         }
     }
     predicates
+}
+
+/// Whether the state is checked by a constant, which cannot use generic parameters.
+fn has_checks(state: &State) -> bool {
+    !state.is_placeholder && state.generics.params.is_empty()
+}
+
+/// An alias of `()`, which is an error if the state fails its checks.
+fn checked_state() -> Ident {
+    Ident::new("__Checked", Span::call_site())
+}
+
+/// The definition of [`checked_state`].
+pub fn checks(state: &State, names: &Names) -> Option<TokenStream> {
+    let Names {
+        private, own_type, ..
+    } = names;
+    let types = state.fields.iter().flat_map(user_types);
+    let doubtful = types.filter(|ty| is_doubtful(ty));
+    let check = quote! {
+        #private::is_clone_and_default::<#own_type>()
+        #(+ #private::is_thread_safe::<#doubtful>())*
+    };
+    has_checks(state).then(|| checked_alias(&checked_state(), &parse_quote!(()), &check, private))
+}
+
+/// `ty`, or an error if the state fails its checks.
+pub fn if_checked(state: &State, ty: &dyn ToTokens, names: &Names) -> TokenStream {
+    let private = &names.private;
+    let checked = checked_state();
+    if has_checks(state) {
+        quote!(<#checked as #private::Naming<#ty>>::Type)
+    } else {
+        quote!(#ty)
+    }
 }
 
 /// The `T` of an `Option<T>` under `min` or `max`.

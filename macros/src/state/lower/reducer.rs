@@ -23,6 +23,20 @@ pub fn built_in(field: &Field, built_in: BuiltIn, span: Span, names: &Names) -> 
     quote!(#private::reducers::#function::<#ty>)
 }
 
+/// `reducer`, or its form for an `Option` if the field's type is an alias of one. Only `min` and
+/// `max` have such a form.
+pub fn seeing_through_aliases(field: &Field, reducer: TokenStream, names: &Names) -> TokenStream {
+    let private = &names.private;
+    let ty = &field.ty;
+    match field.built_in() {
+        Some(built_in @ (BuiltIn::Min | BuiltIn::Max)) if optional_extreme(field).is_none() => {
+            let choose = format_ident!("__choose_{}", built_in.name());
+            quote!(#private::reducers::Extremes::<#ty>::NEW.#choose(#reducer))
+        }
+        _ => reducer,
+    }
+}
+
 /// The `Reducer` that calls the user's function.
 pub fn custom(field: &Field, custom: &Custom, names: &Names) -> TokenStream {
     let private = &names.private;

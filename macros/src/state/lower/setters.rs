@@ -1,7 +1,7 @@
 //! How users build an update, and the checks against a `writes!` list.
 
 use proc_macro2::{Span, TokenStream};
-use quote::{format_ident, quote};
+use quote::{ToTokens, format_ident, quote};
 use syn::{Ident, Type};
 
 use super::{
@@ -11,8 +11,8 @@ use super::{
 };
 use crate::{
     state::model::{BuiltIn, Field, Reducer, State},
-    tokens::checked_alias,
-    types::is_string,
+    tokens::{checked_alias, mentions},
+    types::{is_string, last_segment},
 };
 
 /// `update()` and `update_only()` on the state.
@@ -55,7 +55,7 @@ pub fn setters(state: &State, names: &Names) -> TokenStream {
     let aliases = state.fields.iter().filter_map(|field| {
         let reducer = reducer_to_check(state, field, names)?;
         let check = quote!({ let _ = #reducer; 0 });
-        let alias = checked_alias(&alias(field), &field.ty, &check, &names.private);
+        let alias = checked_alias(&alias(field), taken_type(field), &check, &names.private);
         Some(alias)
     });
     let setters = state.fields.iter().map(|field| match &field.reducer {
@@ -80,15 +80,39 @@ fn reducer_to_check(state: &State, field: &Field, names: &Names) -> Option<Token
         return None;
     }
     match field.reducer.as_ref()? {
-        &Reducer::BuiltIn(built_in @ (BuiltIn::Append | BuiltIn::Merge | BuiltIn::Union), span) => {
-            Some(reducer::built_in(field, built_in, span, names))
+        // Its setter does not take the field's type.
+        Reducer::BuiltIn(BuiltIn::AddMessages, _) => None,
+        // These fit, and a check for each would slow down a state that has many.
+        Reducer::BuiltIn(BuiltIn::Add | BuiltIn::Min | BuiltIn::Max, _)
+            if is_number(taken_type(field)) =>
+        {
+            None
         }
-        // If it is a misspelling, the calls were written for the built-in.
-        Reducer::Custom(custom) if custom.resembles_built_in() && !is_string(&field.ty) => {
-            Some(reducer::custom(field, custom, names))
+        &Reducer::BuiltIn(built_in, span) => Some(reducer::built_in(field, built_in, span, names)),
+        // The check stands outside the state's impls, where `Self` means nothing.
+        Reducer::Custom(custom)
+            if mentions(custom.function.to_token_stream(), &|it| it == "Self") =>
+        {
+            None
         }
-        _ => None,
+        Reducer::Custom(custom) => Some(reducer::custom(field, custom, names)),
+        Reducer::Rejected => None,
     }
+}
+
+/// The type that the setter of a field with a reducer takes, or takes items of.
+fn taken_type(field: &Field) -> &Type {
+    optional_extreme(field)
+        .or(field.update_type())
+        .unwrap_or(&field.ty)
+}
+
+fn is_number(ty: &Type) -> bool {
+    const NUMBERS: [&str; 14] = [
+        "u8", "u16", "u32", "u64", "u128", "usize", "i8", "i16", "i32", "i64", "i128", "isize",
+        "f32", "f64",
+    ];
+    last_segment(ty).is_some_and(|last| NUMBERS.iter().any(|number| last.ident == number))
 }
 
 fn alias(field: &Field) -> Ident {
@@ -126,14 +150,19 @@ fn markers(state: &State, names: &Names) -> TokenStream {
 
 /// The type of a setter's parameter, and the expression that makes a `ty` of it.
 fn accepting(ty: &Type) -> (TokenStream, TokenStream) {
+    accepting_as(ty, ty)
+}
+
+/// Like [`accepting`], where the parameter calls the type `name`.
+fn accepting_as(ty: &Type, name: &dyn ToTokens) -> (TokenStream, TokenStream) {
     let value = local("value");
     if is_string(ty) {
         (
-            quote!(impl ::core::convert::Into<#ty>),
+            quote!(impl ::core::convert::Into<#name>),
             quote!(::core::convert::Into::into(#value)),
         )
     } else {
-        (quote!(#ty), quote!(#value))
+        (quote!(#name), quote!(#value))
     }
 }
 
@@ -166,16 +195,14 @@ fn plain_setter(field: &Field, names: &Names) -> TokenStream {
 }
 
 fn reduced_setter(state: &State, field: &Field, reducer: &Reducer, names: &Names) -> TokenStream {
-    let Field { vis, ident, ty, .. } = field;
+    let Field { vis, ident, .. } = field;
     let private = &names.private;
     let inferred = &names.inferred;
     let value = local("value");
     let alias = reducer_to_check(state, field, names).map(|_| alias(field));
-    let checked = alias.as_ref().map_or(quote!(#ty), |alias| quote!(#alias));
-    let pushing = |op: &Type| {
-        let (parameter, converted) = accepting(op);
-        (parameter, quote!(self.#ident.push(#converted)))
-    };
+    let taken = taken_type(field);
+    let checked = alias.map_or(quote!(#taken), |alias| quote!(#alias));
+    let (parameter, converted) = accepting_as(taken, &checked);
     let mut generic = None;
     let (parameter, write) = match reducer {
         Reducer::BuiltIn(BuiltIn::AddMessages, _) => {
@@ -188,13 +215,13 @@ fn reduced_setter(state: &State, field: &Field, reducer: &Reducer, names: &Names
             let write = quote!(self.#ident.push(#private::IntoItems::into_items(#value)));
             (quote!(impl #private::IntoItems<#checked, #inferred>), write)
         }
-        Reducer::BuiltIn(..) if let Some(content) = optional_extreme(field) => {
-            let (parameter, converted) = accepting(content);
+        Reducer::BuiltIn(..) if optional_extreme(field).is_some() => {
             let write = quote!(self.#ident.push(::core::option::Option::Some(#converted)));
             (parameter, write)
         }
-        Reducer::Custom(_) if alias.is_some() => (checked, quote!(self.#ident.push(#value))),
-        Reducer::BuiltIn(..) | Reducer::Custom(_) => pushing(field.update_type().unwrap_or(ty)),
+        Reducer::BuiltIn(..) | Reducer::Custom(_) => {
+            (parameter, quote!(self.#ident.push(#converted)))
+        }
         // The attribute's error was reported, so the setter takes anything and does nothing.
         Reducer::Rejected => (
             quote!(impl ::core::marker::Sized),

@@ -8,7 +8,9 @@ use super::{
     bounds::{self, only_if, where_clause},
     codec,
     names::{Names, local},
-    reducer, upgrade,
+    reducer,
+    update::cloner,
+    upgrade,
 };
 use crate::state::model::{BuiltIn, Field, FieldDefault, Reducer, State};
 
@@ -32,6 +34,9 @@ pub fn graph_state(state: &State, names: &Names) -> TokenStream {
         .iter()
         .enumerate()
         .map(|(index, field)| visit(index, field, &visitor, names));
+    // A field that is not `Clone` fails here first, with the same error as in the update's `Clone`.
+    // rustc prints that only once.
+    let cloners = state.fields.iter().map(|field| cloner(field, names));
     let defaults = serde_defaults(state);
     let version = state.history.version();
     let removed = state.history.removed.iter().map(|name| &name.text);
@@ -40,7 +45,11 @@ pub fn graph_state(state: &State, names: &Names) -> TokenStream {
         .plain_fields()
         .map(|field| (&field.ident, field.name()))
         .unzip();
+    let checks = bounds::checks(state, names);
+    let checked_keys = bounds::if_checked(state, keys, names);
     quote! {
+        #checks
+
         #[doc(hidden)]
         pub struct #keys { #(pub #plain: ::core::primitive::u64,)* }
 
@@ -48,7 +57,7 @@ pub fn graph_state(state: &State, names: &Names) -> TokenStream {
         impl #generics #private::GraphState for #own_type #clause {
             type Update = #full_update;
             type Only<#set> = #update;
-            type PlainKeys = #keys;
+            type PlainKeys = #checked_keys;
 
             const PLAIN_KEYS: #keys = #keys { #(#plain: #private::hash_text(#texts),)* };
 
@@ -57,6 +66,7 @@ pub fn graph_state(state: &State, names: &Names) -> TokenStream {
 
             #[inline]
             fn visit<__V: #private::Visitor<Self>>(#visitor: &mut __V) {
+                #(let _ = #cloners;)*
                 #(#visits)*
             }
 
@@ -121,7 +131,7 @@ fn visit(index: usize, field: &Field, visitor: &Ident, names: &Names) -> TokenSt
         Some(Reducer::Rejected) => return TokenStream::new(),
         Some(Reducer::BuiltIn(built_in, span)) => {
             let make = reducer::built_in(field, *built_in, *span, names);
-            quote!(#make())
+            reducer::seeing_through_aliases(field, quote!(#make()), names)
         }
         Some(Reducer::Custom(custom)) => reducer::custom(field, custom, names),
     };

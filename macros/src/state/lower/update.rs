@@ -64,7 +64,7 @@ pub fn std_impls(state: &State, names: &Names) -> TokenStream {
     let marker = quote!(__write_set: ::core::marker::PhantomData);
     let if_debug = if_fields_are(quote!(::core::fmt::Debug));
     let if_eq = if_fields_are(quote!(::core::cmp::PartialEq));
-    let clones = state.fields.iter().map(|field| clone_of(field, names));
+    let cloners = state.fields.iter().map(|field| cloner(field, names));
     let shown = state.fields.iter().map(|field| {
         let ident = &field.ident;
         let name = field.name();
@@ -89,7 +89,7 @@ pub fn std_impls(state: &State, names: &Names) -> TokenStream {
         #[automatically_derived]
         impl #generics ::core::clone::Clone for #update #if_clone {
             fn clone(&self) -> Self {
-                Self { #(#idents: #clones,)* #marker }
+                Self { #(#idents: #cloners(&self.#idents),)* #marker }
             }
         }
 
@@ -111,18 +111,16 @@ pub fn std_impls(state: &State, names: &Names) -> TokenStream {
     }
 }
 
-/// The expression that clones the field's write. It names the user's types, so that one that is not
+/// The function that clones the field's write. It names the user's types, so that one that is not
 /// `Clone` is underlined.
-fn clone_of(field: &Field, names: &Names) -> TokenStream {
+pub fn cloner(field: &Field, names: &Names) -> TokenStream {
     let private = &names.private;
-    let ident = &field.ident;
     let ty = &field.ty;
     let op = names.op(field);
-    let function = match field.reducer {
+    match field.reducer {
         Some(_) => quote!(#private::clone_writes::<#ty, #op>),
         None => quote!(#private::clone_write::<#ty>),
-    };
-    quote!(#function(&self.#ident))
+    }
 }
 
 /// `NodeOutput`, `Serialize` and `Deserialize` for the update type.
@@ -142,9 +140,10 @@ pub fn runtime_impls(state: &State, names: &Names) -> TokenStream {
     let mut bounds = bounds::of_state(state, names);
     let clause = where_clause(state, bounds.clone());
     // `GraphState` is a bound rather than proved, or a state that lacks `Default` would be reported
-    // here as well.
+    // here as well. The bound mentions the write set, because rustc fails the constants of an impl
+    // whose bounds are false whatever its parameters.
     let is_state = quote!(#private::GraphState<Update = #full_update>);
-    bounds.push(only_if(own_type, &is_state));
+    bounds.push(quote!(<#set as #private::Naming<#own_type>>::Type: #is_state));
     bounds.push(quote!(#set: #private::FieldSet));
     let if_set = where_clause(state, bounds);
     let fields = quote!(#(#idents: self.#idents,)* __write_set: ::core::marker::PhantomData);

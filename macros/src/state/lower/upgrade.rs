@@ -36,7 +36,8 @@ pub fn items(state: &State, names: &Names) -> (TokenStream, TokenStream) {
     if is_generic {
         inside = quote!(const { #is_later };);
     } else {
-        let check = quote!(#private::is_state::<#from>());
+        // With the span of `from`, the call's bound and its return type give one error.
+        let check = covering(quote!(#private::is_state::<#from>()), from);
         let alias = checked_alias(&alias, from, &check, private);
         beside = quote!(#alias const __VERSION: () = #is_later;);
     }
