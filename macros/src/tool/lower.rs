@@ -1,11 +1,14 @@
 //! The code beside a tool's function: a type of the same name, through which `tools!` finds it.
 
-use proc_macro2::TokenStream;
-use quote::{quote, quote_spanned};
-use syn::{ItemFn, ReturnType, spanned::Spanned};
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
+use syn::{Ident, ItemFn, ReturnType, Type, spanned::Spanned};
 
-use super::parse::{Parameter, ParameterKind, Tool};
-use crate::tokens::respan;
+use super::{
+    parse::{Parameter, ParameterKind, Tool},
+    types::may_be_opaque,
+};
+use crate::tokens::{checked_alias, covering, respan};
 
 pub fn tool(tool: &Tool, function: &ItemFn, private: &TokenStream) -> TokenStream {
     let Tool {
@@ -19,29 +22,63 @@ pub fn tool(tool: &Tool, function: &ItemFn, private: &TokenStream) -> TokenStrea
         Some(state) => (None, quote!(#state)),
         None => (Some(quote!(__S: #private::HasMessages,)), quote!(__S)),
     };
+    let mut bounds = Vec::new();
+
+    // The state behind an alias is tied to `__S` by a bound. In the signature it would name the
+    // return type, which may be private to the tool's module.
+    let mut own_state = state.clone();
+    if tool.state.is_none()
+        && let Some(hidden) = state_behind_alias(&function.sig.output, private)
+    {
+        bounds.push(quote!(#private::Tool<#hidden, __C>: #private::ToolFor<__S, __C>));
+        own_state = hidden;
+    }
 
     // `__How` is inferred. It says whether the tool takes the whole context or a part of it.
     let how = context.is_some().then(|| quote!(__How));
-    let bound = context
-        .as_ref()
-        .map(|context| quote!(where __C: #private::Offers<#context, __How>));
+    if let Some(context) = context {
+        bounds.push(quote!(__C: #private::Offers<#context, __How>));
+    }
     let arguments = arguments(tool, private);
     let body = body(tool, function, private);
     let visibility = &function.vis;
     let constructor = quote! {
+        #[allow(private_bounds, mismatched_lifetime_syntaxes)]
         #visibility fn __tool<
             #state_parameter __C: ::core::marker::Send + ::core::marker::Sync + 'static, #how
-        >() -> #private::Tool<#state, __C> #bound {
+        >() -> #private::Tool<#state, __C> where #(#bounds),* {
             #arguments
-            #private::declare(
+            #private::ToolFor::<#state, __C>::into_tool(#private::declare(
                 #name,
                 &[#(#description),*],
                 #ends_run,
-                |__arguments: __Arguments, __runtime: #private::ToolRuntime<#state, __C>| #body,
-            )
+                |__arguments: __Arguments, __runtime: #private::ToolRuntime<#own_state, __C>| #body,
+            ))
         }
     };
     declaration(function, &constructor)
+}
+
+/// The state of the `ToolOutput` that the return type turns out to be or to hold, or else `__S`.
+fn state_behind_alias(output: &ReturnType, private: &TokenStream) -> Option<TokenStream> {
+    let ReturnType::Type(_, ty) = output else {
+        return None;
+    };
+    if may_be_opaque(ty) {
+        return None;
+    }
+    let returning = quote!(fn(&'static ()) -> #ty);
+    let names_state = probe(&returning, &quote!(NAMES_STATE), private);
+    Some(quote!(<#returning as #private::StateOr<__S, #names_state>>::State))
+}
+
+/// The block that reads a constant of the runtime's `Probe` for `ty`.
+fn probe(ty: &dyn ToTokens, constant: &TokenStream, private: &TokenStream) -> TokenStream {
+    quote!({
+        #[allow(unused_imports)]
+        use #private::Ordinary as _;
+        #private::Probe::<#ty>::#constant
+    })
 }
 
 /// The declaration of a tool that had errors. It keeps the uses of the tool from failing too.
@@ -74,25 +111,45 @@ fn declaration(function: &ItemFn, constructor: &TokenStream) -> TokenStream {
 
 /// The struct that the model's arguments are decoded into, and that gives the tool its schema.
 fn arguments(tool: &Tool, private: &TokenStream) -> TokenStream {
-    let fields = tool
-        .parameters
-        .iter()
-        .filter_map(|parameter| match &parameter.kind {
-            ParameterKind::Argument {
-                name,
-                ty,
-                attributes,
-            } => Some(quote!(#(#attributes)* #name: #ty)),
-            ParameterKind::Runtime { .. } => None,
-        });
+    let mut aliases = Vec::new();
+    let mut fields = Vec::new();
+    for (place, parameter) in tool.parameters.iter().enumerate() {
+        let ParameterKind::Argument {
+            name,
+            ty,
+            attributes,
+        } = &parameter.kind
+        else {
+            continue;
+        };
+        let alias = format_ident!("__Argument{place}");
+        let check = argument_check(ty, parameter.span, private);
+        aliases.push(checked_alias(&alias, ty, &check, private));
+        let checked = covering(quote!(#private::Same<#alias>), ty);
+        fields.push(quote!(#(#attributes)* #name: #checked));
+    }
     let serde = quote!(#private::serde).to_string();
     let schemars = quote!(#private::schemars).to_string();
     quote! {
+        #(#aliases)*
+
         #[derive(#private::serde::Deserialize, #private::schemars::JsonSchema)]
         #[serde(crate = #serde, deny_unknown_fields)]
         #[schemars(crate = #schemars)]
         struct __Arguments { #(#fields),* }
     }
+}
+
+/// A constant that is 0, and fails to compile if `ty` is an alias of `ToolRuntime` or `Ctx`. The
+/// derives would report such an argument several times, and with no cure.
+fn argument_check(ty: &Type, span: Span, private: &TokenStream) -> TokenStream {
+    let refusal = probe(ty, &quote!(REFUSAL), private);
+    let text = Ident::new("__refusal", span);
+    let fail = quote_spanned!(span=> ::core::panic!("{}", #text));
+    quote!(match #refusal {
+        ::core::option::Option::Some(#text) => #fail,
+        ::core::option::Option::None => 0,
+    })
 }
 
 /// The future that calls the function. A sync function runs on a thread that may block.

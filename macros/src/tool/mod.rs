@@ -1,5 +1,6 @@
 //! `#[tool]`: parse and check a function, then describe it to the runtime.
 
+mod conditional;
 mod lower;
 mod parse;
 #[cfg(test)]
@@ -22,6 +23,9 @@ pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
         let errors = errors.into_tokens();
         return quote!(#item #errors);
     };
+    if let Some(forms) = conditional::split(&options, &function) {
+        return forms;
+    }
     let tool = parse::tool(options, &mut function, &mut errors);
     let runtime = crate_path::runtime();
     let private = quote!(#runtime::agent::__private);

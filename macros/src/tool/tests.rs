@@ -12,6 +12,10 @@ fn mutated_functions_expand_or_fail_cleanly() {
             pub fn add(#[doc = "Left."] a: i64, #[serde(default)] mut b: &[u8], r#type: &str) -> i64 { a }
         },
         quote! {
+            /// Searches.
+            fn search(#[cfg(unix)] path: &str, #[cfg_attr(test, serde(default))] limit: u8) {}
+        },
+        quote! {
             /// Renames.
             async fn rename(name: Option<String>, runtime: &ToolRuntime<Chat, ()>) -> Result<ToolOutput<Chat>, E> {}
         },

@@ -37,3 +37,13 @@ pub fn undecodable_part(ty: &Type) -> Option<Span> {
     };
     find(ty.to_token_stream(), &is_undecodable).map(|token| token.span())
 }
+
+/// Whether `ty` has an `impl Trait`, or a macro that may expand to one. Such a type cannot be
+/// written anywhere but in the signature.
+pub fn may_be_opaque(ty: &Type) -> bool {
+    let is_opaque = |token: &TokenTree| match token {
+        TokenTree::Punct(punct) => punct.as_char() == '!',
+        token => matches!(token, TokenTree::Ident(word) if word == "impl"),
+    };
+    find(ty.to_token_stream(), &is_opaque).is_some()
+}

@@ -16,6 +16,7 @@ mod new_input;
 mod resilience;
 mod rig;
 mod run_hooks;
+mod spellings;
 mod stored;
 mod summarization;
 mod windows;

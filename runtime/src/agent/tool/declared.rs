@@ -8,13 +8,19 @@ pub use serde;
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::ToolOutput;
-pub use super::{Tool, ToolRuntime};
-pub use crate::message::HasMessages;
+pub use super::{
+    Tool, ToolFor, ToolRuntime,
+    aliases::{Ordinary, Probe, StateOr},
+};
 use crate::{
     codegen::bind::context::{PartOfWhole, Whole},
     engine::ctx::{Ctx, Provides},
     error::NodeError,
     util::panic::catch,
+};
+pub use crate::{
+    codegen::{bind::items::IfCompiles, private::Same},
+    message::HasMessages,
 };
 
 /// The tool for a `#[tool]` function whose arguments are the fields of `A`.

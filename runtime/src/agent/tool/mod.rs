@@ -1,6 +1,8 @@
 //! A tool: what the model is told about it, and the function that runs.
 
 #[allow(missing_docs, reason = "only generated code names its items")]
+mod aliases;
+#[allow(missing_docs, reason = "only generated code names its items")]
 pub mod declared;
 mod invalid_call;
 mod output;
@@ -27,7 +29,7 @@ use crate::{
 /// The [`Tool`]s of the listed `#[tool]` functions, as a `Vec`.
 ///
 /// A function that names no state or context fits any. One that names a context also fits a larger
-/// one that [`Provides`](crate::Provides) it.
+/// one that [`Provides`](crate::Provides) it. An entry may have a `#[cfg(..)]`.
 ///
 /// ```
 /// use stategraph::prelude::*;
@@ -45,12 +47,12 @@ use crate::{
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __tools {
-    () => {
-        ::std::vec::Vec::<$crate::agent::Tool<_, _>>::new()
-    };
-    ($($function:path),* $(,)?) => {
-        ::std::vec![$(<$function>::__tool()),*]
-    };
+    ($($(#[$attribute:meta])* $function:path),* $(,)?) => {{
+        // The type is written out, because `#[cfg]` may leave no tool to infer it from.
+        let tools: ::std::vec::Vec<$crate::agent::Tool<_, _>> =
+            ::std::vec![$($(#[$attribute])* <$function>::__tool()),*];
+        tools
+    }};
 }
 
 type ToolFuture<S> = BoxFuture<'static, Result<ToolOutput<S>, NodeError>>;
@@ -228,10 +230,11 @@ impl<S: HasMessages, C> Tool<S, C> {
 #[diagnostic::on_unimplemented(
     message = "this is no tool for an agent over `{S}` with the context `{C}`",
     label = "a `{Self}`",
-    note = "name the types that the tool has first, as in \
-            `create_agent(model).state::<State>().tools(..)`"
+    note = "name the tool's state and its context before the tools, as in \
+            `create_agent(model).state::<State>().context::<Context>().tools(..)`"
 )]
 pub trait ToolFor<S: HasMessages, C> {
+    /// The tool itself.
     fn into_tool(self) -> Tool<S, C>;
 }
 
