@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use proc_macro2::{TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote};
 use syn::{
-    Error, Ident, Token, Type,
+    Attribute, Error, Ident, Meta, Token, Type,
     ext::IdentExt,
     parse::{Parse, ParseStream},
 };
@@ -25,7 +25,34 @@ pub fn expand(input: TokenStream) -> TokenStream {
 
 struct WriteList {
     state: Type,
-    fields: Vec<Ident>,
+    fields: Vec<Entry>,
+}
+
+/// A field in the list, with the predicates of its `#[cfg]` attributes.
+#[derive(Clone)]
+struct Entry {
+    conditions: Vec<TokenStream>,
+    name: Ident,
+}
+
+impl ToTokens for Entry {
+    fn to_tokens(&self, tokens: &mut TokenStream) {
+        let Self { conditions, name } = self;
+        tokens.extend(quote!(#(#[cfg(#conditions)])* #name));
+    }
+}
+
+/// Parses the attributes before a field, and returns their predicates.
+fn conditions(input: ParseStream<'_>) -> syn::Result<Vec<TokenStream>> {
+    let predicate = |attribute: Attribute| match attribute.meta {
+        Meta::List(list) if list.path.is_ident("cfg") => Ok(list.tokens),
+        _ => Err(Error::new_spanned(
+            attribute,
+            "a field in `writes!` takes no attribute but `#[cfg(..)]`; remove this one",
+        )),
+    };
+    let attributes = input.call(Attribute::parse_outer)?;
+    attributes.into_iter().map(predicate).collect()
 }
 
 impl Parse for WriteList {
@@ -47,8 +74,11 @@ impl Parse for WriteList {
                 .map_err(|error| expected(error.span(), "the state's type and then `:`"))?;
         }
         while !input.is_empty() {
-            let field = input.parse();
-            fields.push(field.map_err(|error| expected(error.span(), "the name of a field"))?);
+            let conditions = conditions(input)?;
+            let name = input
+                .parse()
+                .map_err(|error| expected(error.span(), "the name of a field"))?;
+            fields.push(Entry { conditions, name });
             if !input.is_empty() {
                 input
                     .parse::<Token![,]>()
@@ -59,7 +89,11 @@ impl Parse for WriteList {
     }
 }
 
-fn lower(WriteList { state, fields }: &WriteList) -> syn::Result<TokenStream> {
+fn lower(list: &WriteList) -> syn::Result<TokenStream> {
+    if let Some(choice) = split_at_condition(list) {
+        return Ok(choice);
+    }
+    let WriteList { state, fields } = list;
     let runtime = crate_path::runtime();
     let private = quote!(#runtime::__private);
     let mut keys = Vec::new();
@@ -74,11 +108,30 @@ fn lower(WriteList { state, fields }: &WriteList) -> syn::Result<TokenStream> {
     Ok(quote!(<#state as #private::GraphState>::Only<#set>))
 }
 
+/// Has rustc choose between the list with its first conditional field and the list without it. A
+/// macro cannot evaluate a condition, and a field that is off must leave no trace in the type.
+fn split_at_condition(WriteList { state, fields }: &WriteList) -> Option<TokenStream> {
+    let place = fields
+        .iter()
+        .position(|field| !field.conditions.is_empty())?;
+    let mut with = fields.clone();
+    let predicate = with[place].conditions.remove(0);
+    let mut without = fields.clone();
+    without.remove(place);
+    let runtime = crate_path::runtime();
+    Some(quote! {
+        ::core::cfg_select! {
+            all(#predicate) => { #runtime::writes!(#state: #(#with),*) }
+            _ => { #runtime::writes!(#state: #(#without),*) }
+        }
+    })
+}
+
 /// The fields by name, so that two lists of the same fields give the same type.
-fn sorted(fields: &[Ident]) -> syn::Result<BTreeMap<String, &Ident>> {
+fn sorted(fields: &[Entry]) -> syn::Result<BTreeMap<String, &Ident>> {
     let mut sorted = BTreeMap::new();
     let mut errors: Option<Error> = None;
-    for field in fields {
+    for Entry { name: field, .. } in fields {
         if sorted.insert(field.unraw().to_string(), field).is_some() {
             let message = format!("`{field}` is listed twice; remove one");
             let error = Error::new(field.span(), message);
@@ -130,6 +183,7 @@ mod tests {
         let samples = [
             quote!(Chat: topic, r#type, summary,),
             quote!(jobs::Job<Vec<T>, 2>: a, b),
+            quote!(Chat: topic, #[cfg(unix)] path),
             quote!(Chat),
         ];
         assert_never_panics(&samples, 4000, expand, |output| {

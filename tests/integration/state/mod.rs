@@ -7,6 +7,7 @@ mod message_json;
 mod reducers;
 mod renamed_dependency;
 mod serde_attributes;
+mod spellings;
 mod stored;
 mod stored_values;
 mod updates;

@@ -3,7 +3,7 @@
 use proc_macro2::TokenStream;
 use quote::ToTokens;
 use syn::{
-    Error, Expr, ExprPath, Ident, Pat, Result, Token,
+    Attribute, Error, Expr, ExprPath, Ident, Pat, Result, Token,
     ext::IdentExt,
     parse::ParseStream,
     token::{Brace, Bracket, Paren},
@@ -13,6 +13,7 @@ use super::recovery::{eat, expect, here};
 use crate::{
     errors::Errors,
     graph::syntax::{Arm, BranchKind, Branching, Condition, NodeList, NodeRef, Payload, Statement},
+    tokens::attrs_named,
 };
 
 syn::custom_keyword!(each);
@@ -23,12 +24,7 @@ const TARGET: &str = "expected a target\nhelp: a target is a node, `END`, `worke
                       list such as `[a, b]`";
 
 pub fn statement(input: ParseStream, errors: &mut Errors) -> Result<Statement> {
-    if input.peek(Token![#]) {
-        return Err(here(
-            input,
-            "an edge takes no attributes or doc comments\nhelp: put it on a node or on the graph",
-        ));
-    }
+    refuse_attribute(input, "an edge")?;
     let mut statement = Statement {
         lists: vec![node_list(input, SOURCE)?],
         branching: None,
@@ -58,6 +54,32 @@ pub fn statement(input: ParseStream, errors: &mut Errors) -> Result<Statement> {
         end_without_semicolon(input, &statement, errors)?;
     }
     Ok(statement)
+}
+
+/// Fails if an attribute comes next. `place` is what it would stand on.
+fn refuse_attribute(input: ParseStream, place: &str) -> Result<()> {
+    if !input.peek(Token![#]) {
+        return Ok(());
+    }
+    let attributes = input
+        .fork()
+        .call(Attribute::parse_outer)
+        .unwrap_or_default();
+    let condition = ["cfg", "cfg_attr"]
+        .into_iter()
+        .find_map(|name| Some((name, attrs_named(&attributes, name).next()?)));
+    if let Some((name, attribute)) = condition {
+        let message = format!(
+            "{place} cannot have `#[{name}]`, because the graph is checked as a whole\nhelp: \
+             branch on a function that tests `cfg!(..)`, or write one `graph!` for each \
+             configuration and put the `#[cfg]` on that"
+        );
+        return Err(Error::new_spanned(attribute, message));
+    }
+    let message = format!(
+        "{place} takes no attributes or doc comments\nhelp: put it on a node or on the graph"
+    );
+    Err(here(input, message))
 }
 
 /// Reports the missing `;`. The statement is kept if the next one plainly begins here.
@@ -125,6 +147,7 @@ fn node_list(input: ParseStream, expected: &str) -> Result<NodeList> {
 }
 
 fn node_ref(input: ParseStream, expected: &str) -> Result<NodeRef> {
+    refuse_attribute(input, "a part of an edge")?;
     // Other keywords pass, so that one that names a node is reported only in the list of nodes.
     if input.peek(Token![if]) || input.peek(Token![else]) || input.peek(Token![match]) {
         return Err(here(input, expected));
@@ -196,6 +219,7 @@ fn match_arms(input: ParseStream, errors: &mut Errors) -> Result<Branching<NodeR
     syn::braced!(content in input);
     let mut arms = Vec::new();
     while !content.is_empty() {
+        refuse_attribute(&content, "an arm")?;
         let condition = Condition::Pattern(pattern(&content)?);
         if let Some(thin) = content.parse::<Option<Token![->]>>()? {
             let message = "an arm is written with `=>`\nhelp: `Pattern => target,`";
