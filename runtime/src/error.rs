@@ -424,6 +424,19 @@ impl<E: Into<Box<dyn StdError + Send + Sync>>> From<E> for NodeError {
     }
 }
 
+/// Never implemented. A `NodeError` cannot be a `std::error::Error`, because it converts from every
+/// one. The impl below never applies, and exists so that rustc gives this advice.
+#[diagnostic::on_unimplemented(
+    message = "a `NodeError` is no `std::error::Error`",
+    // Under `?`, rustc shows only the label.
+    label = "return `Result<_, NodeError>`, or convert this with \
+             `.map_err(stategraph::Error::from)`"
+)]
+pub trait ConvertedToError {}
+
+#[doc(hidden)]
+impl StdError for NodeError where for<'any> Self: ConvertedToError {}
+
 impl fmt::Display for NodeError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0 {

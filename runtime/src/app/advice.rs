@@ -3,7 +3,9 @@
 //! rustc lets us word the error for an unmet trait bound, but not the one for a missing method. So
 //! a method that a type lacks on purpose exists here, hidden, with a bound that is never met.
 
-use super::{App, Run};
+use std::ops::Deref;
+
+use super::{App, Outcome, Run};
 use crate::engine::{ctx::Ctx, graph::Graph};
 
 /// Never implemented. It lets a call that needs a checkpointer fail with advice, where a missing
@@ -70,6 +72,23 @@ impl<G: Graph, X> App<G, X> {
         Self: RunsWithoutThread,
     {
         self.absurd()
+    }
+}
+
+/// What an [`Outcome`] dereferences to. rustc lists its field when a program reads a field of the
+/// state from the outcome, so the field's name is the advice.
+pub struct NotTheState {
+    pub call_done_first_to_get_the_state: (),
+}
+
+#[doc(hidden)]
+impl<G: Graph, T> Deref for Outcome<G, T> {
+    type Target = NotTheState;
+
+    fn deref(&self) -> &NotTheState {
+        &NotTheState {
+            call_done_first_to_get_the_state: (),
+        }
     }
 }
 
