@@ -1,0 +1,12 @@
+use stategraph::prelude::*;
+
+#[derive(GraphState, Clone, Default)]
+struct Chat {
+    topic: String,
+}
+
+fn classify(_: &Chat) -> writes!(Chat: #[allow(unused)] topic) {
+    Chat::update_only().topic("billing")
+}
+
+fn main() {}

@@ -1,0 +1,38 @@
+use std::collections::HashSet;
+
+use stategraph::prelude::*;
+
+#[derive(GraphState, Clone, Default)]
+struct Chat {
+    topic: String,
+    #[reducer(max)]
+    scores: HashSet<u32>,
+}
+
+async fn classify(chat: &Chat) -> writes!(Chat: topic) {
+    Chat::update_only().topic(chat.topic.to_lowercase())
+}
+
+async fn reply(_: &Chat) -> ChatUpdate {
+    Chat::update().scores(1)
+}
+
+graph! {
+    Support<Chat> {
+        nodes { classify, reply }
+
+        START -> classify -> reply -> END;
+    }
+}
+
+async fn run() -> Result<(), stategraph::Error> {
+    let app = Support::new().with_checkpointer(Memory::new());
+    let input = Chat::update().scores(1);
+    let chat = app.thread("a").invoke(input).await?.done()?;
+    println!("{}", chat.topic);
+    Ok(())
+}
+
+fn main() {
+    let _ = run();
+}
