@@ -12,7 +12,7 @@ use crate::{engine::ctx::Ctx, message::HasMessages};
 /// user left out of `T` are then `'static`.
 type Returning<T> = fn(&'static ()) -> T;
 
-/// Its constants describe `T`, which is the type of an argument or a [`Returning`].
+/// Its constants describe `T`, which is the type of an argument or a `Returning`.
 pub struct Probe<T>(PhantomData<T>);
 
 /// The constants of a [`Probe`] for a type that means nothing special to a tool.

@@ -73,7 +73,7 @@ impl<T: PartialOrd + 'static> Ordered for T {
 
 /// Chooses the form of `min` or `max` for a field of type `T`, which may be an alias of an
 /// `Option`. Method lookup takes this type's own methods for an `Option`, and otherwise those of
-/// [`NoOption`].
+/// `NoOption`.
 pub struct Extremes<T>(PhantomData<T>);
 
 impl<T> Extremes<T> {
