@@ -17,7 +17,7 @@ pub use crate::{
                 NotAnOption, OptionProbe, Replaces, Yes,
             },
             function::Resolver,
-            items::{GraphData, IfCompiles, deserialize_node, is_state, no_such_node},
+            items::{GraphData, IfCompiles, Naming, deserialize_node, is_state, no_such_node},
             listed::{Listed, Unlisted, port},
             payload::takes_payload,
             result::{cache_key, returns_update},
@@ -49,7 +49,7 @@ pub use crate::{
     state::{
         GraphState,
         encoding::{deserialize_update, serialize_update},
-        field::{plain, reduced},
+        field::{Checked, is_clone_and_default, is_thread_safe, plain, reduced},
         field_codec::{Codec, SerdeCodec, Skipped},
         flow::{Flow, Port, Uses},
         graph_state::{Lens, Visitor},
@@ -71,7 +71,7 @@ pub mod reducers {
         message::reducer::{MessageList, add_messages},
         state::reducers::{
             collections::{List, Map, Set, append, merge, union},
-            scalars::{Number, Ordered, add, max, max_optional, min, min_optional},
+            scalars::{Extremes, Number, Ordered, add, max, max_optional, min, min_optional},
         },
     };
 }

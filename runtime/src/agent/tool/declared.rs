@@ -1,6 +1,6 @@
 //! What the code from `#[tool]` names. It is no public API, and changes with the macro crate.
 
-use std::{error::Error as StdError, ops::Deref, sync::Arc};
+use std::sync::Arc;
 
 pub use schemars;
 use schemars::JsonSchema;
@@ -8,13 +8,25 @@ pub use serde;
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::ToolOutput;
-pub use super::{Tool, ToolRuntime};
-pub use crate::message::HasMessages;
+pub use super::{
+    Tool, ToolFor, ToolRuntime,
+    aliases::{Ordinary, Probe, StateOr},
+};
 use crate::{
     codegen::bind::context::{PartOfWhole, Whole},
     engine::ctx::{Ctx, Provides},
     error::NodeError,
     util::panic::catch,
+};
+pub use crate::{
+    codegen::{
+        bind::{
+            failure::{FunctionReturn, NotAReport, NotAResult},
+            items::IfCompiles,
+        },
+        private::Same,
+    },
+    message::HasMessages,
 };
 
 /// The tool for a `#[tool]` function whose arguments are the fields of `A`.
@@ -45,45 +57,6 @@ pub async fn off_thread<T: Send + 'static>(
     let span = tracing::Span::current();
     let thread = tokio::task::spawn_blocking(move || span.in_scope(|| catch("it", work)));
     thread.await?.map_err(NodeError::typed)?
-}
-
-/// Method lookup takes this type's own `into_result` for a `Result`, and otherwise that of
-/// [`NotAResult`].
-pub struct ToolReturn<T>(pub T);
-
-impl<T, E> ToolReturn<Result<T, E>>
-where
-    E: Deref<Target = dyn StdError + Send + Sync> + Send + Sync + 'static,
-{
-    /// Converts an `anyhow::Error` or the like, so that the error in it can be found by its type.
-    pub fn open_report(self) -> ToolReturn<Result<T, NodeError>> {
-        ToolReturn(self.0.map_err(NodeError::from_report))
-    }
-}
-
-/// Supplies `open_report` for whatever else a tool returns, which it leaves as it is.
-pub trait NotAReport: Sized {
-    fn open_report(self) -> Self {
-        self
-    }
-}
-
-impl<T> NotAReport for ToolReturn<T> {}
-
-impl<T, E> ToolReturn<Result<T, E>> {
-    pub fn into_result(self) -> Result<T, E> {
-        self.0
-    }
-}
-
-pub trait NotAResult<T> {
-    fn into_result(self) -> Result<T, NodeError>;
-}
-
-impl<T> NotAResult<T> for ToolReturn<T> {
-    fn into_result(self) -> Result<T, NodeError> {
-        Ok(self.0)
-    }
 }
 
 /// Converts what a `#[tool]` function returned.

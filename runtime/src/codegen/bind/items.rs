@@ -34,8 +34,20 @@ impl<Values> Clone for GraphData<Values> {
 }
 
 /// Zero, but it compiles only if `S` is a state. It is the array length for [`IfCompiles`].
-pub const fn is_state<S: GraphState>() -> usize {
+///
+/// If a check of the derive failed, `PlainKeys` is an error. So is this call then, and rustc says no
+/// more about it.
+pub const fn is_state<S: GraphState>() -> <S::PlainKeys as Naming<usize>>::Type {
     0
+}
+
+/// Gives a type a name that depends on `Self`, so that rustc takes a bound on it to be generic.
+pub trait Naming<T> {
+    type Type;
+}
+
+impl<T, Any> Naming<T> for Any {
+    type Type = T;
 }
 
 /// `T`, unless the array's length fails to compile. Then it is an error, about whose uses rustc
