@@ -2,6 +2,7 @@
 
 mod agent;
 mod costs;
+mod dataflow;
 mod deploy;
 mod diagrams;
 mod dsl;

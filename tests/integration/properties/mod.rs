@@ -3,6 +3,7 @@
 #[path = "../../../macros/src/graph/analysis/mod.rs"]
 mod analysis;
 mod determinism;
+mod needs;
 mod paths;
 mod random_graph;
 mod random_shape;

@@ -147,7 +147,8 @@ impl RandomGraph {
             .enumerate()
             .map(role)
             .collect();
-        let topology = leak_tables(&shape, &workers, &roles, has_policy);
+        let returns_route: Vec<_> = roles.iter().map(|role| role.returns_route).collect();
+        let topology = leak_tables(&shape, &workers, &returns_route, has_policy);
         Self(Arc::new(Parts {
             path,
             shape,
@@ -194,10 +195,10 @@ pub fn nested_breakpoint(host: usize, rest: &[usize]) -> Breakpoints<RandomGraph
     }
 }
 
-fn leak_tables(
+pub fn leak_tables(
     shape: &Shape,
     workers: &[bool],
-    roles: &[Role],
+    returns_route: &[bool],
     has_policy: bool,
 ) -> &'static Topology {
     let exits = |node: usize, exits: &Exits| {
@@ -210,7 +211,7 @@ fn leak_tables(
         });
         let joins =
             (0..shape.joins.len()).filter(|&join| shape.joins[join].sources.contains(&node));
-        let returned = usize::from(roles.get(node).is_some_and(|role| role.returns_route));
+        let returned = usize::from(returns_route.get(node) == Some(&true));
         hidden::Exits {
             edges: Vec::from_iter(edges).leak(),
             joins: Vec::from_iter(joins).leak(),
@@ -242,7 +243,7 @@ fn leak_tables(
     }))
 }
 
-fn take_arm(arms: &[Vec<Target>], choice: u64, targets: &mut Targets) {
+pub fn take_arm(arms: &[Vec<Target>], choice: u64, targets: &mut Targets) {
     let mut rng = Rng::with_seed(choice);
     for &target in &arms[rng.usize(..arms.len())] {
         match target {

@@ -105,9 +105,7 @@ pub fn check(cx: &Codegen) -> Option<(TokenStream, TokenStream)> {
 }
 
 fn row(hop: &Hop, start: usize) -> TokenStream {
-    let Hop { from, value, .. } = hop;
-    let to = hop.to.unwrap_or(start + 1);
-    let kind = hop.kind.number();
+    let (from, to, kind, value) = hop.row(start);
     quote!((#from, #to, #kind, #value))
 }
 

@@ -2,57 +2,112 @@
 //!
 //! What these *companions* set is there in the next step, although no edge leads on from them. So
 //! `START -> [a, b]; a -> c; b -> c;` gives `c` the fields of both, as a join would.
+//!
+//! A field stays set, so the companions of a node's first run count for all its runs. That matters
+//! in a loop, whose later rounds run alone.
 
 use std::collections::HashMap;
 
 use super::{
-    super::bit_set::BitSet,
+    super::{bit_set::BitSet, shape::Target},
     moves::{Moves, Trigger, started},
 };
 
-/// For each node, its companions and itself. It is `None` for a node that no run reaches.
-pub fn companions(moves: &Moves) -> Vec<Option<BitSet>> {
+/// For each node, a set of nodes. It is `None` for a node that no run reaches.
+type Sets = Vec<Option<BitSet>>;
+
+/// For each node, itself and the companions of its first run.
+pub fn companions(moves: &Moves) -> Sets {
     let mut solver = Solver {
         moves,
-        companions: vec![None; moves.size()],
         next_steps: HashMap::new(),
     };
-    solver.companions[moves.start()] = Some(BitSet::of(moves.size(), [moves.start()]));
-    // A set only shrinks once it is known, so this ends.
-    let mut has_changed = true;
-    while has_changed {
-        has_changed = false;
-        for &node in &moves.order[1..] {
-            let found = solver.of(node);
-            has_changed |= found != solver.companions[node];
-            solver.companions[node] = found;
-        }
+    let of_every_run = solver.solve(&moves.triggers, None);
+    let first_triggers: Vec<_> = (0..moves.size())
+        .map(|it| first_triggers(moves, it))
+        .collect();
+    solver.solve(&first_triggers, Some(&of_every_run))
+}
+
+/// The triggers that can start the first run of `node`: those that can fire without it.
+fn first_triggers(moves: &Moves, node: usize) -> Vec<Trigger> {
+    let mut triggers = moves.triggers[node].clone();
+    if triggers.len() > 1 {
+        let others = moves.links.search([moves.start()], |it| it != node);
+        let is_reached = moves.links.flags(others);
+        let runs_without = |&source: &usize| source != node && is_reached[source];
+        triggers.retain(|trigger| match trigger {
+            Trigger::Edge { from, .. } => runs_without(from),
+            Trigger::Join(join) => moves.shape.joins[*join].sources.iter().all(runs_without),
+        });
     }
-    solver.companions
+    triggers
 }
 
 struct Solver<'a> {
     moves: &'a Moves<'a>,
-    companions: Vec<Option<BitSet>>,
     /// The results of [`next_step`]. The nodes of a wide step all ask for the same one.
     next_steps: HashMap<BitSet, BitSet>,
 }
 
 impl Solver<'_> {
-    /// What starts beside `node`, whichever of its triggers starts it.
-    fn of(&mut self, node: usize) -> Option<BitSet> {
+    /// Finds the companions of every run, or, given those, the ones of first runs.
+    fn solve(&mut self, triggers: &[Vec<Trigger>], of_every_run: Option<&Sets>) -> Sets {
+        let moves = self.moves;
+        let mut known = vec![None; moves.size()];
+        known[moves.start()] = Some(BitSet::of(moves.size(), [moves.start()]));
+        // A set only shrinks once it is known, so this ends.
+        let mut has_changed = true;
+        while has_changed {
+            has_changed = false;
+            for &node in &moves.order[1..] {
+                let found = self.of(
+                    node,
+                    &triggers[node],
+                    &known,
+                    of_every_run.unwrap_or(&known),
+                );
+                has_changed |= found != known[node];
+                known[node] = found;
+            }
+        }
+        known
+    }
+
+    /// What starts beside `node`, whichever of `triggers` starts it. An edge that always fires does
+    /// so in the first run of its source, and any other may fire in any run.
+    fn of(
+        &mut self,
+        node: usize,
+        triggers: &[Trigger],
+        of_first_run: &Sets,
+        of_every_run: &Sets,
+    ) -> Option<BitSet> {
         let moves = self.moves;
         if moves.is_deferred(node) {
             return Some(BitSet::of(moves.size(), [node]));
         }
         let mut alternatives = Vec::new();
-        for &trigger in &moves.triggers[node] {
+        for &trigger in triggers {
             match trigger {
-                Trigger::Edge { from, arm } => alternatives.extend(self.after(from, arm)),
+                Trigger::Edge { from, arm } => {
+                    let always_fires = started(&moves.always[from]).any(|it| it == node);
+                    let steps = if always_fires {
+                        of_first_run
+                    } else {
+                        of_every_run
+                    };
+                    let arm = arm.map_or(&[][..], |arm| moves.arms[from][arm].targets);
+                    alternatives.extend(steps[from].iter().map(|step| self.after(step, arm)));
+                }
                 // Any source may be the last to arrive.
                 Trigger::Join(join) => {
                     for &source in &moves.shape.joins[join].sources {
-                        alternatives.extend(self.after(source, None));
+                        alternatives.extend(
+                            of_first_run[source]
+                                .iter()
+                                .map(|step| self.after(step, &[])),
+                        );
                     }
                 }
             }
@@ -64,17 +119,15 @@ impl Solver<'_> {
         Some(beside)
     }
 
-    /// What is certain to run in the step after one in which `from` took `arm`.
-    fn after(&mut self, from: usize, arm: Option<usize>) -> Option<BitSet> {
+    /// What is certain to run right after `step`, if one of its nodes takes `arm`.
+    fn after(&mut self, step: &BitSet, arm: &[Target]) -> BitSet {
         let moves = self.moves;
-        let step = self.companions[from].as_ref()?;
         let known = self.next_steps.entry(step.clone());
         let mut next = known.or_insert_with(|| next_step(moves, step)).clone();
-        let targets = arm.map_or(&[][..], |arm| moves.arms[from][arm].targets);
-        for node in started(targets).filter(|&node| !moves.is_deferred(node)) {
+        for node in started(arm).filter(|&node| !moves.is_deferred(node)) {
             next.insert(node);
         }
-        Some(next)
+        next
     }
 }
 

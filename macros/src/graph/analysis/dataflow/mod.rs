@@ -57,15 +57,16 @@ pub enum HopKind {
     Unfilled,
 }
 
-impl HopKind {
-    /// The kind as the runtime's tables have it.
-    pub fn number(self) -> u8 {
-        match self {
-            Self::Always | Self::Join(_) => 0,
-            Self::Chosen => 1,
-            Self::NoItems => 2,
-            Self::Unfilled => 3,
-        }
+impl Hop {
+    /// The hop as the runtime's tables have it, where `END` is the node after `start`.
+    pub fn row(&self, start: usize) -> (usize, usize, u8, Value) {
+        let kind = match self.kind {
+            HopKind::Always | HopKind::Join(_) => 0,
+            HopKind::Chosen => 1,
+            HopKind::NoItems => 2,
+            HopKind::Unfilled => 3,
+        };
+        (self.from, self.to.unwrap_or(start + 1), kind, self.value)
     }
 }
 
@@ -102,7 +103,7 @@ impl Dataflow {
 struct Forward<'a> {
     moves: &'a Moves<'a>,
     circuit: &'a mut Circuit,
-    /// For each node, what it and its companions set.
+    /// For each node, what it and the companions of its first run set.
     of_step: Vec<Value>,
     /// For each node, what is set when its step has ended.
     after: Vec<Value>,

@@ -8,6 +8,8 @@ use super::super::{
 /// `START` is one more node here, after the others.
 pub struct Moves<'a> {
     pub shape: &'a Shape,
+    /// Every edge, arm and join.
+    pub links: Digraph,
     /// The nodes that a run can reach. Loops aside, each comes before its successors.
     pub order: Vec<usize>,
     /// For each node, the targets that it takes whatever the state is.
@@ -43,6 +45,7 @@ impl<'a> Moves<'a> {
         let mut moves = Self {
             shape,
             order: links.flow_order([shape.start_index()]),
+            links,
             always: Vec::new(),
             arms: Vec::new(),
             joins: vec![Vec::new(); size],
@@ -62,12 +65,13 @@ impl<'a> Moves<'a> {
             moves.always.push(always);
             moves.arms.push(arms);
         }
-        moves.find_triggers(&links.reached_from([shape.start_index()]));
+        moves.find_triggers();
         moves
     }
 
     /// What no run reaches is left out, so that no equation depends on it.
-    fn find_triggers(&mut self, is_reached: &[bool]) {
+    fn find_triggers(&mut self) {
+        let is_reached = self.links.reached_from([self.start()]);
         for &from in &self.order {
             let arms = self.arms[from].iter().enumerate();
             let chosen = arms.map(|(number, arm)| (Some(number), arm.targets));
