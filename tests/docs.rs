@@ -26,6 +26,7 @@ pages! {
     models: "../docs/models.md",
     mongodb: "../docs/databases/mongodb.md",
     mysql: "../docs/databases/mysql.md",
+    nodes: "../docs/nodes.md",
     operations: "../docs/operations.md",
     postgres: "../docs/databases/postgres.md",
     redis: "../docs/databases/redis.md",

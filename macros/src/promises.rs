@@ -5,7 +5,7 @@ use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::{Expr, ImplItem, Item, ItemImpl, Stmt};
 
-use crate::{graph, state, tokens::attrs_named, types::last_segment};
+use crate::{graph, node, state, tokens::attrs_named, types::last_segment};
 
 /// One line for each item in the caller's module, each inherent item, and each impl of another
 /// crate's trait.
@@ -85,6 +85,30 @@ fn what_a_graph_claims() {
         "pub struct Support",
     ];
     assert_eq!(claims(output), expected);
+}
+
+#[test]
+fn what_inputs_and_outputs_add() {
+    let with = |attributes: TokenStream| {
+        claims(graph::expand(
+            quote!(#attributes Support<Chat> { nodes {} START -> END; }),
+        ))
+    };
+    let mut added = with(quote!(#[inputs(topic)] #[outputs(answer)]));
+    added.retain(|claim| !with(quote!()).contains(claim));
+    assert_eq!(added, ["Support::call"]);
+}
+
+#[test]
+fn a_node_claims_only_its_function() {
+    let output = node::expand(
+        quote!(Chat -> topic),
+        quote!(
+            fn classify() -> String {}
+        ),
+    );
+    let file = syn::parse2::<syn::File>(output).unwrap();
+    assert!(matches!(&file.items[..], [Item::Fn(only)] if only.sig.ident == "classify"));
 }
 
 #[test]

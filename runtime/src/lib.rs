@@ -2,7 +2,8 @@
 //!
 //! Declare a state with [`GraphState`](macro@GraphState), write nodes as plain functions, and wire
 //! them with [`graph!`]. Run the graph as it is, or give it a checkpointer for threads that
-//! remember, pause and resume.
+//! remember, pause and resume. With [`#[node]`](macro@node), rustc also proves that each field is
+//! set before it is read.
 //!
 //! ```
 //! use stategraph::prelude::*;
@@ -104,9 +105,9 @@ pub use crate::devtools::conformance;
 pub use crate::storage::encryption;
 pub use crate::{
     app::{
-        App, CallInputs, CheckpointId, Configured, HasContext, HasOutputs, History, NoContext,
-        Outcome, Pause, Recovery, Run, Runnable, Snapshot, Supplies, TaskSnapshot, Thread,
-        ThreadCheck, ThreadInfo, ThreadInput, ThreadList, ThreadRun, ThreadUpdate, Values,
+        App, CallInputs, CheckpointId, Configured, HasContext, HasInputs, HasOutputs, History,
+        NoContext, Outcome, Pause, Recovery, Run, Runnable, Snapshot, Supplies, TaskSnapshot,
+        Thread, ThreadCheck, ThreadInfo, ThreadInput, ThreadList, ThreadRun, ThreadUpdate, Values,
         WithOutputs,
     },
     backend::{Database, Memory, ServerOptions},

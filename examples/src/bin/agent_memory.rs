@@ -8,6 +8,7 @@ use stategraph::{
     agent::{AgentBuilder, Turn, is_summary},
     async_trait,
     model::ModelReply,
+    node,
     prelude::*,
 };
 use stategraph_examples::model::{Model, Scene, real_or_scripted};
@@ -198,8 +199,9 @@ async fn summaries(model: &Model) -> Done {
     Ok(())
 }
 
-fn greet(_: &Profile) -> writes!(Profile: user_name) {
-    Profile::update_only().user_name("Bob")
+#[node(Profile -> user_name)]
+fn greet() -> &'static str {
+    "Bob"
 }
 
 fn look_up(_: &Profile) -> Result<(), NodeError> {

@@ -10,7 +10,7 @@ use std::{error::Error, path::PathBuf};
 
 use clap::{Parser, Subcommand};
 use serde::{Deserialize, Serialize};
-use stategraph::prelude::*;
+use stategraph::{node, prelude::*};
 
 #[derive(GraphState, Clone, Debug, Default)]
 pub struct Expense {
@@ -45,29 +45,24 @@ impl Question for Review {
 }
 
 /// Runs twice: up to the question, and from the top again once there is an answer.
-async fn review(expense: &Expense, ctx: &Ctx) -> Result<(ExpenseUpdate, bool), NodeError> {
+#[node(Expense -> granted => bool)]
+async fn review(&claimed: &u32, ctx: &Ctx) -> Result<(u32, bool), NodeError> {
     ctx.once("notify", async {
         println!("the reviewer was notified");
         Ok(())
     })
     .await?;
-    Ok(
-        match ctx.interrupt(Review {
-            claimed: expense.claimed,
-        })? {
-            Verdict::Approve(amount) => (Expense::update().granted(amount), true),
-            Verdict::Reject => (Expense::update().granted(0), false),
-        },
-    )
+    Ok(match ctx.interrupt(Review { claimed })? {
+        Verdict::Approve(amount) => (amount, true),
+        Verdict::Reject => (0, false),
+    })
 }
 
-fn pay(expense: &Expense, ctx: &Ctx) {
+#[node(Expense)]
+fn pay(granted: &u32, ctx: &Ctx) {
     // A bank that is given this key pays once, even if we crash here and the node runs again.
-    println!(
-        "paid {} under the key {}",
-        expense.granted,
-        ctx.idempotency_key("payment")
-    );
+    let key = ctx.idempotency_key("payment");
+    println!("paid {granted} under the key {key}");
 }
 
 graph! {

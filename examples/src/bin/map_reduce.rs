@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use stategraph::prelude::*;
+use stategraph::{node, prelude::*};
 
 type Counts = BTreeMap<String, u32>;
 
@@ -25,18 +25,20 @@ fn documents(corpus: &Corpus) -> Vec<String> {
     corpus.documents.clone()
 }
 
-/// Its tasks share a step, so it must promise to leave the fields without a reducer alone.
-fn count_words(document: String) -> writes!(Corpus) {
+/// Its tasks share a step, so it may write only fields that have a reducer.
+#[node(Corpus -> counts)]
+fn count_words(#[payload] document: String) -> Counts {
     let mut counts = Counts::new();
-    document
-        .split_whitespace()
-        .for_each(|word| *counts.entry(word.to_lowercase()).or_default() += 1);
-    Corpus::update_only().counts(counts)
+    for word in document.split_whitespace() {
+        *counts.entry(word.to_lowercase()).or_default() += 1;
+    }
+    counts
 }
 
-fn rank(corpus: &Corpus) -> CorpusUpdate {
-    let commonest = corpus.counts.iter().max_by_key(|(_, count)| **count);
-    Corpus::update().commonest(commonest.map(|(word, count)| (word.clone(), *count)))
+#[node(Corpus -> commonest?)]
+fn rank(counts: &Counts) -> Option<(String, u32)> {
+    let (word, count) = counts.iter().max_by_key(|(_, count)| **count)?;
+    Some((word.clone(), *count))
 }
 
 graph! {

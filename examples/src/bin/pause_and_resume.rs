@@ -1,38 +1,32 @@
 //! A breakpoint pauses a thread, `resume` goes on from it, and another thread starts from the
 //! beginning.
 
-use stategraph::{ThreadRun, prelude::*};
+use stategraph::{ThreadRun, node, prelude::*};
 
 #[derive(GraphState, Clone, Debug, Default)]
 pub struct Inquiry {
     question: String,
     needs_lookup: bool,
+    notes: Option<String>,
     answer: String,
     #[reducer(append)]
     trail: Vec<String>,
 }
 
-fn assess(inquiry: &Inquiry) -> InquiryUpdate {
-    Inquiry::update()
-        .needs_lookup(inquiry.question.starts_with("Find"))
-        .trail("assess")
+#[node(Inquiry -> needs_lookup, trail)]
+fn assess(question: &str) -> (bool, &'static str) {
+    (question.starts_with("Find"), "assess")
 }
 
-fn look_up(inquiry: &Inquiry) -> InquiryUpdate {
-    Inquiry::update()
-        .answer(format!("notes on \"{}\"", inquiry.question))
-        .trail("look_up")
+#[node(Inquiry -> notes, trail)]
+fn look_up(question: &str) -> (String, &'static str) {
+    (format!("notes on \"{question}\""), "look_up")
 }
 
-fn compose(inquiry: &Inquiry) -> InquiryUpdate {
-    let source = if inquiry.needs_lookup {
-        inquiry.answer.as_str()
-    } else {
-        "memory"
-    };
-    Inquiry::update()
-        .answer(format!("Answered from {source}"))
-        .trail("compose")
+#[node(Inquiry -> answer, trail)]
+fn compose(notes: Option<&str>) -> (String, &'static str) {
+    let source = notes.unwrap_or("memory");
+    (format!("Answered from {source}"), "compose")
 }
 
 fn file(_: &Inquiry) -> InquiryUpdate {

@@ -9,7 +9,8 @@ use serde::Deserialize;
 use serde_json::json;
 use stategraph::{
     agent::schemars::{self, JsonSchema},
-    model::ModelReply,
+    model::{ModelError, ModelReply},
+    node,
     prelude::*,
 };
 use stategraph_examples::model::{Model, Scene, real_or_scripted};
@@ -18,9 +19,10 @@ use stategraph_examples::model::{Model, Scene, real_or_scripted};
 pub struct Task {
     goal: String,
     steps: Vec<String>,
+    step: Option<String>,
     #[reducer(append)]
     findings: Vec<String>,
-    answer: String,
+    answer: Option<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -32,30 +34,35 @@ enum Next {
     Answer(String),
 }
 
-async fn plan(task: &Task, ctx: &Ctx<Model>) -> Result<TaskUpdate, NodeError> {
-    let Task {
-        goal,
-        steps,
-        findings,
-        ..
-    } = task;
+#[node(Task => Next)]
+async fn plan(
+    goal: &str,
+    steps: &[String],
+    findings: &[String],
+    ctx: &Ctx<Model>,
+) -> Result<Next, ModelError> {
     let brief = Message::user(format!(
         "Goal: {goal}\nLast plan: {steps:?}\nFindings: {findings:?}"
     ));
     let request =
         ModelRequest::new(brief).with_system_prompt("Answer, or plan the steps that are left.");
-    Ok(match ctx.context().chat_as(request).await? {
-        Next::Steps(steps) => Task::update().steps(steps),
-        Next::Answer(answer) => Task::update().steps(Vec::new()).answer(answer),
-    })
+    ctx.context().chat_as(request).await
 }
 
-fn has_steps(task: &Task) -> bool {
-    !task.steps.is_empty()
+#[node(Task -> step, steps)]
+fn adopt(#[payload] steps: Vec<String>) -> Result<(String, Vec<String>), NodeError> {
+    let first = steps.first().ok_or("the plan has no steps")?;
+    Ok((first.clone(), steps))
 }
 
-fn first_step(task: &Task) -> MessagesStateUpdate {
-    MessagesState::update().messages(task.steps.first().map(Message::user))
+#[node(Task -> answer)]
+fn conclude(#[payload] answer: String) -> String {
+    answer
+}
+
+#[node(Task -> MessagesState: messages)]
+fn brief(step: &str) -> Message {
+    Message::user(step)
 }
 
 fn finding(chat: &MessagesState) -> TaskUpdate {
@@ -63,11 +70,18 @@ fn finding(chat: &MessagesState) -> TaskUpdate {
 }
 
 graph! {
+    #[inputs(goal)]
+    #[outputs(findings, answer)]
     pub PlanAndExecute<Task, Model> {
-        nodes { plan, #[input(first_step)] #[output(finding)] execute: Agent }
+        nodes { plan, adopt, #[input(brief)] #[output(finding)] execute: Agent, conclude }
 
-        START -> plan -> if has_steps { execute } else { END };
-        execute -> plan;
+        START -> plan -> match {
+            Next::Steps(steps) => adopt(steps),
+            Next::Answer(answer) => conclude(answer),
+        };
+        adopt -> execute -> plan;
+        // Only this node sets `answer`, so no other edge to `END` would compile.
+        conclude -> END;
     }
 }
 
@@ -88,16 +102,15 @@ async fn main() -> Result<(), Box<dyn Error>> {
     let model = real_or_scripted(script)?;
     let executor = create_agent(model.clone()).tools(tools![look_up]).build()?;
 
-    let goal = Task::update().goal("What is the capital of the country where the Danube rises?");
-    let task = PlanAndExecute::new(executor)
-        .invoke(goal)
+    let (findings, answer) = PlanAndExecute::new(executor)
+        .call("What is the capital of the country where the Danube rises?")
         .context(model)
-        .recursion_limit(20)
+        .recursion_limit(30)
         .await?;
-    task.findings
-        .iter()
-        .for_each(|finding| println!("found: {finding}"));
-    println!("answer: {}", task.answer);
+    for finding in findings {
+        println!("found: {finding}");
+    }
+    println!("answer: {answer}");
     Ok(())
 }
 

@@ -10,6 +10,7 @@ use serde_json::json;
 use stategraph::{
     agent::schemars::{self, JsonSchema},
     model::ModelReply,
+    node,
     prelude::*,
 };
 use stategraph_examples::model::{Model, Scene, real_or_scripted};
@@ -18,6 +19,7 @@ use stategraph_examples::model::{Model, Scene, real_or_scripted};
 pub struct Essay {
     #[reducer(add_messages)]
     messages: Vec<Message>,
+    draft: Option<String>,
     #[reducer(add)]
     drafts: u32,
 }
@@ -28,24 +30,25 @@ struct Critique {
     objection: Option<String>,
 }
 
-async fn write(essay: &Essay, ctx: &Ctx<Model>) -> Result<EssayUpdate, NodeError> {
-    let request = ModelRequest::new(&essay.messages)
-        .with_system_prompt("Write one sentence. Heed any critique.");
-    Ok(Essay::update()
-        .messages(ctx.context().chat(request).await?)
-        .drafts(1))
+#[node(Essay -> draft, messages, drafts)]
+async fn write(
+    messages: &[Message],
+    ctx: &Ctx<Model>,
+) -> Result<(String, Message, u32), NodeError> {
+    let request =
+        ModelRequest::new(messages).with_system_prompt("Write one sentence. Heed any critique.");
+    let reply = ctx.context().chat(request).await?.into_message();
+    Ok((reply.text().into_owned(), reply, 1))
 }
 
 /// Returns whether it objects, as its route.
-async fn reflect(essay: &Essay, ctx: &Ctx<Model>) -> Result<(EssayUpdate, bool), NodeError> {
-    let request =
-        ModelRequest::new(Message::user(essay.last_text())).with_system_prompt("Review this text.");
+#[node(Essay -> messages? => bool)]
+async fn reflect(draft: &str, ctx: &Ctx<Model>) -> Result<(Option<Message>, bool), NodeError> {
+    let request = ModelRequest::new(Message::user(draft)).with_system_prompt("Review this text.");
     let Critique { objection } = ctx.context().chat_as(request).await?;
-    let objects = objection.is_some();
-    Ok((
-        Essay::update().messages(objection.map(|text| Message::user(text).with_name("critic"))),
-        objects,
-    ))
+    let critique = objection.map(|text| Message::user(text).with_name("critic"));
+    let objects = critique.is_some();
+    Ok((critique, objects))
 }
 
 fn is_last_draft(essay: &Essay) -> bool {
@@ -53,6 +56,8 @@ fn is_last_draft(essay: &Essay) -> bool {
 }
 
 graph! {
+    #[inputs(messages)]
+    #[outputs(messages)]
     pub Reflection<Essay, Model> {
         nodes { write, reflect }
 
@@ -64,12 +69,8 @@ graph! {
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn Error>> {
     let topic = Message::user("Why are there tides?");
-    for message in &Reflection::new()
-        .invoke(topic)
-        .context(real_or_scripted(script)?)
-        .await?
-        .messages
-    {
+    let model = real_or_scripted(script)?;
+    for message in Reflection::new().call(topic).context(model).await? {
         println!("{message}");
     }
     Ok(())

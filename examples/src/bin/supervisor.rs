@@ -2,7 +2,7 @@
 //! supervisor's, which chooses where its parent goes next.
 
 use serde::{Deserialize, Serialize};
-use stategraph::prelude::*;
+use stategraph::{node, prelude::*};
 
 #[derive(GraphState, Clone, Debug, Default)]
 pub struct Report {
@@ -25,15 +25,15 @@ const LIBRARY: [&str; 3] = [
     "tides are highest at full moon",
 ];
 
-fn search(search: &Search) -> SearchUpdate {
-    let hits = LIBRARY
-        .into_iter()
-        .filter(|fact| fact.contains(&search.query));
-    Search::update().hits(hits.map(String::from).collect())
+#[node(Search -> hits)]
+fn search(query: &str) -> Vec<String> {
+    let hits = LIBRARY.into_iter().filter(|fact| fact.contains(query));
+    hits.map(String::from).collect()
 }
 
-fn pick_one(search: &Search) -> SearchUpdate {
-    Search::update().hits(search.hits.get(search.skip).cloned().into_iter().collect())
+#[node(Search -> hits)]
+fn pick_one(hits: &[String], &skip: &usize) -> Vec<String> {
+    hits.get(skip).cloned().into_iter().collect()
 }
 
 graph! {
@@ -66,22 +66,19 @@ graph! {
     }
 }
 
-fn brief(report: &Report) -> SearchUpdate {
-    Search::update()
-        .query(&report.topic)
-        .skip(report.facts.len())
+#[node(Report -> Search: query, skip)]
+fn brief(topic: &str, facts: &[String]) -> (String, usize) {
+    (topic.to_owned(), facts.len())
 }
 
 fn debrief(search: &Search) -> ReportUpdate {
     Report::update().facts(&search.hits)
 }
 
-async fn supervise(report: &Report, ctx: &Ctx) {
-    ctx.emit(format!(
-        "{} facts so far, so sending the researcher",
-        report.facts.len()
-    ))
-    .await;
+#[node(Report)]
+async fn supervise(facts: &[String], ctx: &Ctx) {
+    let progress = format!("{} facts so far, so sending the researcher", facts.len());
+    ctx.emit(progress).await;
 }
 
 graph! {

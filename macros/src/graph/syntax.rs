@@ -37,6 +37,8 @@ pub struct Header {
     /// The fields in `#[inputs]`, if the graph has that attribute.
     pub inputs: Option<Vec<Ident>>,
     pub outputs: Option<Vec<Ident>>,
+    /// The error in one of those two lists, which leaves open what `call` takes and gives.
+    pub list_error: Option<TokenStream>,
     pub visibility: Visibility,
     pub name: Ident,
     pub generics: Generics,

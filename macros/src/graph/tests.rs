@@ -3,7 +3,7 @@ use proc_macro2::TokenStream;
 use super::expand;
 use crate::mutate::assert_never_panics;
 
-const SAMPLES: [&str; 3] = [
+const SAMPLES: [&str; 4] = [
     r#"
     /// Answers a customer.
     #[allow(endless_loop, dead_code, reason = "a sample")]
@@ -27,13 +27,21 @@ const SAMPLES: [&str; 3] = [
         r#loop -> [left, right] -> reduce -> END;
         map -> END;
     }",
+    "
+    #[inputs(topic, r#type)] #[outputs(report, topic)]
+    impl<Sub: Graph<State = Job>> Research<Job> {
+        nodes { steps::plan, #[allow(unset_fields)] search, #[defer] write, fetch: Fetcher, sub: Sub }
+        START -> [plan, search] -> sub -> match pages { pages => [fetch(each pages), write] };
+        fetch -> END;
+        write -> if is_done { END } else { sub };
+    }",
     "Tiny<State> { nodes { a, b } START -> [a, b] -> END; }",
 ];
 
 #[test]
 fn mutated_graphs_expand_or_fail_cleanly() {
     let samples = SAMPLES.map(|sample| sample.parse::<TokenStream>().unwrap());
-    assert_never_panics(&samples, 1200, expand, |output| {
+    assert_never_panics(&samples, 1600, expand, |output| {
         syn::parse2::<syn::File>(output).is_ok()
     });
 }

@@ -9,18 +9,19 @@ use crate::{
 };
 
 pub enum Argument {
-    /// A field of the state. `written` is the whole argument, for errors to underline.
-    Field {
-        name: Ident,
-        written: Box<PatType>,
-    },
+    /// A field of the state, by its name.
+    Field(Ident),
     /// A worker's payload or a handler's error.
     Value(Box<Type>),
     Ctx(Box<Type>),
 }
 
 /// It takes `#[payload]` off the arguments, since rustc does not know that attribute.
-pub fn parse(signature: &mut Signature, errors: &mut Errors) -> Vec<Argument> {
+pub fn parse(
+    signature: &mut Signature,
+    state: Option<&Type>,
+    errors: &mut Errors,
+) -> Vec<Argument> {
     if let Safety::Unsafe(keyword) = &signature.safety {
         errors.on(keyword, "a node cannot be `unsafe`\nhelp: remove it");
     }
@@ -35,6 +36,14 @@ pub fn parse(signature: &mut Signature, errors: &mut Errors) -> Vec<Argument> {
             );
             continue;
         };
+        if state.is_some_and(|state| takes_whole(input, state)) {
+            errors.on(
+                input,
+                "a `#[node]` takes fields, not the whole state\nhelp: name each field that it \
+                 reads, as in `topic: &str`; or remove `#[node]`, and return an update",
+            );
+            continue;
+        }
         let Some(argument) = errors.report(argument(input, position + 1 == count)) else {
             continue;
         };
@@ -48,6 +57,20 @@ pub fn parse(signature: &mut Signature, errors: &mut Errors) -> Vec<Argument> {
         arguments.push(argument);
     }
     arguments
+}
+
+/// Whether the argument is written as a plain node's first one is, such as `job: &Job`. Under any
+/// other name it may be a field that holds a boxed state.
+fn takes_whole(input: &PatType, state: &Type) -> bool {
+    let (Type::Reference(reference), Some(state)) = (bare(&input.ty), last_segment(state)) else {
+        return false;
+    };
+    let state = state.ident.to_string();
+    let is_usual = |name: &Ident| {
+        let name = name.to_string().replace('_', "");
+        name == "state" || state.to_lowercase().contains(&name)
+    };
+    is_spelt(&reference.elem, &state) && name_of(&input.pat).is_none_or(is_usual)
 }
 
 fn argument(input: &mut PatType, is_last: bool) -> Result<Argument> {
@@ -97,10 +120,7 @@ fn argument(input: &mut PatType, is_last: bool) -> Result<Argument> {
     if !borrows(ty) {
         return Err(Error::new_spanned(ty, not_borrowed(name, ty)));
     }
-    Ok(Argument::Field {
-        name: field_name(name),
-        written: Box::new(input.clone()),
-    })
+    Ok(Argument::Field(field_name(name)))
 }
 
 fn not_borrowed(name: &Ident, ty: &Type) -> String {

@@ -7,7 +7,7 @@ use super::{arguments::Argument, declaration::Declaration};
 
 pub fn summary(declaration: &Declaration, arguments: &[Argument]) -> String {
     let reads = arguments.iter().filter_map(|argument| match argument {
-        Argument::Field { name, .. } => Some(name),
+        Argument::Field(name) => Some(name),
         _ => None,
     });
     let writes = |is_optional: bool| {

@@ -116,7 +116,7 @@ fn take_outer_parts(function: &mut ItemFn) -> (Vec<Attribute>, Visibility) {
 /// The wrapper's parameters after the state.
 fn parameters(arguments: &[Argument], lifetime: Option<&TokenStream>) -> TokenStream {
     let parameter = |argument: &Argument| match argument {
-        Argument::Field { .. } => TokenStream::new(),
+        Argument::Field(_) => TokenStream::new(),
         Argument::Value(ty) => {
             let value = local("value");
             quote!(#value: #ty,)
@@ -153,16 +153,18 @@ fn body(
         passed.push(match argument {
             Argument::Value(_) => local("value"),
             Argument::Ctx(_) => local("ctx"),
-            Argument::Field { name, written } => {
+            Argument::Field(name) => {
                 let value = local(&format!("argument_{position}"));
                 let read = local(&format!("read_{position}"));
                 let text = name.unraw().to_string();
                 let key = key_type(&text, private);
-                let field = quote!(&#state_variable.#name);
-                let read_as = covering(quote!(_), &written.ty);
+                let field = quote!(#private::field_of::<#state, #key, _>(&#state_variable.#name));
+                // A field of another type is reported on this call, which has the argument's span.
+                let borrowed = format_ident!("__field", span = name.span());
+                let call = quote_spanned!(name.span()=> #borrowed.read(#text));
                 statements.extend(quote! {
-                    let (#value, #read) =
-                        <#private::FieldOf<#state, #key>>::read::<#read_as, _, _, _, _>(#field, #text)?;
+                    let #borrowed = #field;
+                    let (#value, #read) = #call?;
                 });
                 reads.push(read.into_token_stream());
                 value
@@ -182,11 +184,9 @@ fn body(
         } else {
             quote!(set)
         };
-        let set = respan(
-            quote!(#private::FieldOf::<#target, #key>::#set),
-            field.span(),
-        );
-        statements.extend(quote!(let #write = #set(&mut #update.#field, #value);));
+        let set = respan(set, field.span());
+        let field = quote!(#private::field_of::<#target, #key, _>(&mut #update.#field));
+        statements.extend(quote!(let #write = #field.#set(#value);));
         writes.push(write.into_token_stream());
     }
     let route = match &declaration.route {

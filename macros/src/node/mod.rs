@@ -25,7 +25,8 @@ pub fn expand(declaration: TokenStream, item: TokenStream) -> TokenStream {
         return quote!(#item #errors);
     };
     let declaration = errors.report(declaration::parse(declaration));
-    let arguments = arguments::parse(&mut function.sig, &mut errors);
+    let state = declaration.as_ref().map(|declaration| &declaration.state);
+    let arguments = arguments::parse(&mut function.sig, state, &mut errors);
     match declaration {
         Some(declaration) if errors.is_empty() => lower::node(&declaration, &arguments, function),
         _ => lower::rejected(function, errors),

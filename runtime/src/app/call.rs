@@ -13,7 +13,7 @@ use super::{
     input::AnUpdate,
 };
 use crate::{
-    codegen::bind::listed::{InputList, OutputList},
+    codegen::bind::listed::{Converts, HoldingList, TakingList, unset_output},
     devtools::testing::Faked,
     engine::{
         call::{Control, Durability},
@@ -26,17 +26,39 @@ use crate::{
     storage::store::StoreHandle,
 };
 
-/// The values of the `#[inputs]` of `G`: one as it is, several as a tuple, and none as `()`. Each is
-/// what a [`#[node]`](macro@crate::node) would return for its field. `Kind` is inferred. Only this
-/// crate implements the trait.
-pub trait CallInputs<G: Graph, Kind> {
+/// A graph whose `#[inputs]` take `Inputs`. `Inputs` and `Kind` are inferred. Only this crate
+/// implements the trait.
+pub trait HasInputs<Inputs, Kind>: Graph {
     #[doc(hidden)]
-    fn into_writes(self) -> <G::State as GraphState>::Update;
+    const INTO_UPDATE: fn(Inputs) -> <Self::State as GraphState>::Update;
 }
 
-impl<G: Graph<InputList: InputList<G::State, V, Kind>>, V, Kind> CallInputs<G, Kind> for V {
-    fn into_writes(self) -> <G::State as GraphState>::Update {
-        G::InputList::update(self)
+impl<G: Graph<InputList: TakingList<G::State, Inputs, Kind>>, Inputs, Kind> HasInputs<Inputs, Kind>
+    for G
+{
+    const INTO_UPDATE: fn(Inputs) -> <G::State as GraphState>::Update = G::InputList::update;
+}
+
+/// Values for the `#[inputs]` of `G`: one as it is, several as a tuple, and none as `()`. Each is
+/// what a [`#[node]`](macro@crate::node) would return for its field. `Inputs` and `Kind` are
+/// inferred. Only this crate implements the trait.
+#[diagnostic::on_unimplemented(
+    message = "this graph's `#[inputs]` take `{Inputs}`, but it is given `{Self}`",
+    label = "must be `{Inputs}`",
+    note = "pass a single input as it is, several as a tuple in the order of `#[inputs(..)]`, and \
+            none as `()`"
+)]
+pub trait CallInputs<G, Inputs, Kind> {
+    #[doc(hidden)]
+    fn into_inputs(self) -> Inputs;
+}
+
+#[diagnostic::do_not_recommend]
+impl<G: Graph<InputList: Converts<V, Inputs, Kind>>, V, Inputs, Kind> CallInputs<G, Inputs, Kind>
+    for V
+{
+    fn into_inputs(self) -> Inputs {
+        G::InputList::convert(self)
     }
 }
 
@@ -48,8 +70,9 @@ pub trait HasOutputs<T, Kind>: Graph {
     const TAKE_OUTPUTS: fn(&Self::State) -> Result<T, Error>;
 }
 
-impl<G: Graph<OutputList: OutputList<G::State, T, Kind>>, T, Kind> HasOutputs<T, Kind> for G {
-    const TAKE_OUTPUTS: fn(&G::State) -> Result<T, Error> = G::OutputList::take;
+impl<G: Graph<OutputList: HoldingList<G::State, T, Kind>>, T, Kind> HasOutputs<T, Kind> for G {
+    const TAKE_OUTPUTS: fn(&G::State) -> Result<T, Error> =
+        |state| G::OutputList::get(state).map_err(unset_output);
 }
 
 /// A run of the graph `G` that gives its `#[outputs]`, which are a `T`. `R` is a [`Run`] or a
@@ -120,21 +143,29 @@ impl<G: Graph, X> ThreadRun<G, X> {
 }
 
 /// The body of the `call` that `graph!` gives a graph.
-pub fn call<G: HasOutputs<T, OutputKind>, T, InputKind, OutputKind>(
+pub fn call<
+    G: HasInputs<Inputs, InputKind> + HasOutputs<T, OutputKind>,
+    T,
+    Inputs,
+    Kind,
+    InputKind,
+    OutputKind,
+>(
     graph: &G,
-    inputs: impl CallInputs<G, InputKind>,
+    inputs: impl CallInputs<G, Inputs, Kind>,
 ) -> WithOutputs<G, T> {
-    Run::new(graph, inputs.into_writes(), NoContext).outputs()
+    let input = G::INTO_UPDATE(inputs.into_inputs());
+    Run::new(graph, input, NoContext).outputs()
 }
 
 impl<G: Graph> Faked<G> {
     /// The real graph's `call`, with the fakes.
-    pub fn call<T, InputKind, OutputKind>(
+    pub fn call<T, Inputs, Kind, InputKind, OutputKind>(
         &self,
-        inputs: impl CallInputs<Self, InputKind>,
+        inputs: impl CallInputs<Self, Inputs, Kind>,
     ) -> WithOutputs<Self, T>
     where
-        Self: HasOutputs<T, OutputKind>,
+        Self: HasInputs<Inputs, InputKind> + HasOutputs<T, OutputKind>,
     {
         call(self, inputs)
     }
@@ -142,28 +173,30 @@ impl<G: Graph> Faked<G> {
 
 impl<G: Graph, X: Clone> Configured<G, X> {
     /// [`invoke`](Self::invoke) with the graph's `#[inputs]`, for its `#[outputs]`.
-    pub fn call<T, InputKind, OutputKind>(
+    pub fn call<T, Inputs, Kind, InputKind, OutputKind>(
         &self,
-        inputs: impl CallInputs<G, InputKind>,
+        inputs: impl CallInputs<G, Inputs, Kind>,
     ) -> WithOutputs<G, T, Run<G, X>>
     where
-        G: HasOutputs<T, OutputKind>,
+        G: HasInputs<Inputs, InputKind> + HasOutputs<T, OutputKind>,
     {
-        self.invoke::<SomeWrites>(inputs.into_writes()).outputs()
+        let input = G::INTO_UPDATE(inputs.into_inputs());
+        self.invoke::<SomeWrites>(input).outputs()
     }
 }
 
 impl<G: Graph, X: Clone> Thread<G, X> {
     /// [`invoke`](Self::invoke) with the graph's `#[inputs]`, for its `#[outputs]`. [`WithOutputs`]
     /// has an example.
-    pub fn call<T, InputKind, OutputKind>(
+    pub fn call<T, Inputs, Kind, InputKind, OutputKind>(
         &self,
-        inputs: impl CallInputs<G, InputKind>,
+        inputs: impl CallInputs<G, Inputs, Kind>,
     ) -> WithOutputs<G, T, ThreadRun<G, X>>
     where
-        G: HasOutputs<T, OutputKind>,
+        G: HasInputs<Inputs, InputKind> + HasOutputs<T, OutputKind>,
     {
-        self.invoke::<AnUpdate>(inputs.into_writes()).outputs()
+        let input = G::INTO_UPDATE(inputs.into_inputs());
+        self.invoke::<AnUpdate>(input).outputs()
     }
 }
 

@@ -35,7 +35,7 @@ use std::{fmt, sync::Arc, time::Duration};
 
 use self::thread_ref::{AppCore, ThreadRef};
 pub use self::{
-    call::{CallInputs, HasOutputs, WithOutputs},
+    call::{CallInputs, HasInputs, HasOutputs, WithOutputs},
     check::ThreadCheck,
     configured::Configured,
     context::{HasContext, NoContext, Supplies},

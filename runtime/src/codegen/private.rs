@@ -10,15 +10,15 @@ pub use crate::{
             arguments::Absent,
             context::{WithContext, WithoutContext},
             crossing::{OtherState, StateProbe},
-            declared::{FieldOf, one_for_each, produced},
+            declared::{field_of, one_for_each, produced},
             failure::{FunctionReturn, NotAReport, NotAResult, node_result},
             field::{
-                AddsMessages, Extends, FieldInfo, Flag, Folds, FoldsOther, HasField, No,
-                NotAnOption, OptionProbe, Replaces, Yes,
+                AddsMessages, Extends, FieldInfo, Flag, Folds, FoldsOther, HasField, ItemsOf, No,
+                NotAnOption, OneOrMoreMessages, OptionProbe, Replaces, Yes,
             },
             function::Resolver,
             items::{GraphData, IfCompiles, Naming, deserialize_node, is_state, no_such_node},
-            listed::{Listed, Unlisted, port},
+            listed::{Listed, Unlisted, listed_field},
             payload::takes_payload,
             result::{cache_key, returns_update},
             route::{IfCondition, converted, node_or_handler, returned_route, without_match},
@@ -27,7 +27,7 @@ pub use crate::{
         },
         check::{
             conflict::Writers,
-            tables::{Dataflow, Role},
+            tables::{Dataflow, Role, fail},
         },
     },
     engine::{

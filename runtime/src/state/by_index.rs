@@ -1,7 +1,7 @@
 //! One field of a state or an update, by its position, for code that knows the field's type but
 //! cannot spell its name.
 
-use std::any::Any;
+use std::{any::Any, mem};
 
 use super::{
     channel::Channel,
@@ -82,4 +82,23 @@ pub(crate) fn is_written<S: GraphState>(update: &S::Update, index: usize) -> boo
         }
     });
     is_written
+}
+
+/// Moves what `update` holds for the field to `destination`, if that is of the same type.
+pub(crate) fn move_write<S: GraphState>(
+    update: &mut S::Update,
+    index: usize,
+    destination: &mut dyn Any,
+) {
+    each_field!([
+        update: &'a mut S::Update,
+        index: usize,
+        destination: &'a mut dyn Any
+    ] |lens, _| {
+        if lens.index == *index
+            && let Some(destination) = destination.downcast_mut::<K::Write>()
+        {
+            *destination = mem::take((lens.write_mut)(update));
+        }
+    });
 }

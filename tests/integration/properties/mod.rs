@@ -1,6 +1,7 @@
 //! Seeded properties of the executor and of the wiring analysis, over random graphs.
 
 #[path = "../../../macros/src/graph/analysis/mod.rs"]
+#[allow(unused_imports, reason = "the macro uses more of it")]
 mod analysis;
 mod determinism;
 mod needs;

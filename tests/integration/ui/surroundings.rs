@@ -13,6 +13,7 @@ pub mod parts {
         #[reducer(add)]
         pub total: u32,
         pub topic: String,
+        pub note: Option<String>,
     }
 
     #[derive(Debug)]
@@ -91,6 +92,65 @@ macro_rules! graphs {
     };
 }
 
+/// Nodes that name their fields, and a graph of them, for a `macro_rules!` to pass on in fragments.
+macro_rules! declared {
+    ($state:ty, $read:ident: $argument:ty, $write:ident: $value:ty, $route:ty) => {
+        #[::stategraph::node($state -> $write, total? => $route)]
+        fn annotate($read: $argument, _ctx: &::stategraph::Ctx) -> ($value, ::core::option::Option<u32>, $route) {
+            (::std::borrow::ToOwned::to_owned($read), ::core::option::Option::None, true)
+        }
+
+        #[::stategraph::node($state => $route)]
+        fn is_noted($write: $argument) -> $route {
+            $write.is_empty()
+        }
+
+        ::stategraph::graph! {
+            #[inputs($read)]
+            #[outputs($write)]
+            pub Annotate<$state> {
+                nodes { annotate, again = crate::parts::done }
+                START -> annotate -> match { true => again, false => END };
+                again -> match { _ => END };
+                again -> if is_noted { END } else { annotate };
+            }
+        }
+    };
+}
+
+/// Nodes that are written out.
+pub mod fields {
+    use stategraph::{Ctx, NodeError, graph, node};
+
+    use crate::parts::Work;
+
+    /// Sets the note.
+    #[node(Work -> note, total => &str)]
+    pub async fn write<'a>(topic: &'a String, total: &u32, ctx: &Ctx) -> Result<(String, u32, &'a str), NodeError> {
+        ctx.emit(1).await;
+        Ok((topic.parse::<u8>()?.to_string(), *total, topic))
+    }
+
+    #[node(Work -> total)]
+    const fn add(#[payload] amount: usize, _note: &str) -> u32 {
+        amount.count_ones()
+    }
+
+    /// Does nothing.
+    #[node(Work)]
+    pub const fn rest() {}
+
+    graph! {
+        #[inputs(topic)]
+        #[outputs(note, total)]
+        pub Noting<Work> {
+            nodes { write, add, self::rest }
+            START -> write -> match { topic => add(topic.len()) };
+            add -> rest -> END;
+        }
+    }
+}
+
 /// Written out, so that lints see the tokens as a user's own.
 pub mod direct {
     use stategraph::graph;
@@ -135,6 +195,7 @@ pub mod direct {
 #[no_implicit_prelude]
 pub mod bare {
     graphs!(pub Outer, crate::parts::Work, crate::parts::plan, 10ms, items => items);
+    declared!(crate::parts::Work, topic: &::core::primitive::str, note: ::std::string::String, ::core::primitive::bool);
 }
 
 /// Where the usual names mean something else.
@@ -157,6 +218,7 @@ pub mod shadowed {
     }
 
     graphs!(pub Outer, crate::parts::Work, crate::parts::plan, 10ms, items => items);
+    declared!(crate::parts::Work, topic: &::core::primitive::str, note: ::std::string::String, ::core::primitive::bool);
 }
 
 /// Declares graphs in its body.

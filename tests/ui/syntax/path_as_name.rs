@@ -13,7 +13,7 @@ async fn reply(_: &Chat) -> ChatUpdate {
 
 graph! {
     Support<Chat> {
-        nodes { self::reply }
+        nodes { self::reply = reply }
         START -> reply -> END;
     }
 }

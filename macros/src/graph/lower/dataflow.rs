@@ -11,7 +11,7 @@ use syn::ExprPath;
 
 use super::{
     access,
-    codegen::{Codegen, local_at, span_of},
+    codegen::{Codegen, local, span_of},
 };
 use crate::{
     graph::{
@@ -85,19 +85,19 @@ pub fn check(cx: &Codegen) -> Option<(TokenStream, TokenStream)> {
         .collect();
     sites.extend(attached.spans);
     sites.extend(outputs.iter().map(|field| field.span()));
-    let unmet = local_at("unmet", Span::call_site());
+    let unmet = local("unmet");
     let arms = sites.iter().enumerate().map(|(site, &span)| {
-        let unmet = local_at("unmet", Span::call_site().located_at(span));
-        let fail = quote_spanned!(span=> #unmet.fail());
+        let fail = quote_spanned!(span=> __fail(#unmet));
         quote!(#site => #fail,)
     });
     // The values are the nodes, `START` and the gates. Paths also need a place for `END`.
     let size = start + dataflow.gates.len() + 2;
     let assertion = quote! {
         if let ::core::option::Option::Some(#unmet) = &<#self_type>::__DATAFLOW.unmet::<#size>() {
+            use #private::fail as __fail;
             match #unmet.site {
                 #(#arms)*
-                _ => #unmet.fail(),
+                _ => __fail(#unmet),
             }
         }
     };

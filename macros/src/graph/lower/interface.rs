@@ -73,13 +73,11 @@ fn name_type(field: &Ident) -> Ident {
 fn port(cx: &Codegen, field: &Ident) -> TokenStream {
     let state = &cx.state;
     let private = cx.private_at(field.span());
-    let name = name_type(field);
+    let key = key_type(&unraw_name(field), &private);
     let variable = format_ident!("__state", span = field.span());
     quote_spanned! {field.span()=>
-        #private::port(
-            |#variable: &#state| &#variable.#field,
-            ::core::marker::PhantomData::<__field::#name>,
-        )
+        #private::listed_field(|#variable: &#state| &#variable.#field)
+            .port::<#key, _, _, _>()
     }
 }
 
@@ -88,6 +86,10 @@ fn list_type(cx: &Codegen, fields: Option<&[Ident]>) -> TokenStream {
     let Some(fields) = fields else {
         return quote!(#private::Unlisted);
     };
+    if let Some(error) = &cx.graph.header.list_error {
+        // rustc says no more about a type that holds an error, and it reports identical errors once.
+        return quote!([(); #error]);
+    }
     let names = fields.iter().map(name_type);
     let list = quote!(#private::Listed<(#(__field::#names,)*)>);
     if !cx.generics.params.is_empty() {
@@ -111,11 +113,12 @@ fn call(cx: &Codegen) -> TokenStream {
         format!(" A run that takes {takes} and gives {gives}. Set its options, then await it.");
     quote! {
         #[doc = #doc]
-        #visibility fn call<__Outputs, __InputKind, __OutputKind>(
+        #visibility fn call<__Outputs, __Inputs, __Kind, __InputKind, __OutputKind>(
             &self,
-            inputs: impl #runtime::CallInputs<Self, __InputKind>,
+            inputs: impl #runtime::CallInputs<Self, __Inputs, __Kind>,
         ) -> #runtime::WithOutputs<Self, __Outputs>
         where
+            Self: #runtime::HasInputs<__Inputs, __InputKind>,
             Self: #runtime::HasOutputs<__Outputs, __OutputKind>,
         {
             #runtime::__private::call(self, inputs)

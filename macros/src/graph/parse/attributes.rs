@@ -48,8 +48,12 @@ pub fn of_graph(attributes: Vec<Attribute>, header: &mut Header, errors: &mut Er
                 header.is_non_exhaustive = true
             }
             "non_exhaustive" => errors.at(span, "`#[non_exhaustive]` takes no arguments"),
-            "inputs" => fields::list(&name, &attribute, &mut header.inputs, errors),
-            "outputs" => fields::list(&name, &attribute, &mut header.outputs, errors),
+            "inputs" | "outputs" => {
+                if let Err(error) = fields::list(&name, &attribute, header) {
+                    header.list_error = Some(error.to_compile_error());
+                    errors.push(error);
+                }
+            }
             "input" | "output" => errors.at(
                 span,
                 format!(

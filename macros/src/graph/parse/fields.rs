@@ -1,47 +1,45 @@
 //! `#[inputs(field, ..)]` and `#[outputs(field, ..)]` on a graph.
 
-use syn::{Attribute, Ident, Token, ext::IdentExt, punctuated::Punctuated, spanned::Spanned};
+use syn::{
+    Attribute, Error, Ident, Result, Token, ext::IdentExt, punctuated::Punctuated, spanned::Spanned,
+};
 
-use crate::errors::Errors;
+use crate::graph::syntax::Header;
 
 /// The runtime's `limits::MAX_LISTED_FIELDS`.
 const MAX_FIELDS: usize = 12;
 
-/// Reads the attribute `name` into `listed`.
-pub fn list(
-    name: &str,
-    attribute: &Attribute,
-    listed: &mut Option<Vec<Ident>>,
-    errors: &mut Errors,
-) {
+/// Reads the attribute `name` into `header`.
+pub fn list(name: &str, attribute: &Attribute, header: &mut Header) -> Result<()> {
+    let listed = match name {
+        "inputs" => &mut header.inputs,
+        _ => &mut header.outputs,
+    };
     let span = attribute.path().span();
     if listed.is_some() {
         let message = format!("this graph already has `#[{name}]`\nhelp: list all fields in one");
-        errors.at(span, message);
+        return Err(Error::new(span, message));
     }
-    let fields = listed.get_or_insert_default();
-    let Ok(written) = attribute.parse_args_with(Punctuated::<Ident, Token![,]>::parse_terminated)
-    else {
-        let message = format!(
-            "`#[{name}]` takes the names of fields of the state\nhelp: write `#[{name}(first, \
-             second)]`"
-        );
-        return errors.at(span, message);
-    };
-    for field in written {
+    let fields = listed.insert(Vec::new());
+    let written = attribute.parse_args_with(Punctuated::<Ident, Token![,]>::parse_terminated);
+    let malformed = format!(
+        "`#[{name}]` takes the names of fields of the state\nhelp: write `#[{name}(first, second)]`"
+    );
+    for field in written.map_err(|_| Error::new(span, malformed))? {
         if fields.iter().any(|known| known.unraw() == field.unraw()) {
             let message = format!("`{field}` is listed twice\nhelp: remove one");
-            errors.at(field.span(), message);
-        } else if fields.len() == MAX_FIELDS {
+            return Err(Error::new(field.span(), message));
+        }
+        if fields.len() == MAX_FIELDS {
             let message = format!(
                 "a graph has at most {MAX_FIELDS} {name}\nhelp: gather some of them in a field \
                  whose type is a struct"
             );
-            return errors.at(field.span(), message);
-        } else {
-            fields.push(field);
+            return Err(Error::new(field.span(), message));
         }
+        fields.push(field);
     }
+    Ok(())
 }
 
 #[cfg(test)]

@@ -75,6 +75,7 @@ fn up_to_name(input: ParseStream, errors: &mut Errors) -> Result<Header> {
         removed: Vec::new(),
         inputs: None,
         outputs: None,
+        list_error: None,
         visibility,
         name,
         generics,

@@ -3,7 +3,7 @@
 use proc_macro2::TokenStream;
 use quote::quote;
 
-use super::{bounds::is_generic, names::Names};
+use super::{bounds::is_generic, names::Names, setters::checked_alias_of};
 use crate::{
     key::key_type,
     state::model::{BuiltIn, Field, State},
@@ -27,7 +27,12 @@ pub fn impls(state: &State, names: &Names) -> TokenStream {
         let write = names.write(field);
         let optional = optional(state, field, private);
         let takes = takes(field);
-        let info = quote!(#private::FieldInfo<#index, #optional, #private::#takes>);
+        let mut takes = quote!(#private::#takes);
+        // If the reducer does not fit, the alias is an error, and a write to the field adds none.
+        if let Some(alias) = checked_alias_of(state, field, names) {
+            takes = quote!(<#alias as #private::Naming<#takes>>::Type);
+        }
+        let info = quote!(#private::FieldInfo<#index, #optional, #takes>);
         quote!(impl #generics #private::HasField<#key, #ty, #write, #info> for #own_type #clause {})
     });
     impls.collect()

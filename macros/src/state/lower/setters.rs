@@ -116,6 +116,11 @@ fn is_number(ty: &Type) -> bool {
     last_segment(ty).is_some_and(|last| NUMBERS.iter().any(|number| last.ident == number))
 }
 
+/// The alias that is an error if the field's reducer does not fit, for a field that has one.
+pub fn checked_alias_of(state: &State, field: &Field, names: &Names) -> Option<Ident> {
+    reducer_to_check(state, field, names).map(|_| alias(field))
+}
+
 fn alias(field: &Field) -> Ident {
     format_ident!("__type_of_{}", field.ident, span = Span::call_site())
 }
@@ -200,7 +205,7 @@ fn reduced_setter(state: &State, field: &Field, reducer: &Reducer, names: &Names
     let private = &names.private;
     let inferred = &names.inferred;
     let value = local("value");
-    let alias = reducer_to_check(state, field, names).map(|_| alias(field));
+    let alias = checked_alias_of(state, field, names);
     let taken = taken_type(field);
     let checked = alias.map_or(quote!(#taken), |alias| quote!(#alias));
     let (parameter, converted) = accepting_as(taken, &checked);

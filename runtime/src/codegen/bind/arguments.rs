@@ -17,6 +17,7 @@ pub struct Absent;
     label = "its first argument must be `&{S}`",
     note = "nodes and routers borrow the state of their graph, as in `fn name(state: &{S})`; a \
             `&Ctx` comes last",
+    note = "a function whose arguments are fields is marked `#[node({S} -> field)]`",
     note = "a function that takes a payload is a worker, which no plain edge can reach: send to \
             it, as in `name(payload)` or `name(each payloads)`"
 )]

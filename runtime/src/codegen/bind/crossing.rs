@@ -3,21 +3,20 @@
 //! Over one state, the subgraph shares its parent's and hands its writes back. Over another, its
 //! `#[inputs]` and `#[outputs]` are matched to the parent's fields by name.
 
-use std::{marker::PhantomData, mem, sync::Arc};
+use std::{marker::PhantomData, sync::Arc};
 
 use super::{
     access::Access,
-    declared::{UseList, Write, needed},
-    field::{Describes, Flag, No, Overwrite, Position, Yes},
-    listed::{Destination, HasNamed, Listed, Source, Unlisted, each_length, output},
+    declared::needed,
+    field::{Flag, No, Yes},
+    listed::{Converts, HoldingList, Listed, TakingList, Unlisted, unset_output},
 };
 use crate::{
     engine::{executor::subgraph::Start, graph::Graph},
     error::NodeError,
     state::{
         GraphState, by_index,
-        flow::{Flow, Port, Uses},
-        write_set::{FieldName, FieldSet, WriteSet},
+        flow::{Port, Uses},
     },
 };
 
@@ -71,27 +70,28 @@ impl<Inputs, Outputs> ChoosesCrossing<Listed<Inputs>, Listed<Outputs>> for No {
     type Crossing = ByName;
 }
 
-/// A subgraph's state that can meet its parent's, `S`, by `Crossing`.
+/// A `Crossing` by which a subgraph's state, `Child`, can meet its parent's, `S`.
 #[diagnostic::on_unimplemented(
-    message = "this subgraph is over `{Self}`, but its parent is over `{S}`",
+    message = "this subgraph is over `{Child}`, but its parent is over `{S}`",
     label = "its state does not convert",
     note = "give this node both `#[input(f)]`, where `f` takes `&{S}` and returns an update of \
-            `{Self}`, and `#[output(g)]`, where `g` takes `&{Self}` and returns an update of `{S}`",
+            `{Child}`, and `#[output(g)]`, where `g` takes `&{Child}` and returns an update of \
+            `{S}`",
     note = "or give the subgraph both `#[inputs(..)]` and `#[outputs(..)]`, which are then matched \
             to the fields of `{S}` by name"
 )]
-pub trait Meets<S, Crossing, T> {
+pub trait Meets<S, Child, T> {
     /// `T` again. It stays unknown if the states do not meet, which keeps later checks quiet.
     type Checked;
 }
 
 #[diagnostic::do_not_recommend]
-impl<S, T> Meets<S, Shared, T> for S {
+impl<S, T> Meets<S, S, T> for Shared {
     type Checked = T;
 }
 
 #[diagnostic::do_not_recommend]
-impl<Child, S, T> Meets<S, ByName, T> for Child {
+impl<Child, S, T> Meets<S, Child, T> for ByName {
     type Checked = T;
 }
 
@@ -166,134 +166,68 @@ impl<S: GraphState, Outputs> Leaves<S, S, Outputs, ()> for Shared {
     };
 }
 
-/// Holds only for `Child` itself, so that a field of another type gets this message.
+/// Holds only for `Child` itself, so that fields of other types get this message.
 #[diagnostic::on_unimplemented(
-    message = "this subgraph's input `{Name}` holds `{Child}`, but its parent's `{Name}` holds \
+    message = "this subgraph's inputs are `{Child}`, but its parent's fields of those names hold \
                `{Self}`",
-    label = "is wired by the names in its `#[inputs]` and `#[outputs]`",
-    note = "give both fields one type, or give this node an `#[input(f)]` that converts"
+    label = "is wired by the names in its `#[inputs]`",
+    note = "give both states one type for each, or give this node an `#[input(f)]` that converts"
 )]
-pub trait SameValue<Child, Name> {
+pub trait SameValues<Child> {
     fn same(self) -> Child;
 }
 
 #[diagnostic::do_not_recommend]
-impl<V, Name> SameValue<V, Name> for V {
-    fn same(self) -> V {
+impl<Values> SameValues<Values> for Values {
+    fn same(self) -> Values {
         self
     }
 }
 
-/// A name whose field is copied from the parent into the subgraph.
-pub trait CopiedIn<S, Child: GraphState, How> {
-    /// The parent's field.
-    const PORT: Port;
-
-    fn copy(parent: &S, input: &mut Child::Update) -> Result<(), NodeError>;
-}
-
-impl<Name, S, Child, V, InParent, F, W, Info> CopiedIn<S, Child, (V, InParent, F, W, Info)> for Name
+impl<S, Child, Inputs, Own, HowOwn, Parents, HowParents>
+    Enters<S, Child, Inputs, (Own, HowOwn, Parents, HowParents)> for ByName
 where
-    Name: Source<S, V, InParent>,
-    S: GraphState,
-    Child: GraphState + HasNamed<Name, F, W, Info>,
-    Info: Describes<F> + Position,
-    V: SameValue<Info::Value, Name>,
-    W: Overwrite<F> + 'static,
-{
-    const PORT: Port = <Name as Source<S, V, InParent>>::PORT;
-
-    fn copy(parent: &S, input: &mut Child::Update) -> Result<(), NodeError> {
-        let name = Child::SCHEMA.fields[Info::INDEX].name;
-        let value = Name::get(parent).ok_or_else(|| needed(name))?;
-        by_index::write::<Child, W>(input, Info::INDEX).overwrite(Info::field(value.same()));
-        Ok(())
-    }
-}
-
-/// A name whose field is handed from the subgraph to the parent.
-pub trait CopiedOut<S: GraphState, Child: GraphState, How> {
-    /// The write to the parent's field.
-    type Write: UseList;
-
-    fn copy(
-        state: &Child,
-        writes: &mut Child::Update,
-        copied: &[Port],
-        update: &mut S::Update,
-    ) -> Result<(), NodeError>;
-}
-
-impl<Name, S, Child, V, F, W, Info, InParent> CopiedOut<S, Child, (V, F, W, Info, InParent)>
-    for Name
-where
-    Name: FieldName<Field: FieldSet>,
-    Name: Source<Child, V, (F, W, Info)> + Destination<S, V, InParent>,
     S: GraphState,
     Child: GraphState,
-    W: Default + 'static,
+    Inputs: HoldingList<Child, Own, HowOwn>,
+    Inputs: HoldingList<S, Parents, HowParents>,
+    Parents: SameValues<Own>,
 {
-    type Write = Write<Name::Field, Name::Info, true>;
-
-    fn copy(
-        state: &Child,
-        writes: &mut Child::Update,
-        copied: &[Port],
-        update: &mut S::Update,
-    ) -> Result<(), NodeError> {
-        // A field that began as a copy of the parent's hands back only what was written to it.
-        // Its whole value would reach the parent's reducer a second time.
-        let index = Name::PORT.index;
-        if copied.iter().any(|port| port.index == index)
-            && let Some(write) = by_index::any_write::<S>(update, Name::Info::INDEX).downcast_mut()
-        {
-            mem::swap::<W>(write, by_index::write::<Child, W>(writes, index));
-            return Ok(());
-        }
-        let value = output::<Name, Child, V, _>(state).map_err(NodeError::typed)?;
-        Name::set(update, value);
-        Ok(())
-    }
-}
-
-macro_rules! by_name {
-    ($(($name:ident $value:ident $how:ident))*) => {
-        #[allow(unused_mut, unused_variables)]
-        impl<S, Child: GraphState, $($name: CopiedIn<S, Child, $how>, $how),*>
-            Enters<S, Child, Listed<($($name,)*)>, ($($how,)*)> for ByName
-        {
-            const ENTRY: Entry<S, Child> = Entry {
-                start: |parent| {
-                    let mut input = Child::update();
-                    $($name::copy(parent, &mut input)?;)*
-                    Ok(Start::Input(input))
-                },
-                converts: true,
-                reads: Uses::Listed(&[$($name::PORT),*]),
-            };
-        }
-
-        #[allow(unused_mut, unused_variables)]
-        impl<S: GraphState, Child: GraphState, $($name: CopiedOut<S, Child, $how>, $how),*>
-            Leaves<S, Child, Listed<($($name,)*)>, ($($how,)*)> for ByName
-        {
-            const EXIT: Exit<S, Child> = Exit {
-                update: |state, mut writes, copied| {
-                    let mut update = S::update();
-                    $($name::copy(state, &mut writes, copied, &mut update)?;)*
-                    Ok(update)
-                },
-                converts: true,
-                access: Access {
-                    plain: WriteSet::union(&[$($name::Write::PLAIN),*]),
-                    flow: Flow {
-                        reads: Uses::NONE,
-                        writes: Uses::All(&[$($name::Write::USES),*]),
-                    },
-                },
-            };
-        }
+    const ENTRY: Entry<S, Child> = Entry {
+        start: |parent| {
+            let values = <Inputs as HoldingList<S, _, _>>::get(parent).map_err(needed)?;
+            let input = <Inputs as HoldingList<Child, _, _>>::overwrite(values.same());
+            Ok(Start::Input(input))
+        },
+        converts: true,
+        reads: Uses::Listed(<Inputs as HoldingList<S, _, _>>::PORTS),
     };
 }
 
-each_length!(by_name);
+impl<S, Child, Outputs, Values, HowHeld, Taken, HowTaken, How>
+    Leaves<S, Child, Outputs, (Values, HowHeld, Taken, HowTaken, How)> for ByName
+where
+    S: GraphState,
+    Child: GraphState,
+    Outputs: HoldingList<Child, Values, HowHeld>
+        + TakingList<S, Taken, HowTaken>
+        + Converts<Values, Taken, How>,
+{
+    const EXIT: Exit<S, Child> = Exit {
+        update: |state, mut writes, copied| {
+            let values = Outputs::get(state).map_err(|it| NodeError::typed(unset_output(it)))?;
+            let mut update = Outputs::update(Outputs::convert(values));
+            // A field that began as a copy of the parent's hands back only what was written to it.
+            // Its whole value would reach the parent's reducer a second time.
+            for (own, &parents) in Outputs::PORTS.iter().zip(Outputs::INDEXES) {
+                if copied.iter().any(|input| input.index == own.index) {
+                    let destination = by_index::any_write::<S>(&mut update, parents);
+                    by_index::move_write::<Child>(&mut writes, own.index, destination);
+                }
+            }
+            Ok(update)
+        },
+        converts: true,
+        access: Outputs::ACCESS,
+    };
+}

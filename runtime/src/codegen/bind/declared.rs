@@ -5,7 +5,7 @@
 
 use std::marker::PhantomData;
 
-use super::field::{Accepts, Borrow, HasField, Position, ReadAs};
+use super::field::{Accepts, Borrow, HasField, Position, ReadAs, ValueFor};
 use crate::{
     error::{Error, ErrorKind, NodeError},
     state::{
@@ -72,46 +72,57 @@ impl<Reads: UseList, Writes: UseList> Declaration for Declared<Reads, Writes> {
     };
 }
 
-/// Reads and writes the field `Key` of `S`.
-pub struct FieldOf<S, Key>(PhantomData<(S, Key)>);
+/// The field `Key` of `S`, as `Borrowed` from the state or from an update.
+///
+/// Making this checks nothing, and its methods do. So if the field's name is misspelt, this has no
+/// type and rustc reports only the name.
+pub struct FieldOf<S, Key, Borrowed>(Borrowed, PhantomData<(S, Key)>);
 
-impl<S, Key> FieldOf<S, Key> {
+#[inline]
+pub fn field_of<S, Key, Borrowed>(field: Borrowed) -> FieldOf<S, Key, Borrowed> {
+    FieldOf(field, PhantomData)
+}
+
+impl<'a, S, Key, F> FieldOf<S, Key, &'a F> {
     #[inline]
     #[allow(clippy::type_complexity)]
-    pub fn read<'a, F, Argument, W, Info, How>(
-        field: &'a F,
+    pub fn read<Argument, W, Info, How>(
+        self,
         name: &'static str,
     ) -> Result<(Argument, Read<Info, How>), NodeError>
     where
         S: HasField<Key, F, W, Info>,
         F: ReadAs<'a, Argument, How>,
     {
-        let argument = field.read().ok_or_else(|| needed(name))?;
+        let argument = self.0.read().ok_or_else(|| needed(name))?;
         Ok((argument, Read(PhantomData)))
     }
+}
 
+impl<S, Key, W> FieldOf<S, Key, &mut W> {
     #[inline]
-    pub fn set<F, W, Info, V, How>(write: &mut W, value: V) -> Write<Key, Info, true>
+    pub fn set<F, Info, T, How>(self, value: impl ValueFor<T, How>) -> Write<Key, Info, true>
     where
         S: HasField<Key, F, W, Info>,
-        Info: Accepts<W, V, How>,
+        Info: Accepts<W, Taken = T>,
     {
-        Info::write(write, value);
+        Info::write(self.0, value.into_value());
         Write(PhantomData)
     }
 
     /// For a field that is listed as `field?`.
     #[inline]
-    pub fn set_if_some<F, W, Info, V, How>(
-        write: &mut W,
+    pub fn set_if_some<F, Info, T, V, How>(
+        self,
         value: impl MaybeValue<Value = V>,
     ) -> Write<Key, Info, false>
     where
         S: HasField<Key, F, W, Info>,
-        Info: Accepts<W, V, How>,
+        Info: Accepts<W, Taken = T>,
+        V: ValueFor<T, How>,
     {
         if let Some(value) = value.into_option() {
-            Info::write(write, value);
+            Info::write(self.0, value.into_value());
         }
         Write(PhantomData)
     }

@@ -20,6 +20,10 @@ use crate::{
 ///
 /// The field's types are parameters, and so are inferred. As associated types they would have to be
 /// as public as the state.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a graph state",
+    note = "write `#[derive(GraphState, Clone, Default)]` on `{Self}`"
+)]
 pub trait HasField<Key, F: ?Sized, W, Info> {}
 
 /// A field's position, whether it is an `Option` ([`Yes`] or [`No`]), and how it takes a value.
@@ -166,21 +170,44 @@ impl ValueFor<String, FromText> for &String {
     }
 }
 
-/// A [`FieldInfo`] whose field takes a `V`.
-pub trait Accepts<W, V, How> {
-    fn write(write: &mut W, value: V);
+/// What an `append`, `merge` or `union` field takes: one item of a `F`, or several.
+pub struct ItemsOf<F>(F);
+
+#[diagnostic::do_not_recommend]
+impl<V: IntoItems<F, How>, F, How> ValueFor<ItemsOf<F>, ItemsOf<How>> for V {
+    #[inline]
+    fn into_value(self) -> ItemsOf<F> {
+        ItemsOf(self.into_items())
+    }
+}
+
+/// What an `add_messages` field takes: a message or an operation, or several.
+pub struct OneOrMoreMessages(Vec<MessageOp>);
+
+#[diagnostic::do_not_recommend]
+impl<V: IntoMessageOps> ValueFor<OneOrMoreMessages, OneOrMoreMessages> for V {
+    fn into_value(self) -> OneOrMoreMessages {
+        OneOrMoreMessages(self.into_ops().collect())
+    }
+}
+
+/// A [`FieldInfo`], with what its field takes.
+pub trait Accepts<W> {
+    type Taken;
+
+    fn write(write: &mut W, value: Self::Taken);
 }
 
 macro_rules! accepts {
     ($(
-        [$($generics:tt)*] $optional:ty, $takes:ty: $slot:ty, $how:ty,
-            |$write:ident, $value:ident| $body:expr;
+        [$($generics:tt)*] $optional:ty, $takes:ty:
+            |$write:ident: $slot:ty, $value:ident: $taken:ty| $body:expr;
     )*) => {$(
-        impl<const INDEX: usize, $($generics)*> Accepts<$slot, V, $how>
-            for FieldInfo<INDEX, $optional, $takes>
-        {
+        impl<const INDEX: usize, $($generics)*> Accepts<$slot> for FieldInfo<INDEX, $optional, $takes> {
+            type Taken = $taken;
+
             #[inline]
-            fn write($write: &mut $slot, $value: V) {
+            fn write($write: &mut $slot, $value: $taken) {
                 $body;
             }
         }
@@ -188,20 +215,14 @@ macro_rules! accepts {
 }
 
 accepts! {
-    [F, V: ValueFor<F, How>, How] No, Replaces: Option<F>, How,
-        |write, value| *write = Some(value.into_value());
-    [T, V: ValueFor<T, How>, How] Yes, Replaces: Option<Option<T>>, How,
-        |write, value| *write = Some(Some(value.into_value()));
-    [F, V: ValueFor<F, How>, How] No, Folds: Writes<F>, How,
-        |write, value| write.push(value.into_value());
-    [T, V: ValueFor<T, How>, How] Yes, Folds: Writes<Option<T>>, How,
-        |write, value| write.push(Some(value.into_value()));
-    [F, Op, Optional, V: ValueFor<Op, How>, How] Optional, FoldsOther: Writes<F, Op>, How,
-        |write, value| write.push(value.into_value());
-    [F, Optional, V: IntoItems<F, How>, How] Optional, Extends: Writes<F>, How,
-        |write, value| write.push(value.into_items());
-    [F, Optional, V: IntoMessageOps] Optional, AddsMessages: Writes<F, MessageOp>, Exact,
-        |write, value| write.extend(value.into_ops());
+    [F] No, Replaces: |write: Option<F>, value: F| *write = Some(value);
+    [T] Yes, Replaces: |write: Option<Option<T>>, value: T| *write = Some(Some(value));
+    [F] No, Folds: |write: Writes<F>, value: F| write.push(value);
+    [T] Yes, Folds: |write: Writes<Option<T>>, value: T| write.push(Some(value));
+    [F, Op, Optional] Optional, FoldsOther: |write: Writes<F, Op>, op: Op| write.push(op);
+    [F, Optional] Optional, Extends: |write: Writes<F>, items: ItemsOf<F>| write.push(items.0);
+    [F, Optional] Optional, AddsMessages:
+        |write: Writes<F, MessageOp>, ops: OneOrMoreMessages| write.extend(ops.0);
 }
 
 /// What an update holds for a field of type `F`.

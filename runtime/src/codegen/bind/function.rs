@@ -41,12 +41,13 @@ impl<'a, F, S, C, Needed, V, R> Function<'a, F, S, C, Needed, V, R> {
 
 /// The body of the four resolvers below, in terms of their type parameters.
 macro_rules! bound_function {
-    ($function:ident) => {
+    ($function:ident $(, $restore_value:expr)?) => {
         Function {
             function: $function,
             call: |function: F, state, value, ctx| {
                 let state = StateArg::pass(state);
                 let ctx = StateArg::restore::<CtxArg>(Last::pass(ctx));
+                $(let value = $restore_value(value);)?
                 StateArg::accept::<R>(function.call(state, value, ctx))
             },
             lend: C::lend,
@@ -96,18 +97,21 @@ impl<S, C, Header> Resolver<S, C, Header> {
         bound_function!(function)
     }
 
+    /// `Sent` is `V` again, once `StateArg` fits. So arguments in the wrong order are not also
+    /// refused as a payload.
     #[inline]
-    pub const fn worker<'a, F, StateArg, V, CtxArg, Last, R, Out, Which, Needed, Head, How>(
+    pub const fn worker<'a, F, StateArg, V, Sent, CtxArg, Last, R, Out, Which, Needed, Head, How>(
         &self,
         function: F,
-    ) -> Function<'a, F, S, C, Needed, V, Out>
+    ) -> Function<'a, F, S, C, Needed, Sent, Out>
     where
         F: WorkerFunction<StateArg, V, CtxArg, R, Which>,
-        StateArg: StateArgument<'a, S, Accepted<CtxArg> = Last, Accepted<R> = Out>,
+        StateArg:
+            StateArgument<'a, S, Accepted<CtxArg> = Last, Accepted<R> = Out, Accepted<V> = Sent>,
         Last: CtxArgument<'a, C, Needed, How> + OnceInferred<Header, Is = Head>,
         C: LendsContext<Needed, Head, How>,
     {
-        bound_function!(function)
+        bound_function!(function, StateArg::restore::<V>)
     }
 
     #[inline]

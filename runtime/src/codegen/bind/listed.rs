@@ -5,10 +5,19 @@
 
 use std::marker::PhantomData;
 
-use super::field::{Accepts, Describes, HasField, Position};
+use super::{
+    access::Access,
+    context::OnceInferred,
+    declared::{UseList, Write},
+    field::{Accepts, Describes, HasField, Overwrite, Position, ValueFor},
+};
 use crate::{
     error::{Error, ErrorKind},
-    state::{GraphState, by_index, flow::Port, write_set::FieldName},
+    state::{
+        GraphState, by_index,
+        flow::{Flow, Port, Uses},
+        write_set::{FieldName, FieldSet, WriteSet},
+    },
 };
 
 /// The graph has no such attribute.
@@ -17,45 +26,46 @@ pub struct Unlisted;
 /// The attribute lists the tuple `Names`.
 pub struct Listed<Names>(PhantomData<Names>);
 
-#[diagnostic::on_unimplemented(
-    message = "this subgraph lists `{Name}`, but its parent's state `{Self}` has no such field",
-    label = "is wired by the names in its `#[inputs]` and `#[outputs]`",
-    note = "add the field `{Name}` to `{Self}`, or give this node an `#[input(f)]` or an \
-            `#[output(g)]` that converts"
-)]
-pub trait HasNamed<Name, F, W, Info> {}
+/// A field of type `F` in a list.
+pub struct ListedField<S, F>(PhantomData<(S, F)>);
 
-#[diagnostic::do_not_recommend]
-impl<S: HasField<Name::Field, F, W, Info>, Name: FieldName, F, W, Info> HasNamed<Name, F, W, Info>
-    for S
-{
+/// `borrow` is there so that rustc checks the name's spelling.
+pub const fn listed_field<S, F>(_borrow: fn(&S) -> &F) -> ListedField<S, F> {
+    ListedField(PhantomData)
 }
 
-/// The [`Port`] of the field `Name`. `borrow` is there so that rustc checks the name's spelling.
-pub const fn port<S, Name, F, W, Info>(_borrow: fn(&S) -> &F, _: PhantomData<Name>) -> Port
-where
-    S: HasNamed<Name, F, W, Info>,
-    Info: Describes<F> + Position,
-{
-    Port {
-        index: Info::INDEX,
-        is_some: Info::IS_SOME,
+impl<S, F> ListedField<S, F> {
+    /// `Known` is `S` again. A misspelt name leaves `F` unknown, and so is reported only once.
+    pub const fn port<Key, Known, W, Info>(self) -> Port
+    where
+        F: OnceInferred<S, Is = Known>,
+        Known: HasField<Key, F, W, Info>,
+        Info: Describes<F> + Position,
+    {
+        Port {
+            index: Info::INDEX,
+            is_some: Info::IS_SOME,
+        }
     }
 }
 
-/// A name whose field in `S` holds a `V`, or an `Option` of one.
-pub trait Source<S, V, How> {
+/// A name whose field in `S` holds a `V`, or an `Option` of one. `How` has that field's types.
+pub trait Holder<S: GraphState, V, How> {
     const PORT: Port;
 
-    /// A copy of the value, if it is set.
-    fn get(state: &S) -> Option<V>;
+    /// A copy of the value. The error is the name of a field that is `None`.
+    fn get(state: &S) -> Result<V, &'static str>;
+
+    /// Replaces the value, without the field's reducer.
+    fn overwrite(update: &mut S::Update, value: V);
 }
 
-impl<Name, S, F, W, Info, V> Source<S, V, (F, W, Info)> for Name
+impl<Name: FieldName, S, F, W, Info, V> Holder<S, V, (F, W, Info)> for Name
 where
-    S: GraphState + HasNamed<Name, F, W, Info>,
+    S: GraphState + HasField<Name::Field, F, W, Info>,
     Info: Describes<F, Value = V> + Position,
     F: 'static,
+    W: Overwrite<F> + 'static,
     V: Clone,
 {
     const PORT: Port = Port {
@@ -63,41 +73,85 @@ where
         is_some: Info::IS_SOME,
     };
 
-    fn get(state: &S) -> Option<V> {
-        Info::value(by_index::value(state, Info::INDEX)).cloned()
+    fn get(state: &S) -> Result<V, &'static str> {
+        let value = Info::value(by_index::value(state, Info::INDEX));
+        value.cloned().ok_or(S::SCHEMA.fields[Info::INDEX].name)
+    }
+
+    fn overwrite(update: &mut S::Update, value: V) {
+        by_index::write::<S, W>(update, Info::INDEX).overwrite(Info::field(value));
     }
 }
 
-/// A name whose field in `S` takes a `V`, as it does from a `#[node]`.
-pub trait Destination<S: GraphState, V, How> {
-    type Info: Position;
+/// A name whose field in `S` takes a `T`, as it does from a `#[node]`.
+pub trait Taker<S: GraphState, T, How> {
+    type Write: UseList;
 
-    fn set(update: &mut S::Update, value: V);
+    const INDEX: usize;
+
+    fn set(update: &mut S::Update, value: T);
 }
 
-impl<Name, S, F, W, Info, V, How> Destination<S, V, (F, W, Info, How)> for Name
+impl<Name: FieldName<Field: FieldSet>, S, F, W, Info, T> Taker<S, T, (F, W, Info)> for Name
 where
-    S: GraphState + HasNamed<Name, F, W, Info>,
-    Info: Accepts<W, V, How> + Position,
+    S: GraphState + HasField<Name::Field, F, W, Info>,
+    Info: Accepts<W, Taken = T> + Position,
     W: 'static,
 {
-    type Info = Info;
+    type Write = Write<Name::Field, Info, true>;
 
-    fn set(update: &mut S::Update, value: V) {
+    const INDEX: usize = Info::INDEX;
+
+    fn set(update: &mut S::Update, value: T) {
         Info::write(by_index::write::<S, W>(update, Info::INDEX), value);
     }
 }
 
-/// The value of the output `Name`, or the error for one that is `None`.
-pub(super) fn output<Name: Source<S, V, How>, S: GraphState, V, How>(
-    state: &S,
-) -> Result<V, Error> {
-    let field = S::SCHEMA.fields[Name::PORT.index].name;
-    Name::get(state).ok_or_else(|| unset_output(field))
+/// A list whose fields in `S` hold `Values`: one as it is, and none or several as a tuple.
+#[diagnostic::on_unimplemented(
+    message = "this subgraph is wired by name, but its parent's state `{S}` lacks one of its \
+               inputs",
+    label = "each field in its `#[inputs]` must be one of `{S}` too",
+    note = "add the field to `{S}`, or give this node an `#[input(f)]` that converts"
+)]
+pub trait HoldingList<S: GraphState, Values, How> {
+    const PORTS: &'static [Port];
+
+    /// The error is the name of a field that is `None`.
+    fn get(state: &S) -> Result<Values, &'static str>;
+
+    /// An update that replaces the fields' values.
+    fn overwrite(values: Values) -> S::Update;
 }
 
+/// A list whose fields in `S` take `Taken`.
+#[diagnostic::on_unimplemented(
+    message = "this subgraph is wired by name, but its parent's state `{S}` lacks one of its \
+               outputs",
+    label = "each field in its `#[outputs]` must be one of `{S}` too",
+    note = "add the field to `{S}`, or give this node an `#[output(g)]` that converts"
+)]
+pub trait TakingList<S: GraphState, Taken, How> {
+    const INDEXES: &'static [usize];
+    const ACCESS: Access;
+
+    fn update(values: Taken) -> S::Update;
+}
+
+/// A list for whose fields, which take `Taken`, the `Values` will do.
+#[diagnostic::on_unimplemented(
+    message = "this subgraph's outputs are `{Values}`, but its parent's fields of those names take \
+               `{Taken}`",
+    label = "is wired by the names in its `#[outputs]`",
+    note = "give both states one type for each, or give this node an `#[output(g)]` that converts"
+)]
+pub trait Converts<Values, Taken, How> {
+    fn convert(values: Values) -> Taken;
+}
+
+/// The error for an output that is `None`.
 #[cold]
-fn unset_output(field: &'static str) -> Error {
+pub(crate) fn unset_output(field: &'static str) -> Error {
     let message = format!(
         "the run ended, but its output `{field}` is `None`: a node or an update cleared it, or the \
          thread or the run began past the node that sets it"
@@ -105,78 +159,98 @@ fn unset_output(field: &'static str) -> Error {
     Error::new(ErrorKind::UnsetField, message).about_field(field)
 }
 
-/// A graph's list of inputs that `call` can be given `Values` for.
-#[diagnostic::on_unimplemented(
-    message = "`{Values}` does not have one value for each of this graph's `#[inputs]`",
-    label = "not this graph's inputs",
-    note = "pass the value of a single input as it is, several as a tuple in the order of \
-            `#[inputs(..)]`, and none as `()`"
-)]
-pub trait InputList<S: GraphState, Values, How> {
-    fn update(values: Values) -> S::Update;
-}
+/// A graph without `#[outputs]` gives its whole state.
+#[diagnostic::do_not_recommend]
+impl<S: GraphState> HoldingList<S, S, ()> for Unlisted {
+    const PORTS: &'static [Port] = &[];
 
-/// A graph's list of outputs, which together are a `T`.
-pub trait OutputList<S, T, How> {
-    fn take(state: &S) -> Result<T, Error>;
+    fn get(state: &S) -> Result<S, &'static str> {
+        Ok(state.clone())
+    }
+
+    fn overwrite(state: S) -> S::Update {
+        state.into_update()
+    }
 }
 
 #[diagnostic::do_not_recommend]
-impl<S: GraphState> InputList<S, (), ()> for Unlisted {
+impl<S: GraphState> TakingList<S, (), ()> for Unlisted {
+    const INDEXES: &'static [usize] = &[];
+    const ACCESS: Access = Access::NONE;
+
     fn update((): ()) -> S::Update {
         S::update()
     }
 }
 
-impl<S: GraphState> OutputList<S, S, ()> for Unlisted {
-    fn take(state: &S) -> Result<S, Error> {
-        Ok(state.clone())
-    }
+#[diagnostic::do_not_recommend]
+impl Converts<(), (), ()> for Unlisted {
+    fn convert((): ()) {}
 }
 
-/// Calls `$implement!` for each length of a list, up to [`MAX_LISTED_FIELDS`]. An entry is three
-/// names for type parameters.
-///
-/// [`MAX_LISTED_FIELDS`]: crate::limits::MAX_LISTED_FIELDS
-macro_rules! each_length {
-    ($implement:ident) => {
-        each_length!($implement [] (N0 V0 H0) (N1 V1 H1) (N2 V2 H2) (N3 V3 H3) (N4 V4 H4)
-            (N5 V5 H5) (N6 V6 H6) (N7 V7 H7) (N8 V8 H8) (N9 V9 H9) (N10 V10 H10) (N11 V11 H11));
-    };
-    ($implement:ident [$($done:tt)*]) => {
-        $implement!($($done)*);
-    };
-    ($implement:ident [$($done:tt)*] $next:tt $($rest:tt)*) => {
-        $implement!($($done)*);
-        each_length!($implement [$($done)* $next] $($rest)*);
-    };
-}
-
-pub(super) use each_length;
-
-/// The values are written without a trailing comma, so that a single one is no tuple.
+/// Implements the traits of a list, and then of each shorter one. An entry is four names for type
+/// parameters. The values have no trailing comma, so that a single one is no tuple.
 macro_rules! lists {
-    ($(($name:ident $value:ident $how:ident))*) => {
-        #[allow(non_snake_case, unused_mut, unused_parens)]
-        impl<S: GraphState, $($name: Destination<S, $value, $how>, $value, $how),*>
-            InputList<S, ($($value),*), ($($how,)*)> for Listed<($($name,)*)>
+    ($(($name:ident $value:ident $taken:ident $how:ident))*) => {
+        #[allow(non_snake_case, unused, clippy::unused_unit)]
+        #[diagnostic::do_not_recommend]
+        impl<S: GraphState, $($name: Holder<S, $value, $how>, $value, $how),*>
+            HoldingList<S, ($($value),*), ($($how,)*)> for Listed<($($name,)*)>
         {
-            fn update(($($value),*): ($($value),*)) -> S::Update {
+            const PORTS: &'static [Port] = &[$($name::PORT),*];
+
+            fn get(state: &S) -> Result<($($value),*), &'static str> {
+                Ok(($($name::get(state)?),*))
+            }
+
+            fn overwrite(($($value),*): ($($value),*)) -> S::Update {
                 let mut update = S::update();
-                $($name::set(&mut update, $value);)*
+                $($name::overwrite(&mut update, $value);)*
                 update
             }
         }
 
-        #[allow(unused_parens, unused_variables)]
-        impl<S: GraphState, $($name: Source<S, $value, $how>, $value, $how),*>
-            OutputList<S, ($($value),*), ($($how,)*)> for Listed<($($name,)*)>
+        #[allow(non_snake_case, unused)]
+        #[diagnostic::do_not_recommend]
+        impl<S: GraphState, $($name: Taker<S, $taken, $how>, $taken, $how),*>
+            TakingList<S, ($($taken),*), ($($how,)*)> for Listed<($($name,)*)>
         {
-            fn take(state: &S) -> Result<($($value),*), Error> {
-                Ok(($(output::<$name, S, $value, $how>(state)?),*))
+            const INDEXES: &'static [usize] = &[$($name::INDEX),*];
+            const ACCESS: Access = Access {
+                plain: WriteSet::union(&[$($name::Write::PLAIN),*]),
+                flow: Flow {
+                    reads: Uses::NONE,
+                    writes: Uses::All(&[$($name::Write::USES),*]),
+                },
+            };
+
+            fn update(($($taken),*): ($($taken),*)) -> S::Update {
+                let mut update = S::update();
+                $($name::set(&mut update, $taken);)*
+                update
             }
         }
+
+        #[allow(non_snake_case, unused, clippy::unused_unit)]
+        #[diagnostic::do_not_recommend]
+        impl<$($name, $value: ValueFor<$taken, $how>, $taken, $how),*>
+            Converts<($($value),*), ($($taken),*), ($($how,)*)> for Listed<($($name,)*)>
+        {
+            fn convert(($($value),*): ($($value),*)) -> ($($taken),*) {
+                ($($value.into_value()),*)
+            }
+        }
+
+        lists!(@shorter $(($name $value $taken $how))*);
+    };
+    (@shorter) => {};
+    (@shorter $first:tt $($rest:tt)*) => {
+        lists!($($rest)*);
     };
 }
 
-each_length!(lists);
+// As many as `limits::MAX_LISTED_FIELDS`.
+lists! {
+    (N0 V0 T0 H0) (N1 V1 T1 H1) (N2 V2 T2 H2) (N3 V3 T3 H3) (N4 V4 T4 H4) (N5 V5 T5 H5)
+    (N6 V6 T6 H6) (N7 V7 T7 H7) (N8 V8 T8 H8) (N9 V9 T9 H9) (N10 V10 T10 H10) (N11 V11 T11 H11)
+}

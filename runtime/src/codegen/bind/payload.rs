@@ -31,7 +31,8 @@ pub struct WorkerPayload<P> {
     note = "a payload is stored with the thread, so it is an owned value that implements `Clone`, \
             `Serialize` and `Deserialize`",
     note = "in place of a reference, take and send what owns the data, such as a `String` for a \
-            `&str`"
+            `&str`",
+    note = "a `#[node]` marks the argument that it is sent with `#[payload]`"
 )]
 pub trait PayloadArgument<Ownership, Which> {
     /// `Self` again. It stays unknown if it is refused, so that the places that send it are not

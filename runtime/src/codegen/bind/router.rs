@@ -94,22 +94,21 @@ pub trait NotAsync<R> {
 
 #[diagnostic::do_not_recommend]
 impl<R> NotAsync<R> for Immediate {
-    type Route = R;
+    type Route = Returned<R>;
 
     #[inline]
-    fn pass(result: R) -> Result<R, NodeError> {
-        Ok(result)
+    fn pass(result: R) -> Result<Returned<R>, NodeError> {
+        Ok(Returned(result))
     }
 }
 
-impl<S: GraphState, D, R: DeclaresRoute> NotAsync<Result<Produced<S, D, R>, NodeError>>
-    for DeclaredRouter<D>
-{
-    type Route = R::Route;
+#[diagnostic::do_not_recommend]
+impl<S: GraphState, D, R> NotAsync<Result<Produced<S, D, R>, NodeError>> for DeclaredRouter<D> {
+    type Route = R;
 
     #[inline]
-    fn pass(result: Result<Produced<S, D, R>, NodeError>) -> Result<R::Route, NodeError> {
-        result.map(|produced| produced.into_route().into_route())
+    fn pass(result: Result<Produced<S, D, R>, NodeError>) -> Result<R, NodeError> {
+        result.map(Produced::into_route)
     }
 }
 
@@ -136,11 +135,12 @@ impl<Route> DeclaresRoute for Returned<Route> {
 
 /// The route in a router's `result`, whose kind the first argument has from [`RouterProbe`].
 #[inline]
-pub fn router_result<Kind: NotAsync<R, Route = Route>, R, Route>(
-    _: Kind,
-    result: R,
-) -> Result<Route, NodeError> {
-    Kind::pass(result)
+pub fn router_result<Kind, R, Passed, Route>(_: Kind, result: R) -> Result<Route, NodeError>
+where
+    Kind: NotAsync<R, Route = Passed>,
+    Passed: DeclaresRoute<Route = Route>,
+{
+    Kind::pass(result).map(Passed::into_route)
 }
 
 /// A kind of router, with what such a router reads and writes.

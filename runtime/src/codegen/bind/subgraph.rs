@@ -116,7 +116,7 @@ impl<G, Child: GraphState, In, Out, C, Needed, Route>
     ) -> Entry<S, Child>
     where
         IsSame: ChoosesCrossing<In, Out, Crossing = Crossing>,
-        Child: Meets<S, Crossing, Crossing, Checked = Met>,
+        Crossing: Meets<S, Child, Crossing, Checked = Met>,
         Met: Enters<S, Child, In, How>,
     {
         Met::ENTRY.or_reading(&self.access)
@@ -130,7 +130,7 @@ impl<G, Child: GraphState, In, Out, C, Needed, Route>
     ) -> Exit<S, Child>
     where
         IsSame: ChoosesCrossing<In, Out, Crossing = Crossing>,
-        Child: Meets<S, Crossing, Crossing, Checked = Met>,
+        Crossing: Meets<S, Child, Crossing, Checked = Met>,
         Met: Leaves<S, Child, Out, How>,
     {
         Met::EXIT.or_writing(&self.access)

@@ -348,7 +348,8 @@ impl<S, C, Header> Resolver<S, C, Header> {
         S: GraphState,
         T: NodeOrGraph<S, Needed, Kind, State = Own, Inputs = In, Outputs = Out>,
         IsSame: ChoosesCrossing<In, Out, Crossing = Crossing>,
-        Own: GraphState + Meets<S, Crossing, (Crossing, Kind), Checked = (Met, Checked)>,
+        Own: GraphState,
+        Crossing: Meets<S, Own, (Crossing, Kind), Checked = (Met, Checked)>,
         Met: Enters<S, Own, In, HowIn> + Leaves<S, Own, Out, HowOut>,
     {
         let mut facts = T::FACTS;
@@ -392,7 +393,8 @@ impl<S, C, Header> Resolver<S, C, Header> {
         S: GraphState,
         T: WorkerOrGraph<S, Needed, Kind, State = Own, Inputs = In, Outputs = Out, Payload = P>,
         IsSame: ChoosesCrossing<In, Out, Crossing = Crossing>,
-        Own: GraphState + Meets<S, Crossing, (Crossing, Kind), Checked = (Met, Checked)>,
+        Own: GraphState,
+        Crossing: Meets<S, Own, (Crossing, Kind), Checked = (Met, Checked)>,
         Met: Leaves<S, Own, Out, How>,
     {
         let mut facts = T::FACTS;

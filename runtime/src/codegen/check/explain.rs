@@ -19,6 +19,7 @@ pub(super) const fn explain<const SIZE: usize>(
 ) -> Unmet {
     let name = graph.wiring.field_name(field);
     let mut text = ConstString::EMPTY;
+    let mut is_handler = false;
     let (node, attached) = match reader {
         Reader::Output(place) => return explain_output(graph, place, field, values),
         Reader::Node(node) => {
@@ -28,9 +29,11 @@ pub(super) const fn explain<const SIZE: usize>(
         Reader::Attached(row) => {
             let (node, _, function) = graph.attached[row];
             let (role, function, _) = graph.functions[function];
-            let role = match role {
-                Role::Router => "the router `",
-                _ => "the error handler `",
+            is_handler = matches!(role, Role::Handler);
+            let role = if is_handler {
+                "the error handler `"
+            } else {
+                "the router `"
             };
             text.push(&[role, function, "`"]);
             (node, Some(row))
@@ -41,14 +44,20 @@ pub(super) const fn explain<const SIZE: usize>(
     paths.describe(graph, node, &mut text);
 
     match writer(graph, field, node) {
+        Some(writer) if writer == node && is_handler => {
+            text.push(&[
+                "\nhelp: a handler runs when its node has failed, so `",
+                graph.name(node),
+            ]);
+            text.push(&["` has set nothing; have an earlier node set it"]);
+        }
         Some(setter) if graph.wiring.flows[setter].writes.is_certain(field) => {
             advise_order::<SIZE>(graph, setter, node, &mut text);
         }
         writer => advise_setting(graph, writer, field, &mut text),
     }
-    let is_subgraph = attached.is_none()
-        && node < graph.start()
-        && matches!(graph.wiring.flows[node].reads, Uses::Listed(_));
+    let is_subgraph =
+        attached.is_none() && matches!(graph.wiring.flows[node].reads, Uses::Listed(_));
     if is_subgraph {
         text.push(&[
             "\nhelp: or take `",
@@ -191,7 +200,9 @@ const fn advise_setting(
             " -> ",
             name,
         ]);
-        text.push(&[")]` on one that does, since what other nodes write does not count"]);
+        text.push(&[")]` on the function that does, or list it in the `#[outputs(..)]` of the "]);
+        text.push(&["subgraph that does\nhelp: or, to trust what another node writes, put "]);
+        text.push(&["`#[allow(unset_fields)]` on the reader or the graph"]);
         return;
     };
     text.push(&["\nhelp: `", graph.name(writer), "` "]);

@@ -65,12 +65,10 @@ pub struct Unmet {
     pub text: ConstString,
 }
 
-impl Unmet {
-    /// Fails the constant, with the error on the call of this.
-    #[track_caller]
-    pub const fn fail(&self) {
-        panic!("{}", self.text.as_str())
-    }
+/// Fails the constant, with the error on the call of this.
+#[track_caller]
+pub const fn fail(unmet: &Unmet) {
+    panic!("{}", unmet.text.as_str())
 }
 
 impl Dataflow {

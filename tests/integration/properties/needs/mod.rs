@@ -13,7 +13,7 @@ use stategraph::prelude::*;
 
 use self::{
     every_run::can_be_unset,
-    marked_graph::{FIELDS, MarkedGraph, Marks, Reader, Watch},
+    marked_graph::{FIELDS, MarkedGraph, Reader, Watch},
     verdicts::verdicts,
 };
 use super::{

@@ -1,0 +1,34 @@
+use stategraph::{node, prelude::*};
+
+#[derive(GraphState, Clone, Default)]
+struct Job {
+    topic: String,
+    plan: Option<Vec<String>>,
+    report: Option<String>,
+    #[reducer(add)]
+    calls: u32,
+}
+
+#[node(Job -> plan)]
+fn planner(topic: &str) -> Vec<String> {
+    vec![topic.to_owned()]
+}
+
+#[node(Job -> plan)]
+fn give_up(_error: NodeError) -> Vec<String> {
+    Vec::new()
+}
+
+#[node(Job -> report)]
+fn write(plan: &[String]) -> String {
+    plan.join(", ")
+}
+
+graph! {
+    Research<Job> {
+        nodes { #[on_error(give_up)] planner, write }
+        START -> planner -> write -> END;
+    }
+}
+
+fn main() {}

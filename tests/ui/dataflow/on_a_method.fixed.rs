@@ -1,0 +1,17 @@
+use stategraph::{node, prelude::*};
+
+#[derive(GraphState, Clone, Default)]
+struct Job {
+    topic: String,
+    plan: Option<Vec<String>>,
+    report: Option<String>,
+    #[reducer(add)]
+    calls: u32,
+}
+
+#[node(Job -> report)]
+fn write(topic: &str) -> String {
+    topic.to_owned()
+}
+
+fn main() {}

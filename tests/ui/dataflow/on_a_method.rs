@@ -1,0 +1,21 @@
+use stategraph::{node, prelude::*};
+
+#[derive(GraphState, Clone, Default)]
+struct Job {
+    topic: String,
+    plan: Option<Vec<String>>,
+    report: Option<String>,
+    #[reducer(add)]
+    calls: u32,
+}
+
+struct Writer;
+
+impl Writer {
+    #[node(Job -> report)]
+    fn write(&self, topic: &str) -> String {
+        topic.to_owned()
+    }
+}
+
+fn main() {}

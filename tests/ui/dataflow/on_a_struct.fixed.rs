@@ -1,0 +1,17 @@
+use stategraph::{node, prelude::*};
+
+#[derive(GraphState, Clone, Default)]
+struct Job {
+    topic: String,
+    plan: Option<Vec<String>>,
+    report: Option<String>,
+    #[reducer(add)]
+    calls: u32,
+}
+
+#[node(Job -> calls)]
+fn search() -> u32 {
+    1
+}
+
+fn main() {}

@@ -1,0 +1,44 @@
+use stategraph::{node, prelude::*};
+
+#[derive(GraphState, Clone, Default)]
+struct Job {
+    topic: String,
+    plan: Option<Vec<String>>,
+    report: Option<String>,
+    #[reducer(add)]
+    calls: u32,
+}
+
+#[derive(GraphState, Clone, Default)]
+struct Note {
+    topic: String,
+    report: Option<String>,
+}
+
+#[node(Note -> report)]
+fn jot(topic: &str) -> &str {
+    topic
+}
+
+graph! {
+    #[inputs(topic)]
+    #[outputs(report)]
+    Jot<Note> {
+        nodes { jot }
+        START -> jot -> END;
+    }
+}
+
+#[node(Note -> Job: report)]
+fn quote(report: &str) -> &str {
+    report
+}
+
+graph! {
+    Research<Job> {
+        nodes { #[output(quote)] jot: Jot }
+        START -> jot -> END;
+    }
+}
+
+fn main() {}

@@ -1,0 +1,24 @@
+use stategraph::{node, prelude::*};
+
+#[derive(GraphState, Clone, Default)]
+struct Job {
+    topic: String,
+    plan: Option<Vec<String>>,
+    report: Option<String>,
+    #[reducer(add)]
+    calls: u32,
+}
+
+#[node(Job -> plan)]
+fn planner(topic: &str) -> Vec<String> {
+    vec![topic.to_owned()]
+}
+
+graph! {
+    Research<Job> {
+        nodes { planner, rival = planner }
+        START -> planner -> rival -> END;
+    }
+}
+
+fn main() {}

@@ -1,0 +1,24 @@
+use stategraph::{node, prelude::*};
+
+#[derive(GraphState, Clone, Default)]
+struct Job {
+    topic: String,
+    plan: Option<Vec<String>>,
+    report: Option<String>,
+    #[reducer(add)]
+    calls: u32,
+}
+
+#[node(Job -> calls => bool)]
+fn search() -> (u32, bool) {
+    (1, false)
+}
+
+graph! {
+    Research<Job> {
+        nodes { search }
+        START -> search -> match { true => search, false => END };
+    }
+}
+
+fn main() {}

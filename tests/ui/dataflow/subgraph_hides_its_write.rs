@@ -1,0 +1,36 @@
+use stategraph::{node, prelude::*};
+
+#[derive(GraphState, Clone, Default)]
+struct Job {
+    topic: String,
+    plan: Option<Vec<String>>,
+    report: Option<String>,
+    #[reducer(add)]
+    calls: u32,
+}
+
+#[node(Job -> plan)]
+fn planner(topic: &str) -> Vec<String> {
+    vec![topic.to_owned()]
+}
+
+graph! {
+    Planning<Job> {
+        nodes { planner }
+        START -> planner -> END;
+    }
+}
+
+#[node(Job -> report)]
+fn write(plan: &[String]) -> String {
+    plan.join(", ")
+}
+
+graph! {
+    Research<Job> {
+        nodes { planning: Planning, write }
+        START -> planning -> write -> END;
+    }
+}
+
+fn main() {}

@@ -1,0 +1,38 @@
+use stategraph::{node, prelude::*};
+
+#[derive(GraphState, Clone, Default)]
+struct Job {
+    topic: String,
+    plan: Option<Vec<String>>,
+    report: Option<String>,
+    #[reducer(add)]
+    calls: u32,
+}
+
+#[node(Job -> plan)]
+fn planner(topic: &str) -> Vec<String> {
+    vec![topic.to_owned()]
+}
+
+#[node(Job -> report)]
+fn write(plan: &[String]) -> String {
+    plan.join(", ")
+}
+
+graph! {
+    #[inputs(plan)]
+    #[outputs(report)]
+    Writing<Job> {
+        nodes { write }
+        START -> write -> END;
+    }
+}
+
+graph! {
+    Research<Job> {
+        nodes { planner, writing: Writing }
+        START -> planner -> writing -> END;
+    }
+}
+
+fn main() {}
