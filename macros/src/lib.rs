@@ -4,6 +4,7 @@ mod crate_path;
 mod errors;
 mod graph;
 mod key;
+mod listed_field;
 #[cfg(test)]
 mod mutate;
 mod node;

@@ -6,6 +6,7 @@ use proc_macro2::{Span, TokenStream};
 use syn::{Attribute, Expr, ExprPath, Generics, Ident, Type, Visibility, ext::IdentExt};
 
 use super::lint::Allowed;
+use crate::listed_field::ListedField;
 
 pub struct Declaration {
     pub header: Header,
@@ -35,8 +36,8 @@ pub struct Header {
     pub allowed: Allowed,
     pub removed: Vec<Removal>,
     /// The fields in `#[inputs]`, if the graph has that attribute.
-    pub inputs: Option<Vec<Ident>>,
-    pub outputs: Option<Vec<Ident>>,
+    pub inputs: Option<Vec<ListedField>>,
+    pub outputs: Option<Vec<ListedField>>,
     /// The error in one of those two lists, which leaves open what `call` takes and gives.
     pub list_error: Option<TokenStream>,
     pub visibility: Visibility,

@@ -5,6 +5,7 @@ use syn::{Error, FnArg, Ident, Meta, Pat, PatType, Result, Safety, Signature, Ty
 
 use crate::{
     errors::Errors,
+    tokens::mentions,
     types::{bare, last_segment, option_content},
 };
 
@@ -96,6 +97,10 @@ fn argument(input: &mut PatType, is_last: bool) -> Result<Argument> {
     if is_payload || is_error {
         return Ok(Argument::Value(ty.clone()));
     }
+    if borrowed.is_some_and(|it| is_spelt(&it.elem, "NodeError")) {
+        let message = "an error handler owns its error\nhelp: take `NodeError`, without the `&`";
+        return Err(Error::new_spanned(ty, message));
+    }
     let is_ctx = borrowed.is_some_and(|it| is_spelt(&it.elem, "Ctx") || is_named(["ctx", "_ctx"]));
     if is_ctx && !is_last {
         let message = "the `Ctx` comes last\nhelp: move this argument to the end";
@@ -119,6 +124,13 @@ fn argument(input: &mut PatType, is_last: bool) -> Result<Argument> {
     }
     if !borrows(ty) {
         return Err(Error::new_spanned(ty, not_borrowed(name, ty)));
+    }
+    if mentions(ty.to_token_stream(), &|word| word == "impl") {
+        let message = format!(
+            "the field `{name}` has one type, so its argument cannot be an `impl Trait`\nhelp: name \
+             that type, or what it dereferences to, such as `&str`"
+        );
+        return Err(Error::new_spanned(ty, message));
     }
     Ok(Argument::Field(field_name(name)))
 }

@@ -7,21 +7,15 @@ use syn::{
     parse::{ParseStream, Parser},
 };
 
-use crate::types::last_segment;
+use crate::{listed_field::ListedField, types::last_segment};
 
 pub struct Declaration {
     /// The state that the function reads.
     pub state: Type,
     /// The state that it writes, if that is another.
     pub other: Option<Type>,
-    pub writes: Vec<Write>,
+    pub writes: Vec<ListedField>,
     pub route: Option<Type>,
-}
-
-pub struct Write {
-    pub field: Ident,
-    /// Whether it is listed with `?`.
-    pub is_optional: bool,
 }
 
 const EXAMPLE: &str = "help: write `#[node(State -> first, second)]`";
@@ -97,19 +91,14 @@ fn other_state(input: ParseStream) -> Result<Option<Type>> {
     Ok(Some(other))
 }
 
-fn writes(input: ParseStream) -> Result<Vec<Write>> {
-    let mut writes: Vec<Write> = Vec::new();
+fn writes(input: ParseStream) -> Result<Vec<ListedField>> {
+    let mut writes = Vec::new();
     loop {
         let start = input.span();
-        let field: Ident = input
+        let listed: ListedField = input
             .parse()
             .map_err(|_| expected(start, "the name of a field"))?;
-        if writes.iter().any(|it| it.field.unraw() == field.unraw()) {
-            let message = format!("`{field}` is listed twice\nhelp: remove one");
-            return Err(Error::new(field.span(), message));
-        }
-        let is_optional = input.parse::<Option<Token![?]>>()?.is_some();
-        writes.push(Write { field, is_optional });
+        listed.add_to(&mut writes)?;
         let has_comma = input.parse::<Option<Token![,]>>()?.is_some();
         if input.is_empty() || input.peek(Token![=>]) {
             return Ok(writes);

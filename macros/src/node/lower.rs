@@ -75,7 +75,7 @@ pub fn node(declaration: &Declaration, arguments: &[Argument], mut inner: ItemFn
             #runtime::NodeError,
         > #clause {
             #[allow(clippy::too_many_arguments, clippy::ptr_arg, clippy::borrowed_box,
-                clippy::trivially_copy_pass_by_ref, clippy::ref_option)]
+                clippy::trivially_copy_pass_by_ref, clippy::ref_option, clippy::needless_pass_by_value)]
             #inner
             #body
         }

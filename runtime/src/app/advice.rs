@@ -73,6 +73,14 @@ impl<G: Graph, X> App<G, X> {
     {
         self.absurd()
     }
+
+    #[doc(hidden)]
+    pub fn call<I>(&self, _inputs: I) -> super::ThreadRun<G, X>
+    where
+        Self: RunsWithoutThread,
+    {
+        self.absurd()
+    }
 }
 
 /// What an [`Outcome`] dereferences to. rustc lists its field when a program reads a field of the

@@ -18,7 +18,7 @@ pub use crate::{
             },
             function::Resolver,
             items::{GraphData, IfCompiles, Naming, deserialize_node, is_state, no_such_node},
-            listed::{Listed, Unlisted, listed_field},
+            listed::{Listed, Maybe, Unlisted, listed_field},
             payload::takes_payload,
             result::{cache_key, returns_update},
             route::{IfCondition, converted, node_or_handler, returned_route, without_match},

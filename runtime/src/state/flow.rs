@@ -29,7 +29,7 @@ pub enum Uses {
         /// Whether it is certain.
         is_certain: bool,
     },
-    /// A graph's inputs or outputs. Those that are an `Option` are certain.
+    /// A graph's inputs or outputs. Those that are an `Option` and have no `?` are certain.
     Listed(&'static [Port]),
     /// The fields of each.
     All(&'static [Uses]),
@@ -42,8 +42,21 @@ pub enum Uses {
 pub struct Port {
     /// Its position in the state.
     pub index: usize,
-    /// If the field is an `Option`, tells whether a value of it is `Some`.
+    /// If the field is an `Option` that must be set, tells whether a value of it is `Some`.
     pub is_some: Option<fn(&dyn Any) -> bool>,
+    /// Whether it is listed without a `?`.
+    pub is_required: bool,
+}
+
+impl Port {
+    /// The same field, listed with a `?`.
+    pub const fn optional(self) -> Self {
+        Self {
+            index: self.index,
+            is_some: None,
+            is_required: false,
+        }
+    }
 }
 
 /// The fields with the indexes `page * PAGE..(page + 1) * PAGE`, one bit each. Constants cannot

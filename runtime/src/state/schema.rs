@@ -83,8 +83,8 @@ impl Schema {
 
     /// Whether checkpoints hold the field with this index.
     #[inline]
-    pub(super) fn is_stored(&self, field: usize) -> bool {
-        self.fields[field].storage != Storage::Transient
+    pub(crate) const fn is_stored(&self, field: usize) -> bool {
+        !matches!(self.fields[field].storage, Storage::Transient)
     }
 
     /// How to declare a change of a field's type or reducer.

@@ -244,3 +244,73 @@ graph! {
 async fn a_node_may_call_its_own_graph() {
     assert_eq!(Descend::new().call(2).await.unwrap(), "(())");
 }
+
+#[node(Report -> Lookup: topic, calls)]
+fn with_calls(topic: &str, &calls: &u32) -> (String, u32) {
+    (topic.to_owned(), calls)
+}
+
+graph! {
+    #[inputs(topic, calls)]
+    #[outputs(calls)]
+    Carried<Report> { nodes { #[input(with_calls)] find: Find } START -> find -> END; }
+}
+
+#[tokio::test]
+async fn what_a_function_passes_in_is_not_counted_twice_either() {
+    assert_eq!(
+        Carried::new(Find::new()).call(("tea", 10)).await.unwrap(),
+        11
+    );
+}
+
+#[node(Lookup -> summary?)]
+fn guess(topic: Option<&str>) -> Option<String> {
+    topic.map(str::to_uppercase)
+}
+
+graph! {
+    #[inputs(topic?)]
+    #[outputs(summary?)]
+    Guess<Lookup> { nodes { guess } START -> guess -> END; }
+}
+
+#[derive(GraphState, Clone, Debug, Default)]
+struct Guesses {
+    topic: Option<String>,
+    #[reducer(append)]
+    summary: Vec<String>,
+}
+
+graph! {
+    #[inputs(topic?)]
+    #[outputs(summary)]
+    Guessing<Guesses> { nodes { guess: Guess } START -> guess -> END; }
+}
+
+#[tokio::test]
+async fn a_field_with_a_question_mark_may_be_missing_on_either_side() {
+    assert_eq!(Guess::new().call(None).await.unwrap(), None);
+    assert_eq!(
+        Guess::new()
+            .call(Some("tea".into()))
+            .await
+            .unwrap()
+            .unwrap(),
+        "TEA"
+    );
+    assert_eq!(
+        Guess::new().invoke(Lookup::update()).await.unwrap().summary,
+        None
+    );
+
+    let graph = Guessing::new(Guess::new());
+    assert_eq!(graph.call(None).await.unwrap(), [""; 0]);
+    assert_eq!(graph.call(Some("tea".into())).await.unwrap(), ["TEA"]);
+    assert!(
+        Guessing::diagram()
+            .with_fields()
+            .to_dot()
+            .contains("sets summary?")
+    );
+}

@@ -101,7 +101,7 @@ macro_rules! declared {
         }
 
         #[::stategraph::node($state => $route)]
-        fn is_noted($write: $argument) -> $route {
+        const fn is_noted($write: $argument) -> $route {
             $write.is_empty()
         }
 

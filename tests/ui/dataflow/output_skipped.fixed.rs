@@ -30,12 +30,12 @@ fn is_short(topic: &str) -> bool {
 }
 
 graph! {
-    #[outputs(report)]
+    #[outputs(report?)]
     Research<Job> {
         nodes { planner, search, write }
         START -> [search, planner];
         search -> END;
-        planner -> write;
+        planner -> if is_short { END } else { write };
         write -> END;
     }
 }

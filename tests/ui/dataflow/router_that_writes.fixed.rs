@@ -20,6 +20,7 @@ fn is_done() -> (u32, bool) {
 }
 
 graph! {
+    #[allow(unset_fields)]
     Research<Job> {
         nodes { planner, is_done }
         START -> planner -> is_done -> match { true => END, false => planner };

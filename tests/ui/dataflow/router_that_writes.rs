@@ -20,6 +20,7 @@ fn is_done() -> (u32, bool) {
 }
 
 graph! {
+    #[allow(unset_fields)]
     Research<Job> {
         nodes { planner }
         START -> planner -> if is_done { END } else { planner };

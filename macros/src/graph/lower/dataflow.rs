@@ -11,7 +11,7 @@ use syn::ExprPath;
 
 use super::{
     access,
-    codegen::{Codegen, local, span_of},
+    codegen::{Codegen, is_converted, local, span_of},
 };
 use crate::{
     graph::{
@@ -39,14 +39,23 @@ pub fn check(cx: &Codegen) -> Option<(TokenStream, TokenStream)> {
     let checks_outputs = !outputs.is_empty() && !graph.allows(Lint::UnsetFields, &[]);
     let dataflow = Dataflow::of(&graph.shape(), checks_outputs);
     let start = graph.nodes.len();
+    // The values are the nodes, `START` and the gates. The one after them has every field.
+    let everything = start + dataflow.gates.len() + 1;
 
     let mut nodes = Vec::new();
     let mut attached = Attached::default();
     for &(node, before) in &dataflow.before {
         let own = (node != start).then_some(node);
-        if !graph.allows(Lint::UnsetFields, own.as_slice()) {
-            nodes.extend(own.map(|node| quote!((#node, #before))));
-            attached.add_all(cx, node, before);
+        let is_allowed = graph.allows(Lint::UnsetFields, own.as_slice());
+        // An allowed node's routers are still looked at, since they must not write.
+        let before = if is_allowed { everything } else { before };
+        attached.add_routers(cx, node, before);
+        if own.is_some() {
+            nodes.push(quote!((#node, #before)));
+            attached.add_value(cx, node, before);
+        }
+        if own.is_some() && !is_allowed {
+            attached.add_attributes(cx, node, before);
         }
     }
 
@@ -84,14 +93,13 @@ pub fn check(cx: &Codegen) -> Option<(TokenStream, TokenStream)> {
         .map(|hop| span_of_hop(graph, hop))
         .collect();
     sites.extend(attached.spans);
-    sites.extend(outputs.iter().map(|field| field.span()));
+    sites.extend(outputs.iter().map(|output| output.field.span()));
     let unmet = local("unmet");
     let arms = sites.iter().enumerate().map(|(site, &span)| {
         let fail = quote_spanned!(span=> __fail(#unmet));
         quote!(#site => #fail,)
     });
-    // The values are the nodes, `START` and the gates. Paths also need a place for `END`.
-    let size = start + dataflow.gates.len() + 2;
+    let size = everything + 1;
     let assertion = quote! {
         if let ::core::option::Option::Some(#unmet) = &<#self_type>::__DATAFLOW.unmet::<#size>() {
             use #private::fail as __fail;
@@ -148,42 +156,62 @@ struct Attached {
 }
 
 impl Attached {
-    fn add_all(&mut self, cx: &Codegen, index: usize, before: usize) {
+    /// Adds the node's error handler and its `#[output]`.
+    fn add_attributes(&mut self, cx: &Codegen, index: usize, before: usize) {
         let private = &cx.private;
-        let mut found = Vec::new();
-        if let Some(node) = cx.graph.nodes.get(index) {
-            let options = &node.entry.options;
-            if let Some(function) = &options.on_error {
-                let constant = access::handler(index);
-                let role = quote!(#private::Role::Handler);
-                found.push((
-                    function,
-                    self.function(&role, function, &quote!(Self::#constant.flow)),
-                ));
-            }
-            if let (Some(function), Body::Value(ty)) = (&options.output, &node.entry.body) {
-                let subgraph = cx.subgraph(ty);
-                let updater = cx.output_updater(ty, function);
-                let role = quote!(#private::Role::Output(#subgraph.inside));
-                found.push((
-                    function,
-                    self.function(&role, function, &quote!((#updater).access.flow)),
-                ));
-            }
+        let entry = &cx.graph.nodes[index].entry;
+        if let Some(function) = &entry.options.on_error {
+            let constant = access::handler(index);
+            let role = quote!(#private::Role::Handler);
+            let place = self.function(&role, function, &quote!(Self::#constant.flow));
+            self.add_row(index, before, place, span_of(function));
         }
+        if let (Some(function), Body::Value(ty)) = (&entry.options.output, &entry.body) {
+            let subgraph = cx.subgraph(ty);
+            let updater = cx.output_updater(ty, function);
+            let role = quote!(#private::Role::Output(#subgraph.inside));
+            let place = self.function(&role, function, &quote!((#updater).access.flow));
+            self.add_row(index, before, place, span_of(function));
+        }
+    }
+
+    fn add_routers(&mut self, cx: &Codegen, index: usize, before: usize) {
+        let mut functions = Vec::new();
         for branching in exits_of(cx.graph, index).routers() {
             if let BranchKind::Router(function) = &branching.kind {
-                found.push((function, self.router(cx, function)));
+                functions.push(function);
             }
             for arm in &branching.arms {
                 if let Condition::Test { function, .. } = &arm.condition {
-                    found.push((function, self.router(cx, function)));
+                    functions.push(function);
                 }
             }
         }
-        for (function, place) in found {
-            self.rows.push(quote!((#index, #before, #place)));
-            self.spans.push(span_of(function));
+        for function in functions {
+            let place = self.router(cx, function);
+            self.add_row(index, before, place, span_of(function));
+        }
+    }
+
+    fn add_row(&mut self, node: usize, before: usize, place: usize, span: Span) {
+        self.rows.push(quote!((#node, #before, #place)));
+        self.spans.push(span);
+    }
+
+    /// Has a subgraph that is wired by name checked against its parent.
+    fn add_value(&mut self, cx: &Codegen, index: usize, before: usize) {
+        let private = &cx.private;
+        let node = &cx.graph.nodes[index];
+        if let Body::Value(ty) = &node.entry.body
+            && !node.worker
+            && !is_converted(node)
+        {
+            let value = cx.value(node, ty);
+            let role = quote!(#private::Role::Value(#value.wired_by_name()));
+            let place = self.functions.len();
+            self.functions
+                .push(quote!((#role, "", #private::Flow::NONE)));
+            self.add_row(index, before, place, node.entry.name.span());
         }
     }
 

@@ -116,7 +116,7 @@ fn fields_section(graph: &Graph) -> Vec<String> {
                 .iter()
                 .any(|word| word.starts_with(char::is_uppercase))
             {
-                links.push(format!("[`{}`](fn@{})", node.name, words.join("::")));
+                links.push(format!("[`{}()`]", words.join("::")));
             }
         }
     }

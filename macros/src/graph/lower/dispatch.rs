@@ -210,7 +210,7 @@ fn subgraph(cx: &Codegen, node: &Node, ty: &Type) -> TokenStream {
         ),
         None => {
             let exit = cx.crossing("exit", ty);
-            quote!((#exit.update)(&#visited.state, #visited.writes, &[])?)
+            quote!((#exit.update)(&#visited.state, #visited.writes, #resolved.inside.inputs)?)
         }
     };
     quote!({

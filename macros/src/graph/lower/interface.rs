@@ -2,10 +2,10 @@
 
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
-use syn::{Ident, ext::IdentExt};
+use syn::Ident;
 
 use super::codegen::Codegen;
-use crate::{crate_path, graph::syntax::unraw_name, key::key_type};
+use crate::{crate_path, key::key_type, listed_field::ListedField};
 
 /// The items that stand beside the graph's implementation of `Graph`.
 pub fn items(cx: &Codegen) -> TokenStream {
@@ -19,19 +19,24 @@ pub fn items(cx: &Codegen) -> TokenStream {
     let inputs = graph.header.inputs.as_deref().unwrap_or_default();
     let outputs = graph.header.outputs.as_deref().unwrap_or_default();
 
-    // An output that is an input too need not be written, so a parent cannot count on a write.
-    let is_input = |field: &Ident| inputs.iter().any(|it| it.unraw() == field.unraw());
-    let only_outputs: Vec<_> = outputs.iter().filter(|it| !is_input(it)).collect();
-    let fields: Vec<_> = inputs.iter().chain(only_outputs.iter().copied()).collect();
+    let mut fields: Vec<_> = inputs.iter().chain(outputs).collect();
+    fields.sort_by_key(|field| field.name());
+    fields.dedup_by_key(|field| field.name());
     let names = fields.iter().map(|field| name_type(field));
     let named = fields.iter().map(|field| {
         let name = name_type(field);
-        let key = key_type(&unraw_name(field), private);
+        let key = key_type(&field.name(), private);
         quote!(impl #private::FieldName for __field::#name { type Field = #key; })
     });
     let input_ports = inputs.iter().map(|field| port(cx, field));
     let output_ports = outputs.iter().map(|field| port(cx, field));
-    let written_ports = only_outputs.iter().map(|field| port(cx, field));
+    // An output that a run is given need not be written, so a parent cannot count on a write.
+    let is_given = |output: &ListedField| {
+        let mut required = inputs.iter().filter(|input| !input.is_optional);
+        required.any(|input| input.name() == output.name())
+    };
+    let written = outputs.iter().filter(|output| !is_given(output));
+    let written_ports = written.map(|field| port(cx, field));
     let call = graph.header.lists_fields().then(|| call(cx));
     quote! {
         #[allow(non_camel_case_types)]
@@ -64,24 +69,26 @@ pub fn members(cx: &Codegen) -> TokenStream {
 }
 
 /// The type that is named after the field, so that errors can name it.
-fn name_type(field: &Ident) -> Ident {
-    let mut name = field.clone();
+fn name_type(listed: &ListedField) -> Ident {
+    let mut name = listed.field.clone();
     name.set_span(Span::call_site());
     name
 }
 
-fn port(cx: &Codegen, field: &Ident) -> TokenStream {
+fn port(cx: &Codegen, listed: &ListedField) -> TokenStream {
+    let field = &listed.field;
+    let optional = listed.is_optional.then(|| quote!(.optional()));
     let state = &cx.state;
     let private = cx.private_at(field.span());
-    let key = key_type(&unraw_name(field), &private);
+    let key = key_type(&listed.name(), &private);
     let variable = format_ident!("__state", span = field.span());
     quote_spanned! {field.span()=>
         #private::listed_field(|#variable: &#state| &#variable.#field)
-            .port::<#key, _, _, _>()
+            .port::<#key, _, _, _>() #optional
     }
 }
 
-fn list_type(cx: &Codegen, fields: Option<&[Ident]>) -> TokenStream {
+fn list_type(cx: &Codegen, fields: Option<&[ListedField]>) -> TokenStream {
     let private = &cx.private;
     let Some(fields) = fields else {
         return quote!(#private::Unlisted);
@@ -90,8 +97,15 @@ fn list_type(cx: &Codegen, fields: Option<&[Ident]>) -> TokenStream {
         // rustc says no more about a type that holds an error, and it reports identical errors once.
         return quote!([(); #error]);
     }
-    let names = fields.iter().map(name_type);
-    let list = quote!(#private::Listed<(#(__field::#names,)*)>);
+    let names = fields.iter().map(|field| {
+        let name = name_type(field);
+        if field.is_optional {
+            quote!(#private::Maybe<__field::#name>)
+        } else {
+            quote!(__field::#name)
+        }
+    });
+    let list = quote!(#private::Listed<(#(#names,)*)>);
     if !cx.generics.params.is_empty() {
         return list;
     }
@@ -127,8 +141,9 @@ fn call(cx: &Codegen) -> TokenStream {
 }
 
 /// The fields as they are passed: one as it is, and none or several as a tuple.
-pub fn in_words(fields: &[Ident]) -> String {
-    let names: Vec<_> = fields.iter().map(unraw_name).collect();
+pub fn in_words(fields: &[ListedField]) -> String {
+    let written = |field: &ListedField| field.name() + if field.is_optional { "?" } else { "" };
+    let names: Vec<_> = fields.iter().map(written).collect();
     match &names[..] {
         [only] => format!("`{only}`"),
         _ => format!("`({})`", names.join(", ")),

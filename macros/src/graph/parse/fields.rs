@@ -1,10 +1,8 @@
 //! `#[inputs(field, ..)]` and `#[outputs(field, ..)]` on a graph.
 
-use syn::{
-    Attribute, Error, Ident, Result, Token, ext::IdentExt, punctuated::Punctuated, spanned::Spanned,
-};
+use syn::{Attribute, Error, Result, Token, punctuated::Punctuated, spanned::Spanned};
 
-use crate::graph::syntax::Header;
+use crate::{graph::syntax::Header, listed_field::ListedField};
 
 /// The runtime's `limits::MAX_LISTED_FIELDS`.
 const MAX_FIELDS: usize = 12;
@@ -21,23 +19,19 @@ pub fn list(name: &str, attribute: &Attribute, header: &mut Header) -> Result<()
         return Err(Error::new(span, message));
     }
     let fields = listed.insert(Vec::new());
-    let written = attribute.parse_args_with(Punctuated::<Ident, Token![,]>::parse_terminated);
+    let written = attribute.parse_args_with(Punctuated::<ListedField, Token![,]>::parse_terminated);
     let malformed = format!(
         "`#[{name}]` takes the names of fields of the state\nhelp: write `#[{name}(first, second)]`"
     );
-    for field in written.map_err(|_| Error::new(span, malformed))? {
-        if fields.iter().any(|known| known.unraw() == field.unraw()) {
-            let message = format!("`{field}` is listed twice\nhelp: remove one");
-            return Err(Error::new(field.span(), message));
-        }
+    for entry in written.map_err(|_| Error::new(span, malformed))? {
         if fields.len() == MAX_FIELDS {
             let message = format!(
                 "a graph has at most {MAX_FIELDS} {name}\nhelp: gather some of them in a field \
                  whose type is a struct"
             );
-            return Err(Error::new(field.span(), message));
+            return Err(Error::new(entry.field.span(), message));
         }
-        fields.push(field);
+        entry.add_to(fields)?;
     }
     Ok(())
 }

@@ -43,8 +43,8 @@ pub struct ByName;
 #[diagnostic::on_unimplemented(
     message = "this subgraph is not known to be over its parent's state",
     label = "its state does not convert",
-    note = "bound it with `Graph<State = ..>`, or give this node both `#[input(f)]` and \
-            `#[output(g)]`"
+    note = "a subgraph whose type is a parameter is not wired by name: bound its `State` to be the \
+            parent's, or give this node both `#[input(f)]` and `#[output(g)]`"
 )]
 pub trait ChoosesCrossing<Inputs, Outputs> {
     type Crossing;
@@ -106,8 +106,7 @@ pub struct Entry<S, Child: GraphState> {
 
 /// How a subgraph's end becomes its parent's update.
 pub struct Exit<S: GraphState, Child: GraphState> {
-    /// Takes the subgraph's last state, its writes, and those of its fields that began as copies of
-    /// the parent's.
+    /// Takes the subgraph's last state, its writes and its inputs.
     pub update: ToParent<S, Child>,
     /// Whether the update is anything but the subgraph's own writes.
     pub converts: bool,
@@ -214,15 +213,13 @@ where
         + Converts<Values, Taken, How>,
 {
     const EXIT: Exit<S, Child> = Exit {
-        update: |state, mut writes, copied| {
+        update: |state, mut writes, inputs| {
             let values = Outputs::get(state).map_err(|it| NodeError::typed(unset_output(it)))?;
             let mut update = Outputs::update(Outputs::convert(values));
-            // A field that began as a copy of the parent's hands back only what was written to it.
-            // Its whole value would reach the parent's reducer a second time.
-            for (own, &parents) in Outputs::PORTS.iter().zip(Outputs::INDEXES) {
-                if copied.iter().any(|input| input.index == own.index) {
+            for (output, &parents) in Outputs::PORTS.iter().zip(Outputs::INDEXES) {
+                if hands_back_writes::<Child>(output, inputs, &writes) {
                     let destination = by_index::any_write::<S>(&mut update, parents);
-                    by_index::move_write::<Child>(&mut writes, own.index, destination);
+                    by_index::move_write::<Child>(&mut writes, output.index, destination);
                 }
             }
             Ok(update)
@@ -230,4 +227,18 @@ where
         converts: true,
         access: Outputs::ACCESS,
     };
+}
+
+/// Whether the parent gets only what was written to `output`. A field with a reducer that is an
+/// input too holds what the parent gave it, which must not reach the parent's reducer again. An
+/// `Option` that the parent counts on is handed back whole if nothing was written to it.
+fn hands_back_writes<Child: GraphState>(
+    output: &Port,
+    inputs: &[Port],
+    writes: &Child::Update,
+) -> bool {
+    let has_reducer = !Child::SCHEMA.fields[output.index].reducer.is_empty();
+    let is_input = inputs.iter().any(|input| input.index == output.index);
+    let is_owed = output.is_some.is_some() && !by_index::is_written::<Child>(writes, output.index);
+    has_reducer && is_input && !is_owed
 }

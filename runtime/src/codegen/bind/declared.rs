@@ -128,12 +128,15 @@ impl<S, Key, W> FieldOf<S, Key, &mut W> {
     }
 }
 
+/// The causes that the check at compile time cannot rule out.
+pub(super) const WHY_UNSET: &str = "a node or an update cleared it, the run did not pass a node \
+                                    that sets it, or its value was stored as a null";
+
 /// The error for a needed field that is `None`.
 #[cold]
 pub(super) fn needed(field: &'static str) -> NodeError {
     let message = format!(
-        "it needs `{field}`, which is `None`: a node or an update cleared it, or the thread or the \
-         run began past the node that sets it; set it with an update or in the input"
+        "it needs `{field}`, which is `None`; {WHY_UNSET}; set it with an update or in the input"
     );
     NodeError::typed(Error::new(ErrorKind::UnsetField, message).about_field(field))
 }

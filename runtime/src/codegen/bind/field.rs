@@ -142,7 +142,9 @@ read_as! {
     message = "this field takes `{T}`, but it is given `{Self}`",
     label = "takes `{T}`",
     note = "a field `Option<T>` is set with a `T`; a `#[node]` that may leave a field alone lists \
-            it as `field?`, and returns an `Option` for it"
+            it as `field?`, and returns an `Option` for it",
+    note = "a `Result` says whether the node failed, so one that is a field's value goes inside \
+            another"
 )]
 pub trait ValueFor<T, How> {
     fn into_value(self) -> T;
@@ -181,6 +183,13 @@ impl<V: IntoItems<F, How>, F, How> ValueFor<ItemsOf<F>, ItemsOf<How>> for V {
     }
 }
 
+#[diagnostic::do_not_recommend]
+impl<V: IntoItems<F, How>, F, How> ValueFor<Option<ItemsOf<F>>, ItemsOf<How>> for Option<V> {
+    fn into_value(self) -> Option<ItemsOf<F>> {
+        self.map(|items| ItemsOf(items.into_items()))
+    }
+}
+
 /// What an `add_messages` field takes: a message or an operation, or several.
 pub struct OneOrMoreMessages(Vec<MessageOp>);
 
@@ -188,6 +197,13 @@ pub struct OneOrMoreMessages(Vec<MessageOp>);
 impl<V: IntoMessageOps> ValueFor<OneOrMoreMessages, OneOrMoreMessages> for V {
     fn into_value(self) -> OneOrMoreMessages {
         OneOrMoreMessages(self.into_ops().collect())
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<V: IntoMessageOps> ValueFor<Option<OneOrMoreMessages>, OneOrMoreMessages> for Option<V> {
+    fn into_value(self) -> Option<OneOrMoreMessages> {
+        self.map(|messages| OneOrMoreMessages(messages.into_ops().collect()))
     }
 }
 

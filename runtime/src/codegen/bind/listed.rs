@@ -8,7 +8,7 @@ use std::marker::PhantomData;
 use super::{
     access::Access,
     context::OnceInferred,
-    declared::{UseList, Write},
+    declared::{UseList, WHY_UNSET, Write},
     field::{Accepts, Describes, HasField, Overwrite, Position, ValueFor},
 };
 use crate::{
@@ -25,6 +25,9 @@ pub struct Unlisted;
 
 /// The attribute lists the tuple `Names`.
 pub struct Listed<Names>(PhantomData<Names>);
+
+/// A name that is listed with a `?`. Its value is an `Option`, and `None` writes nothing.
+pub struct Maybe<Name>(PhantomData<Name>);
 
 /// A field of type `F` in a list.
 pub struct ListedField<S, F>(PhantomData<(S, F)>);
@@ -45,6 +48,7 @@ impl<S, F> ListedField<S, F> {
         Port {
             index: Info::INDEX,
             is_some: Info::IS_SOME,
+            is_required: true,
         }
     }
 }
@@ -71,6 +75,7 @@ where
     const PORT: Port = Port {
         index: Info::INDEX,
         is_some: Info::IS_SOME,
+        is_required: true,
     };
 
     fn get(state: &S) -> Result<V, &'static str> {
@@ -83,9 +88,26 @@ where
     }
 }
 
+impl<Name: Holder<S, V, How>, S: GraphState, V, How> Holder<S, Option<V>, Maybe<How>>
+    for Maybe<Name>
+{
+    const PORT: Port = Name::PORT.optional();
+
+    fn get(state: &S) -> Result<Option<V>, &'static str> {
+        Ok(Name::get(state).ok())
+    }
+
+    fn overwrite(update: &mut S::Update, value: Option<V>) {
+        if let Some(value) = value {
+            Name::overwrite(update, value);
+        }
+    }
+}
+
 /// A name whose field in `S` takes a `T`, as it does from a `#[node]`.
 pub trait Taker<S: GraphState, T, How> {
     type Write: UseList;
+    type MaybeWrite: UseList;
 
     const INDEX: usize;
 
@@ -99,11 +121,27 @@ where
     W: 'static,
 {
     type Write = Write<Name::Field, Info, true>;
+    type MaybeWrite = Write<Name::Field, Info, false>;
 
     const INDEX: usize = Info::INDEX;
 
     fn set(update: &mut S::Update, value: T) {
         Info::write(by_index::write::<S, W>(update, Info::INDEX), value);
+    }
+}
+
+impl<Name: Taker<S, T, How>, S: GraphState, T, How> Taker<S, Option<T>, Maybe<How>>
+    for Maybe<Name>
+{
+    type Write = Name::MaybeWrite;
+    type MaybeWrite = Name::MaybeWrite;
+
+    const INDEX: usize = Name::INDEX;
+
+    fn set(update: &mut S::Update, value: Option<T>) {
+        if let Some(value) = value {
+            Name::set(update, value);
+        }
     }
 }
 
@@ -152,10 +190,7 @@ pub trait Converts<Values, Taken, How> {
 /// The error for an output that is `None`.
 #[cold]
 pub(crate) fn unset_output(field: &'static str) -> Error {
-    let message = format!(
-        "the run ended, but its output `{field}` is `None`: a node or an update cleared it, or the \
-         thread or the run began past the node that sets it"
-    );
+    let message = format!("the run ended, but its output `{field}` is `None`; {WHY_UNSET}");
     Error::new(ErrorKind::UnsetField, message).about_field(field)
 }
 
@@ -192,7 +227,7 @@ impl Converts<(), (), ()> for Unlisted {
 /// parameters. The values have no trailing comma, so that a single one is no tuple.
 macro_rules! lists {
     ($(($name:ident $value:ident $taken:ident $how:ident))*) => {
-        #[allow(non_snake_case, unused, clippy::unused_unit)]
+        #[allow(non_snake_case, unused, clippy::unused_unit, clippy::needless_question_mark)]
         #[diagnostic::do_not_recommend]
         impl<S: GraphState, $($name: Holder<S, $value, $how>, $value, $how),*>
             HoldingList<S, ($($value),*), ($($how,)*)> for Listed<($($name,)*)>

@@ -120,7 +120,8 @@ impl<S: GraphState, F: Future<Output = R>, R: IntoOutput<S, How>, How> NodeResul
 #[diagnostic::on_unimplemented(
     message = "this function returns `{Self}`, which cannot be a cache key",
     label = "must return something that implements `Serialize`",
-    note = "a key function is not `async`, and returns what the node's result depends on"
+    note = "a key function is not `async` and no `#[node]`, and returns what the node's result \
+            depends on"
 )]
 pub trait CacheKey: Serialize {}
 

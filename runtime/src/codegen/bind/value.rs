@@ -241,7 +241,7 @@ where
         ctx: &Ctx<G::Context>,
     ) -> Result<Self::Output, NodeError> {
         let visited = visit(graph, Start::Input(input), ctx.clone()).await?;
-        let update = (ends().exit.update)(&visited.state, visited.writes, &[])?;
+        let update = (ends().exit.update)(&visited.state, visited.writes, G::WIRING.inputs)?;
         Ok((update, G::Route::from_exit(visited.exit)?))
     }
 }
@@ -288,6 +288,11 @@ pub struct ValueNode<T, Ends, C, Needed, Kind> {
 }
 
 impl<T, Ends, C, Needed, Kind> ValueNode<T, Ends, C, Needed, Kind> {
+    /// The subgraph's wiring, if fields are copied between it and its parent.
+    pub const fn wired_by_name(&self) -> Option<&'static Wiring> {
+        if self.has_output { self.wiring } else { None }
+    }
+
     pub fn node_types<'a>(&self, value: &'a T) -> NodeTypes<'a> {
         (self.node_types)(value, self.takes_input, self.has_output)
     }

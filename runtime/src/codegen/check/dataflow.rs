@@ -1,13 +1,15 @@
 //! The check, at compile time, that each needed field is set before it is read.
 
 use super::{
-    explain::{explain, explain_output_function, explain_writing_router},
+    explain::explain,
+    misuse::{explain_double_count, explain_output_function, explain_writing_router},
     tables::{Dataflow, Reader, Role, Unmet},
 };
 use crate::state::flow::{FieldBits, PAGE, Uses, bit};
 
 impl Dataflow {
-    /// The first unmet need. `VALUES` is greater than the number of values.
+    /// The first unmet need. `VALUES` is greater than the number of values, and those beyond have
+    /// every field.
     pub const fn unmet<const VALUES: usize>(&self) -> Option<Unmet> {
         if let Some(unmet) = self.misused_function() {
             return Some(unmet);
@@ -26,7 +28,7 @@ impl Dataflow {
         None
     }
 
-    /// Finds a router that writes, or an `#[output]` that needs what its subgraph does not promise.
+    /// Finds a router that writes, or a subgraph that does not fit its way out.
     const fn misused_function(&self) -> Option<Unmet> {
         let mut row = 0;
         while row < self.attached.len() {
@@ -38,6 +40,9 @@ impl Dataflow {
                 }
                 Role::Output(inside) => {
                     explain_output_function(name, &flow.reads, self.name(node), inside)
+                }
+                Role::Value(Some(inside)) => {
+                    explain_double_count(self.wiring, self.name(node), inside)
                 }
                 _ => None,
             };
@@ -66,15 +71,30 @@ impl Dataflow {
         needs != 0
     }
 
+    /// Only these stay set. Any other field is lost when a run is resumed or a subgraph retried.
+    const fn stored_fields(&self, page: usize) -> FieldBits {
+        let schema = self.wiring.schema;
+        let mut stored = FieldBits::MAX;
+        let mut field = 0;
+        while schema.has_transient && field < schema.fields.len() {
+            if !schema.is_stored(field) {
+                stored &= !bit(field, page);
+            }
+            field += 1;
+        }
+        stored
+    }
+
     /// The greatest solution: each gate begins with every field, and loses those that it must.
     const fn solve<const VALUES: usize>(&self, page: usize) -> [FieldBits; VALUES] {
         let mut values = [FieldBits::MAX; VALUES];
+        let stored = self.stored_fields(page);
         let mut node = 0;
         while node < self.start() {
-            values[node] = self.wiring.flows[node].writes.certain(page);
+            values[node] = self.wiring.flows[node].writes.certain(page) & stored;
             node += 1;
         }
-        values[self.start()] = Uses::Listed(self.wiring.inputs).certain(page);
+        values[self.start()] = Uses::Listed(self.wiring.inputs).certain(page) & stored;
         let mut has_changed = true;
         while has_changed {
             has_changed = false;
@@ -117,7 +137,7 @@ impl Dataflow {
             let set = match role {
                 Role::Router => values[before] | values[node],
                 Role::Handler => values[before],
-                Role::Output(_) => FieldBits::MAX,
+                Role::Output(_) | Role::Value(_) => FieldBits::MAX,
             };
             let lacking = flow.reads.certain(page) & !set;
             if lacking != 0 {

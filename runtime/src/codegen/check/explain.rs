@@ -5,10 +5,12 @@ use super::{
     tables::{Dataflow, NO_ITEMS, Reader, Role, Unmet},
     text::ConstString,
 };
-use crate::{
-    engine::graph::wiring::Wiring,
-    state::flow::{FieldBits, PAGE, Uses, bit},
-};
+use crate::state::flow::{FieldBits, PAGE, Uses, bit};
+
+const NOT_STORED: &str = "is not stored, so it is `None` again after a pause, a crash or a \
+                          subgraph's retry\nhelp: remove its `#[serde(skip)]`, or keep the value in \
+                          the graph's context\nhelp: or, if the run is never resumed, put \
+                          `#[allow(unset_fields)]` on the graph";
 
 /// `values` is the solution for the page of `field`.
 pub(super) const fn explain<const SIZE: usize>(
@@ -40,6 +42,19 @@ pub(super) const fn explain<const SIZE: usize>(
         }
     };
     let paths = Paths::<SIZE>::to_nodes(graph, values, bit(field, field / PAGE));
+    let site = match attached {
+        Some(row) => graph.hops.len() + row,
+        None => paths.arrival(node),
+    };
+    if !graph.wiring.schema.is_stored(field) {
+        text.push(&[" needs `", name, "`, which ", NOT_STORED]);
+        text.push(&[
+            "\nhelp: or do without it, by taking `",
+            name,
+            ": Option<&..>`",
+        ]);
+        return Unmet { site, text };
+    }
     text.push(&[" needs `", name, "`, which may not be set yet"]);
     paths.describe(graph, node, &mut text);
 
@@ -60,9 +75,9 @@ pub(super) const fn explain<const SIZE: usize>(
         attached.is_none() && matches!(graph.wiring.flows[node].reads, Uses::Listed(_));
     if is_subgraph {
         text.push(&[
-            "\nhelp: or take `",
+            "\nhelp: or list it as `",
             name,
-            "` out of the subgraph's `#[inputs(..)]`",
+            "?` in the subgraph's `#[inputs(..)]`",
         ]);
     } else {
         text.push(&[
@@ -72,10 +87,9 @@ pub(super) const fn explain<const SIZE: usize>(
         ]);
     }
     text.push(&["\nhelp: or, if callers give it, list it in this graph's `#[inputs(..)]`"]);
-    let site = match attached {
-        Some(row) => graph.hops.len() + row,
-        None => paths.arrival(node),
-    };
+    if Uses::Listed(graph.wiring.inputs).contains(field) {
+        text.push(&[" without a `?`"]);
+    }
     Unmet { site, text }
 }
 
@@ -86,6 +100,13 @@ const fn explain_output<const SIZE: usize>(
     values: &[FieldBits; SIZE],
 ) -> Unmet {
     let name = graph.wiring.field_name(field);
+    let site = graph.hops.len() + graph.attached.len() + place;
+    let mut text = ConstString::EMPTY;
+    text.push(&["the output `", name, "` "]);
+    if !graph.wiring.schema.is_stored(field) {
+        text.push(&[NOT_STORED]);
+        return Unmet { site, text };
+    }
     let mut matters = [false; SIZE];
     let mut node = 0;
     while node < graph.start() {
@@ -95,8 +116,7 @@ const fn explain_output<const SIZE: usize>(
     add_ancestors(graph, &mut matters);
     let paths = Paths::<SIZE>::to_end(graph, values, bit(field, field / PAGE), &matters);
 
-    let mut text = ConstString::EMPTY;
-    text.push(&["the output `", name, "` may not be set"]);
+    text.push(&["may not be set"]);
     paths.describe(graph, graph.end(), &mut text);
     match writer(graph, field, graph.end()) {
         Some(setter) if graph.wiring.flows[setter].writes.is_certain(field) => {
@@ -120,13 +140,7 @@ const fn explain_output<const SIZE: usize>(
         }
         writer => advise_setting(graph, writer, field, &mut text),
     }
-    text.push(&[
-        "\nhelp: or take `",
-        name,
-        "` out of `#[outputs(..)]`, and read it from the ",
-    ]);
-    text.push(&["state that `invoke` returns"]);
-    let site = graph.hops.len() + graph.attached.len() + place;
+    text.push(&["\nhelp: or list it as `", name, "?`, to get an `Option`"]);
     Unmet { site, text }
 }
 
@@ -220,54 +234,4 @@ const fn advise_setting(
             "`",
         ]),
     }
-}
-
-pub(super) const fn explain_writing_router(name: &str) -> ConstString {
-    let mut text = ConstString::EMPTY;
-    text.push(&[
-        "`",
-        name,
-        "` is used as a router, which cannot write fields\n",
-    ]);
-    text.push(&["help: list it in `nodes`, and follow it with `", name]);
-    text.push(&[" -> match { .. };`\nhelp: or remove the `-> ..` from its `#[node]`"]);
-    text
-}
-
-/// The error for an `#[output]` function that needs a field which the subgraph `inside` does not
-/// promise, if it needs any such.
-pub(super) const fn explain_output_function(
-    function: &str,
-    reads: &Uses,
-    node: &str,
-    inside: &Wiring,
-) -> Option<ConstString> {
-    let mut page = 0;
-    while page * PAGE < inside.schema.fields.len() {
-        let promised =
-            Uses::Listed(inside.inputs).certain(page) | Uses::Listed(inside.outputs).certain(page);
-        let lacking = reads.certain(page) & !promised;
-        if lacking != 0 {
-            let name = inside.field_name(page * PAGE + lacking.trailing_zeros() as usize);
-            let mut text = ConstString::EMPTY;
-            text.push(&[
-                "`",
-                function,
-                "` needs `",
-                name,
-                "`, which may not be set when `",
-                node,
-            ]);
-            text.push(&["` ends\nhelp: list it in the `#[outputs(..)]` of `"]);
-            text.push(&[
-                inside.topology.name,
-                "`\nhelp: or do without it, by taking `",
-                name,
-            ]);
-            text.push(&[": Option<&..>`"]);
-            return Some(text);
-        }
-        page += 1;
-    }
-    None
 }

@@ -4,6 +4,7 @@
 pub(crate) mod conflict;
 pub(crate) mod dataflow;
 mod explain;
+mod misuse;
 mod path;
 pub(crate) mod tables;
 pub(crate) mod text;

@@ -45,6 +45,8 @@ pub enum Role {
     Handler,
     /// An `#[output]`, which reads the subgraph's last state.
     Output(&'static Wiring),
+    /// Not a function, but the node's value, with its wiring if it is a subgraph wired by name.
+    Value(Option<&'static Wiring>),
 }
 
 /// What needs a field.

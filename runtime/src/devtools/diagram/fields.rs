@@ -13,7 +13,10 @@ pub(super) fn lines(wiring: &Wiring, node: usize) -> Vec<String> {
         }
         if flow.writes.contains(index) {
             // A subgraph's output that is no `Option` is given, although nothing is proved of it.
-            let is_given = matches!(flow.writes, Uses::Listed(_)) || flow.writes.is_certain(index);
+            let is_given = match flow.writes {
+                Uses::Listed(ports) => ports.iter().any(|it| it.index == index && it.is_required),
+                writes => writes.is_certain(index),
+            };
             let mark = if is_given { "" } else { "?" };
             writes.push(format!("{}{mark}", field.name));
         }

@@ -3,7 +3,7 @@
 use crate::{
     engine::graph::wiring::Wiring,
     error::{Error, ErrorKind},
-    state::{GraphState, by_index, flow::Port, schema::Storage},
+    state::{GraphState, by_index, flow::Port},
 };
 
 /// Where the state comes from that a run's input is applied to. Only an `Option` shows whether it
@@ -25,10 +25,10 @@ pub(super) fn check_given<S: GraphState>(
     input: &S::Update,
     beginning: Beginning,
 ) -> Result<(), Error> {
-    for port in wiring.inputs {
+    for port in wiring.inputs.iter().filter(|port| port.is_required) {
         let is_kept = match beginning {
             Beginning::Fresh => false,
-            Beginning::Stored => wiring.schema.fields[port.index].storage != Storage::Transient,
+            Beginning::Stored => wiring.schema.is_stored(port.index),
             Beginning::Shared => true,
         };
         let has_it = is_some(state, port).unwrap_or(is_kept);

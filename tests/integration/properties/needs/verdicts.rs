@@ -29,6 +29,7 @@ fn wiring(graph: &MarkedGraph, field: usize) -> &'static Wiring {
     let port = |index| Port {
         index,
         is_some: Some(|_| true),
+        is_required: true,
     };
     let flows = graph.roles().iter().map(|role| Flow {
         reads: uses(&vec![(field, true)]),

@@ -1,0 +1,30 @@
+use stategraph::{node, prelude::*};
+
+#[derive(GraphState, Clone, Default)]
+struct Job {
+    topic: String,
+    #[serde(skip)]
+    plan: Option<Vec<String>>,
+    report: Option<String>,
+    #[reducer(add)]
+    calls: u32,
+}
+
+#[node(Job -> plan)]
+fn planner(topic: &str) -> Vec<String> {
+    vec![topic.to_owned()]
+}
+
+#[node(Job -> report)]
+fn write(plan: &[String]) -> String {
+    plan.join(", ")
+}
+
+graph! {
+    Research<Job> {
+        nodes { planner, write }
+        START -> planner -> write -> END;
+    }
+}
+
+fn main() {}
