@@ -22,12 +22,12 @@ pub use crate::{
             payload::takes_payload,
             result::{cache_key, returns_update},
             route::{IfCondition, converted, node_or_handler, returned_route, without_match},
-            route_only::result_kind,
-            router::{RouterProbe, router_flow, router_result},
+            router::{RouterProbe, router_result},
+            value::Description,
         },
         check::{
             conflict::Writers,
-            tables::{Dataflow, Role, fail},
+            tables::{Dataflow, Role, Table, fail},
         },
     },
     engine::{

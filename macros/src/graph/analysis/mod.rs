@@ -10,6 +10,7 @@ mod digraph;
 mod faults;
 mod overlap;
 mod shape;
+mod tables;
 #[cfg(test)]
 mod tests;
 mod uneven;
@@ -18,6 +19,7 @@ pub use self::{
     dataflow::{Dataflow, Hop, HopKind},
     faults::{Fault, faults},
     shape::{Exits, Join, NodeShape, Shape, Target},
+    tables::{hop_table, table},
 };
 
 /// For each node, its *step mates* in ascending order: the nodes that can share a step with it. A

@@ -14,19 +14,28 @@ pub fn constants(cx: &Codegen) -> TokenStream {
     let mut names = Vec::new();
     for (index, node) in graph.nodes.iter().enumerate() {
         let allowed = allow(&node.entry.options.allowed);
+        if let Body::Value(ty) = &node.entry.body
+            && !node.tainted
+            && !is_converted(node)
+        {
+            let name = description(index);
+            let value = cx.value(node, ty);
+            constants
+                .extend(quote!(#allowed const #name: #private::Description = #value.description;));
+        }
         let mut define = |name: &Ident, value: TokenStream| {
             constants.extend(quote!(#allowed const #name: #private::Access = #value;));
         };
         let name = format_ident!("__ACCESS_{index}");
         match &node.entry.options.on_error {
             _ if node.tainted => define(&name, quote!(#private::Access::NONE)),
-            None => define(&name, own(cx, node)),
+            None => define(&name, own(cx, index, node)),
             Some(function) => {
                 let unhandled = format_ident!("__UNHANDLED_{index}");
                 let handler = handler(index);
-                let updater = cx.node_updater(node, &cx.function("handler", function), function);
-                define(&unhandled, own(cx, node));
-                define(&handler, quote!(#updater.access));
+                let handling = cx.node_access(node, &cx.function("handler", function), function);
+                define(&unhandled, own(cx, index, node));
+                define(&handler, handling);
                 define(
                     &name,
                     quote!(Self::#unhandled.handled(
@@ -50,17 +59,21 @@ pub fn handler(index: usize) -> Ident {
     format_ident!("__HANDLER_{index}")
 }
 
+/// The name of the constant for the value node with this index, which has no conversions.
+pub fn description(index: usize) -> Ident {
+    format_ident!("__VALUE_{index}")
+}
+
 /// The expression for what the node itself does, without its handler.
-fn own(cx: &Codegen, node: &Node) -> TokenStream {
+fn own(cx: &Codegen, index: usize, node: &Node) -> TokenStream {
     match &node.entry.body {
         Body::Function(function) => {
-            let updater = cx.node_updater(node, &cx.with_arguments_of(node, function), function);
-            quote!(#updater.access)
+            cx.node_access(node, &cx.with_arguments_of(node, function), function)
         }
         Body::Value(ty) if is_converted(node) => converted(cx, node, ty),
-        Body::Value(ty) => {
-            let value = cx.value(node, ty);
-            quote!(#value.access)
+        Body::Value(_) => {
+            let description = description(index);
+            quote!(Self::#description.access)
         }
     }
 }

@@ -146,12 +146,25 @@ impl<'a> Codegen<'a> {
             return self.updater(resolved, function);
         }
         let span = span_of(function);
-        let private = self.private_at(span);
-        quote_spanned! {span=>
-            #private::result_kind(Self::__RESOLVER.state(), #resolved.result(), |__probe| {
-                __probe.awaited().unwrapped().kind()
-            })
-            .updater(#resolved)
+        quote_spanned! {span=> {
+            let __resolved = #resolved;
+            __resolved.probe().awaited().unwrapped().kind().updater(__resolved)
+        }}
+    }
+
+    /// The runtime's `Access` for what [`Self::node_updater`] resolves, for a constant.
+    pub fn node_access(
+        &self,
+        node: &Node,
+        resolved: &TokenStream,
+        function: &ExprPath,
+    ) -> TokenStream {
+        if node.exits.returned().is_none() {
+            let updater = self.updater(resolved, function);
+            return quote!(#updater.access);
+        }
+        quote_spanned! {span_of(function)=>
+            #resolved.access_by(|__probe| __probe.awaited().unwrapped().kind())
         }
     }
 
@@ -186,14 +199,6 @@ impl<'a> Codegen<'a> {
     pub fn subgraph(&self, ty: &Type) -> TokenStream {
         let span = span_of_type(ty);
         quote_spanned!(span=> Self::__RESOLVER.subgraph(::core::marker::PhantomData::<#ty>))
-    }
-
-    pub fn value_or_subgraph(&self, node: &Node, ty: &Type) -> TokenStream {
-        if is_converted(node) {
-            self.subgraph(ty)
-        } else {
-            self.value(node, ty)
-        }
     }
 
     /// The `#[input]` of `node`, which is the subgraph `ty`.

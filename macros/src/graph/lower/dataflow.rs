@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::{Literal, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::ExprPath;
 
@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     graph::{
-        analysis::{Dataflow, Hop, HopKind},
+        analysis::{Dataflow, Hop, HopKind, hop_table, table},
         lint::Lint,
         syntax::{Body, BranchKind, Condition, unraw_name},
         wiring::{Destination, Exits, Graph},
@@ -51,7 +51,7 @@ pub fn check(cx: &Codegen) -> Option<(TokenStream, TokenStream)> {
         let before = if is_allowed { everything } else { before };
         attached.add_routers(cx, node, before);
         if own.is_some() {
-            nodes.push(quote!((#node, #before)));
+            nodes.extend([node, before]);
             attached.add_value(cx, node, before);
         }
         if own.is_some() && !is_allowed {
@@ -59,16 +59,18 @@ pub fn check(cx: &Codegen) -> Option<(TokenStream, TokenStream)> {
         }
     }
 
-    let gates = dataflow.gates.iter().map(|gate| {
-        let is_meet = gate.is_meet;
-        let operands = &gate.operands;
-        quote!((#is_meet, &[#(#operands),*]))
-    });
-    let hops = dataflow.hops.iter().map(|hop| row(hop, start));
-    let endings = dataflow.endings.iter().map(|hop| row(hop, start));
+    let literal = |bytes: Vec<u8>| {
+        let bytes = Literal::byte_string(&bytes);
+        quote!(#private::Table(#bytes))
+    };
+    let gates = literal(dataflow.gate_table());
+    let operands = literal(dataflow.operand_table());
+    let nodes = literal(table(nodes));
+    let rows = literal(table(attached.rows.concat()));
+    let hops = literal(hop_table(&dataflow.hops, start));
+    let endings = literal(hop_table(&dataflow.endings, start));
     let at_end = optional(dataflow.at_end);
     let Attached {
-        rows,
         functions,
         constants,
         ..
@@ -77,13 +79,14 @@ pub fn check(cx: &Codegen) -> Option<(TokenStream, TokenStream)> {
         #constants
         const __DATAFLOW: #private::Dataflow = #private::Dataflow {
             wiring: <Self as #private::Graph>::WIRING,
-            gates: &[#(#gates),*],
-            nodes: &[#(#nodes),*],
-            attached: &[#(#rows),*],
+            gates: #gates,
+            operands: #operands,
+            nodes: #nodes,
+            attached: #rows,
             functions: &[#(#functions),*],
             at_end: #at_end,
-            hops: &[#(#hops),*],
-            endings: &[#(#endings),*],
+            hops: #hops,
+            endings: #endings,
         };
     };
 
@@ -110,11 +113,6 @@ pub fn check(cx: &Codegen) -> Option<(TokenStream, TokenStream)> {
         }
     };
     Some((tables, assertion))
-}
-
-fn row(hop: &Hop, start: usize) -> TokenStream {
-    let (from, to, kind, value) = hop.row(start);
-    quote!((#from, #to, #kind, #value))
 }
 
 /// Where an edge names the node that `hop` leads to.
@@ -146,7 +144,7 @@ fn exits_of(graph: &Graph, node: usize) -> &Exits {
 /// The routers, error handlers and `#[output]`s, whose needs are checked beside their nodes'.
 #[derive(Default)]
 struct Attached {
-    rows: Vec<TokenStream>,
+    rows: Vec<[usize; 3]>,
     /// For each row, where its function is named.
     spans: Vec<Span>,
     functions: Vec<TokenStream>,
@@ -194,7 +192,7 @@ impl Attached {
     }
 
     fn add_row(&mut self, node: usize, before: usize, place: usize, span: Span) {
-        self.rows.push(quote!((#node, #before, #place)));
+        self.rows.push([node, before, place]);
         self.spans.push(span);
     }
 
@@ -202,15 +200,16 @@ impl Attached {
     fn add_value(&mut self, cx: &Codegen, index: usize, before: usize) {
         let private = &cx.private;
         let node = &cx.graph.nodes[index];
-        if let Body::Value(ty) = &node.entry.body
+        if let Body::Value(_) = &node.entry.body
             && !node.worker
             && !is_converted(node)
         {
-            let value = cx.value(node, ty);
-            let role = quote!(#private::Role::Value(#value.wired_by_name()));
+            let name = &node.name;
+            let description = access::description(index);
+            let role = quote!(#private::Role::Value(Self::#description.wired_by_name()));
             let place = self.functions.len();
             self.functions
-                .push(quote!((#role, "", #private::Flow::NONE)));
+                .push(quote!((#role, #name, #private::Flow::NONE)));
             self.add_row(index, before, place, node.entry.name.span());
         }
     }
@@ -238,7 +237,7 @@ impl Attached {
         self.constants.extend(quote! {
             #[allow(warnings)]
             const #constant: #private::Flow =
-                #private::router_flow(#resolved.result(), |__probe| __probe.kind());
+                #resolved.router_flow(|__probe| __probe.kind());
         });
         let place = self.function(
             &quote!(#private::Role::Router),

@@ -5,6 +5,7 @@ use proc_macro2::{Delimiter, Spacing, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 
 use super::{
+    access,
     codegen::{Codegen, is_converted},
     interface::in_words,
 };
@@ -45,11 +46,12 @@ pub fn wiring(cx: &Codegen) -> TokenStream {
         let Body::Value(ty) = &node.entry.body else {
             return None;
         };
-        let resolved = cx.value_or_subgraph(node, ty);
         Some(if is_converted(node) {
+            let resolved = cx.subgraph(ty);
             quote!((#index, ::core::option::Option::Some(#resolved.inside)))
         } else {
-            quote!((#index, #resolved.wiring))
+            let description = access::description(index);
+            quote!((#index, Self::#description.wiring))
         })
     });
     quote! {

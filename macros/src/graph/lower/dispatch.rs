@@ -1,7 +1,7 @@
 //! `Graph::run`: a `match` on the node's index.
 
 use proc_macro2::TokenStream;
-use quote::{format_ident, quote, quote_spanned};
+use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::{ExprPath, Ident, Type};
 
 use super::{
@@ -24,6 +24,8 @@ pub fn run(cx: &Codegen) -> (TokenStream, TokenStream) {
         ..
     } = cx;
     let job = local("job");
+    // It is borrowed once for all the arms, since rustc takes long over each dereference.
+    let borrowed = borrowed_state();
     let update = quote!(<#state as #private::GraphState>::Update);
     let output = quote!(::core::result::Result<#update, #private::NodeError>);
     let method = |name: &Ident, index: TokenStream, arms: &[TokenStream]| {
@@ -32,6 +34,7 @@ pub fn run(cx: &Codegen) -> (TokenStream, TokenStream) {
                 -> impl ::core::future::Future<Output = #output,> + ::core::marker::Send + '__job
             {
                 async move {
+                    let #borrowed = &**#job.state;
                     match #index {
                         #(#arms)*
                         _ => #private::no_such_node(#job.node),
@@ -61,6 +64,11 @@ pub fn run(cx: &Codegen) -> (TokenStream, TokenStream) {
     (method(&run, body_number, &calls), helpers)
 }
 
+/// The graph's state, as each body of `run` borrows it.
+fn borrowed_state() -> TokenStream {
+    local("borrowed").into_token_stream()
+}
+
 /// The statements that run one node, follow the route that it returns, and give its update.
 fn arm(cx: &Codegen, node: &Node) -> TokenStream {
     let job = local("job");
@@ -72,7 +80,7 @@ fn arm(cx: &Codegen, node: &Node) -> TokenStream {
             let ctx = local_at("node_ctx", span_of(function));
             ctx_variables.push(ctx.clone());
             let updater = cx.node_updater(node, &cx.with_arguments_of(node, function), function);
-            call(&updater, &ctx, &quote!(#job.state), &cx.payload(node))
+            call(&updater, &ctx, &borrowed_state(), &cx.payload(node))
         }
         Body::Value(ty) if is_converted(node) => subgraph(cx, node, ty),
         Body::Value(ty) => {
@@ -84,7 +92,7 @@ fn arm(cx: &Codegen, node: &Node) -> TokenStream {
             quote!({
                 let #node = #resolved;
                 let #ctx = #node.lend(#job.ctx);
-                #node.run(#value, #job.state, #payload, &#ctx).await?
+                #node.run(#value, #job.state, #payload, &#ctx).await
             })
         }
     };
@@ -98,27 +106,37 @@ fn arm(cx: &Codegen, node: &Node) -> TokenStream {
         .returned()
         .map_or(node.entry.name.span(), |branching| branching.span);
     let route = local_at("route", span);
+    let finished = local_at("finished", span);
     let private = cx.private_at(span);
+    // A `?` costs rustc several times what a call or a `match` does, and each node would have one.
     let follow = match node.exits.returned() {
         Some(branching) => {
             let scrutinee = quote_spanned!(span=> #private::returned_route(#route));
-            let targets = local("targets");
+            let [targets, error] = ["targets", "error"].map(local);
             let arms = routing::matching(cx, &scrutinee, branching);
-            quote!(let #targets = #job.targets; #arms)
+            quote! {
+                match #finished {
+                    ::core::result::Result::Ok((#update, #route)) => {
+                        let #targets = #job.targets;
+                        #arms
+                        ::core::result::Result::Ok(#update)
+                    }
+                    ::core::result::Result::Err(#error) => ::core::result::Result::Err(#error),
+                }
+            }
         }
-        None => quote_spanned!(span=> #private::without_match(#route);),
+        None => quote_spanned!(span=> #private::without_match(#finished)),
     };
     quote! {
         #(let #ctx_variables;)*
-        let (#update, #route) = #result;
+        let #finished = #result;
         #follow
-        ::core::result::Result::Ok(#update)
     }
 }
 
-/// The expression that runs an `Updater` and gives its update and route. The caller declares the
-/// variable `ctx` with the function's span, and in a scope that outlives the route, which may
-/// borrow from it.
+/// The expression that runs an `Updater` and gives a `Result` of its update and route. The caller
+/// declares the variable `ctx` with the function's span, and in a scope that outlives the route,
+/// which may borrow from it.
 fn call(
     updater: &TokenStream,
     ctx: &Ident,
@@ -134,12 +152,12 @@ fn call(
     let future = quote_spanned!(span=> #function.run(#borrowed, #argument, &#ctx).await);
     quote!({
         let #function = #updater;
-        let #borrowed = &**#state;
+        let #borrowed = #state;
         let #argument = #value;
         #ctx = #function.lend(#job.ctx);
         let #finish = #function.finish();
         let #output = #future;
-        #finish.call(#output)?
+        #finish.call(#output)
     })
 }
 
@@ -157,18 +175,18 @@ fn with_handler(
     let output = local_at("output", span);
     let private = cx.private_at(span);
     let updater = cx.node_updater(node, &cx.function("handler", handler), handler);
-    let handled = call(&updater, ctx, &quote!(#job.state), &quote!(#error));
+    let handled = call(&updater, ctx, &borrowed_state(), &quote!(#error));
     let either = quote_spanned!(span=> #private::node_or_handler(#output));
     quote!({
         let #output = match #job.error {
-            ::core::option::Option::None => ::core::result::Result::Ok(#result),
-            ::core::option::Option::Some(#error) => ::core::result::Result::Err(#handled),
+            ::core::option::Option::None => ::core::result::Result::Ok(#result?),
+            ::core::option::Option::Some(#error) => ::core::result::Result::Err(#handled?),
         };
         #either
     })
 }
 
-/// The expression that runs a subgraph which [`is_converted`], and gives its update and route.
+/// The expression that runs a subgraph which [`is_converted`], and gives what [`call`] does.
 fn subgraph(cx: &Codegen, node: &Node, ty: &Type) -> TokenStream {
     let value = cx.stored_value(node);
     let [job, start, visited] = ["job", "start", "visited"].map(local);
@@ -184,12 +202,12 @@ fn subgraph(cx: &Codegen, node: &Node, ty: &Type) -> TokenStream {
             let private = cx.private_at(span);
             let call = call(&updater, &ctx, &state, &value);
             let checked = quote_spanned!(span=> #private::converted(#result));
-            quote!({ let #ctx; let #result = #call; #checked })
+            quote!({ let #ctx; let #result = #call?; #checked })
         };
     let starting = match &options.input {
         Some(input) => {
             let updater = cx.input_updater(node, ty, input);
-            let update = converted(updater, input, quote!(#job.state), cx.payload(node));
+            let update = converted(updater, input, borrowed_state(), cx.payload(node));
             quote!(#private::Start::Input(#update))
         }
         None if node.worker => {
@@ -205,7 +223,7 @@ fn subgraph(cx: &Codegen, node: &Node, ty: &Type) -> TokenStream {
         Some(output) => converted(
             cx.output_updater(ty, output),
             output,
-            quote!(&#visited.state),
+            quote!(&*#visited.state),
             quote!(#visited.writes),
         ),
         None => {
@@ -216,6 +234,6 @@ fn subgraph(cx: &Codegen, node: &Node, ty: &Type) -> TokenStream {
     quote!({
         let #start = #starting;
         let #visited = #resolved.visit(#value, #start, #job.ctx).await?;
-        (#update, (#resolved.route)(#visited.exit)?)
+        ::core::result::Result::<_, #private::NodeError>::Ok((#update, (#resolved.route)(#visited.exit)?))
     })
 }

@@ -3,7 +3,10 @@
 use proc_macro2::TokenStream;
 use quote::quote;
 
-use super::codegen::{Codegen, allow, is_converted, local};
+use super::{
+    access,
+    codegen::{Codegen, allow, is_converted, local},
+};
 use crate::graph::syntax::Body;
 
 pub fn method(cx: &Codegen) -> Option<TokenStream> {
@@ -17,9 +20,9 @@ pub fn method(cx: &Codegen) -> Option<TokenStream> {
                 quote!(<#private::NodeTypes<'_> as ::core::default::Default>::default())
             }
             Body::Value(ty) => {
-                let resolved = cx.value_or_subgraph(node, ty);
                 let value = cx.stored_value(node);
                 if is_converted(node) {
+                    let resolved = cx.subgraph(ty);
                     let converts = |side: &str, is_known: bool| {
                         let crossing = cx.crossing(side, ty);
                         if is_known {
@@ -33,7 +36,8 @@ pub fn method(cx: &Codegen) -> Option<TokenStream> {
                     let has_output = converts("exit", options.output.is_some());
                     quote!(#resolved.node_types(#value, #takes_input, #has_output))
                 } else {
-                    quote!(#resolved.node_types(#value))
+                    let description = access::description(number);
+                    quote!(Self::#description.node_types(#value))
                 }
             }
         };

@@ -27,12 +27,6 @@ impl<'a, F, S, C, Needed, V, R> Function<'a, F, S, C, Needed, V, R> {
         (self.lend)(ctx)
     }
 
-    /// The type of its result, for the probes that look at it.
-    #[inline]
-    pub const fn result(&self) -> PhantomData<R> {
-        PhantomData
-    }
-
     #[inline]
     pub fn call(self, state: &'a S, value: V, ctx: &'a Ctx<Needed>) -> R {
         (self.call)(self.function, state, value, ctx)

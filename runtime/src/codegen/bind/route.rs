@@ -22,8 +22,11 @@ pub trait NeedsNoMatch {}
 #[diagnostic::do_not_recommend]
 impl NeedsNoMatch for NoRoute {}
 
-/// Checks that a node which no `match` follows returns no route.
-pub fn without_match(_: impl NeedsNoMatch) {}
+/// The update of a node which no `match` follows, and which so must return no route.
+#[inline]
+pub fn without_match<U>(output: Result<(U, impl NeedsNoMatch), NodeError>) -> Result<U, NodeError> {
+    output.map(|(update, _)| update)
+}
 
 #[diagnostic::on_unimplemented(
     message = "this `match` has no router, and the node before it returns no route",
@@ -74,8 +77,8 @@ impl<Route> SameRoute<Route> for Route {
 #[inline]
 pub fn node_or_handler<U, Route>(
     output: Result<(U, Route), (U, impl SameRoute<Route>)>,
-) -> (U, Route) {
-    output.unwrap_or_else(|(update, route)| (update, route.same()))
+) -> Result<(U, Route), NodeError> {
+    Ok(output.unwrap_or_else(|(update, route)| (update, route.same())))
 }
 
 #[diagnostic::on_unimplemented(

@@ -2,7 +2,7 @@
 //!
 //! Any type can be a route, so no bound tells that from an output. Method lookup can: each probe
 //! here takes its own method where that applies, and otherwise the one that it dereferences to. A
-//! constant may not dereference, so the lookups stand in a closure that is never called.
+//! constant may not dereference, so there the lookups stand in a closure that is never called.
 
 use std::{
     future::{Ready, ready},
@@ -51,8 +51,8 @@ macro_rules! falls_back {
 falls_back! {
     IsFuture => NoFuture,
     IsResult => NoResult,
-    IsPair => IsOutput,
-    IsOutput => NoOutput,
+    IsOutput => IsPair,
+    IsPair => NoOutput,
 }
 
 impl<S, T: Future> Probe<S, T, IsFuture, ()> {
@@ -68,28 +68,28 @@ impl<S, T> Probe<S, T, NoFuture, ()> {
 }
 
 impl<S, T, E, Timing> Probe<S, Result<T, E>, IsResult, Timing> {
-    pub fn unwrapped(&self) -> Probe<S, T, IsPair, (Timing, Fallible)> {
+    pub fn unwrapped(&self) -> Probe<S, T, IsOutput, (Timing, Fallible)> {
         Probe(PhantomData)
     }
 }
 
 impl<S, T, Timing> Probe<S, T, NoResult, Timing> {
-    pub fn unwrapped(&self) -> Probe<S, T, IsPair, (Timing, Unwrapped)> {
+    pub fn unwrapped(&self) -> Probe<S, T, IsOutput, (Timing, Unwrapped)> {
         Probe(PhantomData)
     }
 }
 
-/// A pair is always an update and a route, so that a wrong update is never dropped as a part of a
-/// route.
-impl<S, U, Route, Found> Probe<S, (U, Route), IsPair, Found> {
-    pub fn kind(&self) -> WithUpdate {
-        WithUpdate
+impl<S: GraphState, T: NodeOutput<S>, Found> Probe<S, T, IsOutput, Found> {
+    pub fn kind(&self) -> WithUpdate<T> {
+        WithUpdate(PhantomData)
     }
 }
 
-impl<S: GraphState, T: NodeOutput<S>, Found> Probe<S, T, IsOutput, Found> {
-    pub fn kind(&self) -> WithUpdate {
-        WithUpdate
+/// Any other pair is taken for a mistaken output, so that a wrong update is never dropped as a part
+/// of a route.
+impl<S, U, Route, Found> Probe<S, (U, Route), IsPair, Found> {
+    pub fn kind(&self) -> WithUpdate<()> {
+        WithUpdate(PhantomData)
     }
 }
 
@@ -99,29 +99,44 @@ impl<S, T, Found> Probe<S, T, NoOutput, Found> {
     }
 }
 
-/// The function returns an output.
-pub struct WithUpdate;
+/// The function returns the output `O`.
+pub struct WithUpdate<O>(PhantomData<O>);
 
 /// The function returns only a route. `Found` is its timing and whether it can fail.
 pub struct OnlyRoute<Found>(PhantomData<Found>);
 
-/// A [`WithUpdate`] or an [`OnlyRoute`], for a constant.
-pub struct ResultKind<Kind>(PhantomData<Kind>);
-
-#[inline]
-pub const fn result_kind<S, R, Kind>(
-    _: PhantomData<S>,
-    _: PhantomData<R>,
-    _: fn(Probe<S, R, IsFuture, ()>) -> Kind,
-) -> ResultKind<Kind> {
-    ResultKind(PhantomData)
+/// A [`WithUpdate`] or an [`OnlyRoute`].
+pub trait ResultKind<S> {
+    const ACCESS: Access;
 }
 
-impl ResultKind<WithUpdate> {
+impl<S: GraphState, O: NodeOutput<S>> ResultKind<S> for WithUpdate<O> {
+    const ACCESS: Access = Access::of::<S, O>();
+}
+
+impl<S, Found> ResultKind<S> for OnlyRoute<Found> {
+    const ACCESS: Access = Access::NONE;
+}
+
+impl<F, S, C, Needed, V, R> Function<'_, F, S, C, Needed, V, R> {
+    #[inline]
+    pub fn probe(&self) -> Probe<S, R, IsFuture, ()> {
+        Probe(PhantomData)
+    }
+
+    pub const fn access_by<Kind: ResultKind<S>>(
+        &self,
+        _probing: fn(Probe<S, R, IsFuture, ()>) -> Kind,
+    ) -> Access {
+        Kind::ACCESS
+    }
+}
+
+impl<O> WithUpdate<O> {
     /// [`returns_update`].
     #[inline]
     #[allow(clippy::type_complexity)]
-    pub const fn updater<'a, F, S, C, Needed, V, R, How, Fut, T, U, Route, E>(
+    pub fn updater<'a, F, S, C, Needed, V, R, How, Fut, T, U, Route, E>(
         self,
         function: Function<'a, F, S, C, Needed, V, R>,
     ) -> Updater<Function<'a, F, S, C, Needed, V, R>, R, Fut, T, (U, Route)>
@@ -134,11 +149,11 @@ impl ResultKind<WithUpdate> {
     }
 }
 
-impl<Timing, Wrapping> ResultKind<OnlyRoute<(Timing, Wrapping)>> {
+impl<Timing, Wrapping> OnlyRoute<(Timing, Wrapping)> {
     /// Has the function return an empty update beside its route.
     #[inline]
     #[allow(clippy::type_complexity)]
-    pub const fn updater<'a, F, S, C, Needed, V, R, Fut, T, Route, E>(
+    pub fn updater<'a, F, S, C, Needed, V, R, Fut, T, Route, E>(
         self,
         function: Function<'a, F, S, C, Needed, V, R>,
     ) -> Updater<Function<'a, F, S, C, Needed, V, R>, R, Fut, T, (S::Update, Returned<Route>)>

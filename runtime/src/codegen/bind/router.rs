@@ -2,6 +2,7 @@
 
 use std::{marker::PhantomData, ops::Deref};
 
+use super::function::Function;
 use crate::{
     error::NodeError,
     state::{
@@ -156,11 +157,13 @@ impl<D: Declaration> RouterFlow for DeclaredRouter<D> {
     const FLOW: Flow = D::FLOW;
 }
 
-/// The flow of a router that returns `R`. A constant may not dereference, so the probe is used in a
-/// closure that is never called.
-pub const fn router_flow<R, Kind: RouterFlow>(
-    _: PhantomData<R>,
-    _: fn(RouterProbe<R>) -> Kind,
-) -> Flow {
-    Kind::FLOW
+impl<F, S, C, Needed, V, R> Function<'_, F, S, C, Needed, V, R> {
+    /// The flow of this function as a router. A constant may not dereference, so the probe is used
+    /// in a closure that is never called.
+    pub const fn router_flow<Kind: RouterFlow>(
+        &self,
+        _probing: fn(RouterProbe<R>) -> Kind,
+    ) -> Flow {
+        Kind::FLOW
+    }
 }

@@ -3,7 +3,7 @@
 //!
 //! `Own` is the state that the value runs on, which for a graph may differ from `S`.
 
-use std::{marker::PhantomData, sync::Arc};
+use std::{any::Any, marker::PhantomData, sync::Arc};
 
 use super::{
     access::Access,
@@ -36,20 +36,56 @@ pub struct AsNode;
 /// A `Kind`: the value is a graph.
 pub struct AsGraph;
 
-/// What is known of a value `T` before it is fitted to its graph.
-pub struct Facts<T> {
-    access: Access,
-    wiring: Option<&'static Wiring>,
-    /// It is told whether the value starts from an input, and whether its writes are converted.
-    node_types: fn(&T, bool, bool) -> NodeTypes<'_>,
+/// All that a graph's constants and tables need of a value node, so that they resolve it only once.
+#[derive(Clone, Copy)]
+pub struct Description {
+    pub access: Access,
+    /// Its wiring, if it is a graph.
+    pub wiring: Option<&'static Wiring>,
+    /// Whether it starts from an input, and not from its parent's state.
+    takes_input: bool,
+    /// Whether its outputs are matched to its parent's fields by name.
+    is_named: bool,
+    /// It is given the value, and the two flags above.
+    node_types: fn(&dyn Any, bool, bool) -> NodeTypes<'_>,
 }
 
-impl<G: Graph<Route: FromExit>> Facts<G> {
-    const OF_GRAPH: Self = Self {
-        access: access_of::<G>(),
-        wiring: Some(G::WIRING),
-        node_types: types_of::<G>,
-    };
+impl Description {
+    const fn of_node<S: GraphState, O: NodeOutput<S>>(
+        node_types: fn(&dyn Any, bool, bool) -> NodeTypes<'_>,
+    ) -> Self {
+        Self {
+            access: Access::of::<S, O>(),
+            wiring: None,
+            takes_input: false,
+            is_named: false,
+            node_types,
+        }
+    }
+
+    const fn of_graph<G: Graph<Route: FromExit>>() -> Self {
+        Self {
+            access: access_of::<G>(),
+            wiring: Some(G::WIRING),
+            takes_input: false,
+            is_named: false,
+            node_types: |value, takes_input, is_named| {
+                let graph = value
+                    .downcast_ref::<G>()
+                    .expect("the value is the one described");
+                types_of(graph, takes_input, is_named)
+            },
+        }
+    }
+
+    /// Its wiring, if it is a subgraph that is wired by name.
+    pub const fn wired_by_name(&self) -> Option<&'static Wiring> {
+        if self.is_named { self.wiring } else { None }
+    }
+
+    pub fn node_types<'a>(&self, value: &'a dyn Any) -> NodeTypes<'a> {
+        (self.node_types)(value, self.takes_input, self.is_named)
+    }
 }
 
 /// A value that can be a node.
@@ -59,12 +95,12 @@ impl<G: Graph<Route: FromExit>> Facts<G> {
     note = "implement `Node<{S}>` for `{Self}`; or, for a function, write `name = function` with \
             `=`"
 )]
-pub trait NodeOrGraph<S, Needed, Kind>: Sized {
+pub trait NodeOrGraph<S, Needed, Kind> {
     type State;
     type Inputs;
     type Outputs;
 
-    const FACTS: Facts<Self>;
+    const DESCRIPTION: Description;
 }
 
 #[diagnostic::do_not_recommend]
@@ -73,18 +109,14 @@ impl<S: GraphState, Needed, T: Node<S, Needed>> NodeOrGraph<S, Needed, AsNode> f
     type Inputs = Unlisted;
     type Outputs = Unlisted;
 
-    const FACTS: Facts<T> = Facts {
-        access: Access::of::<S, T::Output>(),
-        wiring: None,
-        node_types: |_, _, _| NodeTypes {
-            revise_stand_in: Some(|stand_in, question| {
-                if let Some(stand_in) = stand_in.downcast_mut() {
-                    T::revise_stand_in(stand_in, question);
-                }
-            }),
-            ..NodeTypes::default()
-        },
-    };
+    const DESCRIPTION: Description = Description::of_node::<S, T::Output>(|_, _, _| NodeTypes {
+        revise_stand_in: Some(|stand_in, question| {
+            if let Some(stand_in) = stand_in.downcast_mut() {
+                T::revise_stand_in(stand_in, question);
+            }
+        }),
+        ..NodeTypes::default()
+    });
 }
 
 #[diagnostic::do_not_recommend]
@@ -93,7 +125,7 @@ impl<S, Needed, G: Graph<Context = Needed, Route: FromExit>> NodeOrGraph<S, Need
     type Inputs = G::InputList;
     type Outputs = G::OutputList;
 
-    const FACTS: Facts<G> = Facts::OF_GRAPH;
+    const DESCRIPTION: Description = Description::of_graph::<G>();
 }
 
 /// A value that can be sent payloads.
@@ -103,13 +135,13 @@ impl<S, Needed, G: Graph<Context = Needed, Route: FromExit>> NodeOrGraph<S, Need
     note = "implement `stategraph::WorkerNode<{S}>` for `{Self}`; it is like `Node`, and its `run` \
             also takes the payload"
 )]
-pub trait WorkerOrGraph<S, Needed, Kind>: Sized {
+pub trait WorkerOrGraph<S, Needed, Kind> {
     type State;
     type Inputs;
     type Outputs;
     type Payload;
 
-    const FACTS: Facts<Self>;
+    const DESCRIPTION: Description;
     const PAYLOAD: WorkerPayload<Self::Payload>;
 }
 
@@ -120,11 +152,8 @@ impl<S: GraphState, Needed, T: WorkerNode<S, Needed>> WorkerOrGraph<S, Needed, A
     type Outputs = Unlisted;
     type Payload = T::Payload;
 
-    const FACTS: Facts<T> = Facts {
-        access: Access::of::<S, T::Output>(),
-        wiring: None,
-        node_types: |_, _, _| NodeTypes::default(),
-    };
+    const DESCRIPTION: Description =
+        Description::of_node::<S, T::Output>(|_, _, _| NodeTypes::default());
     const PAYLOAD: WorkerPayload<T::Payload> = WorkerPayload::new();
 }
 
@@ -137,7 +166,7 @@ impl<S, Needed, G: Graph<Context = Needed, Route: FromExit>> WorkerOrGraph<S, Ne
     type Outputs = G::OutputList;
     type Payload = <G::State as GraphState>::Update;
 
-    const FACTS: Facts<G> = Facts::OF_GRAPH;
+    const DESCRIPTION: Description = Description::of_graph::<G>();
     const PAYLOAD: WorkerPayload<Self::Payload> = WorkerPayload::of_input::<G::State>();
 }
 
@@ -249,11 +278,9 @@ where
 /// A [`ValueNode`] whose context is still to be checked. That takes a call of its own, so that
 /// `Needed` is inferred first.
 pub struct UncheckedValueNode<T, Ends, C, Needed, Kind, Header> {
-    facts: Facts<T>,
+    description: Description,
     ends: fn() -> Ends,
-    takes_input: bool,
-    has_output: bool,
-    types: PhantomData<(C, Needed, Kind, Header)>,
+    types: PhantomData<(T, C, Needed, Kind, Header)>,
 }
 
 impl<T, Ends, C, Needed, Kind, Header> UncheckedValueNode<T, Ends, C, Needed, Kind, Header> {
@@ -264,13 +291,9 @@ impl<T, Ends, C, Needed, Kind, Header> UncheckedValueNode<T, Ends, C, Needed, Ki
     {
         ValueNode {
             lend: C::lend,
-            access: self.facts.access,
-            wiring: self.facts.wiring,
-            node_types: self.facts.node_types,
+            description: self.description,
             ends: self.ends,
-            takes_input: self.takes_input,
-            has_output: self.has_output,
-            kind: PhantomData,
+            types: PhantomData,
         }
     }
 }
@@ -278,25 +301,12 @@ impl<T, Ends, C, Needed, Kind, Header> UncheckedValueNode<T, Ends, C, Needed, Ki
 /// A value node of type `T`.
 pub struct ValueNode<T, Ends, C, Needed, Kind> {
     lend: Lend<C, Needed>,
-    pub access: Access,
-    pub wiring: Option<&'static Wiring>,
-    node_types: fn(&T, bool, bool) -> NodeTypes<'_>,
+    pub description: Description,
     ends: fn() -> Ends,
-    takes_input: bool,
-    has_output: bool,
-    kind: PhantomData<fn(Kind)>,
+    types: PhantomData<fn(T, Kind)>,
 }
 
 impl<T, Ends, C, Needed, Kind> ValueNode<T, Ends, C, Needed, Kind> {
-    /// The subgraph's wiring, if fields are copied between it and its parent.
-    pub const fn wired_by_name(&self) -> Option<&'static Wiring> {
-        if self.has_output { self.wiring } else { None }
-    }
-
-    pub fn node_types<'a>(&self, value: &'a T) -> NodeTypes<'a> {
-        (self.node_types)(value, self.takes_input, self.has_output)
-    }
-
     #[inline]
     pub fn lend<'c>(&self, ctx: &'c Ctx<C>) -> Lent<'c, Needed> {
         (self.lend)(ctx)
@@ -357,14 +367,16 @@ impl<S, C, Header> Resolver<S, C, Header> {
         Crossing: Meets<S, Own, (Crossing, Kind), Checked = (Met, Checked)>,
         Met: Enters<S, Own, In, HowIn> + Leaves<S, Own, Out, HowOut>,
     {
-        let mut facts = T::FACTS;
-        let entry = Met::ENTRY.or_reading(&facts.access);
-        let exit = Met::EXIT.or_writing(&facts.access);
-        facts.access = exit.access.reading(entry.reads);
+        let own = T::DESCRIPTION;
+        let entry = Met::ENTRY.or_reading(&own.access);
+        let exit = Met::EXIT.or_writing(&own.access);
         UncheckedValueNode {
-            facts,
-            takes_input: entry.converts,
-            has_output: exit.converts,
+            description: Description {
+                access: exit.access.reading(entry.reads),
+                takes_input: entry.converts,
+                is_named: exit.converts,
+                ..own
+            },
             ends: || Reached {
                 entry: Met::ENTRY,
                 exit: Met::EXIT,
@@ -402,13 +414,15 @@ impl<S, C, Header> Resolver<S, C, Header> {
         Crossing: Meets<S, Own, (Crossing, Kind), Checked = (Met, Checked)>,
         Met: Leaves<S, Own, Out, How>,
     {
-        let mut facts = T::FACTS;
-        let exit = Met::EXIT.or_writing(&facts.access);
-        facts.access = exit.access;
+        let own = T::DESCRIPTION;
+        let exit = Met::EXIT.or_writing(&own.access);
         UncheckedValueNode {
-            facts,
-            takes_input: true,
-            has_output: exit.converts,
+            description: Description {
+                access: exit.access,
+                takes_input: true,
+                is_named: exit.converts,
+                ..own
+            },
             ends: || Sent {
                 payload: T::PAYLOAD,
                 exit: Met::EXIT,

@@ -30,29 +30,36 @@ impl Dataflow {
 
     /// Finds a router that writes, or a subgraph that does not fit its way out.
     const fn misused_function(&self) -> Option<Unmet> {
-        let mut row = 0;
-        while row < self.attached.len() {
-            let (node, _, function) = self.attached[row];
+        let mut function = 0;
+        while function < self.functions.len() {
             let (role, name, flow) = &self.functions[function];
             let text = match role {
                 Role::Router if !matches!(flow.writes, Uses::All([])) => {
                     Some(explain_writing_router(name))
                 }
                 Role::Output(inside) => {
+                    let [node, ..] = self.attached.row(self.first_use(function));
                     explain_output_function(name, &flow.reads, self.name(node), inside)
                 }
-                Role::Value(Some(inside)) => {
-                    explain_double_count(self.wiring, self.name(node), inside)
-                }
+                Role::Value(Some(inside)) => explain_double_count(self.wiring, name, inside),
                 _ => None,
             };
             if let Some(text) = text {
-                let site = self.hops.len() + row;
+                let site = self.hops.len() + self.first_use(function);
                 return Some(Unmet { site, text });
             }
-            row += 1;
+            function += 1;
         }
         None
+    }
+
+    /// The first row of `attached` that has the function.
+    const fn first_use(&self, function: usize) -> usize {
+        let mut row = 0;
+        while self.attached.row(row)[2] != function {
+            row += 1;
+        }
+        row
     }
 
     /// Most graphs need nothing, and are done once this has said so.
@@ -98,21 +105,23 @@ impl Dataflow {
         let mut has_changed = true;
         while has_changed {
             has_changed = false;
-            let mut value = self.start();
-            let mut gates = self.gates;
-            while let [(is_meet, operands), rest @ ..] = gates {
-                gates = rest;
-                value += 1;
-                let mut fields = if *is_meet { FieldBits::MAX } else { 0 };
-                let mut operands = *operands;
-                while let [operand, rest @ ..] = operands {
-                    operands = rest;
-                    if *is_meet {
-                        fields &= values[*operand];
+            let mut gate = 0;
+            let mut operand = 0;
+            while gate < self.gates.len() {
+                let [is_meet, count] = self.gates.row(gate);
+                let mut fields = if is_meet == 1 { FieldBits::MAX } else { 0 };
+                let end = operand + count;
+                while operand < end {
+                    let [value] = self.operands.row(operand);
+                    if is_meet == 1 {
+                        fields &= values[value];
                     } else {
-                        fields |= values[*operand];
+                        fields |= values[value];
                     }
+                    operand += 1;
                 }
+                gate += 1;
+                let value = self.start() + gate;
                 has_changed |= fields != values[value];
                 values[value] = fields;
             }
@@ -122,17 +131,18 @@ impl Dataflow {
 
     /// The first reader that lacks fields of `page`, with those fields.
     const fn first_unmet(&self, page: usize, values: &[FieldBits]) -> Option<(Reader, FieldBits)> {
-        let mut nodes = self.nodes;
-        while let [(node, before), rest @ ..] = nodes {
-            nodes = rest;
-            let lacking = self.wiring.flows[*node].reads.certain(page) & !values[*before];
+        let mut row = 0;
+        while row < self.nodes.len() {
+            let [node, before] = self.nodes.row(row);
+            let lacking = self.wiring.flows[node].reads.certain(page) & !values[before];
             if lacking != 0 {
-                return Some((Reader::Node(*node), lacking));
+                return Some((Reader::Node(node), lacking));
             }
+            row += 1;
         }
         let mut row = 0;
         while row < self.attached.len() {
-            let (node, before, function) = self.attached[row];
+            let [node, before, function] = self.attached.row(row);
             let (role, _, flow) = &self.functions[function];
             let set = match role {
                 Role::Router => values[before] | values[node],

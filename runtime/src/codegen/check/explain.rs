@@ -29,7 +29,7 @@ pub(super) const fn explain<const SIZE: usize>(
             (node, None)
         }
         Reader::Attached(row) => {
-            let (node, _, function) = graph.attached[row];
+            let [node, _, function] = graph.attached.row(row);
             let (role, function, _) = graph.functions[function];
             is_handler = matches!(role, Role::Handler);
             let role = if is_handler {
@@ -127,8 +127,8 @@ const fn explain_output<const SIZE: usize>(
                 "` sets it, but the run can end without `",
                 setter,
             ]);
-            match graph.endings[paths.arrival(graph.end())] {
-                (_, worker, NO_ITEMS, _) => {
+            match graph.endings.row(paths.arrival(graph.end())) {
+                [_, worker, NO_ITEMS, _] => {
                     text.push(&[
                         "`; start it beside the workers, as in `[",
                         graph.name(worker),

@@ -1,7 +1,7 @@
 //! Finds a path on which a field stays unset. It runs only once the check has failed.
 
 use super::{
-    tables::{CHOSEN, Dataflow, Hop, NO_ITEMS, UNFILLED},
+    tables::{CHOSEN, Dataflow, Hops, NO_ITEMS, UNFILLED},
     text::ConstString,
 };
 use crate::state::flow::FieldBits;
@@ -13,7 +13,7 @@ const MAX_SHOWN: usize = 10;
 
 /// The shortest paths from `START`. `SIZE` is greater than the number of `END`.
 pub(super) struct Paths<const SIZE: usize> {
-    hops: &'static [Hop],
+    hops: Hops,
     /// For each node, the number of hops to it.
     length: [usize; SIZE],
     /// For each node that is reached, the last of those hops.
@@ -49,7 +49,7 @@ impl<const SIZE: usize> Paths<SIZE> {
     /// It leaves the nodes in `matters` only by a choice.
     const fn search(
         graph: &Dataflow,
-        hops: &'static [Hop],
+        hops: Hops,
         values: &[FieldBits],
         field: FieldBits,
         matters: &[bool; SIZE],
@@ -67,7 +67,7 @@ impl<const SIZE: usize> Paths<SIZE> {
             has_changed = false;
             let mut next = 0;
             while next < hops.len() {
-                let (from, mut to, kind, value) = hops[next];
+                let [from, mut to, kind, value] = hops.row(next);
                 if matches!(kind, NO_ITEMS | UNFILLED) {
                     to = graph.end();
                 }
@@ -106,7 +106,7 @@ impl<const SIZE: usize> Paths<SIZE> {
         let mut node = goal;
         while node != graph.start() {
             nodes[self.length[node]] = node;
-            node = self.hops[self.last_hop[node]].0;
+            node = self.hops.row(self.last_hop[node])[0];
         }
         text.push(&[" on the path START"]);
         let mut place = 1;
@@ -119,7 +119,7 @@ impl<const SIZE: usize> Paths<SIZE> {
             place += 1;
         }
         if goal == graph.end() {
-            let (_, to, kind, _) = self.hops[self.last_hop[goal]];
+            let [_, to, kind, _] = self.hops.row(self.last_hop[goal]);
             match kind {
                 NO_ITEMS => text.push(&[", where `", graph.name(to), "` is sent no items"]),
                 UNFILLED => text.push(&[", where the join into `", graph.name(to), "` stays open"]),
@@ -134,11 +134,12 @@ pub(super) const fn add_ancestors(graph: &Dataflow, nodes: &mut [bool]) {
     let mut has_changed = true;
     while has_changed {
         has_changed = false;
-        let mut hops = graph.hops;
-        while let [rest @ .., (from, to, _, _)] = hops {
-            hops = rest;
-            if nodes[*to] && !nodes[*from] {
-                nodes[*from] = true;
+        let mut next = graph.hops.len();
+        while next > 0 {
+            next -= 1;
+            let [from, to, ..] = graph.hops.row(next);
+            if nodes[to] && !nodes[from] {
+                nodes[from] = true;
                 has_changed = true;
             }
         }

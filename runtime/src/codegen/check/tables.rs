@@ -2,40 +2,64 @@
 //!
 //! A *value* is a set of fields. Value `n` is what node `n` always sets, the one after those is the
 //! graph's inputs, and the gates follow. Where a node is meant, the number after the last node
-//! stands for `START`, and the one after that for `END`. Rows are tuples, because every graph has
-//! these tables and rustc reads those fastest.
+//! stands for `START`, and the one after that for `END`.
 
 use super::text::ConstString;
 use crate::{engine::graph::wiring::Wiring, state::flow::Flow};
 
 pub struct Dataflow {
     pub wiring: &'static Wiring,
-    /// Whether the gate has the fields that all of its operands have, and not those that any has;
-    /// and those operands.
-    pub gates: &'static [(bool, &'static [usize])],
+    /// For each gate, 1 if it has the fields that all of its operands have, or 0 for those that any
+    /// has; and the number of its operands.
+    pub gates: Table<2>,
+    /// The operands of one gate after the other.
+    pub operands: Table<1>,
     /// Each node to check, with the value that is set when its step begins.
-    pub nodes: &'static [(usize, usize)],
+    pub nodes: Table<2>,
     /// Each router or error handler to check: its node, the value before that, and its place in
     /// `functions`.
-    pub attached: &'static [(usize, usize, usize)],
+    pub attached: Table<3>,
     pub functions: &'static [(Role, &'static str, Flow)],
     /// The value that is set when the run ends, if the outputs are to be checked.
     pub at_end: Option<usize>,
     /// The ways into each node.
-    pub hops: &'static [Hop],
+    pub hops: Hops,
     /// The ways towards `END`.
-    pub endings: &'static [Hop],
+    pub endings: Hops,
+}
+
+/// Rows of `WIDTH` numbers, each in four bytes with the lowest first. Every graph has these tables,
+/// and rustc checks one byte string much faster than an array with a literal for each number.
+#[derive(Clone, Copy)]
+pub struct Table<const WIDTH: usize>(pub &'static [u8]);
+
+impl<const WIDTH: usize> Table<WIDTH> {
+    pub(super) const fn len(&self) -> usize {
+        self.0.len() / (4 * WIDTH)
+    }
+
+    pub(super) const fn row(&self, index: usize) -> [usize; WIDTH] {
+        let mut row = [0; WIDTH];
+        let mut column = 0;
+        while column < WIDTH {
+            let at = 4 * (index * WIDTH + column);
+            let bytes = [self.0[at], self.0[at + 1], self.0[at + 2], self.0[at + 3]];
+            row[column] = u32::from_le_bytes(bytes) as usize;
+            column += 1;
+        }
+        row
+    }
 }
 
 /// From a node to a node, by a kind of way, and the value that is set on it.
-pub type Hop = (usize, usize, u8, usize);
+pub type Hops = Table<4>;
 
 // The kinds of hop that are not always taken. `graph!` has the same numbers.
-pub(super) const CHOSEN: u8 = 1;
+pub(super) const CHOSEN: usize = 1;
 /// The branch ends, because the worker that it leads to is sent no items.
-pub(super) const NO_ITEMS: u8 = 2;
+pub(super) const NO_ITEMS: usize = 2;
 /// The branch ends, because the join that it leads to never fills.
-pub(super) const UNFILLED: u8 = 3;
+pub(super) const UNFILLED: usize = 3;
 
 /// What a function does for its node.
 #[derive(Clone, Copy)]

@@ -1,12 +1,12 @@
 //! Runs the check that rustc evaluates, on tables that are made as `graph!` makes them.
 
 use stategraph::{
-    __private::{Dataflow, Flow, Port, Role, Uses, Wiring},
+    __private::{Dataflow, Flow, Port, Role, Table, Uses, Wiring},
     prelude::*,
 };
 
 use super::{
-    super::analysis,
+    super::analysis::{self, hop_table, table},
     marked_graph::{FIELDS, MarkedGraph, Marks, Reader, Writes},
 };
 
@@ -54,24 +54,23 @@ fn wiring(graph: &MarkedGraph, field: usize) -> &'static Wiring {
 pub fn verdicts(graph: &MarkedGraph, field: usize) -> Vec<(Reader, Option<String>)> {
     let start = graph.roles().len();
     let equations = analysis::Dataflow::of(graph.shape(), true);
-    let rows = |hops: &[analysis::Hop]| leak(hops.iter().map(|hop| hop.row(start)));
     let needing = Flow {
         reads: uses(&vec![(field, true)]),
         writes: Uses::NONE,
     };
-    let gates = equations.gates.into_iter();
     let unchecked = Dataflow {
         wiring: wiring(graph, field),
-        gates: leak(gates.map(|gate| (gate.is_meet, leak(gate.operands)))),
-        nodes: &[],
-        attached: &[],
+        gates: Table(equations.gate_table().leak()),
+        operands: Table(equations.operand_table().leak()),
+        nodes: Table(&[]),
+        attached: Table(&[]),
         functions: leak([
             (Role::Router, "router", needing),
             (Role::Handler, "handler", needing),
         ]),
         at_end: None,
-        hops: rows(&equations.hops),
-        endings: rows(&equations.endings),
+        hops: Table(hop_table(&equations.hops, start).leak()),
+        endings: Table(hop_table(&equations.endings, start).leak()),
     };
 
     let mut checks = vec![(
@@ -84,11 +83,11 @@ pub fn verdicts(graph: &MarkedGraph, field: usize) -> Vec<(Reader, Option<String
     for (node, before) in equations.before {
         let role = graph.roles().get(node);
         let attached = |function| Dataflow {
-            attached: leak([(node, before, function)]),
+            attached: Table(table([node, before, function]).leak()),
             ..unchecked
         };
         if role.is_some() {
-            let nodes = leak([(node, before)]);
+            let nodes = Table(table([node, before]).leak());
             checks.push((Reader::Node(node), Dataflow { nodes, ..unchecked }));
         }
         if graph.has_router(node) {

@@ -57,19 +57,6 @@ pub enum HopKind {
     Unfilled,
 }
 
-impl Hop {
-    /// The hop as the runtime's tables have it, where `END` is the node after `start`.
-    pub fn row(&self, start: usize) -> (usize, usize, u8, Value) {
-        let kind = match self.kind {
-            HopKind::Always | HopKind::Join(_) => 0,
-            HopKind::Chosen => 1,
-            HopKind::NoItems => 2,
-            HopKind::Unfilled => 3,
-        };
-        (self.from, self.to.unwrap_or(start + 1), kind, self.value)
-    }
-}
-
 impl Dataflow {
     pub fn of(shape: &Shape, has_outputs: bool) -> Self {
         let moves = Moves::of(shape);
