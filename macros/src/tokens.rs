@@ -100,7 +100,7 @@ pub fn checked_alias(
     }
 }
 
-/// `()`, the only item, or a tree of pairs, so that a long list stays within rustc's recursion limit.
+/// `()`, the only item, or a tree of pairs, which keeps a long list within rustc's recursion limit.
 pub fn pairs(items: &[TokenStream]) -> TokenStream {
     match items {
         [] => quote!(()),
@@ -110,6 +110,18 @@ pub fn pairs(items: &[TokenStream]) -> TokenStream {
             let left = pairs(left);
             let right = pairs(right);
             quote!((#left, #right))
+        }
+    }
+}
+
+/// `result?`, for an error that needs no conversion. rustc checks this several times faster, which
+/// counts where each of hundreds of nodes has one.
+pub fn or_return(result: &TokenStream) -> TokenStream {
+    let value = Ident::new("__value", Span::mixed_site());
+    quote! {
+        match #result {
+            ::core::result::Result::Ok(#value) => #value,
+            ::core::result::Result::Err(#value) => return ::core::result::Result::Err(#value),
         }
     }
 }

@@ -127,8 +127,8 @@ fn argument(input: &mut PatType, is_last: bool) -> Result<Argument> {
     }
     if mentions(ty.to_token_stream(), &|word| word == "impl") {
         let message = format!(
-            "the field `{name}` has one type, so its argument cannot be an `impl Trait`\nhelp: name \
-             that type, or what it dereferences to, such as `&str`"
+            "the field `{name}` has one type, so its argument cannot be an `impl Trait`\nhelp: \
+             name that type, or what it dereferences to, such as `&str`"
         );
         return Err(Error::new_spanned(ty, message));
     }

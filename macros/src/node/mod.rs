@@ -1,8 +1,10 @@
 //! `#[node]`: parse a function that names its fields, and wrap it in an ordinary node.
 
 mod arguments;
+mod body;
 mod declaration;
 mod docs;
+mod lifetimes;
 mod lower;
 #[cfg(test)]
 mod tests;

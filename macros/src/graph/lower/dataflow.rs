@@ -18,7 +18,7 @@ use crate::{
         analysis::{Dataflow, Hop, HopKind, hop_table, table},
         lint::Lint,
         syntax::{Body, BranchKind, Condition, unraw_name},
-        wiring::{Destination, Exits, Graph},
+        wiring::{Destination, Exits, Graph, Target},
     },
     tokens::optional,
 };
@@ -61,7 +61,7 @@ pub fn check(cx: &Codegen) -> Option<(TokenStream, TokenStream)> {
 
     let literal = |bytes: Vec<u8>| {
         let bytes = Literal::byte_string(&bytes);
-        quote!(#private::Table(#bytes))
+        quote!(#private::Table::new(#bytes))
     };
     let gates = literal(dataflow.gate_table());
     let operands = literal(dataflow.operand_table());
@@ -126,9 +126,11 @@ fn span_of_hop(graph: &Graph, hop: &Hop) -> Span {
         .branchings
         .iter()
         .flat_map(|branching| &branching.arms);
-    let target = arms.flat_map(|arm| &arm.targets).find(|target| {
-        matches!(target.destination, Destination::Node(to) | Destination::Worker(to, _) if Some(to) == hop.to)
-    });
+    let leads_there = |target: &&Target| match target.destination {
+        Destination::Node(to) | Destination::Worker(to, _) => Some(to) == hop.to,
+        Destination::End(_) => false,
+    };
+    let target = arms.flat_map(|arm| &arm.targets).find(leads_there);
     let span = edge.map(|edge| edge.span).or(target.map(|it| it.span));
     span.unwrap_or(graph.header.name.span())
 }

@@ -189,7 +189,7 @@ fn with_handler(
 /// The expression that runs a subgraph which [`is_converted`], and gives what [`call`] does.
 fn subgraph(cx: &Codegen, node: &Node, ty: &Type) -> TokenStream {
     let value = cx.stored_value(node);
-    let [job, start, visited] = ["job", "start", "visited"].map(local);
+    let [job, start, visited, output] = ["job", "start", "visited", "output"].map(local);
     let private = &cx.private;
     let options = &node.entry.options;
     let resolved = cx.subgraph(ty);
@@ -234,6 +234,7 @@ fn subgraph(cx: &Codegen, node: &Node, ty: &Type) -> TokenStream {
     quote!({
         let #start = #starting;
         let #visited = #resolved.visit(#value, #start, #job.ctx).await?;
-        ::core::result::Result::<_, #private::NodeError>::Ok((#update, (#resolved.route)(#visited.exit)?))
+        let #output = (#update, (#resolved.route)(#visited.exit)?);
+        ::core::result::Result::<_, #private::NodeError>::Ok(#output)
     })
 }

@@ -94,7 +94,7 @@ fn list_type(cx: &Codegen, fields: Option<&[ListedField]>) -> TokenStream {
         return quote!(#private::Unlisted);
     };
     if let Some(error) = &cx.graph.header.list_error {
-        // rustc says no more about a type that holds an error, and it reports identical errors once.
+        // rustc says no more about a type that holds an error, and reports identical errors once.
         return quote!([(); #error]);
     }
     let names = fields.iter().map(|field| {

@@ -5,9 +5,12 @@ use quote::{format_ident, quote, quote_spanned};
 use syn::{ExprPath, spanned::Spanned};
 
 use super::codegen::{Codegen, allow, local, local_at, span_of, span_of_type};
-use crate::graph::{
-    syntax::{Arm, BranchKind, Branching, Condition, Payload},
-    wiring::{Destination, Target},
+use crate::{
+    graph::{
+        syntax::{Arm, BranchKind, Branching, Condition, Payload},
+        wiring::{Destination, Target},
+    },
+    tokens::or_return,
 };
 
 /// Returns `Graph::route`, and the inherent function that it calls for each node with a router.
@@ -85,19 +88,15 @@ fn call_router(cx: &Codegen, router: &ExprPath) -> (TokenStream, TokenStream) {
     let private = &cx.private;
     let at_router = cx.private_at(span);
     let route = local_at("route", span);
-    let error = local("error");
     let checked = quote_spanned! {span=>
         #at_router::router_result(#at_router::RouterProbe::of(&#result).kind(), #result)
     };
-    // rustc checks a `match` faster than a `?`, and a graph may have a router at every node.
+    let checked = or_return(&checked);
     let statements = quote! {
         let #function = #resolved;
         let #lent = #function.lend(#ctx);
         let #result = #function.call(#state, #private::Absent, &#lent);
-        let #route = match #checked {
-            ::core::result::Result::Ok(#route) => #route,
-            ::core::result::Result::Err(#error) => return ::core::result::Result::Err(#error),
-        };
+        let #route = #checked;
     };
     (statements, quote!(#route))
 }

@@ -219,7 +219,9 @@ macro_rules! accepts {
         [$($generics:tt)*] $optional:ty, $takes:ty:
             |$write:ident: $slot:ty, $value:ident: $taken:ty| $body:expr;
     )*) => {$(
-        impl<const INDEX: usize, $($generics)*> Accepts<$slot> for FieldInfo<INDEX, $optional, $takes> {
+        impl<const INDEX: usize, $($generics)*> Accepts<$slot>
+            for FieldInfo<INDEX, $optional, $takes>
+        {
             type Taken = $taken;
 
             #[inline]

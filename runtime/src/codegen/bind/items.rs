@@ -35,8 +35,8 @@ impl<Values> Clone for GraphData<Values> {
 
 /// Zero, but it compiles only if `S` is a state. It is the array length for [`IfCompiles`].
 ///
-/// If a check of the derive failed, `PlainKeys` is an error. So is this call then, and rustc says no
-/// more about it.
+/// If a check of the derive failed, `PlainKeys` is an error. So is this call then, and rustc says
+/// no more about it.
 pub const fn is_state<S: GraphState>() -> <S::PlainKeys as Naming<usize>>::Type {
     0
 }

@@ -102,12 +102,14 @@ impl Dataflow {
             node += 1;
         }
         values[self.start()] = Uses::Listed(self.wiring.inputs).certain(page) & stored;
+        let start = self.start();
+        let gates = self.gates.len();
         let mut has_changed = true;
         while has_changed {
             has_changed = false;
             let mut gate = 0;
             let mut operand = 0;
-            while gate < self.gates.len() {
+            while gate < gates {
                 let [is_meet, count] = self.gates.row(gate);
                 let mut fields = if is_meet == 1 { FieldBits::MAX } else { 0 };
                 let end = operand + count;
@@ -121,7 +123,7 @@ impl Dataflow {
                     operand += 1;
                 }
                 gate += 1;
-                let value = self.start() + gate;
+                let value = start + gate;
                 has_changed |= fields != values[value];
                 values[value] = fields;
             }

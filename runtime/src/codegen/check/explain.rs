@@ -8,8 +8,8 @@ use super::{
 use crate::state::flow::{FieldBits, PAGE, Uses, bit};
 
 const NOT_STORED: &str = "is not stored, so it is `None` again after a pause, a crash or a \
-                          subgraph's retry\nhelp: remove its `#[serde(skip)]`, or keep the value in \
-                          the graph's context\nhelp: or, if the run is never resumed, put \
+                          subgraph's retry\nhelp: remove its `#[serde(skip)]`, or keep the value \
+                          in the graph's context\nhelp: or, if the run is never resumed, put \
                           `#[allow(unset_fields)]` on the graph";
 
 /// `values` is the solution for the page of `field`.

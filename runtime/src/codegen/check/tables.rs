@@ -31,20 +31,26 @@ pub struct Dataflow {
 /// Rows of `WIDTH` numbers, each in four bytes with the lowest first. Every graph has these tables,
 /// and rustc checks one byte string much faster than an array with a literal for each number.
 #[derive(Clone, Copy)]
-pub struct Table<const WIDTH: usize>(pub &'static [u8]);
+pub struct Table<const WIDTH: usize>(&'static [[[u8; 4]; WIDTH]]);
 
 impl<const WIDTH: usize> Table<WIDTH> {
+    pub const fn new(bytes: &'static [u8]) -> Self {
+        let (numbers, _) = bytes.as_chunks();
+        let (rows, _) = numbers.as_chunks();
+        Self(rows)
+    }
+
     pub(super) const fn len(&self) -> usize {
-        self.0.len() / (4 * WIDTH)
+        self.0.len()
     }
 
     pub(super) const fn row(&self, index: usize) -> [usize; WIDTH] {
         let mut row = [0; WIDTH];
         let mut column = 0;
         while column < WIDTH {
-            let at = 4 * (index * WIDTH + column);
-            let bytes = [self.0[at], self.0[at + 1], self.0[at + 2], self.0[at + 3]];
-            row[column] = u32::from_le_bytes(bytes) as usize;
+            // This runs for every number, and a call of `from_le_bytes` is slow in a constant.
+            let [a, b, c, d] = self.0[index][column];
+            row[column] = a as usize | (b as usize) << 8 | (c as usize) << 16 | (d as usize) << 24;
             column += 1;
         }
         row

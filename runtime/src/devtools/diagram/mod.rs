@@ -62,8 +62,8 @@ impl Diagram {
         }
     }
 
-    /// Also shows what each [`#[node]`](macro@crate::node) and each subgraph reads and sets. A field
-    /// that a node need not set has a `?`.
+    /// Also shows what each [`#[node]`](macro@crate::node) and each subgraph reads and sets. A
+    /// field that a node need not set has a `?`.
     pub fn with_fields(self) -> Self {
         Self {
             shows_fields: true,

@@ -54,7 +54,8 @@ impl<S, C> FakeCall<S, C> {
         };
         payload.get().map_err(|cause| {
             let message = format!(
-                "its fake must ask for the type of payload that the worker takes, which is not `{}`",
+                "its fake must ask for the type of payload that the worker takes, which is not \
+                 `{}`",
                 type_name::<P>()
             );
             let error = Error::new(ErrorKind::InvalidFake, message);

@@ -69,7 +69,8 @@ impl<G: Graph> Faked<G> {
 
     /// Runs `fake` on the state in place of `node`, or of its earlier fake.
     ///
-    /// If the real node returns its route, the fake returns the [next](Next) node beside its update.
+    /// If the real node returns its route, the fake returns the [next](Next) node beside its
+    /// update.
     /// A missing choice, or one that the node does not have, fails the run with
     /// [`ErrorKind::InvalidFake`].
     #[must_use]

@@ -60,8 +60,8 @@ impl<C> Ctx<C> {
         self.with_settings(|settings| settings.store = Some(store.into()))
     }
 
-    /// For a unit test with [`Ctx::new`]: has [`thread_id`](Self::thread_id) return `id`. The result
-    /// belongs to no run, and stores nothing.
+    /// For a unit test with [`Ctx::new`]: has [`thread_id`](Self::thread_id) return `id`. The
+    /// result belongs to no run, and stores nothing.
     #[must_use]
     pub fn with_thread_id(self, id: impl Into<String>) -> Self {
         self.with_settings(|settings| {

@@ -60,17 +60,17 @@ pub fn verdicts(graph: &MarkedGraph, field: usize) -> Vec<(Reader, Option<String
     };
     let unchecked = Dataflow {
         wiring: wiring(graph, field),
-        gates: Table(equations.gate_table().leak()),
-        operands: Table(equations.operand_table().leak()),
-        nodes: Table(&[]),
-        attached: Table(&[]),
+        gates: Table::new(equations.gate_table().leak()),
+        operands: Table::new(equations.operand_table().leak()),
+        nodes: Table::new(&[]),
+        attached: Table::new(&[]),
         functions: leak([
             (Role::Router, "router", needing),
             (Role::Handler, "handler", needing),
         ]),
         at_end: None,
-        hops: Table(hop_table(&equations.hops, start).leak()),
-        endings: Table(hop_table(&equations.endings, start).leak()),
+        hops: Table::new(hop_table(&equations.hops, start).leak()),
+        endings: Table::new(hop_table(&equations.endings, start).leak()),
     };
 
     let mut checks = vec![(
@@ -83,11 +83,11 @@ pub fn verdicts(graph: &MarkedGraph, field: usize) -> Vec<(Reader, Option<String
     for (node, before) in equations.before {
         let role = graph.roles().get(node);
         let attached = |function| Dataflow {
-            attached: Table(table([node, before, function]).leak()),
+            attached: Table::new(table([node, before, function]).leak()),
             ..unchecked
         };
         if role.is_some() {
-            let nodes = Table(table([node, before]).leak());
+            let nodes = Table::new(table([node, before]).leak());
             checks.push((Reader::Node(node), Dataflow { nodes, ..unchecked }));
         }
         if graph.has_router(node) {

@@ -54,7 +54,8 @@ impl Inevitable {
     }
 }
 
-/// What follows one node. The lists have its targets, and those of the joins that are bound to fill.
+/// What follows one node. The lists have its targets, and those of the joins that are bound to
+/// fill.
 struct Outlook {
     always: Vec<usize>,
     /// For each branching, the list of each arm.
