@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// Finds out what kind of result a router has, which no bound can: method lookup takes this type's
-/// `kind` for a future, and otherwise that of [`NotAFuture`] or else of [`Immediate`].
+/// `kind` for a future, and otherwise that of `NotAFuture` or else of `Immediate`.
 pub struct RouterProbe<R>(NotAFuture<R>);
 
 pub struct NotAFuture<R>(PhantomData<R>);
