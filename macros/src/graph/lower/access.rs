@@ -7,7 +7,7 @@ use syn::{Ident, Type};
 use super::codegen::{Codegen, allow, is_converted};
 use crate::graph::{syntax::Body, wiring::Node};
 
-/// The associated constants: one for each node and each error handler, and the two lists.
+/// The associated constants: one for each node and each error handler, and the lists of them.
 pub fn constants(cx: &Codegen) -> TokenStream {
     let Codegen { graph, private, .. } = cx;
     let mut constants = TokenStream::new();
@@ -47,10 +47,12 @@ pub fn constants(cx: &Codegen) -> TokenStream {
         }
         names.push(name);
     }
+    let count = names.len();
     quote! {
         #constants
-        const __WRITES: &'static [#private::WriteSet] = &[#(Self::#names.plain),*];
-        const __FLOWS: &'static [#private::Flow] = &[#(Self::#names.flow),*];
+        const __ACCESS: &'static [#private::Access; #count] = &[#(Self::#names),*];
+        const __WRITES: &'static [#private::WriteSet] = &#private::Access::plain_of(Self::__ACCESS);
+        const __FLOWS: &'static [#private::Flow] = &#private::Access::flows_of(Self::__ACCESS);
     }
 }
 

@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 
 use proc_macro2::{Literal, Span, TokenStream};
-use quote::{ToTokens, format_ident, quote, quote_spanned};
+use quote::{ToTokens, quote, quote_spanned};
 use syn::ExprPath;
 
 use super::{
@@ -23,7 +23,7 @@ use crate::{
     tokens::optional,
 };
 
-/// The associated constants, and the assertion. After another error there are none, since an unmet
+/// The associated constant, and the assertion. After another error there are none, since an unmet
 /// need might only echo it.
 pub fn check(cx: &Codegen) -> Option<(TokenStream, TokenStream)> {
     let Codegen {
@@ -70,13 +70,10 @@ pub fn check(cx: &Codegen) -> Option<(TokenStream, TokenStream)> {
     let hops = literal(hop_table(&dataflow.hops, start));
     let endings = literal(hop_table(&dataflow.endings, start));
     let at_end = optional(dataflow.at_end);
-    let Attached {
-        functions,
-        constants,
-        ..
-    } = &attached;
+    let functions = &attached.functions;
+    // A warning about one of these functions comes from its call, under its node's `#[allow]`.
     let tables = quote! {
-        #constants
+        #[allow(warnings)]
         const __DATAFLOW: #private::Dataflow = #private::Dataflow {
             wiring: <Self as #private::Graph>::WIRING,
             gates: #gates,
@@ -152,7 +149,6 @@ struct Attached {
     functions: Vec<TokenStream>,
     /// The place in `functions` of each router, by its path. One router may serve many nodes.
     routers: HashMap<String, usize>,
-    constants: TokenStream,
 }
 
 impl Attached {
@@ -233,19 +229,9 @@ impl Attached {
             return place;
         }
         let private = &cx.private;
-        let constant = format_ident!("__ROUTER_{}", self.routers.len());
         let resolved = cx.function("router", function);
-        // The route's own code has any warning about the router, and heeds its node's `#[allow]`.
-        self.constants.extend(quote! {
-            #[allow(warnings)]
-            const #constant: #private::Flow =
-                #resolved.router_flow(|__probe| __probe.kind());
-        });
-        let place = self.function(
-            &quote!(#private::Role::Router),
-            function,
-            &quote!(Self::#constant),
-        );
+        let flow = quote!(#resolved.router_flow(|__probe| __probe.kind()));
+        let place = self.function(&quote!(#private::Role::Router), function, &flow);
         self.routers.insert(path, place);
         place
     }

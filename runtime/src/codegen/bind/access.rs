@@ -28,6 +28,26 @@ impl Access {
         }
     }
 
+    pub const fn plain_of<const NODES: usize>(nodes: &[Self; NODES]) -> [WriteSet; NODES] {
+        let mut sets = [WriteSet::NONE; NODES];
+        let mut node = 0;
+        while node < NODES {
+            sets[node] = nodes[node].plain;
+            node += 1;
+        }
+        sets
+    }
+
+    pub const fn flows_of<const NODES: usize>(nodes: &[Self; NODES]) -> [Flow; NODES] {
+        let mut flows = [Flow::NONE; NODES];
+        let mut node = 0;
+        while node < NODES {
+            flows[node] = nodes[node].flow;
+            node += 1;
+        }
+        flows
+    }
+
     /// For a subgraph whose start reads its parent's `reads`, and whose end is `self`.
     pub const fn reading(mut self, reads: Uses) -> Self {
         self.flow.reads = reads;
