@@ -11,7 +11,7 @@ use syn::ExprPath;
 
 use super::{
     access,
-    codegen::{Codegen, is_converted, local, span_of},
+    codegen::{Codegen, allow, is_converted, local, span_of},
 };
 use crate::{
     graph::{
@@ -71,9 +71,13 @@ pub fn check(cx: &Codegen) -> Option<(TokenStream, TokenStream)> {
     let endings = literal(hop_table(&dataflow.endings, start));
     let at_end = optional(dataflow.at_end);
     let functions = &attached.functions;
-    // A warning about one of these functions comes from its call, under its node's `#[allow]`.
+    // The constant names the functions of many nodes, so it needs the `#[allow]`s of all.
+    let allowed = graph
+        .nodes
+        .iter()
+        .map(|node| allow(&node.entry.options.allowed));
     let tables = quote! {
-        #[allow(warnings)]
+        #(#allowed)*
         const __DATAFLOW: #private::Dataflow = #private::Dataflow {
             wiring: <Self as #private::Graph>::WIRING,
             gates: #gates,

@@ -38,9 +38,14 @@ pub fn items(cx: &Codegen) -> TokenStream {
     let written = outputs.iter().filter(|output| !is_given(output));
     let written_ports = written.map(|field| port(cx, field));
     let call = graph.header.lists_fields().then(|| call(cx));
+    let module = graph.header.lists_fields().then(|| {
+        quote! {
+            #[allow(non_camel_case_types)]
+            mod __field { #(pub enum #names {})* }
+        }
+    });
     quote! {
-        #[allow(non_camel_case_types)]
-        mod __field { #(pub enum #names {})* }
+        #module
         #(#named)*
 
         #[allow(dead_code)]

@@ -74,7 +74,6 @@ pub fn graph(graph: &Graph) -> TokenStream {
         #[allow(private_interfaces, unused_qualifications,
             clippy::all, clippy::pedantic, clippy::nursery)]
         const _: () = {
-            #[allow(unused_imports)]
             use #private::OtherState as _;
             #state_alias
             #struct_impls

@@ -52,7 +52,6 @@ fn optional(state: &State, field: &Field, private: &TokenStream) -> TokenStream 
     }
     quote! {
         #private::Flag<{
-            #[allow(unused_imports)]
             use #private::NotAnOption as _;
             <#private::OptionProbe<#ty>>::IS_OPTION
         }>
