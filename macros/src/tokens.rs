@@ -1,7 +1,7 @@
 //! Small operations on tokens that the macros share.
 
 use proc_macro2::{Group, Span, TokenStream, TokenTree};
-use quote::{ToTokens, quote};
+use quote::{ToTokens, format_ident, quote};
 use syn::{Attribute, GenericParam, Generics, Ident, Type};
 
 /// The attributes that are called `name`.
@@ -117,11 +117,16 @@ pub fn pairs(items: &[TokenStream]) -> TokenStream {
 /// `result?`, for an error that needs no conversion. rustc checks this several times faster, which
 /// counts where each of hundreds of nodes has one.
 pub fn or_return(result: &TokenStream) -> TokenStream {
-    let value = Ident::new("__value", Span::mixed_site());
+    let value = local("value");
     quote! {
         match #result {
             ::core::result::Result::Ok(#value) => #value,
             ::core::result::Result::Err(#value) => return ::core::result::Result::Err(#value),
         }
     }
+}
+
+/// A variable that the user's patterns and expressions can neither see nor shadow.
+pub fn local(name: &str) -> Ident {
+    format_ident!("__{name}", span = Span::mixed_site())
 }

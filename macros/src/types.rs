@@ -32,6 +32,19 @@ pub fn is_string(ty: &Type) -> bool {
     last_segment(ty).is_some_and(|segment| segment.ident == "String" && segment.arguments.is_none())
 }
 
+pub fn is_number(ty: &Type) -> bool {
+    const NUMBERS: [&str; 14] = [
+        "u8", "u16", "u32", "u64", "u128", "usize", "i8", "i16", "i32", "i64", "i128", "isize",
+        "f32", "f64",
+    ];
+    is_named(ty, &NUMBERS)
+}
+
+/// Whether the last segment of `ty` is one of `names`.
+pub fn is_named(ty: &Type, names: &[&str]) -> bool {
+    last_segment(ty).is_some_and(|last| names.iter().any(|name| last.ident == name))
+}
+
 /// The `T` of a type that is written `Option<T>`.
 pub fn option_content(ty: &Type) -> Option<&Type> {
     arguments_of(ty, "Option")?.first().copied()

@@ -1,13 +1,13 @@
 //! The statements that read the fields, call the user's function, and write what it returns.
 
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::TokenStream;
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::{GenericParam, Ident, ItemFn, ReturnType, ext::IdentExt, spanned::Spanned};
 
 use super::{arguments::Argument, declaration::Declaration, lifetimes::borrowing};
 use crate::{
     key::key_type,
-    tokens::{covering, or_return, pairs, respan},
+    tokens::{covering, local, or_return, pairs, respan},
 };
 
 pub fn body(
@@ -121,11 +121,6 @@ fn call(
         #[allow(unused_mut)]
         let mut #update = #fresh;
     }
-}
-
-/// A variable that the user's code can neither see nor shadow.
-pub fn local(name: &str) -> Ident {
-    format_ident!("__{name}", span = Span::mixed_site())
 }
 
 /// The variable with the value for a listed field. Its errors underline that field.

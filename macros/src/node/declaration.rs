@@ -7,7 +7,10 @@ use syn::{
     parse::{ParseStream, Parser},
 };
 
-use crate::{listed_field::ListedField, types::last_segment};
+use crate::{
+    listed_field::ListedField,
+    types::{is_named, is_number, last_segment},
+};
 
 pub struct Declaration {
     /// The state that the function reads.
@@ -48,10 +51,10 @@ fn declaration(input: ParseStream) -> Result<Declaration> {
             let message = "expected the route's type\nhelp: write `#[node(State => Route)]`";
             Error::new_spanned(arrow, message)
         })?;
-        if let Some(word) = last_segment(&route).filter(|last| is_field_name(&last.ident)) {
+        if let Some(word) = field_name_in(&route) {
             let message = "`=>` is followed by the route's type, and this is spelt like a \
                            field\nhelp: the fields that a node sets follow `->`";
-            return Err(Error::new(word.ident.span(), message));
+            return Err(Error::new(word.span(), message));
         }
         declaration.route = Some(route);
     }
@@ -66,12 +69,12 @@ fn declaration(input: ParseStream) -> Result<Declaration> {
     Ok(declaration)
 }
 
-/// Whether `word` is in lower case, and is not one of the types that are.
-fn is_field_name(word: &Ident) -> bool {
-    const PRIMITIVES: &str =
-        "bool char u8 u16 u32 u64 u128 usize i8 i16 i32 i64 i128 isize f32 f64";
-    let word = word.unraw().to_string();
-    word.starts_with(char::is_lowercase) && !PRIMITIVES.split(' ').any(|name| name == word)
+/// The last word of `ty`, if that is in lower case and is not one of the types that are.
+fn field_name_in(ty: &Type) -> Option<&Ident> {
+    let word = &last_segment(ty)?.ident;
+    let is_primitive = is_number(ty) || is_named(ty, &["bool", "char"]);
+    let is_lower_case = word.unraw().to_string().starts_with(char::is_lowercase);
+    (is_lower_case && !is_primitive).then_some(word)
 }
 
 /// The `Other:` before the fields.
@@ -83,7 +86,7 @@ fn other_state(input: ParseStream) -> Result<Option<Type>> {
     }
     let other: Type = input.parse()?;
     let colon: Token![:] = input.parse()?;
-    if last_segment(&other).is_some_and(|last| is_field_name(&last.ident)) {
+    if field_name_in(&other).is_some() {
         let message = "a field is listed without its type\nhelp: the function's return type gives \
                        the values, as in `#[node(State -> count)] fn name() -> u32`";
         return Err(Error::new(colon.span, message));

@@ -8,12 +8,16 @@ use syn::{Attribute, ItemFn, Type, Visibility};
 
 use super::{
     arguments::Argument,
-    body::{body, local, type_parameters},
+    body::{body, type_parameters},
     declaration::Declaration,
     docs,
     lifetimes::{borrowing, has_borrow},
 };
-use crate::{crate_path, errors::Errors, tokens::mentions};
+use crate::{
+    crate_path,
+    errors::Errors,
+    tokens::{local, mentions},
+};
 
 /// The attributes that concern the function's callers or cover all that is inside it. Any other,
 /// such as `#[instrument]`, stays on the function that has the user's arguments.

@@ -7,6 +7,7 @@ use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::{ExprPath, Generics, Ident, Index, Type, Visibility, parse_quote, spanned::Spanned};
 
+pub use crate::tokens::local;
 use crate::{
     crate_path,
     graph::{
@@ -264,11 +265,6 @@ impl<'a> Codegen<'a> {
 /// Whether a value node must be a graph, and is run with conversions.
 pub fn is_converted(node: &Node) -> bool {
     node.entry.options.input.is_some() || node.entry.options.output.is_some()
-}
-
-/// A variable that the user's patterns and expressions can neither see nor shadow.
-pub fn local(name: &str) -> Ident {
-    format_ident!("__{name}", span = Span::mixed_site())
 }
 
 /// A variable whose errors are shown on the user's token.

@@ -7,13 +7,12 @@ use super::{bounds::is_generic, names::Names, setters::checked_alias_of};
 use crate::{
     key::key_type,
     state::model::{BuiltIn, Field, State},
-    types::{last_segment, option_content},
+    types::{is_named, is_number, option_content},
 };
 
-/// The usual types of fields. No one makes their names aliases of an `Option`.
-const NO_OPTIONS: [&str; 20] = [
-    "bool", "u8", "u16", "u32", "u64", "usize", "i8", "i16", "i32", "i64", "f32", "f64", "String",
-    "Vec", "VecDeque", "HashMap", "BTreeMap", "HashSet", "BTreeSet", "Duration",
+/// The usual types of fields besides numbers. No one makes their names aliases of an `Option`.
+const NO_OPTIONS: [&str; 9] = [
+    "bool", "String", "Vec", "VecDeque", "HashMap", "BTreeMap", "HashSet", "BTreeSet", "Duration",
 ];
 
 pub fn impls(state: &State, names: &Names) -> TokenStream {
@@ -45,9 +44,7 @@ fn optional(state: &State, field: &Field, private: &TokenStream) -> TokenStream 
     if option_content(ty).is_some() {
         return quote!(#private::Yes);
     }
-    let is_usual =
-        last_segment(ty).is_some_and(|last| NO_OPTIONS.iter().any(|it| last.ident == it));
-    if is_usual || is_generic(state, ty) {
+    if is_number(ty) || is_named(ty, &NO_OPTIONS) || is_generic(state, ty) {
         return quote!(#private::No);
     }
     quote! {

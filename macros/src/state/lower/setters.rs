@@ -13,7 +13,7 @@ use crate::{
     key::key_type,
     state::model::{BuiltIn, Field, Reducer, State},
     tokens::{checked_alias, mentions},
-    types::{is_string, last_segment},
+    types::{is_number, is_string},
 };
 
 /// `update()` and `update_only()` on the state.
@@ -106,14 +106,6 @@ fn taken_type(field: &Field) -> &Type {
     optional_extreme(field)
         .or(field.update_type())
         .unwrap_or(&field.ty)
-}
-
-fn is_number(ty: &Type) -> bool {
-    const NUMBERS: [&str; 14] = [
-        "u8", "u16", "u32", "u64", "u128", "usize", "i8", "i16", "i32", "i64", "i128", "isize",
-        "f32", "f64",
-    ];
-    last_segment(ty).is_some_and(|last| NUMBERS.iter().any(|number| last.ident == number))
 }
 
 /// The alias that is an error if the field's reducer does not fit, for a field that has one.
