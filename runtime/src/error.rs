@@ -2,6 +2,8 @@
 
 use std::{error::Error as StdError, fmt, io, iter::successors, ops::Deref, sync::Arc};
 
+use serde::{Deserialize, Serialize};
+
 pub(crate) type BoxError = Box<dyn StdError + Send + Sync>;
 
 /// Ends the walk along a chain of causes that runs in a circle.
@@ -41,8 +43,9 @@ struct ErrorData {
     is_terse: bool,
 }
 
-/// The kinds of [`Error`], for code that reacts to one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+/// The kinds of [`Error`], for code that reacts to one. Each serializes as its name in snake case.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ErrorKind {
     /// A node returned an error, which is the source. That holds for an [`Error`] too, such as a
@@ -70,8 +73,8 @@ pub enum ErrorKind {
     Reducer,
     /// The run paused where a finished one was needed.
     Paused,
-    /// The run was cancelled through its [`Control`](crate::Control), or because tokio's runtime
-    /// shut down.
+    /// The run was cancelled through its [`Control`](crate::Control) or as a
+    /// [`QueuedRun`](crate::QueuedRun), or because tokio's runtime shut down.
     Cancelled,
     /// A [`Ctx`](crate::Ctx) was used after its task had ended, or a run after it had given its
     /// result.
@@ -144,6 +147,17 @@ pub enum ErrorKind {
     /// A field that a [`#[node]`](macro@crate::node) needs, or one of a graph's `#[outputs]`, is
     /// `None`. [`Error::field`] names it.
     UnsetField,
+    /// The checkpointer cannot keep queued runs, timers, call ids, names or threads' metadata: it
+    /// does not implement that, or its database is yet to be set up for it.
+    Unsupported,
+    /// The thread or the run belongs to an app with another [name](crate::App::with_name).
+    WrongGraph,
+    /// The thread has no such run, or the run has expired.
+    UnknownRun,
+    /// The thread has as many queued runs as it may. Nothing was stored.
+    QueueFull,
+    /// A call id, an app's name or a cursor cannot be used, or an option does not go with its call.
+    InvalidOption,
 }
 
 impl Error {
@@ -209,6 +223,15 @@ impl Error {
             source: None,
             ..*self.0.clone()
         }))
+    }
+
+    /// The message with all its causes, and without the thread and the node.
+    pub(crate) fn full_message(&self) -> String {
+        with_causes(&Self(Box::new(ErrorData {
+            thread: None,
+            node: None,
+            ..*self.0.clone()
+        })))
     }
 
     /// What went wrong.

@@ -105,10 +105,10 @@ pub use crate::devtools::conformance;
 pub use crate::storage::encryption;
 pub use crate::{
     app::{
-        App, CallInputs, CheckpointId, Configured, HasContext, HasInputs, HasOutputs, History,
-        NoContext, Outcome, Pause, Recovery, Run, Runnable, Snapshot, Supplies, TaskSnapshot,
-        Thread, ThreadCheck, ThreadInfo, ThreadInput, ThreadList, ThreadRun, ThreadUpdate, Values,
-        WithOutputs,
+        App, CallInputs, CheckpointId, Configured, Enqueue, HasContext, HasInputs, HasOutputs,
+        History, NoContext, Outcome, Pause, QueuedRun, Recovery, Run, RunList, Runnable, Snapshot,
+        Supplies, TaskSnapshot, Thread, ThreadCheck, ThreadInfo, ThreadInput, ThreadList,
+        ThreadRun, ThreadUpdate, Values, WithOutputs, Worker,
     },
     backend::{Database, Memory, ServerOptions},
     devtools::{diagram::Diagram, testing},
@@ -134,9 +134,11 @@ pub use crate::{
         reducers::ReducerError, writes::Writes,
     },
     storage::{
+        catalog::run::RunStatus,
         checkpoint,
         checkpoint::head::Status,
-        record::{Source, mark::StopReason},
+        record::{Source, call::RunKind, mark::StopReason},
+        runs::list::RunInfo,
         store, transfer,
         upkeep::Report,
     },
@@ -145,12 +147,12 @@ pub use crate::{
 #[cfg(feature = "sqlite")]
 pub use crate::{backend::Sqlite, backend::SqliteOptions};
 
-/// A run's events, from [`Run::stream`] and [`ThreadRun::stream`], and what a model calls to send
+/// A run's events, from [`Run::stream`], [`ThreadRun::stream`] and [`QueuedRun::follow`], and what a model calls to send
 /// its reply there.
 pub mod stream {
     pub use crate::{
         app::{
-            CheckpointEvent, Event, EventStream, SubgraphEvent, TaskEvent, UnfilledJoin,
+            CheckpointEvent, Event, EventStream, Follow, SubgraphEvent, TaskEvent, UnfilledJoin,
             UpdateEvent,
         },
         engine::{
@@ -160,6 +162,7 @@ pub mod stream {
             },
             executor::event::TaskPhase,
         },
+        storage::catalog::events::EventId,
     };
 }
 

@@ -35,13 +35,33 @@ pub const MAX_RECORD_BYTES: usize = 256 << 20;
 /// Levels of lists, maps and structs in a stored value.
 pub const MAX_VALUE_DEPTH: usize = 256;
 
-/// Threads that a recovery runs at once, unless
-/// [`Recovery::max_concurrent_threads`](crate::Recovery::max_concurrent_threads) says otherwise.
+/// Threads that a recovery or a worker runs at once, unless its
+/// [`max_concurrent_threads`](crate::Recovery::max_concurrent_threads) says otherwise.
 pub const DEFAULT_MAX_CONCURRENT_THREADS: usize = 64;
 
 /// Recoveries in a row that may die without storing anything new, unless
 /// [`App::with_max_recoveries`](crate::App::with_max_recoveries) says otherwise.
 pub const DEFAULT_MAX_RECOVERIES: u32 = 5;
+
+/// Bytes in a call id or in an app's name.
+pub const MAX_NAME_BYTES: usize = 256;
+
+/// Unfinished runs on one thread, unless
+/// [`App::with_max_queued_runs`](crate::App::with_max_queued_runs) says otherwise.
+pub const DEFAULT_MAX_QUEUED_RUNS: usize = 1_000;
+
+/// Bytes in a queued run with its input, or in one event that it keeps.
+pub const MAX_QUEUED_BYTES: usize = 15 << 20;
+
+/// How long a finished run and its call id are remembered, unless
+/// [`App::with_run_retention`](crate::App::with_run_retention) says otherwise.
+pub const DEFAULT_RUN_RETENTION: Duration = Duration::from_hours(24);
+
+/// Keys in a thread's metadata.
+pub const MAX_THREAD_METADATA_KEYS: usize = 64;
+
+/// Bytes in a thread's metadata, as JSON.
+pub const MAX_THREAD_METADATA_BYTES: usize = 64 << 10;
 
 /// Events that a run gets ahead of its stream's reader.
 pub const STREAM_BUFFER: usize = 64;
@@ -61,7 +81,8 @@ pub const MAX_ITEM_DEPTH: usize = 100;
 /// Numbers in an embedding.
 pub const MAX_EMBEDDING_DIMENSIONS: usize = 16_000;
 
-/// The life of an item that expires: 100 years. A longer one is cut to this.
+/// The life of an item that expires, and a sleep, a deadline or a delay: 100 years. A longer one
+/// is cut to this.
 pub const MAX_TTL: Duration = Duration::from_hours(100 * 8_766);
 
 /// Items that a search returns, unless [`Search::limit`](crate::storage::store::Search::limit) says

@@ -9,8 +9,8 @@ use std::{
 use serde_json::Value;
 
 use super::{
-    Configured, EventStream, HasContext, NoContext, Outcome, Run, Supplies, Thread, ThreadRun,
-    input::AnUpdate,
+    CheckpointId, Configured, Enqueue, EventStream, HasContext, NoContext, Outcome, Run, Supplies,
+    Thread, ThreadRun, input::AnUpdate,
 };
 use crate::{
     codegen::bind::listed::{Converts, HoldingList, TakingList, unset_output},
@@ -260,6 +260,13 @@ impl<G: Graph, T, X> WithOutputs<G, T, ThreadRun<G, X>> {
         fn without_breakpoints();
         fn when_busy(when_busy: WhenBusy);
         fn refuse_if_paused();
+        fn at(checkpoint: CheckpointId);
+        fn call_id(id: impl Into<String>);
+    }
+
+    /// See [`ThreadRun::enqueue`]. The run's outcome has the whole state.
+    pub fn enqueue(self) -> Enqueue<G> {
+        self.run.enqueue()
     }
 }
 

@@ -7,12 +7,12 @@ use crate::{
     engine::{graph::Graph, thread::Threads},
     error::Error,
     state::GraphState,
-    storage::{checkpoint::ThreadId, upkeep::Report},
+    storage::upkeep::Report,
     util::future::BoxFuture,
 };
 
 impl<G: Graph, X> App<G, X> {
-    /// Loads every thread in the checkpointer as a resume with this graph would, and reports those
+    /// Loads each of the app's [threads](Self::threads) as a resume with this graph would, and reports those
     /// that fail. It writes nothing, claims nothing and runs no node, so a new version of a program
     /// can run it while the old one still serves.
     ///
@@ -73,10 +73,7 @@ impl<S: GraphState> IntoFuture for ThreadCheck<S> {
     type IntoFuture = BoxFuture<'static, Self::Output>;
 
     fn into_future(self) -> Self::IntoFuture {
-        Box::pin(async move {
-            let after = self.after.as_deref().map(ThreadId::new).transpose()?;
-            self.threads.check(after, self.max_errors).await
-        })
+        Box::pin(async move { self.threads.check(self.after, self.max_errors).await })
     }
 }
 

@@ -11,7 +11,11 @@ use super::{CheckpointId, Pause, Values};
 use crate::{
     engine::{
         ctx::question::PendingQuestion,
-        event::{CustomEvent, MessageEvent, NodePath, Origin, UsageEvent, sink::GraphEvent},
+        event::{
+            CustomEvent, MessageEvent, NodePath, Origin, UsageEvent,
+            kept::KeptGraphEvent,
+            sink::{GraphEvent, QueuedEvent},
+        },
         executor::event::{ExecutorEvent, TaskPhase},
         graph::{Graph, NodeName, slot::Slot},
     },
@@ -50,15 +54,22 @@ pub enum Event<G: Graph> {
 }
 
 impl<G: Graph> Event<G> {
+    /// The event of the root graph `G`, unless it is not for readers.
+    pub(super) fn of_queued(queued: QueuedEvent) -> Option<Self> {
+        match queued {
+            QueuedEvent::Custom(event) => Some(Self::Custom(event)),
+            QueuedEvent::Message(event) => Some(Self::Message(event)),
+            QueuedEvent::Usage(event) => Some(Self::Usage(event)),
+            QueuedEvent::Withheld(_) | QueuedEvent::Flush(_) => None,
+            QueuedEvent::Graph(ancestors, event) => Self::new(ancestors, 0, event),
+        }
+    }
+
     /// Gives an event of the executor its types back. `ancestors` are the subgraph tasks that it
     /// happened under, outermost first, and the first `depth` of them lead to `G`. If there are
     /// more, the event is from a subgraph of `G`. The result is `None` if the event's state or node
     /// is not one of `G`.
-    pub(super) fn new(
-        ancestors: Arc<[Origin]>,
-        depth: usize,
-        event: Arc<dyn GraphEvent>,
-    ) -> Option<Self> {
+    fn new(ancestors: Arc<[Origin]>, depth: usize, event: Arc<dyn GraphEvent>) -> Option<Self> {
         if ancestors.len() > depth {
             return Some(Self::Subgraph(SubgraphEvent {
                 ancestors,
@@ -68,9 +79,15 @@ impl<G: Graph> Event<G> {
             }));
         }
         let event: Arc<dyn Any + Send + Sync> = event;
-        let event = event.downcast::<ExecutorEvent<G::State>>().ok()?;
+        let event = match event.downcast::<ExecutorEvent<G::State>>() {
+            Ok(event) => Arc::unwrap_or_clone(event),
+            Err(other) => {
+                let find_node = |name: &str| G::Node::from_name(name).map(NodeName::index);
+                ExecutorEvent::restore(other.downcast_ref::<KeptGraphEvent>()?, find_node)?
+            }
+        };
         let node_at = |index: usize| G::Node::ALL.get(index).copied();
-        Some(match Arc::unwrap_or_clone(event) {
+        Some(match event {
             ExecutorEvent::Values(state) => Self::Values(Values::new(state)),
             ExecutorEvent::Update {
                 node,
@@ -246,6 +263,7 @@ impl<G: Graph> SubgraphEvent<G> {
 
     /// The event as one of a `Child`, if it happened in one. This also finds a graph that a node or
     /// a tool runs with [`invoke_within`](crate::Runnable::invoke_within), which has no slot.
+    /// It finds nothing for a [follower](crate::QueuedRun::follow), since types are not stored.
     pub fn of_graph<Child: Graph>(&self) -> Option<Event<Child>> {
         if self.origin().subgraph != Some(TypeId::of::<Child>()) {
             return None;

@@ -1,4 +1,4 @@
-//! Queries for a thread's checkpoints and for an app's threads.
+//! The query for an app's threads.
 
 use std::{
     fmt,
@@ -7,122 +7,134 @@ use std::{
 };
 
 use serde::{Serialize, Serializer};
+use serde_json::{Map, Value};
 
-use super::{CheckpointId, Snapshot, thread_ref::ThreadRef};
 use crate::{
-    engine::{graph::Graph, thread::history::HistoryFilter},
     error::Error,
     storage::{
-        checkpoint::{Checkpointer, Head, List, Status, ThreadId},
-        log::{pages::ThreadPages, stops::read_reasons},
-        record::{Source, mark::StopReason},
+        catalog::{Catalog, card::Card},
+        checkpoint::{Head, Status, ThreadId},
+        listing::{ListPages, Listed, ThreadQuery},
+        log::stops::read_reasons,
+        record::mark::StopReason,
     },
     util::{clock, future::BoxFuture},
 };
 
-/// A thread's checkpoints, from [`Thread::history`](crate::Thread::history). Await it for the
-/// snapshots, newest first.
+/// An app's threads, from [`App::threads`](crate::App::threads). Await it for them, in byte order
+/// of id or [newest first](Self::newest_first). It loads no thread, but reads the last record of
+/// each that has stopped before its end.
 ///
-/// Each snapshot has its own copy of the state, so read a long thread in pages with
-/// [`limit`](Self::limit) and [`before`](Self::before).
-#[must_use = "a query does nothing until it is awaited"]
-pub struct History<G: Graph> {
-    target: ThreadRef<G::State, G::Context>,
-    filter: HistoryFilter,
-}
-
-impl<G: Graph> History<G> {
-    pub(super) fn new(target: ThreadRef<G::State, G::Context>) -> Self {
-        let filter = HistoryFilter::default();
-        Self { target, filter }
-    }
-
-    /// Returns at most this many checkpoints.
-    pub fn limit(mut self, checkpoints: usize) -> Self {
-        self.filter.limit = Some(checkpoints);
-        self
-    }
-
-    /// Only those made before this one. Pass the last of a page to get the next.
-    pub fn before(mut self, checkpoint: CheckpointId) -> Self {
-        self.filter.before = Some(checkpoint.0);
-        self
-    }
-
-    /// Only those from this source.
-    pub fn source(mut self, source: Source) -> Self {
-        self.filter.source = Some(source);
-        self
-    }
-
-    /// Only those whose call had this [`metadata`](crate::ThreadRun::metadata). If this is called
-    /// several times, all the entries must match.
-    pub fn metadata(mut self, key: impl Into<String>, value: impl Into<serde_json::Value>) -> Self {
-        self.filter.metadata.insert(key.into(), value.into());
-        self
-    }
-}
-
-impl<G: Graph> IntoFuture for History<G> {
-    type Output = Result<Vec<Snapshot<G>>, Error>;
-    type IntoFuture = BoxFuture<'static, Self::Output>;
-
-    fn into_future(self) -> Self::IntoFuture {
-        let views = self.target.history(self.filter);
-        Box::pin(async { views.await?.into_iter().map(Snapshot::new).collect() })
-    }
-}
-
-impl<G: Graph> fmt::Debug for History<G> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("History").field(&self.filter).finish()
-    }
-}
-
-/// The threads in a checkpointer, from [`App::threads`](crate::App::threads). Await it for them, in
-/// byte order of id. It loads no thread, but reads the last record of each that has stopped before
-/// its end.
+#[doc = super::example::post!()]
+/// let app = Post::new().with_checkpointer(Memory::new()).with_name("post");
+/// for (id, user) in [("a", "ada"), ("b", "bob"), ("c", "ada")] {
+///     app.thread(id).set_metadata([("user", user)]).await?;
+///     app.thread(id).invoke(Letter::update()).await?.done()?;
+/// }
+/// let of_ada = app.threads().metadata("user", "ada").newest_first().limit(1);
+/// let page = of_ada.clone().await?;
+/// let next_page = of_ada.after(page[0].cursor()).await?;
+/// assert_eq!([page[0].id(), next_page[0].id()], ["c", "a"]);
+/// # Ok(()) }
+/// ```
 #[derive(Clone)]
 #[must_use = "a query does nothing until it is awaited"]
 pub struct ThreadList {
-    pub(super) checkpointer: Arc<dyn Checkpointer>,
-    list: List,
-    after: Option<String>,
+    pub(super) catalog: Arc<Catalog>,
+    pub(super) query: ThreadQuery,
 }
 
 impl ThreadList {
-    pub(super) fn new(checkpointer: Arc<dyn Checkpointer>) -> Self {
-        Self {
-            checkpointer,
-            list: List::default(),
-            after: None,
-        }
+    pub(super) fn new(catalog: Arc<Catalog>) -> Self {
+        let query = ThreadQuery {
+            graph: catalog.name.clone(),
+            ..ThreadQuery::default()
+        };
+        Self { catalog, query }
     }
 
     /// Only those with this status. [`Status::Waiting`] finds all that wait for an answer.
     pub fn status(mut self, status: Status) -> Self {
-        self.list.status = Some(status);
+        self.query.status = Some(status);
+        self
+    }
+
+    /// Only those whose [metadata](crate::Thread::set_metadata) has this value. If this is called
+    /// several times, all the entries must match. The first is looked up and the others are
+    /// checked, so begin with the rarest.
+    pub fn metadata(mut self, key: impl Into<String>, value: impl Into<Value>) -> Self {
+        self.query.metadata.push((key.into(), value.into()));
+        self
+    }
+
+    /// Those of the app with this [name](crate::App::with_name), in place of this app's.
+    pub fn graph(mut self, name: impl Into<String>) -> Self {
+        self.query.graph = Some(name.into());
+        self
+    }
+
+    /// Those of all apps, and those that no named app has taken.
+    pub fn all_graphs(mut self) -> Self {
+        self.query.graph = None;
+        self
+    }
+
+    /// Begins with the thread that a call has left last.
+    ///
+    /// Only a named app keeps its threads in that order. Without a name, all that fit the first
+    /// [`metadata`](Self::metadata) or the status are read for each page.
+    pub fn newest_first(mut self) -> Self {
+        self.query.is_newest_first = true;
         self
     }
 
     /// Returns at most this many threads.
     pub fn limit(mut self, threads: usize) -> Self {
-        self.list.limit = Some(threads);
+        self.query.limit = Some(threads);
         self
     }
 
-    /// Only those whose id comes after this one. Pass the last of a page to get the next.
+    /// Only those after the one with this [`cursor`](ThreadInfo::cursor). Pass that of the last of a
+    /// page to get the next. In the order of ids, a cursor is the thread's id.
     pub fn after(mut self, id: impl AsRef<str>) -> Self {
-        self.after = Some(id.as_ref().to_owned()).filter(|id| !id.is_empty());
+        self.query.after = Some(id.as_ref().to_owned()).filter(|id| !id.is_empty());
         self
     }
 
-    /// The request for the checkpointer. It fails if `after` is not a valid id.
-    pub(super) fn request(&self) -> Result<List, Error> {
-        Ok(List {
-            after: self.after.as_deref().map(ThreadId::new).transpose()?,
-            ..self.list.clone()
-        })
+    /// Reads what the list has not needed so far.
+    async fn describe(&self, page: Vec<Listed>) -> Result<Vec<ThreadInfo>, Error> {
+        let heads: Vec<_> = page
+            .iter()
+            .map(|listed| (listed.thread.clone(), listed.head.clone()))
+            .collect();
+        let reasons = read_reasons(&*self.catalog.db, &heads).await?;
+        let lacking = page.iter().filter(|listed| listed.card.is_none());
+        let lacking: Vec<_> = lacking.map(|listed| &listed.thread).collect();
+        let mut cards = self.catalog.cards(&lacking).await?.into_iter();
+
+        let mut threads = Vec::with_capacity(page.len());
+        for (listed, stop_reason) in page.into_iter().zip(reasons) {
+            let card = match listed.card {
+                Some(card) => Ok(Some(card)),
+                None => cards.next().unwrap_or(Ok(None)),
+            };
+            let damage = listed.head.as_ref().err().or(card.as_ref().err());
+            let damage = damage.map(Error::to_string);
+            let card = card.ok().flatten();
+            threads.push(ThreadInfo {
+                id: listed.thread,
+                head: listed.head.ok(),
+                stop_reason,
+                metadata: card
+                    .as_ref()
+                    .map(Card::decoded_metadata)
+                    .unwrap_or_default(),
+                graph: card.and_then(|card| card.name),
+                cursor: listed.cursor,
+                damage,
+            });
+        }
+        Ok(threads)
     }
 }
 
@@ -132,17 +144,10 @@ impl IntoFuture for ThreadList {
 
     fn into_future(self) -> Self::IntoFuture {
         Box::pin(async move {
-            let mut pages = ThreadPages::new(self.request()?);
+            let mut pages = ListPages::new(&self.catalog, &self.query)?;
             let mut threads = Vec::new();
-            while let Some(page) = pages.next(&*self.checkpointer).await? {
-                let reasons = read_reasons(&*self.checkpointer, &page).await?;
-                for ((id, head), stop_reason) in page.into_iter().zip(reasons) {
-                    threads.push(ThreadInfo {
-                        id,
-                        head: head.map_err(|error| error.to_string()),
-                        stop_reason,
-                    });
-                }
+            while let Some(page) = pages.next().await? {
+                threads.extend(self.describe(page).await?);
             }
             Ok(threads)
         })
@@ -151,21 +156,22 @@ impl IntoFuture for ThreadList {
 
 impl fmt::Debug for ThreadList {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ThreadList")
-            .field("list", &self.list)
-            .field("after", &self.after)
-            .finish_non_exhaustive()
+        f.debug_tuple("ThreadList").field(&self.query).finish()
     }
 }
 
 /// One entry of a [`ThreadList`]. It serializes as `{"id", "status", "updated_ms"}`, the last
-/// counted from 1970, with `"stop_reason"` and `"damage"` where it has them. Later releases may add
-/// keys.
+/// counted from 1970, with `"stop_reason"`, `"graph"`, `"metadata"` and `"damage"` where it has
+/// them. Later releases may add keys.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ThreadInfo {
     id: ThreadId,
-    head: Result<Head, String>,
+    head: Option<Head>,
     stop_reason: Option<StopReason>,
+    graph: Option<String>,
+    metadata: Map<String, Value>,
+    cursor: String,
+    damage: Option<String>,
 }
 
 impl ThreadInfo {
@@ -189,10 +195,25 @@ impl ThreadInfo {
         self.head.as_ref().map_or(UNIX_EPOCH, Head::updated_at)
     }
 
-    /// What is wrong, if the thread's head cannot be read. Such a thread is listed as failed, and
-    /// as last written in 1970.
+    /// The [name](crate::App::with_name) of the app that has taken it.
+    pub fn graph(&self) -> Option<&str> {
+        self.graph.as_deref()
+    }
+
+    /// What it was given with [`Thread::set_metadata`](crate::Thread::set_metadata).
+    pub fn metadata(&self) -> &Map<String, Value> {
+        &self.metadata
+    }
+
+    /// What to pass to [`ThreadList::after`] for the threads after this one in the same list.
+    pub fn cursor(&self) -> &str {
+        &self.cursor
+    }
+
+    /// What is wrong, if the thread's head or its metadata cannot be read. Without a head it is
+    /// listed as failed, and as last written in 1970.
     pub fn damage(&self) -> Option<&str> {
-        self.head.as_ref().err().map(String::as_str)
+        self.damage.as_deref()
     }
 }
 
@@ -207,6 +228,10 @@ impl Serialize for ThreadInfo {
             #[serde(skip_serializing_if = "Option::is_none")]
             stop_reason: Option<StopReason>,
             #[serde(skip_serializing_if = "Option::is_none")]
+            graph: Option<&'a str>,
+            #[serde(skip_serializing_if = "Map::is_empty")]
+            metadata: &'a Map<String, Value>,
+            #[serde(skip_serializing_if = "Option::is_none")]
             damage: Option<&'a str>,
         }
         let fields = Fields {
@@ -214,6 +239,8 @@ impl Serialize for ThreadInfo {
             status: self.status(),
             updated_ms: clock::to_ms(self.updated_at()),
             stop_reason: self.stop_reason,
+            graph: self.graph(),
+            metadata: &self.metadata,
             damage: self.damage(),
         };
         fields.serialize(serializer)

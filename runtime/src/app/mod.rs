@@ -12,16 +12,21 @@ pub(crate) mod call;
 mod check;
 mod configured;
 mod context;
+mod enqueue;
 mod event;
 mod example;
+mod follow;
+mod history;
 mod input;
 #[cfg(feature = "inspect")]
 mod inspect;
 mod lazy_call;
 mod listing;
 mod outcome;
+mod queued_run;
 mod recovery;
 mod run;
+mod run_list;
 mod runnable;
 mod snapshot;
 mod stream;
@@ -30,6 +35,7 @@ mod thread_ref;
 mod thread_run;
 mod update;
 mod upkeep;
+mod worker;
 
 use std::{fmt, sync::Arc, time::Duration};
 
@@ -39,18 +45,24 @@ pub use self::{
     check::ThreadCheck,
     configured::Configured,
     context::{HasContext, NoContext, Supplies},
+    enqueue::Enqueue,
     event::{CheckpointEvent, Event, SubgraphEvent, TaskEvent, UnfilledJoin, UpdateEvent},
+    follow::Follow,
+    history::History,
     input::ThreadInput,
-    listing::{History, ThreadInfo, ThreadList},
+    listing::{ThreadInfo, ThreadList},
     outcome::{Outcome, Pause, Values},
+    queued_run::QueuedRun,
     recovery::Recovery,
     run::Run,
+    run_list::RunList,
     runnable::Runnable,
     snapshot::{CheckpointId, Snapshot, TaskSnapshot},
     stream::EventStream,
     thread::Thread,
     thread_run::ThreadRun,
     update::ThreadUpdate,
+    worker::Worker,
 };
 use crate::{
     engine::{
@@ -60,7 +72,8 @@ use crate::{
         graph::{Graph, slot::IntoBreakpoints},
         thread::{HotThreads, Threads, busy::WhenBusy},
     },
-    storage::{checkpoint::Checkpointer, store::StoreHandle},
+    storage::{catalog::Catalog, checkpoint::Checkpointer, store::StoreHandle},
+    util::clock::{Clock, TestClock},
 };
 
 /// A graph with a checkpointer, from [`Runnable::with_checkpointer`]. Clones are cheap and share
@@ -115,9 +128,68 @@ impl<G: Graph, X> App<G, X> {
         }
     }
 
-    /// Lists the threads in the checkpointer.
+    fn edit_catalog(self, change: impl FnOnce(&mut Catalog)) -> Self {
+        self.edit(|core| change(Arc::make_mut(&mut core.threads.catalog)))
+    }
+
+    /// Lists the app's threads. For an app without a [name](Self::with_name), those are all in the
+    /// checkpointer.
     pub fn threads(&self) -> ThreadList {
-        ThreadList::new(self.core.threads.checkpointer.clone())
+        ThreadList::new(self.core.threads.catalog.clone())
+    }
+
+    /// Lists the runs on all threads. An app without a [name](Self::with_name) lists those of all
+    /// graphs.
+    pub fn runs(&self) -> RunList {
+        RunList::new(self.core.threads.catalog.clone(), None)
+    }
+
+    /// Names the app, so that it can share a database with others. The name is stored with each
+    /// thread that the app writes to, and any other app is refused there with
+    /// [`ErrorKind::WrongGraph`](crate::ErrorKind::WrongGraph). So keep it for good.
+    ///
+    /// The app's lists, upkeep and workers then cover only its own threads. One from before it had
+    /// a name becomes its own with the next call, or with [`Thread::adopt`].
+    ///
+    #[doc = example::post!()]
+    /// let database = Memory::new();
+    /// let post = Post::new().with_checkpointer(database.clone()).with_name("post");
+    /// post.thread("a").invoke(Letter::update()).await?.done()?;
+    ///
+    /// let other = Post::new().with_checkpointer(database).with_name("other");
+    /// assert_eq!(other.thread("a").resume().await.unwrap_err().kind(), ErrorKind::WrongGraph);
+    /// assert!(other.threads().await?.is_empty());
+    /// # Ok(()) }
+    /// ```
+    #[must_use]
+    pub fn with_name(self, name: impl Into<String>) -> Self {
+        // A thread's name is checked when it is loaded, so the cache starts anew.
+        let hot_threads = self.core.threads.hot.capacity;
+        self.with_hot_threads(hot_threads)
+            .edit_catalog(|catalog| catalog.name = Some(name.into()))
+    }
+
+    /// How long a run is remembered after its end, with its kept events: a day by default, and at
+    /// least a minute. For so long a repeat of its [call id](ThreadRun::call_id) applies nothing.
+    /// The setting of the app that ends the run counts.
+    #[must_use]
+    pub fn with_run_retention(self, time: Duration) -> Self {
+        self.edit_catalog(|catalog| catalog.retention = time.max(Duration::from_mins(1)))
+    }
+
+    /// How many unfinished runs a thread may have before `enqueue` fails with
+    /// [`ErrorKind::QueueFull`](crate::ErrorKind::QueueFull). The default is
+    /// [`DEFAULT_MAX_QUEUED_RUNS`](crate::limits::DEFAULT_MAX_QUEUED_RUNS).
+    #[must_use]
+    pub fn with_max_queued_runs(self, runs: usize) -> Self {
+        self.edit_catalog(|catalog| catalog.max_queued_runs = runs.max(1))
+    }
+
+    /// For a test: has the app's timers go by `clock`. [`Ctx::sleep`](crate::Ctx::sleep) has an
+    /// example.
+    #[must_use]
+    pub fn with_clock(self, clock: &TestClock) -> Self {
+        self.edit_catalog(|catalog| catalog.clock = Clock(Some(clock.clone())))
     }
 
     /// Supplies the context for every call that brings none.
@@ -139,15 +211,21 @@ impl<G: Graph, X> App<G, X> {
     /// Pauses before any step in which one of `nodes` is due.
     #[must_use]
     pub fn with_interrupt_before<Kind>(self, nodes: impl IntoBreakpoints<G, Kind>) -> Self {
-        let paths = nodes.into_breakpoints().paths;
-        self.edit(|core| core.settings.interrupt_before.extend(paths))
+        self.edit(|core| {
+            nodes
+                .into_breakpoints()
+                .add_to(&mut core.settings.interrupt_before)
+        })
     }
 
     /// Pauses after any step in which one of `nodes` ran.
     #[must_use]
     pub fn with_interrupt_after<Kind>(self, nodes: impl IntoBreakpoints<G, Kind>) -> Self {
-        let paths = nodes.into_breakpoints().paths;
-        self.edit(|core| core.settings.interrupt_after.extend(paths))
+        self.edit(|core| {
+            nodes
+                .into_breakpoints()
+                .add_to(&mut core.settings.interrupt_after)
+        })
     }
 
     /// Lets [`Answer::json`](crate::Answer::json) answer questions of the type `Q`, and makes the

@@ -12,7 +12,7 @@ use crate::{
         event::UsageByModel,
         executor::Stop,
         graph::{Graph, NodeName},
-        thread::call::CallOutcome,
+        thread::outcome::CallOutcome,
     },
     error::{Error, ErrorKind},
     state::{GraphState, Input, WholeState},
@@ -226,10 +226,10 @@ impl<G: Graph> Pause<G> {
     }
 
     fn to_error(&self) -> Error {
-        let advice = if self.reason == PauseReason::Question {
-            "`answer` its questions"
-        } else {
-            "`resume` the thread"
+        let advice = match self.reason {
+            PauseReason::Question => "`answer` its questions",
+            PauseReason::Sleeping => "leave it to a worker, or `resume` it after its sleep",
+            _ => "`resume` the thread",
         };
         let next: Vec<_> = self.next().iter().take(5).map(|node| node.name()).collect();
         let message = format!(

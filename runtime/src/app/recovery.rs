@@ -1,10 +1,10 @@
 //! Resumes the threads whose runner died.
 
-use std::{fmt, panic::resume_unwind, sync::Arc};
+use std::{fmt, panic::resume_unwind};
 
 use tokio::task::JoinSet;
 
-use super::{App, Supplies, Thread, ThreadRun, lazy_call::CallFuture};
+use super::{App, Supplies, Thread, ThreadList, ThreadRun, lazy_call::CallFuture};
 use crate::{
     engine::{
         call::CallSettings,
@@ -14,8 +14,8 @@ use crate::{
     error::{Error, ErrorKind},
     limits::DEFAULT_MAX_CONCURRENT_THREADS,
     storage::{
-        checkpoint::{Checkpointer, List, Status, ThreadId},
-        log::pages::ThreadPages,
+        checkpoint::{Status, ThreadId},
+        listing::{ListPages, Listed},
         upkeep::Report,
     },
     util::future::BoxFuture,
@@ -27,16 +27,17 @@ impl<G: Graph, X: Clone> Thread<G, X> {
     /// For the others the run fails with [`ErrorKind::Busy`] or
     /// [`ErrorKind::NotAbandoned`], and changes nothing.
     ///
-    /// Like [`resume`](Self::resume), it pauses at any breakpoint that the runner is not known to
+    /// It has the metadata, limits, durability and breakpoints of the call that died, unless it is
+    /// given its own. Like [`resume`](Self::resume), it pauses at any breakpoint that the runner is not known to
     /// have passed. If [too many](App::with_max_recoveries) recoveries have died at this place, it
     /// leaves the thread failed.
     pub fn recover(&self) -> ThreadRun<G, X> {
-        self.run(Action::Recover).when_busy(WhenBusy::Refuse)
+        self.act(Action::Recover).when_busy(WhenBusy::Refuse)
     }
 }
 
 impl<G: Graph, X: Clone> App<G, X> {
-    /// Does [`Thread::recover`] to every [abandoned](Status::Abandoned) thread in the checkpointer.
+    /// Does [`Thread::recover`] to each [abandoned](Status::Abandoned) thread of the app.
     /// Any number of workers may do so at once. Once the app's [control](Self::with_control) has
     /// signalled, it starts no more.
     ///
@@ -73,7 +74,7 @@ impl<G: Graph, X: Clone> App<G, X> {
             })
         });
         Recovery {
-            checkpointer: self.core.threads.checkpointer.clone(),
+            abandoned: self.threads().status(Status::Abandoned),
             recover_thread,
             settings: self.core.settings.clone(),
             max_concurrent: DEFAULT_MAX_CONCURRENT_THREADS,
@@ -90,7 +91,7 @@ type RecoverThread = dyn Fn(&ThreadId) -> CallFuture<bool> + Send + Sync;
 /// started go on.
 #[must_use = "a recovery does nothing until it is awaited"]
 pub struct Recovery {
-    checkpointer: Arc<dyn Checkpointer>,
+    abandoned: ThreadList,
     recover_thread: Box<RecoverThread>,
     settings: CallSettings,
     max_concurrent: usize,
@@ -105,20 +106,16 @@ impl Recovery {
     }
 
     async fn start_all(&self, runs: &mut RecoveryRuns) -> Result<(), Error> {
-        let mut pages = ThreadPages::new(List {
-            status: Some(Status::Abandoned),
-            ..List::default()
-        });
-        while let Some(page) = pages.next(&*self.checkpointer).await? {
-            for (thread, head) in page {
+        let mut pages = ListPages::new(&self.abandoned.catalog, &self.abandoned.query)?;
+        while let Some(page) = pages.next().await? {
+            for Listed { thread, head, .. } in page {
                 if let Err(damaged) = head {
                     runs.report.count(Err(damaged));
                     continue;
                 }
                 runs.wait_until_at_most(self.max_concurrent - 1).await;
                 // A worker that is going down must leave abandoned threads to the others.
-                let app = &self.settings;
-                if app.is_handing_over() || app.is_stopped() || app.is_cancelled() {
+                if self.settings.has_signal() {
                     return Ok(());
                 }
                 let run = (self.recover_thread)(&thread);

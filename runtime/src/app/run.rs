@@ -170,6 +170,7 @@ impl<G: Graph, X> Run<G, X> {
             context: self.context.supply(),
             settings: mem::take(&mut self.settings),
             sink,
+            terms: None,
         };
         start(request, mem::take(&mut self.input))
     }

@@ -138,6 +138,11 @@ impl<G: Graph> Snapshot<G> {
         &self.0.questions
     }
 
+    /// When the first of its sleeps and deadlines ends, at any depth.
+    pub fn wakes_at(&self) -> Option<SystemTime> {
+        self.0.view.journal.next_timer_ms().map(clock::from_ms)
+    }
+
     /// Why the thread stopped here.
     ///
     /// There is none for an earlier checkpoint or the inside of a subgraph, while a call runs or

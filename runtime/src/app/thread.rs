@@ -2,9 +2,11 @@
 
 use std::fmt;
 
+use serde_json::{Map, Value};
+
 use super::{
-    CheckpointId, History, NoContext, Snapshot, ThreadInput, ThreadRun, ThreadUpdate,
-    thread_ref::ThreadRef,
+    CheckpointId, History, NoContext, QueuedRun, RunList, Snapshot, ThreadInput, ThreadRun,
+    ThreadUpdate, thread_ref::ThreadRef,
 };
 use crate::{
     engine::{ctx::answer::IntoAnswers, graph::Graph, thread::Action},
@@ -54,7 +56,7 @@ impl<G: Graph, X: Clone> Thread<G, X> {
     }
 
     /// A run that does `action` to this thread once it is polled.
-    pub(super) fn run(&self, action: Action<G::State>) -> ThreadRun<G, X> {
+    pub(super) fn act(&self, action: Action<G::State>) -> ThreadRun<G, X> {
         ThreadRun::new(self.target.clone(), self.context.clone(), action)
     }
 
@@ -65,9 +67,10 @@ impl<G: Graph, X: Clone> Thread<G, X> {
     /// [`Outcome::dropped_questions`](crate::Outcome::dropped_questions) and
     /// [`ThreadRun::refuse_if_paused`].
     pub fn invoke<Kind>(&self, input: impl ThreadInput<G::State, Kind>) -> ThreadRun<G, X> {
-        self.run(Action::Input {
+        self.act(Action::Input {
             input: input.into_writes(),
             refuse_if_paused: false,
+            at: None,
         })
     }
 
@@ -85,13 +88,13 @@ impl<G: Graph, X: Clone> Thread<G, X> {
     /// # Ok(()) }
     /// ```
     pub fn resume(&self) -> ThreadRun<G, X> {
-        self.run(Action::Resume(Vec::new()))
+        self.act(Action::Resume(Vec::new()))
     }
 
     /// Stores one [`Answer`](crate::Answer) or several, and resumes. If any of them is refused,
     /// nothing changes. [`Ctx::interrupt`](crate::Ctx::interrupt) has an example.
     pub fn answer(&self, answers: impl IntoAnswers) -> ThreadRun<G, X> {
-        self.run(Action::Resume(answers.into_answers()))
+        self.act(Action::Resume(answers.into_answers()))
     }
 
     /// Runs again from an earlier checkpoint, as a new branch that becomes the thread's state. All
@@ -107,7 +110,7 @@ impl<G: Graph, X: Clone> Thread<G, X> {
     /// # Ok(()) }
     /// ```
     pub fn replay(&self, checkpoint: CheckpointId) -> ThreadRun<G, X> {
-        self.run(Action::Replay(checkpoint.0))
+        self.act(Action::Replay(checkpoint.0))
     }
 
     /// Writes to the state as if a node had, and runs nothing. What follows that node replaces the
@@ -207,7 +210,86 @@ impl<G: Graph, X: Clone> Thread<G, X> {
         Ok(fork)
     }
 
-    /// Removes the thread with all its history, and says whether it existed. A call that is running
+    /// Stores this thread's whole history, open questions, timers and metadata as the new thread
+    /// `id`. Its runs are not copied, and if one is running, the copy is paused.
+    ///
+    /// The two share the ids of the tasks that are due, and so their idempotency keys. A
+    /// [`fork`](Self::fork) does not.
+    ///
+    /// # Errors
+    /// If this thread does not exist, or the other does.
+    pub async fn copy(&self, id: impl AsRef<str>) -> Result<Self, Error> {
+        let copy_id = ThreadId::new(id.as_ref())?;
+        let copy = Self {
+            target: ThreadRef::new(self.target.core.clone(), id.as_ref()),
+            context: self.context.clone(),
+        };
+        self.target
+            .run(move |core, id| async move { core.threads.copy(&id, &copy_id).await })
+            .await?;
+        Ok(copy)
+    }
+
+    /// What the thread was given with [`set_metadata`](Self::set_metadata).
+    ///
+    /// # Errors
+    /// If the checkpointer fails, or the thread is another app's.
+    pub async fn metadata(&self) -> Result<Map<String, Value>, Error> {
+        self.target
+            .run(|core, id| async move { core.threads.metadata(&id).await })
+            .await
+    }
+
+    /// Sets these keys of the thread's metadata, by which [lists](crate::ThreadList::metadata) find
+    /// it, and returns all that it then has. A null removes its key. This creates the thread if
+    /// need be, and does not wait for a running call.
+    ///
+    /// # Errors
+    /// [`ErrorKind::Encode`](crate::ErrorKind::Encode) if the metadata would pass its
+    /// [limits](crate::limits::MAX_THREAD_METADATA_BYTES), which changes nothing.
+    pub fn set_metadata<I, K, V>(
+        &self,
+        entries: I,
+    ) -> impl Future<Output = Result<Map<String, Value>, Error>> + use<G, X, I, K, V>
+    where
+        I: IntoIterator<Item = (K, V)>,
+        K: Into<String>,
+        V: Into<Value>,
+    {
+        let entries = entries.into_iter();
+        let changes: Map<_, _> = entries
+            .map(|(key, value)| (key.into(), value.into()))
+            .collect();
+        self.target
+            .run(move |core, id| async move { core.threads.set_metadata(&id, &changes).await })
+    }
+
+    /// Makes a thread from before the app had its [name](crate::App::with_name) the app's own, so
+    /// that its lists and workers find it.
+    ///
+    /// # Errors
+    /// If the thread does not fit the graph, or is another app's.
+    pub async fn adopt(&self) -> Result<(), Error> {
+        self.target
+            .run(|core, id| async move { core.threads.adopt(&id).await })
+            .await
+    }
+
+    /// The run with this id: one that was [queued](ThreadRun::enqueue), or a call that had the
+    /// [id](ThreadRun::call_id). Nothing is read until the handle is used.
+    pub fn run(&self, id: impl Into<String>) -> QueuedRun<G> {
+        QueuedRun::new(self.target.clone(), id.into())
+    }
+
+    /// Lists the runs that the thread remembers.
+    pub fn runs(&self) -> RunList {
+        RunList::new(
+            self.target.core.threads.catalog.clone(),
+            Some(self.id().to_owned()),
+        )
+    }
+
+    /// Removes the thread with all its history, metadata and runs, and says whether it existed. A call that is running
     /// on it can store nothing more.
     ///
     /// # Errors

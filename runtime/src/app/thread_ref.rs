@@ -99,6 +99,7 @@ impl<S: GraphState, C: 'static> ThreadRef<S, C> {
             context,
             settings,
             sink,
+            terms: None,
         }
     }
 }

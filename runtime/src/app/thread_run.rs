@@ -6,13 +6,15 @@
 //! Dropping it stops the tasks, and the engine then releases the thread so that it can be resumed.
 
 use std::{
-    fmt, mem,
+    fmt,
+    future::ready,
+    mem,
     pin::Pin,
     task::{Context, Poll},
 };
 
 use super::{
-    Event, EventStream, HasContext, NoContext, Outcome, Supplies,
+    CheckpointId, Enqueue, Event, EventStream, HasContext, NoContext, Outcome, Supplies,
     lazy_call::{CallFuture, LazyCall},
     run::run_options,
     thread_ref::ThreadRef,
@@ -23,9 +25,15 @@ use crate::{
         event::{StreamMode, sink::Sink},
         executor::spans::record_stop,
         graph::{Graph, slot::IntoBreakpoints},
-        thread::{Action, busy::WhenBusy, call::CallOutcome, request::CallRequest},
+        thread::{
+            Action,
+            busy::WhenBusy,
+            outcome::CallOutcome,
+            queued::QueuedCall,
+            request::{CallRequest, Terms},
+        },
     },
-    error::Error,
+    error::{Error, ErrorKind},
     state::GraphState,
     util::spans::within,
 };
@@ -41,8 +49,30 @@ pub struct ThreadRun<G: Graph, X = NoContext> {
     action: Action<G::State>,
     settings: CallSettings,
     when_busy: WhenBusy,
+    extras: Extras,
     context: X,
     call: LazyCall<Outcome<G>>,
+}
+
+/// What a call was told beside its settings.
+#[derive(Default)]
+struct Extras {
+    id: Option<String>,
+    without_breakpoints: bool,
+    has_own_context: bool,
+    /// Whether `at` was set on a call that has no input.
+    has_stray_checkpoint: bool,
+}
+
+impl Extras {
+    fn check(&self) -> Result<(), Error> {
+        if self.has_stray_checkpoint {
+            let message = "`at` is for `invoke`; to run again from an earlier checkpoint without \
+                           input, use `replay`";
+            return Err(Error::new(ErrorKind::InvalidOption, message));
+        }
+        Ok(())
+    }
 }
 
 impl<G: Graph, X> ThreadRun<G, X> {
@@ -57,6 +87,7 @@ impl<G: Graph, X> ThreadRun<G, X> {
             when_busy: target.core.when_busy,
             target,
             action,
+            extras: Extras::default(),
             context,
             call: LazyCall::NotStarted,
         }
@@ -73,6 +104,10 @@ impl<G: Graph, X> ThreadRun<G, X> {
             action: self.action,
             settings: self.settings,
             when_busy: self.when_busy,
+            extras: Extras {
+                has_own_context: true,
+                ..self.extras
+            },
             context: HasContext::new(context),
             call: self.call,
         }
@@ -89,15 +124,17 @@ impl<G: Graph, X> ThreadRun<G, X> {
     /// Also pauses before any step in which one of `nodes` is due. A resume goes past the
     /// breakpoint at which the thread paused.
     pub fn interrupt_before<Kind>(mut self, nodes: impl IntoBreakpoints<G, Kind>) -> Self {
-        let paths = nodes.into_breakpoints().paths;
-        self.settings.interrupt_before.extend(paths);
+        nodes
+            .into_breakpoints()
+            .add_to(&mut self.settings.interrupt_before);
         self
     }
 
     /// Also pauses after any step in which one of `nodes` ran, unless nothing is left to run.
     pub fn interrupt_after<Kind>(mut self, nodes: impl IntoBreakpoints<G, Kind>) -> Self {
-        let paths = nodes.into_breakpoints().paths;
-        self.settings.interrupt_after.extend(paths);
+        nodes
+            .into_breakpoints()
+            .add_to(&mut self.settings.interrupt_after);
         self
     }
 
@@ -105,6 +142,7 @@ impl<G: Graph, X> ThreadRun<G, X> {
     pub fn without_breakpoints(mut self) -> Self {
         self.settings.interrupt_before.clear();
         self.settings.interrupt_after.clear();
+        self.extras.without_breakpoints = true;
         self
     }
 
@@ -124,6 +162,85 @@ impl<G: Graph, X> ThreadRun<G, X> {
             *refuse_if_paused = true;
         }
         self
+    }
+
+    /// Starts new input from an earlier checkpoint, as a new branch that becomes the thread's
+    /// state. What was due there is dropped. At the newest checkpoint this changes nothing.
+    ///
+    #[doc = super::example::post!()]
+    /// let thread = Post::new().with_checkpointer(Memory::new()).thread("a");
+    /// thread.invoke(Letter::update().lines("Dear Bob")).await?.done()?;
+    /// let first = thread.history().await?.last().unwrap().id();
+    /// let edited = thread.invoke(Letter::update().lines("Dear Ada")).at(first).await?.done()?;
+    /// assert_eq!(edited.lines, ["Dear Ada", "draft", "sent"]);
+    /// # Ok(()) }
+    /// ```
+    pub fn at(mut self, checkpoint: CheckpointId) -> Self {
+        match &mut self.action {
+            Action::Input { at, .. } => *at = Some(checkpoint.0),
+            _ => self.extras.has_stray_checkpoint = true,
+        }
+        self
+    }
+
+    /// Makes the call safe to repeat. A later call on the thread with the same id applies no input
+    /// or answer and passes no breakpoint, whatever it brings. It finishes the first call, or returns
+    /// the outcome of that. This holds for the app's [retention](crate::App::with_run_retention).
+    ///
+    #[doc = super::example::post!()]
+    /// let thread = Post::new().with_checkpointer(Memory::new()).thread("a");
+    /// for _ in 0..2 {
+    ///     let letter = thread.invoke(Letter::update()).call_id("request-7").await?.done()?;
+    ///     assert_eq!(letter.lines, ["draft", "sent"]);
+    /// }
+    /// # Ok(()) }
+    /// ```
+    pub fn call_id(mut self, id: impl Into<String>) -> Self {
+        self.extras.id = Some(id.into());
+        self
+    }
+
+    /// Stores the call for a [worker](crate::App::worker), in place of running it here. Await the
+    /// result for the run's handle; [`Enqueue`] has an example.
+    ///
+    /// The worker supplies the context and the store. So a call that was given its own, or a
+    /// control, fails with [`ErrorKind::InvalidOption`].
+    pub fn enqueue(mut self) -> Enqueue<G> {
+        let call = self.queued_call();
+        Enqueue::new(self.target, call)
+    }
+
+    fn queued_call(&mut self) -> Result<QueuedCall<G::State>, Error> {
+        self.extras.check()?;
+        let app = &self.target.core.settings;
+        let unstorable = if !matches!(self.call, LazyCall::NotStarted) {
+            Some("a call that has begun")
+        } else if self.extras.has_own_context {
+            Some("a call's own context")
+        } else if self.settings.control.is_some() {
+            Some("a call's own control")
+        } else if !self.settings.has_store_of(app) {
+            Some("a call's own store")
+        } else {
+            None
+        };
+        if let Some(what) = unstorable {
+            let message = format!(
+                "{what} cannot be queued; a worker has its own context and store, and can make a \
+                 context from the call's `metadata` with `App::worker_with`"
+            );
+            return Err(Error::new(ErrorKind::InvalidOption, message));
+        }
+        Ok(QueuedCall {
+            options: self
+                .settings
+                .options_beyond(app, self.extras.without_breakpoints),
+            action: mem::replace(&mut self.action, Action::GoOn),
+            settings: mem::take(&mut self.settings),
+            id: self.extras.id.take(),
+            when_busy: self.when_busy,
+            not_before_ms: 0,
+        })
     }
 
     /// Runs, and if the run finishes returns only what `fields` takes from the final state.
@@ -169,7 +286,8 @@ impl<G: Graph, X> ThreadRun<G, X> {
         let request = self.target.request(self.context.supply(), settings, sink);
         // The action that is left behind is a placeholder, and never runs.
         let action = mem::replace(&mut self.action, Action::Resume(Vec::new()));
-        let run = start(&self.target, action, request, self.when_busy);
+        let extras = mem::take(&mut self.extras);
+        let run = start(&self.target, action, request, self.when_busy, extras);
         let thread = self.target.id.clone();
         Box::pin(async { Outcome::new(thread, run.await?) })
     }
@@ -182,7 +300,21 @@ fn start<S: GraphState, C: Send + Sync + 'static>(
     action: Action<S>,
     mut request: CallRequest<S, C>,
     when_busy: WhenBusy,
+    extras: Extras,
 ) -> CallFuture<CallOutcome<S>> {
+    if let Err(error) = extras.check() {
+        return target.run(|_, _| ready(Err(error)));
+    }
+    let options = request
+        .settings
+        .options_beyond(&target.core.settings, extras.without_breakpoints);
+    if extras.id.is_some() || !options.is_empty() {
+        request.terms = Some(Box::new(Terms {
+            id: extras.id,
+            options,
+            assignment: None,
+        }));
+    }
     let span = request.open_span(Some(&target.id));
     let run = target.run(move |core, id| async move {
         core.threads.run(&id, action, request, when_busy).await

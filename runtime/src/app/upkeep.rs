@@ -6,10 +6,7 @@ use super::{App, Thread, ThreadList};
 use crate::{
     engine::graph::Graph,
     error::Error,
-    storage::{
-        checkpoint::List,
-        upkeep::{Report, delete_unchanged, each_thread, is_idle},
-    },
+    storage::upkeep::{Report, each_thread, expire, is_idle},
 };
 
 impl<G: Graph, X: Clone> Thread<G, X> {
@@ -18,7 +15,8 @@ impl<G: Graph, X: Clone> Thread<G, X> {
     ///
     /// The state, a step in progress and the ids of the checkpoints that stay are unchanged. If an
     /// earlier version of the state wrote the checkpoints that stay, those back to the snapshot
-    /// that they build on stay too.
+    /// that they build on stay too. So do those of the runs that the thread still
+    /// [remembers](App::with_run_retention).
     ///
     /// ```
     /// # use stategraph::prelude::*;
@@ -43,25 +41,24 @@ impl<G: Graph, X: Clone> Thread<G, X> {
 }
 
 impl<G: Graph, X: Clone> App<G, X> {
-    /// Does [`Thread::prune`] to every thread in the checkpointer, and skips those that are
+    /// Does [`Thread::prune`] to each of the app's [threads](Self::threads), and skips those that are
     /// running.
     ///
     /// # Errors
     /// If the database fails. The errors of single threads are in the [`Report`].
     pub async fn prune(&self, keep: usize) -> Result<Report, Error> {
         let threads = &self.core.threads;
-        each_thread(
-            &*threads.checkpointer,
-            List::default(),
-            |id, _| async move { threads.prune(&id, keep).await },
-        )
+        let query = self.threads().query;
+        each_thread(&threads.catalog, &query, |id, _| async move {
+            threads.prune(&id, keep).await
+        })
         .await
     }
 }
 
 impl ThreadList {
     /// Deletes those of the listed threads that nothing has written for `idle`. One that is
-    /// running, or is written meanwhile, stays.
+    /// running or is written meanwhile stays, and so does one with an unfinished run or a timer.
     ///
     /// ```
     /// # use std::time::Duration;
@@ -79,13 +76,13 @@ impl ThreadList {
     /// # Errors
     /// If the database fails. The errors of single threads are in the [`Report`].
     pub async fn expire(self, idle: Duration) -> Result<Report, Error> {
-        let checkpointer = &*self.checkpointer;
+        let catalog = &*self.catalog;
         let now = SystemTime::now();
-        each_thread(checkpointer, self.request()?, |thread, head| async move {
+        each_thread(catalog, &self.query, |thread, head| async move {
             if !is_idle(head, idle, now) {
                 return Ok(false);
             }
-            delete_unchanged(checkpointer, &thread, head).await?;
+            expire(catalog, &thread, head).await?;
             Ok(true)
         })
         .await

@@ -11,6 +11,7 @@ use crate::{
         checkpoint::{
             Checkpointer, Commit, Committed, Delete, Head, Internal, List, Read, Record, Renew,
             Replace, ThreadId,
+            rows::{FindRows, FoundRow, WriteRow},
         },
         store::{Entry, Nearest, Remove, Scan, SetTtl, Store, Swap, Write},
     },
@@ -173,6 +174,14 @@ impl Checkpointer for Database {
 
     async fn delete(&self, delete: &Delete) -> Result<bool, Error> {
         self.0.delete(delete).await
+    }
+
+    async fn write_row(&self, write: &WriteRow) -> Result<Committed, Error> {
+        self.0.write_row(write).await
+    }
+
+    async fn find_rows(&self, find: &FindRows) -> Result<Vec<FoundRow>, Error> {
+        self.0.find_rows(find).await
     }
 
     fn is_memory(&self, _: Internal) -> bool {

@@ -28,6 +28,13 @@ mod numbers;
 mod postgres;
 #[cfg(feature = "redis")]
 mod redis;
+#[cfg(any(
+    feature = "mongodb",
+    feature = "mysql",
+    feature = "postgres",
+    feature = "sqlite"
+))]
+mod row_tables;
 #[cfg_attr(
     not(any(
         feature = "mongodb",

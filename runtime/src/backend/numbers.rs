@@ -2,7 +2,14 @@
 
 use std::time::{Duration, SystemTime};
 
-use crate::{limits::MAX_TTL, storage::store::Address, util::clock};
+use crate::{
+    limits::MAX_TTL,
+    storage::{
+        checkpoint::{Committed, rows::FoundRow},
+        store::Address,
+    },
+    util::clock,
+};
 
 /// How many expired items a write deletes. That is more than it adds, so they never pile up.
 pub(super) const SWEPT_BY_A_WRITE: u64 = 4;
@@ -43,4 +50,19 @@ pub(super) fn vector_bytes(vector: &[f32]) -> Vec<u8> {
 pub(super) fn vector_from(bytes: impl AsRef<[u8]>) -> Vec<f32> {
     let (floats, _) = bytes.as_ref().as_chunks();
     floats.iter().copied().map(f32::from_le_bytes).collect()
+}
+
+/// A row from its columns. A key or a tag that was damaged still gives a row, which its reader
+/// then reports.
+pub(super) fn found_row(tag: &[u8], key: &[u8], revision: i64, bytes: Vec<u8>) -> FoundRow {
+    let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+    FoundRow::new(text(tag), text(key), revision.cast_unsigned(), bytes)
+}
+
+pub(super) fn committed(is_stored: bool) -> Committed {
+    if is_stored {
+        Committed::Stored
+    } else {
+        Committed::Conflict
+    }
 }

@@ -11,3 +11,4 @@ pub(crate) mod graph;
 pub(crate) mod migrate;
 pub(crate) mod subtask;
 pub(crate) mod thread;
+pub(crate) mod worker;

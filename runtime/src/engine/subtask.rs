@@ -24,7 +24,7 @@ pub(crate) use crate::storage::record::PartKind;
 use crate::{
     error::{Error, ErrorKind, NodeError},
     storage::record::{Fact, Part},
-    util::codec,
+    util::codec::{self, Blob},
 };
 
 /// The branch of a task that a [`Ctx`] stands for.
@@ -67,7 +67,12 @@ impl<'a> Subtask<'a> {
         let Some((question, answer, has_met_others)) = found.map_err(NodeError::typed)? else {
             return Ok(None);
         };
-        let answer = answer.as_ref().map(read_answer::<Q>).transpose();
+        let read = |answer: &Blob| {
+            (!answer.0.is_empty())
+                .then(|| read_answer::<Q>(answer))
+                .transpose()
+        };
+        let answer = answer.as_ref().map(read).transpose();
         Ok(Some(SkippedQuestion {
             question: read_question(&question).map_err(NodeError::typed)?,
             answer: answer.map_err(NodeError::typed)?,
@@ -139,7 +144,8 @@ impl<'a> Subtask<'a> {
 /// A question of an earlier attempt that this one has not asked again.
 pub(crate) struct SkippedQuestion<Q: Question> {
     pub(crate) question: Q,
-    pub(crate) answer: Option<Q::Answer>,
+    /// `Some(None)` if its deadline has passed.
+    pub(crate) answer: Option<Option<Q::Answer>>,
     /// Whether this attempt has asked another of the branch's stored `Q`s again.
     pub(crate) has_met_others: bool,
 }

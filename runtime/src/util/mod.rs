@@ -19,6 +19,7 @@ pub(crate) mod loopback;
 pub(crate) mod panic;
 #[cfg(any(feature = "anthropic", feature = "mcp", feature = "openai"))]
 pub(crate) mod remote;
+pub(crate) mod signal;
 pub(crate) mod spans;
 pub(crate) mod sync;
 #[cfg(any(feature = "anthropic", feature = "mcp", feature = "openai"))]

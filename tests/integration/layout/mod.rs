@@ -17,11 +17,11 @@ const ORDERS: [(&str, &str); 3] = [
     ),
     (
         "storage",
-        "checkpoint record log store upkeep encryption transfer",
+        "checkpoint record catalog log runs listing store upkeep encryption transfer",
     ),
     (
         "engine",
-        "event call ctx graph batch migrate executor thread subtask",
+        "event call ctx graph batch migrate executor thread worker subtask",
     ),
 ];
 

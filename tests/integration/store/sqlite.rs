@@ -64,7 +64,7 @@ async fn a_damaged_or_newer_item_is_named_and_can_be_replaced() {
         ("x''", ErrorKind::Decode),
         ("7", ErrorKind::Decode),
         ("x'02' || substr(body, 2)", ErrorKind::Decode),
-        ("x'026981a98147'", ErrorKind::NewerFormat),
+        ("x'0369c0989a5e'", ErrorKind::NewerFormat),
     ] {
         store.put(["a"], "k", 1).await.unwrap();
         assert_eq!(store.get(["a"], "k").await.unwrap(), Some(1));

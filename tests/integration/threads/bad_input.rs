@@ -319,7 +319,7 @@ async fn a_truncated_or_missing_record_is_an_error_for_its_thread_alone() {
     );
 
     let mut newer = good.clone();
-    newer[0] += 1;
+    newer[0] = 3;
     let checksum = crc32fast::hash(&[&newer[..2], &newer[6..]].concat());
     newer[2..6].copy_from_slice(&checksum.to_le_bytes());
     set(&newer);

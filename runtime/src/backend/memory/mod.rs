@@ -4,6 +4,7 @@
 //! future has done all of it or nothing.
 
 mod items;
+mod rows;
 
 use std::{
     collections::BTreeMap,
@@ -16,13 +17,14 @@ use std::{
 use async_trait::async_trait;
 use tokio::time::Instant;
 
-use self::items::Items;
+use self::{items::Items, rows::Rows};
 use crate::{
     error::Error,
     storage::{
         checkpoint::{
             Checkpointer, Commit, Committed, Delete, Head, Internal, List, Read, Record, Renew,
             Replace, StoredHead, ThreadId,
+            rows::{FindRows, FoundRow, WriteRow},
         },
         store::{Entry, Remove, Scan, SetTtl, Store, Swap, Write},
     },
@@ -52,6 +54,7 @@ use crate::{
 pub struct Memory {
     threads: Arc<Mutex<BTreeMap<ThreadId, MemoryThread>>>,
     items: Arc<Mutex<Items>>,
+    rows: Arc<Mutex<Rows>>,
 }
 
 struct MemoryThread {
@@ -196,6 +199,14 @@ impl Checkpointer for Memory {
             }
             _ => Ok(false),
         }
+    }
+
+    async fn write_row(&self, write: &WriteRow) -> Result<Committed, Error> {
+        Ok(lock(&self.rows).write(write))
+    }
+
+    async fn find_rows(&self, find: &FindRows) -> Result<Vec<FoundRow>, Error> {
+        Ok(lock(&self.rows).find(find))
     }
 
     fn is_memory(&self, _: Internal) -> bool {

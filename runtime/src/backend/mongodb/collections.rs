@@ -12,6 +12,7 @@ pub(super) struct Collections {
     pub(super) threads: Collection<Document>,
     pub(super) chunks: Collection<Document>,
     pub(super) items: Collection<Document>,
+    pub(super) rows: Collection<Document>,
 }
 
 impl Collections {
@@ -23,6 +24,7 @@ impl Collections {
             threads: collection("threads"),
             chunks: collection("chunks"),
             items: collection("items"),
+            rows: collection("rows"),
         }
     }
 }

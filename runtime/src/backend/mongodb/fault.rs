@@ -9,6 +9,7 @@ use crate::{
 };
 
 const UNAUTHORIZED: i32 = 13;
+const NAMESPACE_NOT_FOUND: i32 = 26;
 const DUPLICATE_KEY: i32 = 11_000;
 const OUT_OF_DISK_SPACE: i32 = 14_031;
 /// The codes of errors that a retry may overcome: a network failure between servers, a lost cursor,
@@ -104,6 +105,11 @@ fn code(cause: &DriverError) -> Option<i32> {
         },
         _ => None,
     }
+}
+
+/// Whether the collection is missing, or is not for this user.
+pub(super) fn is_missing_collection(cause: &DriverError) -> bool {
+    matches!(code(cause), Some(NAMESPACE_NOT_FOUND | UNAUTHORIZED))
 }
 
 /// Turns a duplicate key error into `None`. An upsert fails that way when the document with its id

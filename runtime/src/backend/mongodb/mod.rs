@@ -14,6 +14,7 @@ mod fault;
 mod head;
 mod items;
 mod read;
+mod rows;
 mod schema;
 mod threads;
 mod values;
@@ -24,6 +25,7 @@ use std::{fmt, sync::Arc, time::Duration};
 use mongodb::Database;
 
 use self::{collections::Collections, fault::MongoError};
+use super::row_tables::RowTables;
 use super::server::{
     AttemptError, ServerLabel, ServerOptions, ServerSettings, forward_to_backend, in_background,
     retry, retry_swap,
@@ -108,6 +110,7 @@ impl fmt::Debug for MongoDb {
 struct MongoBackend {
     db: Arc<Collections>,
     timeout: Duration,
+    row_tables: RowTables,
 }
 
 impl MongoBackend {
@@ -118,11 +121,16 @@ impl MongoBackend {
             let backend_on = |database: &Database| Self {
                 db: Arc::new(Collections::new(database, &settings.prefix, label.clone())),
                 timeout: settings.timeout,
+                row_tables: RowTables::new(settings.auto_setup),
             };
             // The write concern depends on the kind of server, which a provisional backend asks.
             let provisional = backend_on(&database);
             let backend = backend_on(&provisional.run(database, connect::for_its_topology).await?);
             backend.run(settings.auto_setup, schema::check).await?;
+            backend
+                .row_tables
+                .add_on_opening(backend.require_row_tables())
+                .await;
             // A user that may only read can still open the database.
             if settings.auto_setup
                 && let Err(error) = backend.run((), drafts::tidy_some).await

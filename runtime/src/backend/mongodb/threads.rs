@@ -11,7 +11,7 @@ use super::{
     fault::MongoError,
     head,
     head::{head_fields, lapsed},
-    read,
+    read, rows,
     values::{all, from_now, update},
     write,
     write::Deleted,
@@ -22,6 +22,7 @@ use crate::{
     storage::checkpoint::{
         Checkpointer, Commit, Committed, Delete, Head, List, Read, Record, Renew, Replace, Status,
         ThreadId,
+        rows::{FindRows, FoundRow, WriteRow},
     },
 };
 
@@ -60,6 +61,14 @@ impl Checkpointer for MongoBackend {
                 .await?;
         }
         Ok(deleted != Deleted::Nothing)
+    }
+
+    async fn write_row(&self, write: &WriteRow) -> Result<Committed, Error> {
+        rows::write(self, write).await
+    }
+
+    async fn find_rows(&self, find: &FindRows) -> Result<Vec<FoundRow>, Error> {
+        rows::find(self, find).await
     }
 }
 

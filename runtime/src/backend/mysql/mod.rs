@@ -2,6 +2,7 @@
 
 mod driver;
 mod items;
+mod rows;
 mod schema;
 mod swap;
 mod text;
@@ -10,7 +11,10 @@ mod threads;
 use std::{fmt, sync::Arc};
 
 use self::driver::MyPool;
-use super::server::{ServerOptions, forward_to_backend, in_background};
+use super::{
+    row_tables::RowTables,
+    server::{ServerOptions, forward_to_backend, in_background},
+};
 use crate::{error::Error, util::future::BoxFuture};
 
 /// Keeps threads, and the items of a [store](crate::storage::store), in a MySQL or MariaDB database
@@ -92,13 +96,17 @@ impl fmt::Debug for MySql {
 /// The connections, which only tasks of the background runtime use.
 struct MyBackend {
     pool: MyPool,
+    row_tables: RowTables,
 }
 
 impl MyBackend {
     fn open(pool: MyPool) -> BoxFuture<'static, Result<Arc<Self>, Error>> {
         Box::pin(async move {
             schema::prepare(&pool).await?;
-            Ok(Arc::new(Self { pool }))
+            let row_tables = RowTables::new(pool.settings.auto_setup);
+            let db = Self { pool, row_tables };
+            db.row_tables.add_on_opening(db.require_row_tables()).await;
+            Ok(Arc::new(db))
         })
     }
 }

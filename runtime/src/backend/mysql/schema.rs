@@ -31,13 +31,17 @@ pub(super) async fn prepare(pool: &MyPool) -> Result<(), Error> {
     Ok(())
 }
 
-/// How many migrations the database has had.
-async fn version(pool: &MyPool, table: &str) -> Result<usize, Error> {
+pub(super) async fn has_table(pool: &MyPool, table: &str) -> Result<bool, Error> {
     let sql = format!(
         "SELECT 1 FROM information_schema.tables WHERE table_schema = DATABASE() AND table_name = \
          '{table}'"
     );
-    if pool.query(&sql, |_| Ok(())).await?.is_empty() {
+    Ok(!pool.query(&sql, |_| Ok(())).await?.is_empty())
+}
+
+/// How many migrations the database has had.
+async fn version(pool: &MyPool, table: &str) -> Result<usize, Error> {
+    if !has_table(pool, table).await? {
         return Ok(0);
     }
     let sql = format!("SELECT version FROM {table} ORDER BY version DESC LIMIT 1");

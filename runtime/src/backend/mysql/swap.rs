@@ -12,7 +12,7 @@ use std::fmt::Write;
 
 use mysql_async::{Conn, Error as MyError, prelude::Queryable};
 
-use super::text::{Hex, NOW, run, take};
+use super::text::{Hex, NOW, is_true};
 use crate::backend::{
     server::ServerSettings,
     sql::change::{ChangeKind, SqlChange},
@@ -151,10 +151,4 @@ fn is_at(name: &[u8], version: Option<[i64; 3]>) -> String {
             )
         }
     }
-}
-
-/// Runs the statements, and says whether their last row holds true.
-async fn is_true(connection: &mut Conn, sql: &str) -> Result<bool, MyError> {
-    let mut rows = run(connection, sql).await?;
-    rows.last_mut().map_or(Ok(false), |row| take(row, 0))
 }

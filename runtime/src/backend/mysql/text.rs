@@ -81,3 +81,9 @@ pub(super) fn take<T: FromValue>(row: &mut Row, column: usize) -> Result<T, MyEr
         MyError::Other(format!("column {} holds a value of an unexpected type", column + 1).into())
     })
 }
+
+/// Runs the statements, and says whether their last row holds true.
+pub(super) async fn is_true(connection: &mut Conn, sql: &str) -> Result<bool, MyError> {
+    let mut rows = run(connection, sql).await?;
+    rows.last_mut().map_or(Ok(false), |row| take(row, 0))
+}

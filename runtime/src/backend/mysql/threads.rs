@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use mysql_async::{Error as MyError, Row};
 
 use super::{
-    MyBackend, swap,
+    MyBackend, rows, swap,
     swap::lock_head,
     text::{Hex, NOW, take},
 };
@@ -17,7 +17,9 @@ use crate::{
     },
     error::Error,
     storage::checkpoint::{
-        Checkpointer, Commit, Committed, Delete, Head, List, Read, Record, Renew, Replace, ThreadId,
+        Checkpointer, Commit, Committed, Delete, Head, List, Read, Record, Renew, Replace,
+        ThreadId,
+        rows::{FindRows, FoundRow, WriteRow},
     },
 };
 
@@ -106,6 +108,14 @@ impl Checkpointer for MyBackend {
              COMMIT; SELECT @thread IS NOT NULL"
         );
         Ok(self.pool.query(&sql, |row| take(row, 0)).await?.pop() == Some(true))
+    }
+
+    async fn write_row(&self, write: &WriteRow) -> Result<Committed, Error> {
+        rows::write(self, write).await
+    }
+
+    async fn find_rows(&self, find: &FindRows) -> Result<Vec<FoundRow>, Error> {
+        rows::find(self, find).await
     }
 }
 

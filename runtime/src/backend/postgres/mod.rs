@@ -7,6 +7,7 @@ mod driver;
 mod items;
 mod nearest;
 mod query;
+mod rows;
 mod schema;
 mod threads;
 mod tls;
@@ -14,7 +15,10 @@ mod tls;
 use std::{fmt, sync::Arc};
 
 use self::driver::PgPool;
-use super::server::{ServerOptions, forward_to_backend, in_background};
+use super::{
+    row_tables::RowTables,
+    server::{ServerOptions, forward_to_backend, in_background},
+};
 use crate::{error::Error, util::future::BoxFuture};
 
 /// Keeps threads, and the items of a [store](crate::storage::store), in a PostgreSQL database that
@@ -99,6 +103,7 @@ struct PgBackend {
     pool: PgPool,
     /// The quoted name of the schema that pgvector is in.
     pgvector: Option<String>,
+    row_tables: RowTables,
 }
 
 impl PgBackend {
@@ -106,7 +111,14 @@ impl PgBackend {
         Box::pin(async move {
             schema::prepare(&pool).await?;
             let pgvector = nearest::find_pgvector(&pool).await?;
-            Ok(Arc::new(Self { pool, pgvector }))
+            let row_tables = RowTables::new(pool.settings.auto_setup);
+            let db = Self {
+                pool,
+                pgvector,
+                row_tables,
+            };
+            db.row_tables.add_on_opening(db.require_row_tables()).await;
+            Ok(Arc::new(db))
         })
     }
 }

@@ -10,6 +10,7 @@ use tokio_postgres::{Client, Error as PgError, Row, types::Type};
 use super::{
     PgBackend,
     query::{NOW, bytea, int8},
+    rows,
 };
 use crate::{
     backend::{
@@ -20,7 +21,9 @@ use crate::{
     },
     error::Error,
     storage::checkpoint::{
-        Checkpointer, Commit, Committed, Delete, Head, List, Read, Record, Renew, Replace, ThreadId,
+        Checkpointer, Commit, Committed, Delete, Head, List, Read, Record, Renew, Replace,
+        ThreadId,
+        rows::{FindRows, FoundRow, WriteRow},
     },
 };
 
@@ -106,6 +109,14 @@ impl Checkpointer for PgBackend {
             int8(&sequence),
         ];
         self.pool.finds(&sql, &params).await
+    }
+
+    async fn write_row(&self, write: &WriteRow) -> Result<Committed, Error> {
+        rows::write(self, write).await
+    }
+
+    async fn find_rows(&self, find: &FindRows) -> Result<Vec<FoundRow>, Error> {
+        rows::find(self, find).await
     }
 }
 

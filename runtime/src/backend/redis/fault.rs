@@ -48,12 +48,17 @@ pub(super) fn of_request(label: &ServerLabel, cause: &RedisError) -> AttemptErro
         Some("WRONGTYPE") => {
             refusal("has another program's key under our prefix; choose another `prefix`")
         }
-        // Our scripts give these two codes.
+        // Our scripts give these three codes.
         Some("LOSTTHREAD") => AttemptError::Fatal(lost(label, "the thread", "delete the thread")),
         Some("LOSTITEMS") => AttemptError::Fatal(lost(
             label,
             "a key of the store",
             "delete the other `{items}` keys",
+        )),
+        Some("LOSTROWS") => AttemptError::Fatal(lost(
+            label,
+            "a key of its runs, timers and metadata",
+            "delete the other `{rows}` key",
         )),
         Some(_) => refusal("refused a command"),
         None if is_about_a_certificate(cause) => bad_certificate(label, cause),

@@ -21,7 +21,8 @@ impl Group {
     pub(super) const OF_THREADS: usize = THREAD_TAGS.len();
     pub(super) const ITEMS: Self = Self(Self::OF_THREADS);
     pub(super) const SCHEMA: Self = Self(Self::OF_THREADS + 1);
-    pub(super) const COUNT: usize = Self::OF_THREADS + 2;
+    pub(super) const ROWS: Self = Self(Self::OF_THREADS + 2);
+    pub(super) const COUNT: usize = Self::OF_THREADS + 3;
 
     pub(super) fn of(thread: &ThreadId) -> Self {
         Self(crc32fast::hash(thread.as_str().as_bytes()) as usize % Self::OF_THREADS)
@@ -46,6 +47,11 @@ impl KeyNames {
     pub(super) fn thread(&self, thread: &ThreadId) -> String {
         let tag = THREAD_TAGS[Group::of(thread).0];
         format!("{}:{{{tag}}}:thread:{thread}", self.prefix)
+    }
+
+    /// The keys of the rows, in the order in which `lua/rows.lua` takes them.
+    pub(super) fn rows(&self) -> [String; 2] {
+        ["entries", "tags"].map(|name| format!("{}:{{rows}}:{name}", self.prefix))
     }
 
     /// The keys of the store, in the order in which `lua/items.lua` takes them.

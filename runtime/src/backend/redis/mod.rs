@@ -5,6 +5,7 @@ mod heads;
 mod items;
 mod keys;
 mod router;
+mod rows;
 mod script;
 mod threads;
 mod url;

@@ -10,6 +10,8 @@ pub(super) static THREADS: LazyLock<LuaScript> =
     LazyLock::new(|| LuaScript::new(include_str!("lua/threads.lua")));
 pub(super) static ITEMS: LazyLock<LuaScript> =
     LazyLock::new(|| LuaScript::new(include_str!("lua/items.lua")));
+pub(super) static ROWS: LazyLock<LuaScript> =
+    LazyLock::new(|| LuaScript::new(include_str!("lua/rows.lua")));
 
 pub(super) struct LuaScript {
     pub(super) source: &'static str,

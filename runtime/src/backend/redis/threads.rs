@@ -9,6 +9,7 @@ use super::{
     RedisBackend, fault,
     heads::{parse_version, version_text},
     keys::Group,
+    rows,
     script::{Request, THREADS},
 };
 use crate::{
@@ -18,6 +19,7 @@ use crate::{
         checkpoint::{
             Checkpointer, Commit, Committed, Delete, Head, List, Read, Record, Renew, Replace,
             ThreadId,
+            rows::{FindRows, FoundRow, WriteRow},
         },
         record::damaged,
     },
@@ -94,6 +96,14 @@ impl Checkpointer for RedisBackend {
         let request = self.on_thread(delete.thread(), "delete");
         let expected = version_text(delete.expected());
         self.router.query(request.arg(expected)).await
+    }
+
+    async fn write_row(&self, write: &WriteRow) -> Result<Committed, Error> {
+        rows::write(self, write).await
+    }
+
+    async fn find_rows(&self, find: &FindRows) -> Result<Vec<FoundRow>, Error> {
+        rows::find(self, find).await
     }
 }
 

@@ -63,6 +63,7 @@ macro_rules! forward_to_backend {
                     checkpoint::{
                         Checkpointer, Commit, Committed, Delete, Head, Internal, List, Read,
                         Record, Renew, Replace, ThreadId,
+                        rows::{FindRows, FoundRow, WriteRow},
                     },
                     store::{Entry, Nearest, Remove, Scan, SetTtl, Store, Swap, Write},
                 },
@@ -96,6 +97,14 @@ macro_rules! forward_to_backend {
 
                 async fn delete(&self, delete: &Delete) -> Result<bool, Error> {
                     forward(&self.backend, delete, |db, delete| db.delete(delete)).await
+                }
+
+                async fn write_row(&self, write: &WriteRow) -> Result<Committed, Error> {
+                    forward(&self.backend, write, |db, write| db.write_row(write)).await
+                }
+
+                async fn find_rows(&self, find: &FindRows) -> Result<Vec<FoundRow>, Error> {
+                    forward(&self.backend, find, |db, find| db.find_rows(find)).await
                 }
 
                 fn is_built_in(&self, _: Internal) -> bool {

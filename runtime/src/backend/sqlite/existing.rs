@@ -5,7 +5,10 @@ use std::path::Path;
 use rusqlite::{Connection, OpenFlags};
 
 use super::{Sqlite, file::failure};
-use crate::error::{Error, ErrorKind};
+use crate::{
+    backend::row_tables::RowTables,
+    error::{Error, ErrorKind},
+};
 
 impl Sqlite {
     /// Opens the file if it has our tables. This creates no file, and adds no table to another
@@ -16,7 +19,9 @@ impl Sqlite {
         checked.map_err(|cause| {
             Error::storage(format!("cannot open the SQLite file {path:?}"), cause)
         })??;
-        Self::open(path).await
+        Self::options()
+            .open_with(Path::new(path).into(), RowTables::new(false))
+            .await
     }
 }
 

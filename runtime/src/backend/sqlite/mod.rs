@@ -4,6 +4,7 @@ mod existing;
 mod file;
 mod items;
 mod options;
+mod rows;
 mod schema;
 mod threads;
 mod wal;
@@ -18,7 +19,10 @@ use std::{
 
 pub use self::options::SqliteOptions;
 use self::worker::SqliteWorker;
-use crate::{backend::numbers::millis_since_1970, error::Error};
+use crate::{
+    backend::{numbers::millis_since_1970, row_tables::RowTables},
+    error::Error,
+};
 
 /// Keeps threads, and the items of a [store](crate::storage::store), in a SQLite file that several
 /// processes may share. Clones share one connection.
@@ -43,6 +47,7 @@ use crate::{backend::numbers::millis_since_1970, error::Error};
 pub struct Sqlite {
     worker: Arc<SqliteWorker>,
     path: Arc<Path>,
+    row_tables: Arc<RowTables>,
 }
 
 impl Sqlite {
@@ -71,9 +76,21 @@ impl SqliteOptions {
     /// # Errors
     /// As for [`Sqlite::open`].
     pub async fn open(self, path: impl AsRef<Path>) -> Result<Sqlite, Error> {
-        let path: Arc<Path> = path.as_ref().into();
-        let worker = Arc::new(SqliteWorker::start(path.clone(), self).await?);
-        Ok(Sqlite { worker, path })
+        self.open_with(path.as_ref().into(), RowTables::new(true))
+            .await
+    }
+
+    async fn open_with(self, path: Arc<Path>, row_tables: RowTables) -> Result<Sqlite, Error> {
+        let sqlite = Sqlite {
+            worker: Arc::new(SqliteWorker::start(path.clone(), self).await?),
+            path,
+            row_tables: Arc::new(row_tables),
+        };
+        sqlite
+            .row_tables
+            .add_on_opening(sqlite.require_row_tables())
+            .await;
+        Ok(sqlite)
     }
 }
 

@@ -8,7 +8,7 @@ use std::{sync::LazyLock, time::SystemTime};
 use async_trait::async_trait;
 use rusqlite::{Connection, OptionalExtension, Result, Row, params};
 
-use super::{Sqlite, now_ms};
+use super::{Sqlite, now_ms, rows};
 use crate::{
     backend::{
         head_row::{HeadRow, columns, name, reads_as},
@@ -18,6 +18,7 @@ use crate::{
     storage::checkpoint::{
         Checkpointer, Commit, Committed, Delete, Head, Internal, List, Read, Record, Renew,
         Replace, StoredHead, ThreadId, Version,
+        rows::{FindRows, FoundRow, WriteRow},
     },
 };
 
@@ -55,6 +56,16 @@ impl Checkpointer for Sqlite {
 
     async fn delete(&self, request: &Delete) -> Result<bool, Error> {
         self.worker.write(request.clone(), delete).await
+    }
+
+    async fn write_row(&self, write: &WriteRow) -> Result<Committed, Error> {
+        self.require_row_tables().await?;
+        self.worker.write(write.clone(), rows::write).await
+    }
+
+    async fn find_rows(&self, find: &FindRows) -> Result<Vec<FoundRow>, Error> {
+        self.require_row_tables().await?;
+        self.worker.read(find.clone(), rows::find).await
     }
 
     fn is_built_in(&self, _: Internal) -> bool {

@@ -8,7 +8,12 @@ use clap::{
 };
 use jiff::{Span, SpanRelativeTo};
 
-use crate::storage::checkpoint::{Status, ThreadId};
+use serde_json::Value;
+
+use crate::storage::{
+    catalog::run::RunStatus,
+    checkpoint::{Status, ThreadId},
+};
 
 const EPILOGUE: &str = "\
 Environment:
@@ -17,8 +22,8 @@ Environment:
   STATEGRAPH_KEY     The key of an encrypted database. Further keys, after commas, only read.
 
 Exit status:
-  0 done, 1 failed, 2 wrong usage, 3 no such thread or checkpoint, 4 busy or already there, 5 not \
-                        confirmed";
+  0 done, 1 failed, 2 wrong usage, 3 no such thread, checkpoint or run, 4 busy or already there, \
+                        5 not confirmed";
 
 /// Inspect and maintain the threads in a stategraph database.
 #[derive(Parser)]
@@ -62,7 +67,7 @@ pub(super) enum Command {
         #[arg(long, value_name = "N")]
         limit: Option<usize>,
     },
-    /// Show a thread's values, due tasks and open questions
+    /// Show a thread's values, metadata, due tasks, open questions and timers
     Show {
         /// The thread's id
         #[arg(value_parser = thread)]
@@ -82,6 +87,32 @@ pub(super) enum Command {
         /// At most so many
         #[arg(long, value_name = "N")]
         limit: Option<usize>,
+    },
+    /// List the runs, newest first
+    Runs {
+        /// Only those of this thread
+        #[arg(value_parser = thread)]
+        thread: Option<ThreadId>,
+        /// Only those with this status
+        #[arg(long, value_parser = run_status())]
+        status: Option<RunStatus>,
+        /// Only those of the app with this name, or of the graph with this type
+        #[arg(long, value_name = "NAME")]
+        graph: Option<String>,
+        /// At most so many
+        #[arg(long, value_name = "N")]
+        limit: Option<usize>,
+    },
+    /// Cancel a run that is queued, running or sleeping
+    Cancel {
+        /// The thread's id
+        #[arg(value_parser = thread)]
+        thread: ThreadId,
+        /// The run's id
+        run: String,
+        /// Also remove its input and its checkpoints
+        #[arg(long)]
+        roll_back: bool,
     },
     /// Write a thread as JSON Lines
     Export {
@@ -116,18 +147,18 @@ pub(super) enum Command {
         #[arg(long, value_name = "N")]
         keep: NonZeroUsize,
     },
-    /// Delete threads with all their history
+    /// Delete threads with all their history, metadata and runs
     #[command(group = ArgGroup::new("which").args(["threads", "idle"]).required(true))]
     Delete {
         /// The threads' ids
-        #[arg(value_parser = thread, conflicts_with = "status")]
+        #[arg(value_parser = thread, conflicts_with_all = ["status", "graph", "metadata"])]
         threads: Vec<ThreadId>,
         #[command(flatten)]
         filter: ThreadFilter,
     },
 }
 
-#[derive(Args, Clone, Copy, Default)]
+#[derive(Args, Clone, Default)]
 pub(super) struct ThreadFilter {
     /// Only those with this status
     #[arg(long, value_parser = status())]
@@ -135,6 +166,22 @@ pub(super) struct ThreadFilter {
     /// Only those that nothing has written for this long, such as 30d or 12h
     #[arg(long, value_name = "TIME", value_parser = duration)]
     pub(super) idle: Option<Duration>,
+    /// Only those of the app with this name
+    #[arg(long, value_name = "NAME")]
+    pub(super) graph: Option<String>,
+    /// Only those with this metadata. The value is JSON, or else text.
+    #[arg(long, value_name = "KEY=VALUE", value_parser = entry)]
+    pub(super) metadata: Vec<(String, Value)>,
+}
+
+fn entry(text: &str) -> Result<(String, Value), &'static str> {
+    let (key, value) = text.split_once('=').ok_or("write it like user=ada")?;
+    Ok((key.into(), value.parse().unwrap_or_else(|_| value.into())))
+}
+
+fn run_status() -> impl TypedValueParser<Value = RunStatus> {
+    PossibleValuesParser::new(RunStatus::ALL.map(RunStatus::name))
+        .try_map(|name| serde_json::from_value(name.into()))
 }
 
 fn thread(text: &str) -> Result<ThreadId, String> {

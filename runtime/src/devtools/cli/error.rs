@@ -43,10 +43,12 @@ impl CliError {
 impl From<Error> for CliError {
     fn from(error: Error) -> Self {
         let (exit, hint) = match error.kind() {
-            ErrorKind::UnknownThread | ErrorKind::UnknownCheckpoint => (Exit::NotFound, ""),
+            ErrorKind::UnknownThread | ErrorKind::UnknownCheckpoint | ErrorKind::UnknownRun => {
+                (Exit::NotFound, "")
+            }
             ErrorKind::Busy | ErrorKind::TakenOver => (Exit::Refused, ""),
             ErrorKind::ThreadExists => (Exit::Refused, " (--as, --overwrite)"),
-            ErrorKind::InvalidDatabase => (Exit::Usage, ""),
+            ErrorKind::InvalidDatabase | ErrorKind::InvalidOption => (Exit::Usage, ""),
             ErrorKind::InvalidEncryptionKey => (Exit::Usage, " (in STATEGRAPH_KEY)"),
             ErrorKind::MissingEncryptionKey => (
                 Exit::Failed,

@@ -3,6 +3,7 @@
 use std::time::SystemTime;
 
 use serde::Serialize;
+use serde_json::{Map, Value};
 
 use super::{
     args::ThreadFilter,
@@ -11,11 +12,13 @@ use super::{
     error::CliResult,
 };
 use crate::{
-    error::Error,
+    error::{Error, ErrorKind},
     storage::{
-        checkpoint::{Head, List, Status, ThreadId},
-        log::{pages::ThreadPages, stops::read_stop},
-        record::mark::{StopMark, StopReason},
+        catalog::{Catalog, card::Card, unless_unsupported},
+        checkpoint::{Head, Status, ThreadId},
+        listing::{ListPages, Listed, ThreadQuery},
+        log::stops::read_stop,
+        record::mark::StopReason,
         upkeep::is_idle,
     },
 };
@@ -31,19 +34,38 @@ pub(super) struct ThreadSummary<'a> {
     pub(super) stop_message: Option<String>,
     pub(super) updated_at: String,
     records: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) graph: Option<String>,
+    #[serde(skip_serializing_if = "Map::is_empty")]
+    pub(super) thread_metadata: Map<String, Value>,
 }
 
 impl<'a> ThreadSummary<'a> {
-    pub(super) fn new(thread: &'a ThreadId, head: Head, stop: StopMark) -> Self {
+    pub(super) async fn read(
+        checkpointer: &DynCheckpointer,
+        thread: &'a ThreadId,
+        head: Head,
+    ) -> Result<Self, Error> {
+        let stop = read_stop(checkpointer, thread, head).await?;
+        // A list needs no key, so a card that cannot be read is left out.
+        let card = match unless_unsupported(Catalog::new(checkpointer.clone()).card(thread).await) {
+            Err(error) if error.kind() == ErrorKind::Storage => return Err(error),
+            card => card.ok().flatten().map(|card| card.content),
+        };
         let end = head.version.sequence.saturating_add(1);
-        Self {
+        Ok(Self {
             thread: thread.as_str(),
             status: head.status,
             stop_reason: stop.reason,
             stop_message: stop.message,
             updated_at: time(head.updated_at),
             records: end.saturating_sub(head.first),
-        }
+            thread_metadata: card
+                .as_ref()
+                .map(Card::decoded_metadata)
+                .unwrap_or_default(),
+            graph: card.and_then(|card| card.name),
+        })
     }
 }
 
@@ -57,19 +79,23 @@ impl ThreadFilter {
         progress: ProgressLine,
         mut each: impl AsyncFnMut(ThreadId, Head) -> CliResult<bool>,
     ) -> CliResult<Vec<Error>> {
-        let mut pages = ThreadPages::new(List {
+        let catalog = Catalog::new(checkpointer.clone());
+        let query = ThreadQuery {
+            graph: self.graph,
+            metadata: self.metadata,
             status: self.status,
-            after,
-            limit: None,
-        });
+            after: after.map(|thread| thread.to_string()),
+            ..ThreadQuery::default()
+        };
+        let mut pages = ListPages::new(&catalog, &query)?;
         let idle = self.idle.unwrap_or_default();
         let now = SystemTime::now();
         let mut seen = 0;
         let mut damaged = Vec::new();
-        while let Some(page) = pages.next(checkpointer).await? {
+        while let Some(page) = pages.next().await? {
             seen += page.len();
             progress.show(format_args!("looked at {seen} threads"));
-            for (thread, head) in page {
+            for Listed { thread, head, .. } in page {
                 match head {
                     Ok(head) => {
                         if is_idle(head, idle, now) && !each(thread, head).await? {
@@ -99,9 +125,10 @@ pub(super) async fn list(
         return Ok(());
     }
     let print = async |thread: ThreadId, head| {
-        let stop = read_stop(checkpointer, &thread, head).await?;
-        let reason = stop.reason.map_or("-".into(), |reason| reason.to_string());
-        let summary = ThreadSummary::new(&thread, head, stop);
+        let summary = ThreadSummary::read(checkpointer, &thread, head).await?;
+        let reason = summary
+            .stop_reason
+            .map_or("-".into(), |reason| reason.to_string());
 
         // An id is quoted if it starts or ends with white space, which would not be seen.
         let id = if summary.thread.trim() == summary.thread {

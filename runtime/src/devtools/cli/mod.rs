@@ -8,6 +8,7 @@ mod files;
 mod history;
 mod list;
 mod removal;
+mod runs;
 mod show;
 mod values;
 
@@ -22,6 +23,7 @@ use self::{
     console::{Console, print_error},
     error::{CliError, CliResult, Exit},
 };
+use crate::storage::runs::list::RunQuery;
 
 /// Runs the command with this process's arguments.
 pub fn command() -> ExitCode {
@@ -68,6 +70,26 @@ async fn run(arguments: CommandLine, console: &mut Console) -> CliResult {
             before,
             limit,
         } => history::history(&database.open().await?, &thread, before, limit, console).await,
+        Command::Runs {
+            thread,
+            status,
+            graph,
+            limit,
+        } => {
+            let query = RunQuery {
+                thread,
+                graph,
+                status,
+                after: None,
+                limit,
+            };
+            runs::list(&database.open().await?, query, console).await
+        }
+        Command::Cancel {
+            thread,
+            run,
+            roll_back,
+        } => runs::cancel(&database.open().await?, &thread, &run, roll_back, console).await,
         Command::Export { thread, output } => {
             files::export(database.open().await?, &thread, output, console).await
         }

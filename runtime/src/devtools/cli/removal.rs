@@ -11,7 +11,9 @@ use super::{
 use crate::{
     error::{Error, ErrorKind},
     storage::{
-        checkpoint::{Delete, Head, Status, ThreadId},
+        catalog::{Catalog, unless_unsupported},
+        checkpoint::{Head, Status, ThreadId},
+        runs::removal,
         upkeep::{self, Report},
     },
 };
@@ -142,9 +144,10 @@ pub(super) async fn prune(
     selection.confirm(console, |which| {
         format!("Prune {which} to the last {}?", counted(keep, "checkpoint"))
     })?;
+    let catalog = Catalog::new(checkpointer.clone());
     let mut records = 0;
     let prune = async |thread: &ThreadId, _| {
-        let removed = upkeep::prune(checkpointer, thread, keep, None).await?;
+        let removed = upkeep::prune(&catalog, thread, keep, None).await?;
         records += removed;
         Ok(removed > 0)
     };
@@ -168,36 +171,35 @@ pub(super) async fn delete(
 ) -> CliResult {
     let selection = Selection::find(checkpointer, named, filter).await?;
     selection.confirm(console, |which| format!("Delete {which} with all history?"))?;
-    let delete = async |thread: &ThreadId, head| delete_thread(checkpointer, thread, head).await;
+    let catalog = Catalog::new(checkpointer.clone());
+    let delete = async |thread: &ThreadId, head| match head {
+        Some(head) if !selection.are_named => {
+            upkeep::expire(&catalog, thread, head).await.map(|()| true)
+        }
+        _ => delete_named(&catalog, thread, head).await,
+    };
     let report = selection.each(checkpointer, "deleting", delete).await?;
     let text = format!("Deleted {}.", counted(report.changed(), "thread"));
     let summary = json!({ "deleted": report.changed() });
     selection.finish(&report, summary, text, console)
 }
 
-/// Deletes a thread unless it has changed since it was selected with `head`, and says whether it
-/// did.
-async fn delete_thread(
-    checkpointer: &DynCheckpointer,
+/// Deletes a thread with all its runs, unless it has changed since it was selected with `head`. Says
+/// whether it did.
+async fn delete_named(
+    catalog: &Catalog,
     thread: &ThreadId,
     head: Option<Head>,
 ) -> Result<bool, Error> {
     if let Some(head) = head {
-        upkeep::delete_unchanged(checkpointer, thread, head).await?;
+        upkeep::delete_unchanged(catalog, thread, head).await?;
+        unless_unsupported(removal::delete_runs(catalog, thread).await)?;
         return Ok(true);
     }
-    // The head was damaged, but it may have been restored while the user was asked to confirm.
-    match checkpointer.head(thread).await {
-        Ok(None) => Ok(false),
+    // The head was damaged or missing, but that may have changed while the user was asked.
+    match catalog.db.head(thread).await {
         Ok(Some(_)) => Err(upkeep::changed_meanwhile()),
-        Err(error) if error.kind() == ErrorKind::Decode => {
-            let delete = Delete {
-                thread: thread.clone(),
-                expected: None,
-            };
-            checkpointer.delete(&delete).await?;
-            Ok(true)
-        }
-        Err(error) => Err(error),
+        Err(error) if error.kind() != ErrorKind::Decode => Err(error),
+        _ => removal::delete_thread(catalog, thread).await,
     }
 }

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::{
     connect::{DynCheckpointer, find_head},
-    console::{Console, counted},
+    console::{Console, counted, time},
     error::CliResult,
     history::{CheckpointHeading, records_until},
     list::ThreadSummary,
@@ -16,11 +16,10 @@ use crate::{
     error::{Error, ErrorKind},
     storage::{
         checkpoint::{Head, ThreadId},
-        log::stops::read_stop,
         record::{Checkpoint, DecodedRecord, damaged, journal::Journal},
         transfer::value::blob_to_json,
     },
-    util::codec::Tree,
+    util::{clock, codec::Tree},
 };
 
 /// All that `show` prints. With `--json` it is printed as it is.
@@ -34,6 +33,17 @@ struct ThreadDetails<'a> {
     unreduced: BTreeMap<String, UnreducedField>,
     tasks: Vec<TaskDetails>,
     questions: Vec<QuestionDetails>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    timers: Vec<TimerDetails>,
+}
+
+#[derive(Serialize)]
+struct TimerDetails {
+    due_at: String,
+    node: String,
+    /// The id of the question whose deadline it is. A sleep has none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    question: Option<String>,
 }
 
 /// A field whose value cannot be worked out without the user's types: an earlier value, and the
@@ -127,10 +137,7 @@ async fn read_ancestry(
     }
     ancestry.checkpoints.reverse();
     for record in after.into_iter().rev() {
-        match record {
-            DecodedRecord::Checkpoint(checkpoint) => ancestry.journal.add_checkpoint(*checkpoint),
-            DecodedRecord::Note(note) => ancestry.journal.add_note(*note),
-        }
+        ancestry.journal.add(record);
     }
     Ok(ancestry)
 }
@@ -187,14 +194,23 @@ async fn load<'a>(
         node: open.question.nodes.join("/"),
         value: blob_to_json(&open.question.value),
     });
-    let stop = read_stop(checkpointer, thread, head).await?;
+    let timers = ancestry
+        .journal
+        .open_timers()
+        .map(|(due_ms, open)| TimerDetails {
+            due_at: time(clock::from_ms(due_ms)),
+            node: open.question.nodes.join("/"),
+            question: (!open.question.is_sleep()).then(|| open.question.id.clone()),
+        });
+    let timers = timers.collect();
     Ok(ThreadDetails {
-        summary: ThreadSummary::new(thread, head, stop),
+        summary: ThreadSummary::read(checkpointer, thread, head).await?,
         heading: latest.map(|latest| CheckpointHeading::new(ancestry.id, latest)),
         values,
         unreduced,
         tasks: tasks.collect(),
         questions: questions.collect(),
+        timers,
     })
 }
 
@@ -205,6 +221,8 @@ fn print(details: &ThreadDetails<'_>, console: &mut Console) -> CliResult {
         stop_reason,
         stop_message,
         updated_at,
+        graph,
+        thread_metadata,
         ..
     } = &details.summary;
     console.line(&format!(
@@ -214,6 +232,12 @@ fn print(details: &ThreadDetails<'_>, console: &mut Console) -> CliResult {
         (Some(reason), Some(message)) => console.line(&format!("Reason: {reason}: {message}"))?,
         (Some(reason), None) => console.line(&format!("Reason: {reason}"))?,
         (None, _) => {}
+    }
+    if let Some(graph) = graph {
+        console.line(&format!("App: {graph}"))?;
+    }
+    if !thread_metadata.is_empty() {
+        console.value(0, "Thread's metadata: ", thread_metadata)?;
     }
     let Some(heading) = &details.heading else {
         return console.line("It has no checkpoint.");
@@ -258,6 +282,18 @@ fn print(details: &ThreadDetails<'_>, console: &mut Console) -> CliResult {
     for question in questions {
         let QuestionDetails { id, name, node, .. } = question;
         console.value(2, &format!("{id} {name}, from {node}: "), &question.value)?;
+    }
+    section(details.timers.len(), "timer", "yet to fire", console)?;
+    for TimerDetails {
+        due_at,
+        node,
+        question,
+    } in &details.timers
+    {
+        console.line(&match question {
+            Some(id) => format!("  {due_at}: the deadline of {id}, from {node}"),
+            None => format!("  {due_at}: the end of a sleep in {node}"),
+        })?;
     }
     Ok(())
 }

@@ -24,6 +24,8 @@ impl<S: GraphState> Threads<S> {
         thread: ThreadId,
         wiring: &'static Wiring,
     ) -> Result<String, Error> {
+        // This refuses another app's thread, and unlike loading needs none of its types.
+        self.check_card(&thread).await?;
         let (head, records) = self
             .read(&thread, |head| self.whole_log(&thread, head))
             .await?;
@@ -51,7 +53,7 @@ impl<S: GraphState> Threads<S> {
         let mut pages = RecordPages::new(thread, head);
         let mut records = Vec::new();
         loop {
-            match pages.forward(&*self.checkpointer).await? {
+            match pages.forward(&*self.catalog.db).await? {
                 page if page.is_empty() => return Ok((head, records)),
                 page => records.extend(page),
             }

@@ -96,6 +96,14 @@ enum StepEvent {
         id: String,
         value: Value,
     },
+    /// The question or the sleep with this id ends at this time.
+    Timer {
+        id: String,
+        at: u64,
+    },
+    Fired {
+        id: String,
+    },
     Once {
         node: Name,
         key: String,
@@ -224,6 +232,8 @@ impl StepsBuilder {
                 key,
                 value: to_json("a journalled result", &value)?,
             },
+            Fact::Timer { id, due_ms, .. } => StepEvent::Timer { id, at: due_ms },
+            Fact::Fired { id, .. } => StepEvent::Fired { id },
             Fact::Refused => StepEvent::Refused,
             Fact::Restarted { .. } => StepEvent::Restarted,
         };
@@ -255,7 +265,6 @@ impl StepsBuilder {
                 .map(|write| node_write(write.node.clone(), &write.update));
             writes.push(decoded.collect::<Result<_, _>>()?);
         }
-        let has_metadata = checkpoint.metadata.is_some();
         // A subgraph's checkpoints store no values, and only name the fields.
         let fields = (!checkpoint.fields.is_empty()).then(|| FoldRule::of_all(&checkpoint.fields));
         let step = TimelineStep {
@@ -269,7 +278,7 @@ impl StepsBuilder {
             waiting: checkpoint.next.waiting.clone(),
             joins: checkpoint.next.joins.clone(),
             exit: optional_json("an exit", &checkpoint.next.exit)?,
-            metadata: has_metadata.then(|| checkpoint.decoded_metadata()),
+            metadata: Some(checkpoint.decoded_metadata()).filter(|metadata| !metadata.is_empty()),
             changes: StateChanges {
                 fields,
                 ..Default::default()

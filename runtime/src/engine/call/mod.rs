@@ -10,6 +10,7 @@
 
 mod control;
 pub(crate) mod nesting;
+mod options;
 pub(crate) mod scope;
 mod settings;
 pub(crate) mod task;

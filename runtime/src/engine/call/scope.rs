@@ -36,6 +36,8 @@ pub enum PauseReason {
     Stopped,
     /// [`Control::hand_over`](crate::Control::hand_over) was called.
     HandedOver,
+    /// A node [sleeps](crate::Ctx::sleep). A worker goes on with the thread afterwards.
+    Sleeping,
 }
 
 impl PauseReason {

@@ -11,7 +11,7 @@ use super::{
 use crate::{
     error::Error,
     limits::{DEFAULT_MAX_CONCURRENCY, DEFAULT_RECURSION_LIMIT},
-    storage::store::StoreHandle,
+    storage::{record::Name, store::StoreHandle},
     util::future::BoxFuture,
 };
 
@@ -35,8 +35,8 @@ pub(crate) struct CallSettings {
     pub(crate) max_concurrency: usize,
     pub(crate) durability: Durability,
     /// Each breakpoint is the path of node names from the root graph down to its node.
-    pub(crate) interrupt_before: Vec<Vec<&'static str>>,
-    pub(crate) interrupt_after: Vec<Vec<&'static str>>,
+    pub(crate) interrupt_before: Vec<Vec<Name>>,
+    pub(crate) interrupt_after: Vec<Vec<Name>>,
     /// The nodes of the root graph at which new input starts. Without any it starts at `START`.
     pub(crate) start_at: Vec<usize>,
     pub(crate) control: Option<Control>,
@@ -45,6 +45,8 @@ pub(crate) struct CallSettings {
     /// Whether an answer meets only a question that equals the one it was given for.
     pub(crate) has_exact_answers: bool,
     pub(crate) metadata: Map<String, Value>,
+    /// What each checkpoint holds of the call: its metadata and its header.
+    pub(crate) stored_metadata: Option<String>,
     pub(crate) store: Option<StoreHandle>,
     /// Whether a subscriber took the run's span. Only then do its steps and nodes get spans.
     pub(crate) is_traced: bool,
@@ -65,6 +67,7 @@ impl Default for CallSettings {
             app_control: None,
             has_exact_answers: false,
             metadata: Map::new(),
+            stored_metadata: None,
             store: None,
             is_traced: false,
             unit_test: None,
@@ -92,6 +95,11 @@ impl CallSettings {
     #[inline(always)]
     pub(crate) fn is_handing_over(&self) -> bool {
         self.any_control(Control::is_handing_over)
+    }
+
+    /// Whether a control has signalled anything.
+    pub(crate) fn has_signal(&self) -> bool {
+        self.is_handing_over() || self.is_stopped() || self.is_cancelled()
     }
 
     /// Whether a control has stopped the call, and has not asked for a hand-over as well.

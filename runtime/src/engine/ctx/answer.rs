@@ -12,7 +12,7 @@ use super::{
 use crate::{
     error::{Error, ErrorKind},
     limits::MAX_VALUE_DEPTH,
-    storage::record::StoredQuestion,
+    storage::{catalog::run::StoredAnswer, record::StoredQuestion},
     util::{codec, codec::Blob, panic::catch},
 };
 
@@ -32,6 +32,8 @@ type Checked = Result<Blob, Error>;
 enum AnswerValue {
     Typed(Arc<dyn Fn(&PendingQuestion) -> Checked + Send + Sync>),
     Json(Value),
+    /// Its question accepted it when it was queued.
+    Stored(Blob),
 }
 
 impl Answer {
@@ -53,10 +55,21 @@ impl Answer {
         }
     }
 
+    pub(crate) fn stored(stored: StoredAnswer) -> Self {
+        Self {
+            id: stored.id,
+            value: AnswerValue::Stored(stored.answer),
+        }
+    }
+
     /// The answer as it is stored, if `asked` accepts it.
     pub(crate) fn check(&self, asked: &PendingQuestion, known: &QuestionTypes) -> Checked {
         match &self.value {
             AnswerValue::Typed(accept) => accept(asked),
+            AnswerValue::Stored(answer) => {
+                known.check_stored(&asked.stored, Some(answer))?;
+                Ok(answer.clone())
+            }
             AnswerValue::Json(json) => {
                 let advice =
                     "the app cannot check JSON for it; add its type with `App::with_question`";
@@ -169,6 +182,10 @@ impl QuestionTypes {
         asked: &StoredQuestion,
         answer: Option<&Blob>,
     ) -> Result<bool, Error> {
+        // Neither a sleep nor the clock's answer has a type.
+        if asked.is_sleep() || answer.is_some_and(|answer| answer.0.is_empty()) {
+            return Ok(true);
+        }
         let Some(known) = self.find(&asked.name) else {
             return Ok(false);
         };

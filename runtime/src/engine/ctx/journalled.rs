@@ -1,5 +1,7 @@
 //! The calls whose results outlast a pause, a retry or a crash: `interrupt` and `once`.
 
+use std::time::Duration;
+
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{
@@ -14,6 +16,13 @@ use crate::{
 };
 
 pub(in crate::engine) const QUESTION: &str = "?";
+
+/// Where a question stands.
+pub(super) enum Reply<A> {
+    Open,
+    Answered(A),
+    TimedOut,
+}
 
 impl<C> Ctx<C> {
     /// Asks a question, pausing the run until it is answered.
@@ -47,18 +56,22 @@ impl<C> Ctx<C> {
     /// # Errors
     /// While there is no answer. The node then pauses even if it drops the error.
     pub fn interrupt<Q: Question>(&self, question: Q) -> Result<Q::Answer, NodeError> {
-        match self
-            .ask(&question)
-            .map_err(|error| self.task.raise(error))?
-        {
-            Some(answer) => Ok(answer),
-            None => Err(self.task.wait_for_answer()),
+        let asked = self
+            .ask(&question, None)
+            .map_err(|error| self.task.raise(error))?;
+        match asked {
+            Reply::Answered(answer) => Ok(answer),
+            Reply::Open | Reply::TimedOut => Err(self.task.wait_for_answer()),
         }
     }
 
     /// Returns the answer if there is one. Otherwise it records the question, unless that is open
-    /// already.
-    fn ask<Q: Question>(&self, question: &Q) -> Result<Option<Q::Answer>, Error> {
+    /// already. Only a question with a `timeout` can be timed out.
+    pub(super) fn ask<Q: Question>(
+        &self,
+        question: &Q,
+        timeout: Option<Duration>,
+    ) -> Result<Reply<Q::Answer>, Error> {
         let position = self.task.next_key(QUESTION);
         let value = codec::encode("a question", question)?;
         if let Some(test) = &self.task.call().settings.unit_test {
@@ -72,7 +85,7 @@ impl<C> Ctx<C> {
             identified_by: Q::__IDENTIFIED_BY,
             is_exact: self.task.call().settings.has_exact_answers || !Q::__IDENTIFIED_BY.is_empty(),
         };
-        let found = self
+        let (key, found) = self
             .task
             .with_questions(|journal, met| asking.find(&journal.questions, met))?;
         let answer = match found {
@@ -100,12 +113,41 @@ impl<C> Ctx<C> {
                 );
                 answer
             }
-            Match::New(key) => {
-                self.record_question(key, Q::NAME, value)?;
+            Match::New => {
+                self.record_question(key.clone(), Q::NAME, value.clone())?;
                 None
             }
         };
-        answer.as_ref().map(read_answer::<Q>).transpose()
+        match (answer, timeout) {
+            (None, None) => {}
+            (None, Some(timeout)) => self.start_timer(&key, timeout)?,
+            (Some(answer), _) if !answer.0.is_empty() => {
+                return read_answer::<Q>(&answer).map(Reply::Answered);
+            }
+            (Some(_), Some(_)) => return Ok(Reply::TimedOut),
+            // An earlier deploy gave the question a deadline, and this one needs an answer.
+            (Some(_), None) => _ = self.record_question(key, Q::NAME, value)?,
+        }
+        Ok(Reply::Open)
+    }
+
+    /// Has the clock answer the open question with this key after `wait`, unless it has a timer.
+    pub(super) fn start_timer(&self, key: &str, wait: Duration) -> Result<(), Error> {
+        let untimed = self.task.with_journal(|journal| {
+            let (asked, _) = journal
+                .questions
+                .iter()
+                .find(|(asked, _)| asked.key == key)?;
+            asked.due_ms.is_none().then(|| asked.id.clone())
+        })?;
+        // Without a thread the run ends at this question.
+        let Some((id, log)) = untimed.zip(self.task.call().log.as_ref()) else {
+            return Ok(());
+        };
+        let due_ms = log.catalog.clock.ms_after(wait);
+        log.add_timer(due_ms);
+        let task = self.task.index;
+        self.task.note(Fact::Timer { task, id, due_ms })
     }
 
     /// Returns the question's id.
@@ -125,6 +167,7 @@ impl<C> Ctx<C> {
             name: name.into(),
             nodes,
             value,
+            due_ms: None,
         };
         let task = self.task.index;
         self.task.note(Fact::Asked { task, question })?;

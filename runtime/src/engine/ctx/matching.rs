@@ -32,15 +32,16 @@ pub(super) enum Match {
     Moved(Option<Blob>),
     /// Another question stands in its position, with this answer or still open.
     ByPosition(Option<Blob>),
-    /// It is to be stored under this key.
-    New(String),
+    /// It is yet to be stored.
+    New,
 }
 
 type Entry = (StoredQuestion, Option<Blob>);
 
 impl Asking<'_> {
-    /// The stored question that this call meets is added to `met`.
-    pub(super) fn find(&self, stored: &[Entry], met: &mut MetQuestions) -> Match {
+    /// Returns the key of the stored question that this call meets, or the key to store it under.
+    /// That is added to `met`.
+    pub(super) fn find(&self, stored: &[Entry], met: &mut MetQuestions) -> (String, Match) {
         let unmet: Vec<&Entry> = stored
             .iter()
             .filter(|(asked, _)| self.is_in_branch(asked) && !met.keys.contains(&asked.key))
@@ -58,11 +59,10 @@ impl Asking<'_> {
         {
             (asked.key.clone(), Match::ByPosition(answer.clone()))
         } else {
-            let key = self.new_key(stored, &unmet);
-            (key.clone(), Match::New(key))
+            (self.new_key(stored, &unmet), Match::New)
         };
-        met.keys.insert(key);
-        found
+        met.keys.insert(key.clone());
+        (key, found)
     }
 
     fn equal_in_other_branch<'a>(

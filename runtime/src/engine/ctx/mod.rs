@@ -8,6 +8,7 @@ mod matching;
 pub(crate) mod question;
 pub(crate) mod ready;
 mod testing;
+mod timers;
 
 use std::{fmt, sync::Arc};
 

@@ -1,6 +1,6 @@
 //! Typed questions, as nodes ask them and as callers see them.
 
-use std::{fmt, ops::Deref};
+use std::{fmt, ops::Deref, time::SystemTime};
 
 use serde::{Serialize, Serializer, de::DeserializeOwned, ser};
 use serde_json::Value;
@@ -9,7 +9,7 @@ use crate::{
     engine::event::NodePath,
     error::{Error, ErrorKind},
     storage::record::StoredQuestion,
-    util::{codec, codec::Blob},
+    util::{clock, codec, codec::Blob},
 };
 
 /// Something that a node asks with [`Ctx::interrupt`](crate::Ctx::interrupt). It names the type of
@@ -61,10 +61,10 @@ pub trait Question: Serialize + DeserializeOwned + Send + Sync + 'static {
 
 /// A question of any type that waits for its answer. It serializes as
 /// `{"id", "name", "path", "value"}`, where the path is a list of nodes and the value is
-/// [`to_json`](Self::to_json).
+/// [`to_json`](Self::to_json). One with a deadline also has `"deadline_ms"`, counted from 1970.
 #[derive(Clone)]
 pub struct PendingQuestion {
-    stored: StoredQuestion,
+    pub(crate) stored: StoredQuestion,
     path: NodePath,
 }
 
@@ -89,6 +89,12 @@ impl PendingQuestion {
     /// The node that asks, through any subgraphs.
     pub fn path(&self) -> &NodePath {
         &self.path
+    }
+
+    /// From when on answers are refused, if it was asked with
+    /// [`interrupt_timeout`](crate::Ctx::interrupt_timeout).
+    pub fn deadline(&self) -> Option<SystemTime> {
+        self.stored.due_ms.map(clock::from_ms)
     }
 
     /// The question as JSON, to show without knowing its type.
@@ -123,11 +129,17 @@ impl PendingQuestion {
 impl Serialize for PendingQuestion {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         use ser::SerializeStruct;
-        let mut question = serializer.serialize_struct("PendingQuestion", 4)?;
+        let mut question = serializer.serialize_struct(
+            "PendingQuestion",
+            4 + usize::from(self.stored.due_ms.is_some()),
+        )?;
         question.serialize_field("id", self.id())?;
         question.serialize_field("name", self.name())?;
         question.serialize_field("path", self.path())?;
         question.serialize_field("value", &self.to_json().map_err(ser::Error::custom)?)?;
+        if let Some(due_ms) = self.stored.due_ms {
+            question.serialize_field("deadline_ms", &due_ms)?;
+        }
         question.end()
     }
 }

@@ -1,6 +1,6 @@
 //! A `Ctx` for calling a node from a unit test.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use serde_json::Value;
 
@@ -86,18 +86,44 @@ impl<C> Ctx<C> {
     /// If the answer cannot be stored, or the `Ctx` is of a run on a thread, which would keep the
     /// made-up answer.
     pub fn with_answer<Q: Question>(self, answer: Q::Answer) -> Result<Self, Error> {
+        let answer = codec::encode("an answer", &answer)?;
+        self.with_reply(Q::NAME, |task, id| Fact::Answered { task, id, answer })
+    }
+
+    /// For a unit test with [`Ctx::new`]: has the deadline of the node's next unanswered question,
+    /// a `Q`, pass. [`interrupt_timeout`](Self::interrupt_timeout) then returns `None`.
+    ///
+    /// # Errors
+    /// If the `Ctx` is of a run on a thread.
+    pub fn with_timeout<Q: Question>(self) -> Result<Self, Error> {
+        self.with_reply(Q::NAME, |task, id| Fact::Fired { task, id })
+    }
+
+    /// Records a question that stands for any with this name, and the `reply` to it.
+    fn with_reply(
+        self,
+        name: &'static str,
+        reply: impl FnOnce(usize, String) -> Fact,
+    ) -> Result<Self, Error> {
         if self.task.call().log.is_some() {
-            let message =
-                "`with_answer` is for unit tests; answer a thread's question with `Thread::answer`";
+            let message = "`with_answer` and `with_timeout` are for unit tests; answer a thread's \
+                           question with `Thread::answer`";
             return Err(Error::new(ErrorKind::InvalidAnswer, message));
         }
-        let task = self.task.index;
-        let answer = codec::encode("an answer", &answer)?;
         let number = self.task.with_journal(|journal| journal.questions.len())? + 1;
         let key = format!("{}{QUESTION}#{number}", self.task.branch());
-        let id = self.record_question(key, Q::NAME, Blob::default())?;
-        self.task.note(Fact::Answered { task, id, answer })?;
+        let id = self.record_question(key, name, Blob::default())?;
+        self.task.note(reply(self.task.index, id))?;
         Ok(self)
+    }
+
+    /// For a unit test with [`Ctx::new`], in which a [`sleep`](Self::sleep) returns at once: the
+    /// lengths of the sleeps so far, in order. The `Ctx` of a run keeps none.
+    pub fn slept(&self) -> Vec<Duration> {
+        match &self.task.call().settings.unit_test {
+            Some(test) => lock(&test.slept).clone(),
+            None => Vec::new(),
+        }
     }
 
     /// For a unit test with [`Ctx::new`]: the values of the type `T` that were

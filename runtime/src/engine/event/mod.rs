@@ -1,6 +1,8 @@
 //! Events from inside a node. Messages find the run's stream by themselves, so a model needs no
 //! `Ctx`.
 
+pub(crate) mod inbox;
+pub(crate) mod kept;
 mod mode;
 mod node_events;
 mod origin;

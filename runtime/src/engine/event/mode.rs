@@ -8,8 +8,9 @@ use std::{
 /// Which events a stream carries; combine them with `|`. How the run ended, unfilled joins and
 /// dropped questions are always reported.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct StreamMode(u32);
+pub struct StreamMode(pub(crate) u32);
 
+// A run that keeps events stores these bits.
 impl StreamMode {
     /// The whole state: at the start, and after each step.
     pub const VALUES: Self = Self(1);
@@ -43,6 +44,15 @@ impl StreamMode {
     /// Whether all of `modes` are chosen.
     pub fn contains(self, modes: Self) -> bool {
         self.0 & modes.0 == modes.0
+    }
+
+    /// Those of these modes whose events the log does not give.
+    pub(crate) fn beyond_the_log(self) -> Self {
+        let mut derived = Self::CHECKPOINTS;
+        if !self.contains(Self::SUBGRAPHS) {
+            derived |= Self::VALUES | Self::UPDATES;
+        }
+        self.without(derived)
     }
 
     pub(super) fn without(self, modes: Self) -> Self {

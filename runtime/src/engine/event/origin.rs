@@ -10,6 +10,8 @@ use std::{
 
 use serde::{Serialize, Serializer};
 
+use crate::storage::catalog::events::StoredOrigin;
+
 /// Node names from the root graph downwards. It displays as `outer/inner`, and serializes as a
 /// list.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
@@ -121,6 +123,26 @@ impl Hash for Origin {
 }
 
 impl Origin {
+    pub(crate) fn to_stored(&self) -> StoredOrigin {
+        StoredOrigin {
+            nodes: self.path.0.to_vec(),
+            task: self.task.0,
+            step: self.step,
+            tool_calls: self.tool_calls.ids().to_vec(),
+        }
+    }
+
+    pub(crate) fn from_stored(stored: StoredOrigin) -> Self {
+        Self {
+            path: NodePath(stored.nodes.into()),
+            task: TaskId(stored.task),
+            step: stored.step,
+            tool_calls: ToolCalls(Some(stored.tool_calls.into())),
+            is_silent: false,
+            subgraph: None,
+        }
+    }
+
     /// The subgraph nodes that lead to the task's node, and then that node.
     pub fn path(&self) -> &NodePath {
         &self.path

@@ -3,10 +3,10 @@
 use std::{any::Any, sync::Arc};
 
 use serde::Serialize;
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
 
 use super::{CustomEvent, MessageEvent, Origin, StreamMode, UsageEvent};
-use crate::limits::STREAM_BUFFER;
+use crate::{error::Error, limits::STREAM_BUFFER, storage::catalog::events::KeptContent};
 
 pub(crate) enum QueuedEvent {
     Custom(CustomEvent),
@@ -17,6 +17,16 @@ pub(crate) enum QueuedEvent {
     /// An event of the executor, with the tasks that lead to its subgraph. The root graph's has
     /// none.
     Graph(Arc<[Origin]>, Arc<dyn GraphEvent>),
+    /// Asks a worker to store the events that it keeps. The sender is dropped once it has.
+    Flush(oneshot::Sender<()>),
+}
+
+/// What a run that keeps its events makes of one from the executor.
+pub(crate) enum Keepable {
+    /// The thread has gained the checkpoint with this id.
+    Checkpoint(u64),
+    Event(Option<Origin>, KeptContent),
+    Nothing,
 }
 
 /// An executor's event, with the type of its state erased.
@@ -27,6 +37,11 @@ pub(crate) trait GraphEvent: Any + Send + Sync {
 
     /// The mode that a stream must have to get this event, or `None` if every stream gets it.
     fn mode(&self) -> Option<StreamMode>;
+
+    /// `is_root` says that it is an event of the root graph, whose log gives most of them.
+    fn keepable(&self, _is_root: bool) -> Result<Keepable, Error> {
+        Ok(Keepable::Nothing)
+    }
 }
 
 /// The sending end of a stream. A full queue makes senders wait, which is how a slow reader slows
@@ -56,6 +71,13 @@ impl Sink {
 
     pub(crate) async fn send(&self, event: QueuedEvent) {
         self.send_with(|| Some(event)).await;
+    }
+
+    /// Waits until the reader has dealt with all events so far.
+    pub(crate) async fn flush(&self) {
+        let (done, is_done) = oneshot::channel();
+        self.send(QueuedEvent::Flush(done)).await;
+        _ = is_done.await;
     }
 
     /// Takes the event only once there is room, so that it is not lost if this future is dropped.

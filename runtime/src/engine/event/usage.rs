@@ -57,7 +57,7 @@ impl UsageByModel {
         self.0.iter().map(|(model, usage)| (model.as_str(), *usage))
     }
 
-    fn count(&mut self, model: &str, usage: Usage) {
+    pub(crate) fn count(&mut self, model: &str, usage: Usage) {
         match self.place_of(model) {
             Ok(place) => self.0[place].1 += usage,
             Err(place) => self.0.insert(place, (model.to_owned(), usage)),

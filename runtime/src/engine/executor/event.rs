@@ -4,12 +4,24 @@ use std::{any::Any, sync::Arc};
 
 use crate::{
     engine::{
+        batch::{decode_update, encode_update},
         ctx::question::PendingQuestion,
-        event::{Origin, StreamMode, sink::GraphEvent},
+        event::{
+            Origin, StreamMode,
+            kept::KeptGraphEvent,
+            sink::{GraphEvent, Keepable},
+        },
     },
     error::Error,
-    state::{GraphState, ops},
-    storage::record::{Source, StoredJoin},
+    state::{
+        GraphState,
+        encoding::{decode_values, encode_values},
+        ops,
+    },
+    storage::{
+        catalog::events::{KeptContent, StoredPhase},
+        record::{Source, StoredJoin, call::StoredError},
+    },
 };
 
 /// What became of a task.
@@ -72,6 +84,78 @@ impl<S: GraphState> GraphEvent for ExecutorEvent<S> {
             Self::Task { .. } => Some(StreamMode::TASKS),
             Self::Checkpoint { .. } => Some(StreamMode::CHECKPOINTS),
             Self::UnfilledJoin(_) | Self::QuestionsDropped(_) => None,
+        }
+    }
+
+    fn keepable(&self, is_root: bool) -> Result<Keepable, Error> {
+        Ok(match self {
+            Self::Checkpoint { id, .. } => Keepable::Checkpoint(*id),
+            Self::Task { origin, phase, .. } => {
+                let phase = match phase {
+                    TaskPhase::Started => StoredPhase::Started,
+                    TaskPhase::Finished => StoredPhase::Finished,
+                    TaskPhase::Paused => StoredPhase::Paused,
+                    TaskPhase::Failed(error) => StoredPhase::Failed(StoredError::new(error)),
+                };
+                Keepable::Event(Some(origin.clone()), KeptContent::Task { phase })
+            }
+            Self::Update {
+                origin,
+                update,
+                earlier,
+                ..
+            } if !is_root => {
+                let update = encode_update::<S>(update)?;
+                let content = KeptContent::Updated {
+                    update,
+                    is_repeat: *earlier,
+                };
+                Keepable::Event(Some(origin.clone()), content)
+            }
+            Self::Values(state) if !is_root => {
+                let values = encode_values(&**state, &|_| true)?;
+                Keepable::Event(None, KeptContent::State { values })
+            }
+            _ => Keepable::Nothing,
+        })
+    }
+}
+
+impl<S: GraphState> ExecutorEvent<S> {
+    /// Reads a kept event as one of the graph whose nodes `find_node` knows. The result is `None`
+    /// if it does not fit that graph.
+    pub(crate) fn restore(
+        kept: &KeptGraphEvent,
+        find_node: fn(&str) -> Option<usize>,
+    ) -> Option<Self> {
+        if let KeptContent::State { values } = &kept.content {
+            let mut state = ops::blank::<S>();
+            decode_values(&mut state, values).ok()?;
+            return Some(Self::Values(Arc::new(state)));
+        }
+        let origin = kept.origin.clone()?;
+        let node = find_node(origin.path().nodes().next_back()?)?;
+        match &kept.content {
+            KeptContent::Updated { update, is_repeat } => Some(Self::Update {
+                node,
+                origin,
+                update: decode_update::<S>(update).ok()?,
+                earlier: *is_repeat,
+            }),
+            KeptContent::Task { phase } => {
+                let phase = match phase {
+                    StoredPhase::Started => TaskPhase::Started,
+                    StoredPhase::Finished => TaskPhase::Finished,
+                    StoredPhase::Paused => TaskPhase::Paused,
+                    StoredPhase::Failed(error) => TaskPhase::Failed(error.to_error()),
+                };
+                Some(Self::Task {
+                    node,
+                    origin,
+                    phase,
+                })
+            }
+            _ => None,
         }
     }
 }

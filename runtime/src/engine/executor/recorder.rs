@@ -183,9 +183,9 @@ impl<S: GraphState> Recorder<S> {
             return scope.add_checkpoint(mem::take(draft));
         };
 
-        let metadata = &scope.call.settings.metadata;
-        draft.metadata =
-            (!metadata.is_empty()).then(|| serde_json::Value::from(metadata.clone()).to_string());
+        draft
+            .metadata
+            .clone_from(&scope.call.settings.stored_metadata);
         if is_postponed {
             scope.end_step_with(|| chain.postpone::<S>(mem::take(draft)));
             return Ok(());

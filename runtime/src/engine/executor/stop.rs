@@ -9,6 +9,7 @@ use crate::{
         graph::topology::Topology,
     },
     error::{Error, ErrorKind},
+    storage::record::Name,
     util::sync::lock,
 };
 
@@ -35,11 +36,11 @@ pub(super) struct StopRules {
 impl StopRules {
     /// Picks the call's breakpoints that lie in the graph of `scope`.
     pub(super) fn new(scope: &Scope, topology: &Topology) -> Self {
-        let own_nodes = |paths: &[Vec<&str>]| {
+        let own_nodes = |paths: &[Vec<Name>]| {
             let mut nodes = Vec::new();
             for path in paths {
                 if let Some((node, above)) = path.split_last()
-                    && scope.nodes().nodes().eq(above.iter().copied())
+                    && scope.nodes().nodes().eq(above.iter().map(|name| &**name))
                 {
                     nodes.extend(topology.find(node));
                 }

@@ -3,6 +3,7 @@
 use std::{fmt, marker::PhantomData};
 
 use super::{Graph, NodeName};
+use crate::storage::record::Name;
 
 /// The node of the graph `G` that holds a `T`. `graph!` makes a constant for each `name: Type`, as
 /// in `Supervisor::RESEARCH`. It is how you point at a subgraph to set breakpoints in it, inspect
@@ -83,6 +84,14 @@ impl<G, T> fmt::Debug for Slot<G, T> {
 pub struct Breakpoints<G> {
     pub(crate) paths: Vec<Vec<&'static str>>,
     graph: PhantomData<fn() -> G>,
+}
+
+impl<G> Breakpoints<G> {
+    pub(crate) fn add_to(self, breakpoints: &mut Vec<Vec<Name>>) {
+        for path in self.paths {
+            breakpoints.push(path.into_iter().map(Name::from).collect());
+        }
+    }
 }
 
 impl<G> Clone for Breakpoints<G> {

@@ -5,6 +5,7 @@
 
 pub(crate) mod fields;
 mod joins;
+pub(crate) mod queued;
 pub(crate) mod versions;
 mod writes;
 

@@ -173,7 +173,7 @@ fn only<S: GraphState>(steps: &Steps<S>, field: usize) -> Option<Steps<S>> {
 }
 
 /// The writes that `New` can read as they are, to fields that have kept their name and reducer.
-fn carry_over<Old: GraphState, New: GraphState>(
+pub(super) fn carry_over<Old: GraphState, New: GraphState>(
     update: &Old::Update,
 ) -> Result<New::Update, Error> {
     let mut carried = New::update();

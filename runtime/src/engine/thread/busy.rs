@@ -16,13 +16,16 @@ use crate::{
 #[non_exhaustive]
 pub enum WhenBusy {
     /// Waits for its turn, and fails with [`ErrorKind::Busy`] after this long. The default is a
-    /// minute.
+    /// minute. A queued run waits as long as it takes.
     Wait(Duration),
     /// Fails with [`ErrorKind::Busy`] at once.
     Refuse,
     /// Takes the thread. The other call can store nothing more, and fails with
-    /// [`ErrorKind::TakenOver`].
+    /// [`ErrorKind::TakenOver`]. A queued run [cancels](crate::QueuedRun::cancel) those ahead of it.
     TakeOver,
+    /// Only for a [queued](crate::ThreadRun::enqueue) run: [rolls back](crate::QueuedRun::roll_back)
+    /// the runs ahead of it. Any other call fails with [`ErrorKind::InvalidOption`].
+    RollBack,
 }
 
 impl Default for WhenBusy {
@@ -54,8 +57,13 @@ pub(super) struct BusyWait {
 }
 
 impl BusyWait {
-    pub(super) fn new(when_busy: WhenBusy) -> Self {
-        Self {
+    pub(super) fn new(when_busy: WhenBusy) -> Result<Self, Error> {
+        if when_busy == WhenBusy::RollBack {
+            let message = "`WhenBusy::RollBack` is for queued runs; `enqueue` this call, or use \
+                           `WhenBusy::TakeOver`";
+            return Err(Error::new(ErrorKind::InvalidOption, message));
+        }
+        Ok(Self {
             when_busy,
             began: Instant::now(),
             polls: 0,
@@ -63,7 +71,7 @@ impl BusyWait {
             has_stopped_rival: false,
             holder: None,
             is_overtaken: false,
-        }
+        })
     }
 
     pub(super) fn takes_over(&self) -> bool {
@@ -82,7 +90,7 @@ impl BusyWait {
     fn time_left(&self) -> Duration {
         match self.when_busy {
             WhenBusy::Wait(limit) => limit.saturating_sub(self.began.elapsed()),
-            WhenBusy::Refuse | WhenBusy::TakeOver => Duration::ZERO,
+            WhenBusy::Refuse | WhenBusy::TakeOver | WhenBusy::RollBack => Duration::ZERO,
         }
     }
 
@@ -125,7 +133,7 @@ impl BusyWait {
     }
 }
 
-fn busy() -> Error {
+pub(super) fn busy() -> Error {
     Error::new(
         ErrorKind::Busy,
         "another call is running on it; try again later, or choose what to do with `when_busy`",

@@ -11,7 +11,8 @@ use super::{
     busy::{self, BusyWait, WhenBusy},
     ending,
     load::LoadedThread,
-    prepare::PreparedCall,
+    outcome::{CallEnd, CallOutcome, stage_after},
+    prepare::{Prepared, PreparedCall},
     queue::QueueTicket,
     request::CallRequest,
     reservation::Reservation,
@@ -21,36 +22,28 @@ use super::{
 use crate::{
     engine::{
         call::scope::PauseReason,
-        ctx::question::PendingQuestion,
-        event::UsageByModel,
         executor::{GraphRun, Stop},
     },
     error::{Error, ErrorKind},
     state::GraphState,
     storage::{
+        catalog::check_name,
         checkpoint::{Head, Status, ThreadId, Version},
         log::{
             claim::{self, Claim},
             lease::Lease,
             writer::{LogWriter, Release},
         },
+        runs::removal::undo_if_deleted,
     },
     util::sync::lock,
 };
 
-pub(crate) struct CallOutcome<S> {
-    pub(crate) stop: Stop,
-    pub(crate) view: CheckpointView<S>,
-    /// The open questions that this call did away with.
-    pub(crate) dropped: Vec<PendingQuestion>,
-    pub(crate) usage: UsageByModel,
-}
-
 /// What one look at a thread's head came to.
 #[allow(clippy::large_enum_variant, reason = "it is unpacked at once")]
 enum Found<S: GraphState, C> {
-    /// The call is ready, and takes the thread from the running call with this epoch, if any.
-    Prepared(PreparedCall<S, C>, Option<u64>),
+    /// The thread is free, or the call takes it from the running call with this epoch.
+    Prepared(Prepared<S, C>, Option<u64>),
     /// The call with this epoch holds the thread.
     Held(u64),
 }
@@ -63,13 +56,20 @@ impl<S: GraphState> Threads<S> {
         request: CallRequest<S, C>,
         when_busy: WhenBusy,
     ) -> Result<CallOutcome<S>, Error> {
-        action.check_jump(&request)?;
         let settings = &request.settings;
+        action.check_jump(request.program.topology(), &settings.start_at)?;
+        let mut wait = BusyWait::new(when_busy)?;
+        // The repeat of a run that has ended need not wait for the thread.
+        if let Some(id) = request.id().filter(|_| request.assignment().is_none()) {
+            check_name("the call id", id)?;
+            if let Some(ended) = self.ended_run(thread, Some(id)).await? {
+                return Box::pin(self.outcome_of(thread, &ended)).await;
+            }
+        }
         let not_begun = |error: Error| match error.kind() {
             ErrorKind::Cancelled => busy::cancelled_before_claim(settings),
             _ => error,
         };
-        let mut wait = BusyWait::new(when_busy);
         let mut ticket = self.queues.join(thread);
         let has_waited = settings
             .unless_cancelled(wait.for_own_calls(&mut ticket))
@@ -85,10 +85,15 @@ impl<S: GraphState> Threads<S> {
         let mut last_try = None;
         let (call, lease) = loop {
             let prepare = self.prepare_when_free(thread, &action, &request, &mut wait);
-            let mut call = settings
+            let mut call = match settings
                 .unless_cancelled(prepare)
                 .await
-                .map_err(not_begun)?;
+                .map_err(not_begun)?
+            {
+                Prepared::Call(call) => call,
+                Prepared::Repeat(ended) => return Box::pin(self.outcome_of(thread, &ended)).await,
+                Prepared::Again => continue,
+            };
             if call.recovery == RecoveryTry::Last && last_try.is_none() {
                 // A thread that kills its process also cuts short the recoveries beside it. Last
                 // tries take turns, so that it uses up only its own.
@@ -102,13 +107,28 @@ impl<S: GraphState> Threads<S> {
                 None => wait.note_lost_race(),
             }
         };
+        if let Some(assignment) = request.assignment()
+            && assignment.version.is_none()
+        {
+            let claimed = call.log.flush().await?;
+            let undo = undo_if_deleted(&self.catalog, thread, claimed, &assignment.row);
+            if Box::pin(undo).await? {
+                lease.disarm();
+                return Err(Error::new(ErrorKind::Cancelled, "the thread was deleted"));
+            }
+        }
         let PreparedCall {
             mut run,
             log,
             dropped,
             recovery,
+            report,
             ..
         } = call;
+        // A worker may have forgotten the timers that are still open while the thread was stopped.
+        if let Some(due_ms) = lock(&run.call().journal).next_timer_ms() {
+            log.add_timer(due_ms);
+        }
 
         let stop = if recovery == RecoveryTry::TooMany {
             Err(self.too_many_recoveries())
@@ -124,10 +144,25 @@ impl<S: GraphState> Threads<S> {
         if let Ok(Stop::Paused(PauseReason::Before | PauseReason::After)) = stop {
             stop = catch_up_reader(&mut run, &log).await.and(stop);
         }
-        let release = ending::of_call(run.call(), run.is_finished(), &stop);
+        let mut release = ending::of_call(run.call(), run.is_finished(), &stop);
+        if let Some(report) = report {
+            if request.assignment().is_some() {
+                Box::pin(store_kept_events(&mut run)).await;
+            }
+            let end = CallEnd {
+                call: run.call(),
+                stop: &stop,
+                usage: run.usage(),
+                dropped: &dropped,
+            };
+            self.add_report(&mut release, report, end);
+        }
         let released = log.release(release.clone()).await;
         lease.disarm();
         let version = released?;
+        let stage = log
+            .is_of_run()
+            .then(|| stage_after(run.call(), &release, version.sequence));
 
         let outcome = stop.and_then(|stop| {
             Ok(CallOutcome {
@@ -137,6 +172,11 @@ impl<S: GraphState> Threads<S> {
                 dropped,
             })
         });
+        // This follows the caching, so that those whom it wakes find the thread there.
+        if let Some(stage) = stage {
+            let stored = run.call().settings.stored_metadata.as_deref();
+            Box::pin(self.settle_own(thread, stored, stage, request.assignment())).await;
+        }
         // The next call need not wait for a slow reader to take the last events.
         drop(ticket);
         drop(last_try);
@@ -152,14 +192,16 @@ impl<S: GraphState> Threads<S> {
         request: CallRequest<S, C>,
         when_busy: WhenBusy,
     ) -> Result<u64, Error> {
-        action.check_jump(&request)?;
-        let mut wait = BusyWait::new(when_busy);
+        action.check_jump(request.program.topology(), &request.settings.start_at)?;
+        let mut wait = BusyWait::new(when_busy)?;
         let mut ticket = self.queues.join(thread);
         wait.for_own_calls(&mut ticket).await?;
         loop {
-            let mut call = self
-                .prepare_when_free(thread, &action, &request, &mut wait)
-                .await?;
+            let prepare = self.prepare_when_free(thread, &action, &request, &mut wait);
+            // An update has no id, so it repeats nothing.
+            let Prepared::Call(mut call) = prepare.await? else {
+                continue;
+            };
             call.run.queue_postponed()?;
             let release = ending::of_update(call.run.is_finished(), call.kept_stop);
             let version = match call.log.release(release.clone()).await {
@@ -184,7 +226,7 @@ impl<S: GraphState> Threads<S> {
         action: &Action<S>,
         request: &CallRequest<S, C>,
         wait: &mut BusyWait,
-    ) -> Result<PreparedCall<S, C>, Error> {
+    ) -> Result<Prepared<S, C>, Error> {
         // `rival` is set only if this call has tried to take the thread over, and lost because the
         // running call committed a step while this one loaded the thread. That might happen every
         // time, so the rival's claim is ended first. This is not done on the first try, because a
@@ -195,7 +237,7 @@ impl<S: GraphState> Threads<S> {
                 epoch,
                 undoes_release: false,
             };
-            Box::pin(claim::end(&*self.checkpointer, &rival, Status::Abandoned)).await?;
+            Box::pin(claim::end(&*self.catalog.db, &rival, Status::Abandoned)).await?;
             wait.has_stopped_rival = true;
         }
         loop {
@@ -252,19 +294,18 @@ impl<S: GraphState> Threads<S> {
             return Ok(Found::Prepared(prepare(head).await?, rival));
         };
 
-        let checkpointer = self.checkpointer.clone();
-        let reserve = Reservation::take(checkpointer, thread.clone(), free, self.lease);
+        let reserve = Reservation::take(self.catalog.clone(), thread.clone(), free, self.lease);
         let Some(reservation) = reserve.await? else {
             return Ok(Found::Held(free.version.epoch));
         };
         match prepare(Some(reservation.head)).await {
-            Ok(mut call) => {
+            Ok(Prepared::Call(mut call)) => {
                 call.reservation = Some(reservation);
-                Ok(Found::Prepared(call, None))
+                Ok(Found::Prepared(Prepared::Call(call), None))
             }
-            Err(error) => {
+            other => {
                 reservation.give_back().await;
-                Err(error)
+                Ok(Found::Prepared(other?, None))
             }
         }
     }
@@ -329,6 +370,15 @@ async fn claim_thread<S: GraphState, C: Send + Sync + 'static>(
     _ = call.log.release(Release::unmarked(Status::Failed)).await;
     lease.disarm();
     Err(error)
+}
+
+/// Has a worker store the events that it keeps of the run. A follower who sees the run's end must
+/// find them all.
+async fn store_kept_events<S: GraphState, C: Send + Sync + 'static>(run: &mut GraphRun<S, C>) {
+    run.deliver().await;
+    if let Some(sink) = &run.call().sink {
+        sink.flush().await;
+    }
 }
 
 /// Waits until a stream's reader has taken every event and asks for the next, which is the pause.

@@ -5,8 +5,8 @@ use crate::{
     error::Error,
     state::GraphState,
     storage::{
-        checkpoint::{Head, List, ThreadId},
-        log::pages::ThreadPages,
+        checkpoint::{Head, ThreadId},
+        listing::{ListPages, Listed, ThreadQuery},
         upkeep::Report,
     },
 };
@@ -15,16 +15,18 @@ impl<S: GraphState> Threads<S> {
     /// Holds one thread at a time, and leaves the hot ones alone.
     pub(crate) async fn check(
         &self,
-        after: Option<ThreadId>,
+        after: Option<String>,
         max_errors: usize,
     ) -> Result<Report, Error> {
         let mut report = Report::default();
-        let mut pages = ThreadPages::new(List {
+        let query = ThreadQuery {
+            graph: self.catalog.name.clone(),
             after,
-            ..List::default()
-        });
-        while let Some(page) = pages.next(&*self.checkpointer).await? {
-            for (thread, head) in page {
+            ..ThreadQuery::default()
+        };
+        let mut pages = ListPages::new(&self.catalog, &query)?;
+        while let Some(page) = pages.next().await? {
+            for Listed { thread, head, .. } in page {
                 if report.errors().len() >= max_errors {
                     return Ok(report);
                 }
@@ -40,7 +42,7 @@ impl<S: GraphState> Threads<S> {
                 }
                 report.partly_checked += usize::from(matches!(checked, Ok(true)));
                 report
-                    .count_or_stop(&*self.checkpointer, &thread, checked.map(|_| false))
+                    .count_or_stop(&*self.catalog.db, &thread, checked.map(|_| false))
                     .await?;
                 tokio::task::coop::consume_budget().await;
             }

@@ -18,13 +18,13 @@ use crate::{
             lease::IfDropped,
             writer::{LogWriter, Release},
         },
-        record::mark::{StopMark, StopReason},
+        record::{
+            call::{RunOutcome, StoredError, StoredPause, shortened},
+            mark::{StopMark, StopReason},
+        },
     },
     util::sync::lock,
 };
-
-/// How much of an error a mark keeps. Thread lists read marks, and a task's note has all of it.
-const MAX_MESSAGE_BYTES: usize = 2_000;
 
 /// The release of a call that has ended with `stop`. `is_finished` says that no task is due.
 pub(super) fn of_call(call: &Call, is_finished: bool, stop: &Result<Stop, Error>) -> Release {
@@ -39,6 +39,7 @@ pub(super) fn of_call(call: &Call, is_finished: bool, stop: &Result<Stop, Error>
     let mark = match pause {
         PauseReason::Question => StopMark::new(StopReason::Question),
         PauseReason::Stopped => StopMark::new(StopReason::Stopped),
+        PauseReason::Sleeping => StopMark::new(StopReason::Sleeping),
         PauseReason::HandedOver => return handed_over(),
         // Only this pause reports the breakpoints at which the call's graphs stand. Whoever is
         // asked a question does not learn of a breakpoint beside it.
@@ -48,6 +49,35 @@ pub(super) fn of_call(call: &Call, is_finished: bool, stop: &Result<Stop, Error>
         },
     };
     unfinished(call, mark)
+}
+
+/// The outcome of a run whose call has ended with `stop` and leaves its thread in `status`. There is
+/// none if the run is to go on.
+pub(super) fn outcome(
+    call: &Call,
+    status: Status,
+    stop: &Result<Stop, Error>,
+) -> Option<RunOutcome> {
+    let pause = match (status, stop) {
+        (Status::Done, _) | (_, Ok(Stop::Done)) => return Some(RunOutcome::Done),
+        (Status::Abandoned, _) => return None,
+        // Without a signal it was tokio's runtime that shut down, and nobody meant to end the run.
+        (_, Err(error)) if error.kind() == ErrorKind::Cancelled => {
+            return call
+                .settings
+                .is_cancelled()
+                .then_some(RunOutcome::Cancelled);
+        }
+        (_, Err(error)) => return Some(RunOutcome::Failed(StoredError::new(error))),
+        (_, Ok(Stop::Paused(pause))) => pause,
+    };
+    Some(RunOutcome::Paused(match pause {
+        PauseReason::Question => StoredPause::Question,
+        PauseReason::Before => StoredPause::Before,
+        PauseReason::After => StoredPause::After,
+        PauseReason::Stopped => StoredPause::Stopped,
+        PauseReason::HandedOver | PauseReason::Sleeping => return None,
+    }))
 }
 
 /// The release of an update, which keeps `mark` if it leaves tasks due.
@@ -125,13 +155,8 @@ fn failed(error: &Error) -> Release {
         | ErrorKind::RecoveryLimit => StopReason::Limit,
         _ => StopReason::Failed,
     };
-    let mut message = format!("{error:#}");
-    if message.len() > MAX_MESSAGE_BYTES {
-        message.truncate(message.floor_char_boundary(MAX_MESSAGE_BYTES));
-        message.push('…');
-    }
     let mark = StopMark {
-        message: Some(message),
+        message: Some(shortened(format!("{error:#}"))),
         ..StopMark::new(reason)
     };
     Release {

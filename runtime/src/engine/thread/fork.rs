@@ -1,16 +1,23 @@
-//! Copies one checkpoint into a new thread.
+//! Copies one checkpoint, or a whole thread, into a new thread.
 
-use super::Threads;
+use std::time::SystemTime;
+
+use super::{Threads, unknown_thread};
 use crate::{
     engine::executor::chain::snapshot,
     error::{Error, ErrorKind},
     state::GraphState,
     storage::{
-        checkpoint::{Status, ThreadId},
-        log::writer::{LogWriter, Release},
-        record::{Checkpoint, Source},
+        catalog::row::Row,
+        checkpoint::{Head, Status, ThreadId},
+        log::writer::{LogRole, LogWriter, Release},
+        record::{Checkpoint, Source, call::CallHeader},
+        transfer::whole::WholeThread,
     },
-    util::{clock::now_ms, id::random},
+    util::{
+        clock::{now_ms, to_micros},
+        id::random,
+    },
 };
 
 impl<S: GraphState> Threads<S> {
@@ -33,7 +40,13 @@ impl<S: GraphState> Threads<S> {
         } else {
             Status::Paused
         };
+        // The fork is no part of the run that made the checkpoint.
+        let header = CallHeader {
+            name: self.catalog.name.clone(),
+            ..CallHeader::default()
+        };
         let checkpoint = Checkpoint {
+            metadata: header.store_with(&loaded.latest.decoded_metadata()),
             parent: 0,
             base: 0,
             run: random(),
@@ -44,18 +57,47 @@ impl<S: GraphState> Threads<S> {
             snapshot: Some(snapshot(&*loaded.state.value)?),
             ..loaded.latest
         };
-        let log = LogWriter::new(self.checkpointer.clone(), target, None, self.lease);
+        let log = LogWriter::new(
+            self.catalog.clone(),
+            LogRole::Plain,
+            target.clone(),
+            None,
+            self.lease,
+        );
         log.append_checkpoint(checkpoint.encode()?, 0, status == Status::Done);
         match log.release(Release::unmarked(status)).await {
+            Ok(_) if header.name.is_some() => {
+                self.catalog.announce(&target, None, Some(status)).await
+            }
             Ok(_) => Ok(()),
             // The commit expects no head, so it conflicts with any thread of that id.
-            Err(error) if error.kind() == ErrorKind::TakenOver => {
-                let id = log.thread().as_str();
-                let message =
-                    format!("the thread {id:?} exists; fork into a new id, or delete it first");
-                Err(Error::new(ErrorKind::ThreadExists, message))
-            }
+            Err(error) if error.kind() == ErrorKind::TakenOver => Err(exists(&target, "fork")),
             Err(error) => Err(error),
         }
     }
+
+    /// Stores the whole history of `thread`, its metadata and its timers as `target`.
+    pub(crate) async fn copy(&self, thread: &ThreadId, target: &ThreadId) -> Result<(), Error> {
+        self.check_loads(thread).await?;
+        let read = |head: Option<Head>| async move {
+            WholeThread::read(&self.catalog, thread, head.ok_or_else(unknown_thread)?).await
+        };
+        let mut copy = self.read(thread, read).await?;
+        copy.head.updated_at = SystemTime::now();
+        for row in &mut copy.rows {
+            if let Row::Card(card) = row {
+                card.active_micros = to_micros(copy.head.updated_at);
+            }
+        }
+        if !copy.store(&self.catalog, target, false).await? {
+            return Err(exists(target, "copy"));
+        }
+        Ok(())
+    }
+}
+
+fn exists(target: &ThreadId, verb: &str) -> Error {
+    let id = target.as_str();
+    let message = format!("the thread {id:?} exists; {verb} into a new id, or delete it first");
+    Error::new(ErrorKind::ThreadExists, message)
 }

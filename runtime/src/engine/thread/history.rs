@@ -114,6 +114,9 @@ async fn select(
     while unread >= oldest && chosen.len() < limit {
         let first = oldest.max(unread.saturating_sub(window) + 1);
         let mut read = reader.checkpoints(first..=unread).await?;
+        if let Some((_, newest)) = read.last_key_value() {
+            reader.check_owner(newest.metadata.as_deref())?;
+        }
         let admitted = read
             .iter()
             .rev()

@@ -14,7 +14,7 @@ use crate::{
 const MAX_BYTES: u64 = 256 << 20;
 
 pub(crate) struct HotThreads<S> {
-    capacity: usize,
+    pub(crate) capacity: usize,
     cache: Mutex<HotCache<S>>,
 }
 

@@ -9,10 +9,11 @@ use crate::{
     error::{Error, ErrorKind},
     state::{GraphState, ops::Tracked},
     storage::{
-        checkpoint::{Checkpointer, Head, Read, Record, ThreadId, first_missing},
+        catalog::Catalog,
+        checkpoint::{Head, Read, Record, ThreadId, first_missing},
         record::{
-            Checkpoint, Checkpoints, DecodedRecord, Fact, START_NAME, TaskResult, damaged,
-            journal::Journal,
+            Checkpoint, Checkpoints, DecodedRecord, Fact, START_NAME, TaskResult, call::CallHeader,
+            damaged, journal::Journal,
         },
     },
 };
@@ -55,7 +56,7 @@ impl<S: GraphState> LoadedThread<S> {
 
 /// Reads one thread as of one head.
 pub(super) struct LogReader<'a> {
-    pub(super) checkpointer: &'a dyn Checkpointer,
+    pub(super) catalog: &'a Catalog,
     pub(super) thread: &'a ThreadId,
     pub(super) head: Head,
 }
@@ -68,7 +69,7 @@ impl LogReader<'_> {
             incarnation: self.head.version.incarnation,
             sequences,
         };
-        let records = self.checkpointer.read(&read).await?;
+        let records = self.catalog.db.read(&read).await?;
         match first_missing(read.sequences(), &records) {
             Some(sequence) => Err(damaged(sequence, "is missing")),
             None => Ok(records),
@@ -131,11 +132,21 @@ impl LogReader<'_> {
         let id = checkpoints
             .last_key_value()
             .map_or(self.head.base, |(id, _)| *id);
+        if let Some(latest) = checkpoints.get(&id) {
+            self.check_owner(journal.call_metadata(latest))?;
+        }
         let mut loaded = assemble(checkpoints, id, known, journal)?;
         loaded.latest.run = restarted_as.unwrap_or(loaded.latest.run);
         loaded.tip.base_bytes = base_bytes;
         loaded.tip.tail_bytes = tail_bytes;
         Ok(loaded)
+    }
+
+    /// Refuses the thread if the call with this stored metadata was another app's. That comes before
+    /// its state is read, which would fail with a less helpful error.
+    pub(super) fn check_owner(&self, metadata: Option<&str>) -> Result<(), Error> {
+        self.catalog
+            .check_owner(CallHeader::read(metadata).name.as_deref())
     }
 
     pub(super) async fn checkpoint(&self, id: u64) -> Result<Box<Checkpoint>, Error> {
@@ -168,6 +179,7 @@ impl LogReader<'_> {
 
     async fn back_to_snapshot(&self, id: u64) -> Result<Checkpoints, Error> {
         let checkpoint = self.checkpoint(id).await?;
+        self.check_owner(checkpoint.metadata.as_deref())?;
         let mut checkpoints = match checkpoint.base {
             0 => Checkpoints::new(),
             base => self.checkpoints(base..=id - 1).await?,

@@ -1,19 +1,27 @@
 //! Threads, with the graph's own type erased: loading them, claiming them, and running calls on
 //! them.
 
+mod action;
+mod admission;
+mod answers;
+mod builder;
 pub(crate) mod busy;
 pub(crate) mod call;
 mod check;
 mod ending;
+pub(crate) mod follow;
 mod fork;
 mod given_up;
 pub(crate) mod history;
 mod hot;
 mod jump;
 mod load;
+mod metadata;
+pub(crate) mod outcome;
 mod prepare;
 mod prune;
 mod queue;
+pub(crate) mod queued;
 pub(crate) mod rebuild;
 pub(crate) mod request;
 mod reservation;
@@ -25,7 +33,7 @@ use std::{sync::Arc, time::Duration};
 
 use tokio::sync::Mutex as AsyncMutex;
 
-pub(crate) use self::{hot::HotThreads, jump::Onward, prepare::Action};
+pub(crate) use self::{action::Action, hot::HotThreads, jump::Onward};
 use self::{
     load::{LoadedThread, LogReader},
     queue::ThreadQueues,
@@ -36,7 +44,11 @@ use crate::{
     error::{Error, ErrorKind},
     limits::DEFAULT_MAX_RECOVERIES,
     state::GraphState,
-    storage::checkpoint::{Checkpointer, Delete, Head, Internal, Status, ThreadId},
+    storage::{
+        catalog::Catalog,
+        checkpoint::{Checkpointer, Head, Internal, Status, ThreadId},
+        runs::removal::delete_thread,
+    },
 };
 
 const DEFAULT_LEASE: Duration = Duration::from_secs(30);
@@ -45,7 +57,7 @@ const DEFAULT_HOT_THREADS: usize = 1_024;
 /// An app's threads. Its clones share the cache of hot threads and the queues of calls.
 #[derive(Clone)]
 pub(crate) struct Threads<S: GraphState> {
-    pub(crate) checkpointer: Arc<dyn Checkpointer>,
+    pub(crate) catalog: Arc<Catalog>,
     graph: Arc<dyn GraphTypes>,
     pub(crate) lease: Duration,
     pub(crate) questions: QuestionTypes,
@@ -63,8 +75,12 @@ impl<S: GraphState> Threads<S> {
         } else {
             DEFAULT_HOT_THREADS
         }));
+        let catalog = Catalog {
+            type_name: graph.tables().name,
+            ..Catalog::new(checkpointer)
+        };
         Self {
-            checkpointer,
+            catalog: Arc::new(catalog),
             graph,
             lease: DEFAULT_LEASE,
             questions: QuestionTypes::ready(),
@@ -77,7 +93,7 @@ impl<S: GraphState> Threads<S> {
 
     fn reader<'a>(&'a self, thread: &'a ThreadId, head: Head) -> LogReader<'a> {
         LogReader {
-            checkpointer: &*self.checkpointer,
+            catalog: &self.catalog,
             thread,
             head,
         }
@@ -111,14 +127,14 @@ impl<S: GraphState> Threads<S> {
     where
         F: Future<Output = Result<T, Error>>,
     {
-        let mut head = self.checkpointer.head(thread).await?;
+        let mut head = self.catalog.db.head(thread).await?;
         loop {
             let error = match read(head).await {
                 Ok(result) => return Ok(result),
                 Err(error) => error,
             };
             let incarnation = |head: Option<Head>| head.map(|head| head.version.incarnation);
-            let now = self.checkpointer.head(thread).await?;
+            let now = self.catalog.db.head(thread).await?;
             if incarnation(now) == incarnation(head) {
                 return Err(error);
             }
@@ -148,6 +164,11 @@ impl<S: GraphState> Threads<S> {
         Ok(loaded)
     }
 
+    /// Fails if a call could not load the thread.
+    pub(crate) async fn check_loads(&self, thread: &ThreadId) -> Result<(), Error> {
+        self.peek(thread, None).await.map(drop)
+    }
+
     /// Lets a call that was just dropped store what it had, so that its caller reads the result.
     async fn until_released(&self, thread: &ThreadId) {
         self.queues.until_released(thread, self.lease).await;
@@ -155,7 +176,7 @@ impl<S: GraphState> Threads<S> {
 
     pub(crate) async fn status(&self, thread: &ThreadId) -> Result<Option<Status>, Error> {
         self.until_released(thread).await;
-        let head = self.checkpointer.head(thread).await?;
+        let head = self.catalog.db.head(thread).await?;
         Ok(head.map(|head| head.status))
     }
 
@@ -188,13 +209,11 @@ impl<S: GraphState> Threads<S> {
     }
 
     pub(crate) async fn delete(&self, thread: &ThreadId) -> Result<bool, Error> {
+        if self.catalog.name.is_some() {
+            self.check_card(thread).await?;
+        }
         self.hot.forget(thread);
-        self.checkpointer
-            .delete(&Delete {
-                thread: thread.clone(),
-                expected: None,
-            })
-            .await
+        delete_thread(&self.catalog, thread).await
     }
 }
 

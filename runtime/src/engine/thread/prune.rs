@@ -17,7 +17,8 @@ use crate::{
 impl<S: GraphState> Threads<S> {
     /// Says whether anything was removed.
     pub(crate) async fn prune(&self, thread: &ThreadId, keep: usize) -> Result<bool, Error> {
-        Ok(prune(&*self.checkpointer, thread, keep, Some(self)).await? > 0)
+        self.check_card(thread).await?;
+        Ok(prune(&self.catalog, thread, keep, Some(self)).await? > 0)
     }
 }
 

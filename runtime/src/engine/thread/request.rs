@@ -7,7 +7,7 @@ use tracing::Span;
 use super::jump::refuse_workers;
 use crate::{
     engine::{
-        call::{CallSettings, task::TaskRef},
+        call::{CallSettings, scope::PauseReason, task::TaskRef},
         ctx::Ctx,
         event::{UsageByModel, sink::Sink},
         executor::{GraphRun, Program, RunRole, Stop, inputs::Beginning, spans},
@@ -15,8 +15,10 @@ use crate::{
     error::{Error, ErrorKind},
     state::{GraphState, ops::Tracked},
     storage::{
+        catalog::{row::Found, run::StoredRun},
+        checkpoint::Version,
         log::writer::LogWriter,
-        record::{Source, journal::Journal},
+        record::{Source, call::CallOptions, journal::Journal},
     },
     util::{id::random, sync::lock},
 };
@@ -27,9 +29,38 @@ pub(crate) struct CallRequest<S: GraphState, C> {
     pub(crate) context: Arc<C>,
     pub(crate) settings: CallSettings,
     pub(crate) sink: Option<Sink>,
+    /// Most calls have none.
+    pub(crate) terms: Option<Box<Terms>>,
+}
+
+/// What the log is to say of a call on a thread, so that it can be repeated or gone on with.
+#[derive(Default)]
+pub(crate) struct Terms {
+    pub(crate) id: Option<String>,
+    pub(crate) options: CallOptions,
+    /// Present if a worker makes the call.
+    pub(crate) assignment: Option<Assignment>,
+}
+
+/// A worker's decision to carry out a run.
+pub(crate) struct Assignment {
+    /// The version of the head that the decision was made for. At any other the call is refused.
+    pub(crate) version: Option<Version>,
+    pub(crate) row: Found<StoredRun>,
+    /// Answers count as given at this time, and the timers fire that are due by it. So an answer
+    /// that was queued before its deadline wins, however late its worker is.
+    pub(crate) as_of_ms: u64,
 }
 
 impl<S: GraphState, C: Send + Sync + 'static> CallRequest<S, C> {
+    pub(super) fn id(&self) -> Option<&str> {
+        self.terms.as_ref()?.id.as_deref()
+    }
+
+    pub(super) fn assignment(&self) -> Option<&Assignment> {
+        self.terms.as_ref()?.assignment.as_ref()
+    }
+
     /// Decides for the whole call whether it is traced.
     pub(crate) fn open_span(&mut self, thread: Option<&str>) -> Span {
         let span = spans::run(self.program.topology().name, thread);
@@ -40,19 +71,13 @@ impl<S: GraphState, C: Send + Sync + 'static> CallRequest<S, C> {
     /// Makes the call's shared state, and returns the `Ctx` of the root graph's first task.
     pub(super) fn root_ctx(
         &self,
+        settings: CallSettings,
         log: Option<Arc<LogWriter>>,
         journal: Journal,
         run: u64,
         step: i64,
     ) -> Ctx<C> {
-        let task = TaskRef::root(
-            self.settings.clone(),
-            log,
-            self.sink.clone(),
-            journal,
-            run,
-            step,
-        );
+        let task = TaskRef::root(settings, log, self.sink.clone(), journal, run, step);
         Ctx::of(self.context.clone(), task)
     }
 
@@ -60,7 +85,7 @@ impl<S: GraphState, C: Send + Sync + 'static> CallRequest<S, C> {
     pub(crate) async fn run_alone(self, input: S::Update) -> Result<(Arc<S>, UsageByModel), Error> {
         let start_at = &self.settings.start_at;
         refuse_workers(start_at, self.program.topology())?;
-        let ctx = self.root_ctx(None, Journal::default(), random(), 0);
+        let ctx = self.root_ctx(self.settings.clone(), None, Journal::default(), random(), 0);
         let state = Tracked::new(Arc::default());
         let mut run = GraphRun::new(self.program.clone(), state, ctx, RunRole::Unstored);
         if start_at.is_empty() {
@@ -75,6 +100,12 @@ impl<S: GraphState, C: Send + Sync + 'static> CallRequest<S, C> {
         run.deliver().await;
         match stop? {
             Stop::Done => Ok((run.state(), run.usage())),
+            Stop::Paused(PauseReason::Sleeping) => {
+                let message = "a node sleeps, but the run has no thread to wait on; use \
+                               `with_checkpointer` and `thread`, or `invoke_within` for a graph \
+                               that a node calls";
+                Err(Error::new(ErrorKind::Paused, message))
+            }
             Stop::Paused(_) => Err(paused_without_thread(&lock(&run.call().journal))),
         }
     }

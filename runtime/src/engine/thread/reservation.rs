@@ -9,10 +9,11 @@ use std::{sync::Arc, time::Duration};
 use crate::{
     error::{Error, ErrorKind},
     storage::{
-        checkpoint::{Checkpointer, Head, ThreadId},
+        catalog::Catalog,
+        checkpoint::{Head, ThreadId},
         log::{
             lease::Lease,
-            writer::{LogWriter, Release},
+            writer::{LogRole, LogWriter, Release},
         },
     },
 };
@@ -28,12 +29,12 @@ pub(super) struct Reservation {
 impl Reservation {
     /// Returns `None` if another call was faster.
     pub(super) async fn take(
-        checkpointer: Arc<dyn Checkpointer>,
+        catalog: Arc<Catalog>,
         thread: ThreadId,
         head: Head,
         lease: Duration,
     ) -> Result<Option<Self>, Error> {
-        let log = LogWriter::new(checkpointer, thread, Some(head), lease);
+        let log = LogWriter::new(catalog, LogRole::Plain, thread, Some(head), lease);
         let lease = Lease::start(&log, Box::new(move || Release::unmarked(head.status)))?;
         match log.flush().await {
             Ok(version) => {

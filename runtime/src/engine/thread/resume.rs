@@ -47,7 +47,7 @@ impl<S: GraphState> Threads<S> {
     ) -> Result<(), Error> {
         // `Memory` commits without waiting, and a hot thread was returned or shown by this app.
         if !is_paused(head.status)
-            || self.checkpointer.is_memory(Internal)
+            || self.catalog.db.is_memory(Internal)
             || self.hot.contains(thread, head.version)
         {
             return Ok(());
@@ -56,7 +56,7 @@ impl<S: GraphState> Threads<S> {
         let Some(time_left) = TIME_TO_TAKE_BACK.checked_sub(age) else {
             return Ok(());
         };
-        let stop = read_stop(&*self.checkpointer, thread, head).await?;
+        let stop = read_stop(&*self.catalog.db, thread, head).await?;
         if !stop.breakpoints.is_empty() {
             sleep(time_left).await;
         }
@@ -80,7 +80,7 @@ impl<S: GraphState> Threads<S> {
         if head.updated_at.elapsed().unwrap_or_default() >= self.lease {
             return Ok(false);
         }
-        let stop = read_stop(&*self.checkpointer, thread, head).await?;
+        let stop = read_stop(&*self.catalog.db, thread, head).await?;
         Ok(stop.reason == Some(StopReason::HandedOver))
     }
 
@@ -109,7 +109,7 @@ impl<S: GraphState> Threads<S> {
 pub(super) fn resume_mark(journal: &Journal, status: Status) -> Option<ResumeMark> {
     let mut mark = ResumeMark {
         passed: reported_breakpoints(journal, status),
-        recoveries: 0,
+        ..ResumeMark::default()
     };
     if status == Status::Abandoned {
         mark.recoveries = journal.recoveries.saturating_add(1);
@@ -117,6 +117,13 @@ pub(super) fn resume_mark(journal: &Journal, status: Status) -> Option<ResumeMar
     // An earlier failure must not pass for this call's, if this one fails to store its own.
     let hides_failure = status == Status::Failed && journal.stop.is_some();
     (!mark.passed.is_empty() || mark.recoveries > 0 || hides_failure).then_some(mark)
+}
+
+/// What a mark must hold for a call whose stored metadata is `own`, if the log says `earlier`.
+pub(super) fn changed_metadata(earlier: Option<&str>, own: Option<&str>) -> Option<String> {
+    const NONE: &str = "{}";
+    let own = own.unwrap_or(NONE);
+    (own != earlier.unwrap_or(NONE)).then(|| own.to_owned())
 }
 
 /// The graphs whose pause at a breakpoint is stored.
@@ -146,8 +153,8 @@ pub(super) fn stop_kept_by_update(journal: &Journal, status: Status) -> Option<S
         || stop.reason == Some(StopReason::Question);
     Some(StopMark {
         reason: stop.reason,
-        message: None,
         breakpoints: Vec::from_iter(passes.then(GraphPath::new)),
+        ..StopMark::default()
     })
 }
 

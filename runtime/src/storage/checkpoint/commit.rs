@@ -18,6 +18,25 @@ pub struct Commit {
 }
 
 impl Commit {
+    /// A commit by someone who is no runner, which follows `head` or creates the thread. It has an
+    /// epoch of its own, so it fences off whoever has read that head.
+    pub(crate) fn after(thread: &ThreadId, head: Option<Head>, records: Vec<Vec<u8>>) -> Self {
+        let expected = head.map(|head| head.version);
+        Self {
+            thread: thread.clone(),
+            expected,
+            version: Version {
+                incarnation: expected.map_or_else(random_63_bits, |version| version.incarnation),
+                epoch: random_63_bits(),
+                sequence: expected.map_or(0, |version| version.sequence) + records.len() as u64,
+            },
+            base: head.map_or(0, |head| head.base),
+            status: Status::Done,
+            lease: Duration::ZERO,
+            records,
+        }
+    }
+
     /// Makes this a commit that frees its thread and leaves it in `status`.
     pub(crate) fn leaving(mut self, status: Status) -> Self {
         self.status = status;

@@ -22,11 +22,13 @@
 mod commit;
 pub(crate) mod head;
 mod request;
+pub mod rows;
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
 
+use self::rows::{FindRows, FoundRow, WriteRow};
 pub use self::{
     commit::{Commit, Committed, Replace},
     head::{Head, StoredHead, ThreadId, Version},
@@ -87,6 +89,20 @@ pub trait Checkpointer: Send + Sync + 'static {
     /// says whether it did.
     async fn delete(&self, delete: &Delete) -> Result<bool, Error>;
 
+    /// Stores or deletes a [row](rows) together with its tags, atomically, unless
+    /// [`WriteRow::outcome_without_writing`] says otherwise.
+    ///
+    /// Without this and [`find_rows`](Self::find_rows), queued runs, timers, call ids, apps' names
+    /// and threads' metadata fail with [`Unsupported`](crate::ErrorKind::Unsupported).
+    async fn write_row(&self, _write: &WriteRow) -> Result<Committed, Error> {
+        Err(rows::unsupported())
+    }
+
+    /// The [rows] that `find` asks for, in byte order of tag. Each is as one write left it.
+    async fn find_rows(&self, _find: &FindRows) -> Result<Vec<FoundRow>, Error> {
+        Err(rows::unsupported())
+    }
+
     /// Apps keep no thread of a `Memory` decoded between calls, so that tests meet every failure to
     /// decode.
     #[doc(hidden)]
@@ -137,6 +153,14 @@ macro_rules! forward_through {
 
             async fn delete(&self, delete: &Delete) -> Result<bool, Error> {
                 T::delete(self, delete).await
+            }
+
+            async fn write_row(&self, write: &WriteRow) -> Result<Committed, Error> {
+                T::write_row(self, write).await
+            }
+
+            async fn find_rows(&self, find: &FindRows) -> Result<Vec<FoundRow>, Error> {
+                T::find_rows(self, find).await
             }
 
             fn is_memory(&self, _: Internal) -> bool {

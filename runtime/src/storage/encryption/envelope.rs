@@ -10,6 +10,7 @@ use super::key::{Key, KeyId};
 use crate::{
     error::{Error, ErrorKind},
     storage::{
+        catalog::row,
         checkpoint::ThreadId,
         record::{
             damaged, frame,
@@ -29,6 +30,8 @@ type Tag = [u8; 16];
 pub(super) enum Location<'a> {
     Record(&'a ThreadId, u64),
     Item(&'a Address),
+    /// The row with this key.
+    Row(&'a str),
 }
 
 impl Location<'_> {
@@ -44,6 +47,7 @@ impl Location<'_> {
             ]
             .concat(),
             Self::Item(address) => [&[FORMAT, b'i'][..], key, address.as_str().as_bytes()].concat(),
+            Self::Row(row) => [&[FORMAT, b'w'][..], key, row.as_bytes()].concat(),
         }
     }
 
@@ -56,12 +60,17 @@ impl Location<'_> {
                 Ok(item) => Error::new(kind, format!("{item} {problem}")),
                 Err(damaged) => damaged,
             },
+            Self::Row(key) => {
+                let message = format!("{} {problem}", row::describe(key));
+                row::on_its_thread(key, Error::new(kind, message))
+            }
         }
     }
 
     fn damaged(self, how: &str) -> Error {
         match self {
             Self::Record(thread, sequence) => damaged(sequence, how).on_thread(thread.as_str()),
+            Self::Row(key) => row::damaged(key, how),
             Self::Item(_) => self.error(
                 ErrorKind::Decode,
                 &format!("{how}; put it again or delete it"),

@@ -13,6 +13,8 @@ use crate::{
 const KEY_BYTES: usize = 32;
 /// A stored format: ids derive from it. No random nonce will ever equal it.
 const ID_NONCE: [u8; 24] = *b"stategraph key id, v1\0\0\0";
+/// A stored format too: the start of the nonces that hide the lists by metadata.
+const LIST_NONCE: [u8; 16] = *b"stategraph list\0";
 
 /// Names a key in what it encrypted, and says nothing about the key.
 pub(super) type KeyId = [u8; 8];
@@ -76,6 +78,19 @@ impl Key {
     /// The name that errors give this key. It is safe to show.
     pub fn id(&self) -> String {
         hex::encode(&self.id)
+    }
+
+    /// A number that stands for `number`, and tells nothing of it to anyone without this key. It is
+    /// the start of the key stream for a nonce that ends with the number.
+    pub(super) fn hide(&self, number: u64) -> u64 {
+        let mut nonce = [0; 24];
+        nonce[..16].copy_from_slice(&LIST_NONCE);
+        nonce[16..].copy_from_slice(&number.to_be_bytes());
+        let mut hidden = [0; 8];
+        _ = self
+            .cipher()
+            .encrypt_inout_detached(&nonce.into(), &[], hidden.as_mut_slice().into());
+        u64::from_be_bytes(hidden)
     }
 
     /// A cipher with its own copy of the key, which it zeroes when it is dropped.

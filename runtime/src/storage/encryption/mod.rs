@@ -17,6 +17,7 @@
 mod envelope;
 mod key;
 mod rotation;
+mod rows;
 
 use async_trait::async_trait;
 
@@ -28,17 +29,18 @@ use crate::{
         checkpoint::{
             Checkpointer, Commit, Committed, Delete, Head, Internal, List, Read, Record, Renew,
             Replace, ThreadId,
+            rows::{FindRows, FoundRow, WriteRow},
         },
         store::{Entry, Nearest, Remove, Scan, SetTtl, Store, Swap, Write},
         upkeep::Report,
     },
 };
 
-/// Wraps the checkpointer or store `D`, and seals each record and each item's value with
-/// XChaCha20-Poly1305.
+/// Wraps the checkpointer or store `D`, and seals each record, each run, each thread's metadata and
+/// each item's value with XChaCha20-Poly1305.
 ///
-/// Thread ids, namespaces, items' keys, embeddings, sizes, times and statuses stay visible to the
-/// database.
+/// The ids of threads and runs, apps' names, namespaces, items' keys, embeddings, sizes, times and
+/// statuses stay visible to the database.
 #[derive(Clone, Debug)]
 pub struct Encrypted<D> {
     database: D,
@@ -71,7 +73,8 @@ impl<D> Encrypted<D> {
         self
     }
 
-    /// Seals every thread with the key that writes, each in one atomic swap, while calls go on.
+    /// Seals every thread with the key that writes, each in one atomic swap, while calls go on. So
+    /// are its metadata, its runs and their kept events, each of which counts in the report.
     /// Histories, checkpoint ids, statuses and times stay as they are. It can be stopped and run
     /// again. A running thread is skipped, so the old key is needed until the report [is
     /// complete](Report::is_complete).
@@ -151,6 +154,16 @@ impl<D: Checkpointer> Checkpointer for Encrypted<D> {
 
     async fn delete(&self, delete: &Delete) -> Result<bool, Error> {
         self.database.delete(delete).await
+    }
+
+    async fn write_row(&self, write: &WriteRow) -> Result<Committed, Error> {
+        self.database
+            .write_row(&rows::seal(&self.keys, write)?)
+            .await
+    }
+
+    async fn find_rows(&self, find: &FindRows) -> Result<Vec<FoundRow>, Error> {
+        rows::find(&self.database, &self.keys, find).await
     }
 
     fn is_memory(&self, _: Internal) -> bool {

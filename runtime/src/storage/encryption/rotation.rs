@@ -3,26 +3,68 @@
 //! Each thread or item is one compare-and-swap, so a rotation overwrites no concurrent write, and
 //! may be stopped at any point.
 
-use super::envelope::{KeyRing, Location};
+use super::{
+    envelope::{KeyRing, Location},
+    rows,
+};
 use crate::{
     error::{Error, ErrorKind},
     storage::{
-        checkpoint::{Checkpointer, Committed, Head, List, Replace, ThreadId},
-        log::pages::RecordPages,
+        catalog::{pages::RowPages, row::Row, tags, unless_unsupported},
+        checkpoint::{Checkpointer, Committed, Head, List, Replace, ThreadId, rows::FoundRow},
+        log::pages::{RecordPages, ThreadPages},
         store::{
             Address, Namespace, Scan, Span, Store, Swap,
             pages::{PAGE, Pages},
             request::EntryParts,
         },
-        upkeep::{ATTEMPTS, Report, changed_meanwhile, each_thread, refuse_running},
+        upkeep::{ATTEMPTS, Report, changed_meanwhile, refuse_running},
     },
 };
 
 pub(super) async fn threads(database: &dyn Checkpointer, keys: &KeyRing) -> Result<Report, Error> {
-    each_thread(database, List::default(), |id, _| async move {
-        thread(database, keys, &id).await
-    })
-    .await
+    let mut report = Report::default();
+    let mut pages = ThreadPages::new(List::default());
+    while let Some(page) = pages.next(database).await? {
+        for (id, head) in page {
+            let result = match head {
+                Ok(_) => thread(database, keys, &id).await,
+                Err(damaged) => Err(damaged),
+            };
+            report.count_or_stop(database, &id, result).await?;
+        }
+    }
+    for list in [tags::CARDS, tags::RUNS, tags::EVENTS] {
+        let mut pages = RowPages::new([list.to_owned()], 64).with_bytes();
+        while let page = unless_unsupported(pages.next(database).await)?
+            && !page.is_empty()
+        {
+            for found in page {
+                let (id, _) = tags::split_key(&found.key)?;
+                let result = row(database, keys, &id, found).await;
+                report.count_or_stop(database, &id, result).await?;
+            }
+        }
+    }
+    Ok(report)
+}
+
+/// Reseals one row, and says whether that changed it.
+async fn row(
+    database: &dyn Checkpointer,
+    keys: &KeyRing,
+    thread: &ThreadId,
+    mut found: FoundRow,
+) -> Result<bool, Error> {
+    if keys.open(Location::Row(&found.key), &mut found.bytes)? {
+        return Ok(false);
+    }
+    // The tags are hidden anew too, and only the content tells them.
+    let write = Row::decode(&found)?.to_write(thread, Some(found.revision))?;
+    match database.write_row(&rows::seal(keys, &write)?).await? {
+        Committed::Stored => Ok(true),
+        Committed::Conflict => Err(changed_meanwhile()),
+    }
 }
 
 /// Reseals one thread, and says whether that changed it.

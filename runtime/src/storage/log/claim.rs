@@ -10,8 +10,8 @@ use tokio::time::{Instant, sleep};
 
 use crate::{
     error::Error,
-    storage::checkpoint::{Checkpointer, Commit, Committed, Head, Status, ThreadId, Version},
-    util::{backoff::Backoff, id::random_63_bits},
+    storage::checkpoint::{Checkpointer, Commit, Committed, Head, Status, ThreadId},
+    util::backoff::Backoff,
 };
 
 const BACKOFF: Backoff = Backoff::doubling(Duration::from_millis(10), Duration::from_secs(1));
@@ -38,18 +38,7 @@ pub(crate) async fn end(
         head.version.epoch == claim.epoch && (head.status.is_claimed() || claim.undoes_release)
     };
     while let Some(head) = checkpointer.head(thread).await?.filter(is_held) {
-        let commit = Commit {
-            thread: thread.clone(),
-            expected: Some(head.version),
-            version: Version {
-                epoch: random_63_bits(),
-                ..head.version
-            },
-            base: head.base,
-            status,
-            lease: Duration::ZERO,
-            records: Vec::new(),
-        };
+        let commit = Commit::after(thread, Some(head), Vec::new());
         if checkpointer.commit(&commit.leaving(status)).await? == Committed::Stored {
             break;
         }

@@ -54,11 +54,11 @@ impl Lease {
         // is renewed by that clock, and by the real one too in case the caller is blocked.
         let mut home = &caller;
         let mut backstop = None;
-        if log.checkpointer.is_memory(Internal) {
+        if log.catalog.db.is_memory(Internal) {
             // It can do without that on a platform that has no threads.
             let runtime = background::runtime().ok();
             backstop = runtime.map(|runtime| runtime.spawn(renewals()));
-        } else if log.checkpointer.is_built_in(Internal) {
+        } else if log.catalog.db.is_built_in(Internal) {
             home = background::runtime()?;
         }
 

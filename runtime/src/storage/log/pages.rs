@@ -36,6 +36,12 @@ impl RecordPages {
         }
     }
 
+    /// Makes the first page small, for a reader who may need only the last record or two.
+    pub(crate) fn beginning_small(mut self) -> Self {
+        self.page_records = 2;
+        self
+    }
+
     /// The oldest unread records, or none at the end.
     pub(crate) async fn forward(
         &mut self,
@@ -45,6 +51,20 @@ impl RecordPages {
         let end = last.min(first.saturating_add(self.page_records - 1));
         let records = self.read(checkpointer, first..=end).await?;
         self.unread = end.saturating_add(1)..=last;
+        Ok(records)
+    }
+
+    /// The bytes of all unread records.
+    pub(crate) async fn all(
+        mut self,
+        checkpointer: &dyn Checkpointer,
+    ) -> Result<Vec<Vec<u8>>, Error> {
+        let mut records = Vec::new();
+        while let page = self.forward(checkpointer).await?
+            && !page.is_empty()
+        {
+            records.extend(page.into_iter().map(|record| record.bytes));
+        }
         Ok(records)
     }
 

@@ -23,14 +23,20 @@ use super::{
 use crate::{
     error::{Error, ErrorKind},
     storage::{
-        checkpoint::{Checkpointer, Commit, Committed, Head, Renew, Status, ThreadId, Version},
+        catalog::Catalog,
+        checkpoint::{Commit, Committed, Head, Renew, Status, ThreadId, Version},
         record::mark::{Mark, StopMark},
     },
-    util::{id::random_63_bits, sync::lock},
+    util::{
+        id::random_63_bits,
+        signal::{self, Topic},
+        sync::lock,
+    },
 };
 
 /// How many records a run with `Durability::Async` may get ahead of the checkpointer.
 const MAX_BACKLOG: usize = 256;
+const NO_TIMER: u64 = u64::MAX;
 
 /// How a call's last commit leaves its thread.
 #[derive(Clone)]
@@ -46,8 +52,22 @@ impl Release {
     }
 }
 
+/// What a writer does beside its commits.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum LogRole {
+    /// Nothing: it holds a thread for a call, or creates one.
+    Plain,
+    /// It keeps the thread's card up to date.
+    Call,
+    /// It also tells the followers in this process of each commit.
+    Run,
+}
+
 pub(crate) struct LogWriter {
-    pub(super) checkpointer: Arc<dyn Checkpointer>,
+    pub(crate) catalog: Arc<Catalog>,
+    role: LogRole,
+    /// The earliest timer that the call has met, or [`NO_TIMER`].
+    timer_ms: AtomicU64,
     thread: ThreadId,
     /// How long each commit and renewal holds the thread.
     pub(super) lease: Duration,
@@ -100,12 +120,15 @@ struct Committer {
     /// Whether that release reported a breakpoint. If the call is dropped before it can return the
     /// pause, a second release takes that back.
     has_reported_breakpoint: bool,
+    /// The earliest timer that the thread's card has been told of.
+    announced_timer_ms: u64,
 }
 
 impl LogWriter {
     /// A writer whose first commit expects `head`. Nothing is claimed yet.
     pub(crate) fn new(
-        checkpointer: Arc<dyn Checkpointer>,
+        catalog: Arc<Catalog>,
+        role: LogRole,
         thread: ThreadId,
         head: Option<Head>,
         lease: Duration,
@@ -124,9 +147,12 @@ impl LogWriter {
             spare: Vec::new(),
             is_released: false,
             has_reported_breakpoint: false,
+            announced_timer_ms: NO_TIMER,
         };
         Arc::new(Self {
-            checkpointer,
+            catalog,
+            role,
+            timer_ms: AtomicU64::new(NO_TIMER),
             thread,
             lease,
             incarnation: version.map_or_else(random_63_bits, |version| version.incarnation),
@@ -147,9 +173,19 @@ impl LogWriter {
         &self.thread
     }
 
+    /// Whether its call has an id.
+    pub(crate) fn is_of_run(&self) -> bool {
+        self.role == LogRole::Run
+    }
+
     #[inline]
     pub(crate) fn bytes_added(&self) -> u64 {
         self.bytes.load(Relaxed)
+    }
+
+    /// Has a worker look at the thread at `due_ms`. Call this before the timer's note is queued.
+    pub(crate) fn add_timer(&self, due_ms: u64) {
+        self.timer_ms.fetch_min(due_ms, Relaxed);
     }
 
     /// Queues a note, or a checkpoint of a subgraph.
@@ -237,7 +273,7 @@ impl LogWriter {
             && error.kind() != ErrorKind::TakenOver
         {
             let claim = self.claim(self.committer.lock().await.has_reported_breakpoint);
-            Box::pin(claim::give_up(&self.checkpointer, claim, self.lease)).await;
+            Box::pin(claim::give_up(&self.catalog.db, claim, self.lease)).await;
         }
         released
     }
@@ -246,7 +282,7 @@ impl LogWriter {
     pub(super) async fn abandon(&self) {
         let claim = self.claim(false);
         // If this fails, the lease ends with the process.
-        _ = claim::end(&*self.checkpointer, &claim, Status::Abandoned).await;
+        _ = claim::end(&*self.catalog.db, &claim, Status::Abandoned).await;
         // The refusal stops the run's tasks.
         self.renew().await;
     }
@@ -357,10 +393,26 @@ impl LogWriter {
         let Some(commit) = &mut committer.in_flight else {
             return Ok(());
         };
+        let timer_ms = self.timer_ms.load(Relaxed);
+        let new_timer_ms = (timer_ms < committer.announced_timer_ms).then_some(timer_ms);
+        let is_listed = self.role != LogRole::Plain && self.catalog.name.is_some();
+        let status = (is_listed && committer.is_released).then_some(commit.status);
+        let is_announced = new_timer_ms.is_some() || status.is_some();
+        if is_announced {
+            let announce = Box::pin(self.catalog.announce(&self.thread, new_timer_ms, status));
+            announce.await.map_err(|error| self.fail(error))?;
+            committer.announced_timer_ms = timer_ms;
+        }
         // The `Arc` is dereferenced, because its own `commit` would box the future a second time.
-        match span::commit(&*self.checkpointer, commit).await {
+        match span::commit(&*self.catalog.db, commit).await {
             Ok(Committed::Stored) => {}
-            Ok(Committed::Conflict) => return Err(self.fail(taken_over())),
+            Ok(Committed::Conflict) => {
+                if is_announced {
+                    // If this fails, the thread's next call mends the card.
+                    _ = Box::pin(self.catalog.align_card(&self.thread)).await;
+                }
+                return Err(self.fail(taken_over()));
+            }
             Err(error) => return Err(self.fail(error)),
         }
         committer.version = Some(commit.version);
@@ -368,6 +420,9 @@ impl LogWriter {
         committer.spare.clear();
         committer.in_flight = None;
         self.is_held.store(!committer.is_released, Relaxed);
+        if self.is_of_run() {
+            signal::raise(Topic::thread(self.thread.as_str()));
+        }
         Ok(())
     }
 
@@ -395,7 +450,7 @@ impl LogWriter {
         };
         // An error is passed over: the next renewal may work, and if the claim is lost by then, the
         // next commit fails its compare-and-swap.
-        let is_refused = matches!(self.checkpointer.renew(&renew).await, Ok(false));
+        let is_refused = matches!(self.catalog.db.renew(&renew).await, Ok(false));
         // The call's own release also ends the lease.
         if is_refused && was_held && self.is_held.load(Relaxed) {
             self.fail(taken_over());

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::{
-    Checkpoint, Note, START_NAME,
+    Checkpoint, Fact, Note, START_NAME,
     frame::{self, Kind},
 };
 use crate::{
@@ -50,8 +50,20 @@ impl Checkpoint {
 
 impl Note {
     pub(crate) fn encode(&self) -> Result<Vec<u8>, Error> {
-        let bytes = serialize(Kind::Note, USUAL_BYTES, self)?;
+        let mut bytes = serialize(Kind::Note, USUAL_BYTES, self)?;
+        if self.needs_format_2() {
+            frame::raise_to_format_2(&mut bytes);
+        }
         finish(bytes, MAX_RECORD_BYTES, KEEP_OUTSIDE)
+    }
+
+    /// The first release would list a sleep as a question, so that takes the later format too.
+    fn needs_format_2(&self) -> bool {
+        match &self.fact {
+            Fact::Timer { .. } | Fact::Fired { .. } => true,
+            Fact::Asked { question, .. } => question.is_sleep(),
+            _ => false,
+        }
     }
 }
 

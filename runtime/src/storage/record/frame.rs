@@ -5,7 +5,10 @@
 
 use crate::error::{Error, ErrorKind};
 
+/// The format of the first release. Whatever it can hold is still written in it.
 pub(crate) const FORMAT: u8 = 1;
+/// The format that adds timers and rows.
+pub(crate) const FORMAT_2: u8 = 2;
 const HEADER_BYTES: usize = 6;
 
 /// What follows the header.
@@ -14,6 +17,7 @@ pub(crate) enum Kind {
     Checkpoint = b'c' as isize,
     Note = b'n' as isize,
     Item = b'i' as isize,
+    Row = b'r' as isize,
     /// A value of another kind, encrypted. A build without the feature `encryption` must know it
     /// too.
     Envelope = b'e' as isize,
@@ -31,6 +35,11 @@ pub(crate) fn begin(kind: Kind, body_bytes: usize) -> Vec<u8> {
     let mut bytes = Vec::with_capacity(HEADER_BYTES + body_bytes);
     bytes.extend([FORMAT, kind as u8, 0, 0, 0, 0]);
     bytes
+}
+
+/// Marks a frame that has been begun as one that the first release must not read.
+pub(crate) fn raise_to_format_2(bytes: &mut [u8]) {
+    bytes[0] = FORMAT_2;
 }
 
 #[inline]
@@ -56,12 +65,18 @@ pub(crate) fn open(bytes: &[u8]) -> Result<(Kind, &[u8]), Fault> {
     if stored_checksum != checksum(&[format, kind], body) {
         return Err(Fault::Damaged);
     }
-    if format > FORMAT {
+    if format > FORMAT_2 {
         return Err(Fault::Newer(format));
     }
-    let kinds = [Kind::Checkpoint, Kind::Note, Kind::Item, Kind::Envelope];
+    let kinds = [
+        Kind::Checkpoint,
+        Kind::Note,
+        Kind::Item,
+        Kind::Row,
+        Kind::Envelope,
+    ];
     match kinds.into_iter().find(|&known| known as u8 == kind) {
-        Some(kind) if format == FORMAT => Ok((kind, body)),
+        Some(kind) if format >= FORMAT => Ok((kind, body)),
         _ => Err(Fault::Damaged),
     }
 }
@@ -89,7 +104,7 @@ pub(crate) fn open_plain(
 }
 
 pub(crate) fn too_new(format: u8) -> String {
-    format!("has format {format}, and this release reads up to {FORMAT}; upgrade stategraph")
+    format!("has format {format}, and this release reads up to {FORMAT_2}; upgrade stategraph")
 }
 
 #[cfg(test)]
@@ -101,8 +116,8 @@ mod tests {
         let framed = |format, kind| finish(vec![format, kind, 0, 0, 0, 0, 7]);
         assert_eq!(open(&framed(1, b'i')), Ok((Kind::Item, &[7][..])));
         assert_eq!(
-            [open(&framed(2, b'i')), open(&framed(9, b'?'))],
-            [Err(Fault::Newer(2)), Err(Fault::Newer(9))]
+            [open(&framed(3, b'i')), open(&framed(9, b'?'))],
+            [Err(Fault::Newer(3)), Err(Fault::Newer(9))]
         );
         assert_eq!(
             [open(&framed(0, b'i')), open(&framed(1, b'?'))],

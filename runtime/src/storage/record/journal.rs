@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::{
-    Checkpoint, Fact, Note, Part, PartKind, PathSegment, StoredQuestion, TaskResult,
+    Checkpoint, DecodedRecord, Fact, Note, Part, PartKind, PathSegment, StoredQuestion, TaskResult,
     mark::{GraphPath, Mark, ResumeMark, StopMark},
 };
 use crate::util::codec::Blob;
@@ -23,6 +23,8 @@ pub(crate) struct Journal {
     /// How many recoveries have begun since a call last got further or ended. Only the root graph's
     /// journal counts them.
     pub(crate) recoveries: u32,
+    /// The metadata of the last call, if a mark has changed it since the checkpoint.
+    metadata: Option<String>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -30,7 +32,7 @@ pub(crate) struct TaskJournal {
     /// Present once the task has finished.
     pub(crate) result: Option<TaskResult>,
     pub(crate) failure: Option<String>,
-    /// In the order of asking, each with its answer if it has one.
+    /// In the order of asking, each with its answer if it has one. The clock's answer is empty.
     pub(crate) questions: Vec<(StoredQuestion, Option<Blob>)>,
     /// The results of `Ctx::once`, by their keys.
     pub(crate) once: HashMap<String, Blob>,
@@ -47,6 +49,10 @@ impl TaskJournal {
     /// Whether the task, or anything inside it, has asked a question.
     pub(crate) fn has_asked(&self) -> bool {
         !self.questions.is_empty() || self.has_asked_inside
+    }
+
+    fn question(&mut self, id: &str) -> Option<&mut (StoredQuestion, Option<Blob>)> {
+        self.questions.iter_mut().find(|(asked, _)| asked.id == id)
     }
 }
 
@@ -82,6 +88,11 @@ impl Journal {
             .or_default()
     }
 
+    /// The stored metadata of the thread's last call. `latest` is the checkpoint before this step.
+    pub(crate) fn call_metadata<'a>(&'a self, latest: &'a Checkpoint) -> Option<&'a str> {
+        self.metadata.as_deref().or(latest.metadata.as_deref())
+    }
+
     /// Forgets the step.
     pub(crate) fn clear(&mut self) {
         *self = Self::default();
@@ -111,6 +122,13 @@ impl Journal {
         paths
     }
 
+    pub(crate) fn add(&mut self, record: DecodedRecord) {
+        match record {
+            DecodedRecord::Checkpoint(checkpoint) => self.add_checkpoint(*checkpoint),
+            DecodedRecord::Note(note) => self.add_note(*note),
+        }
+    }
+
     /// A subgraph's checkpoint ends the step that its notes were about.
     pub(crate) fn add_checkpoint(&mut self, checkpoint: Checkpoint) {
         let Some((last, above)) = checkpoint.path.split_last() else {
@@ -131,6 +149,7 @@ impl Journal {
     fn add_resume(&mut self, mark: ResumeMark) {
         self.stop = None;
         self.recoveries = mark.recoveries;
+        self.metadata = mark.metadata.or(self.metadata.take());
         for path in mark.passed {
             // Unlike `at`, this adds no subgraph that the log does not have.
             let found = path.iter().try_fold(&mut *self, |journal, segment| {
@@ -177,9 +196,18 @@ impl Journal {
                 task.questions.push((question, None));
             }
             Fact::Answered { task, id, answer } => {
-                let mut questions = journal.task(task).questions.iter_mut();
-                if let Some((_, slot)) = questions.find(|(asked, _)| asked.id == id) {
+                if let Some((_, slot)) = journal.task(task).question(&id) {
                     *slot = Some(answer);
+                }
+            }
+            Fact::Timer { task, id, due_ms } => {
+                if let Some((question, _)) = journal.task(task).question(&id) {
+                    question.due_ms = Some(due_ms);
+                }
+            }
+            Fact::Fired { task, id } => {
+                if let Some((_, slot)) = journal.task(task).question(&id) {
+                    *slot = Some(Blob::default());
                 }
             }
             Fact::Once { task, key, value } => {
@@ -209,18 +237,31 @@ impl Journal {
         self.tasks.iter().filter(|(_, task)| task.result.is_none())
     }
 
-    /// The questions without an answer, at any depth, in the order of their tasks.
+    /// The questions that a person may answer, at any depth, in the order of their tasks.
     pub(crate) fn open_questions(&self) -> Vec<OpenQuestion<'_>> {
         let mut open = Vec::new();
         self.collect_open(&mut Vec::new(), &mut open);
+        open.retain(|open| !open.question.is_sleep());
         open
+    }
+
+    /// The sleeps and the questions that the clock will answer, each with the time at which it does.
+    pub(crate) fn open_timers(&self) -> impl Iterator<Item = (u64, OpenQuestion<'_>)> {
+        let mut open = Vec::new();
+        self.collect_open(&mut Vec::new(), &mut open);
+        open.into_iter()
+            .filter_map(|open| Some((open.question.due_ms?, open)))
+    }
+
+    pub(crate) fn next_timer_ms(&self) -> Option<u64> {
+        self.open_timers().map(|(due_ms, _)| due_ms).min()
     }
 
     /// The questions that removed nodes had asked, at any depth.
     pub(crate) fn withdrawn_questions(&self) -> Vec<&StoredQuestion> {
         let mut withdrawn = Vec::new();
         for (_, task) in self.unfinished() {
-            withdrawn.extend(&task.withdrawn);
+            withdrawn.extend(task.withdrawn.iter().filter(|asked| !asked.is_sleep()));
             for visit in task.visits.values() {
                 withdrawn.extend(visit.journal.withdrawn_questions());
             }
@@ -254,8 +295,14 @@ impl Journal {
 /// Whether `fact` saves the next try some work. The others may be stored again by every try.
 fn is_progress(fact: &Fact) -> bool {
     match fact {
-        Fact::Finished { .. } | Fact::Answered { .. } | Fact::Once { .. } => true,
+        Fact::Finished { .. } | Fact::Answered { .. } | Fact::Fired { .. } | Fact::Once { .. } => {
+            true
+        }
         Fact::Part { part, .. } => part.kind != PartKind::StandIn,
-        Fact::Failed { .. } | Fact::Asked { .. } | Fact::Refused | Fact::Restarted { .. } => false,
+        Fact::Failed { .. }
+        | Fact::Asked { .. }
+        | Fact::Timer { .. }
+        | Fact::Refused
+        | Fact::Restarted { .. } => false,
     }
 }

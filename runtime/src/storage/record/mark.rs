@@ -7,7 +7,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Fact, Note, PathSegment};
+use super::{Fact, Note, PathSegment, call::RunReport};
 use crate::{error::Error, storage::checkpoint::Status, util::codec};
 
 const KEY: &str = "stategraph.mark";
@@ -23,7 +23,7 @@ pub enum StopReason {
     Breakpoint,
     /// [`Control::stop`](crate::Control::stop) was called.
     Stopped,
-    /// [`Control::cancel`](crate::Control::cancel) was called.
+    /// [`Control::cancel`](crate::Control::cancel) was called, or the run was cancelled by its id.
     Cancelled,
     /// The call's future or stream was dropped.
     Dropped,
@@ -33,6 +33,8 @@ pub enum StopReason {
     Failed,
     /// [`Control::hand_over`](crate::Control::hand_over) left the thread to a recovery.
     HandedOver,
+    /// A node [sleeps](crate::Ctx::sleep).
+    Sleeping,
 }
 
 impl StopReason {
@@ -40,7 +42,7 @@ impl StopReason {
     fn leaves(self, status: Status) -> bool {
         match self {
             Self::Question => status == Status::Waiting,
-            Self::Breakpoint | Self::Stopped | Self::Cancelled | Self::Dropped => {
+            Self::Breakpoint | Self::Stopped | Self::Cancelled | Self::Dropped | Self::Sleeping => {
                 matches!(status, Status::Paused | Status::Waiting)
             }
             Self::Limit | Self::Failed => status == Status::Failed,
@@ -79,6 +81,9 @@ pub(crate) struct StopMark {
     /// The graphs that stand at a breakpoint of which the caller was told.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) breakpoints: Vec<GraphPath>,
+    /// Present if the call has an id, unless it was dropped.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) run: Option<Box<RunReport>>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -88,6 +93,9 @@ pub(crate) struct ResumeMark {
     pub(crate) passed: Vec<GraphPath>,
     /// How many recoveries in a row have begun here, this one included.
     pub(crate) recoveries: u32,
+    /// The call's metadata as a checkpoint would hold it, if the log says otherwise so far.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) metadata: Option<String>,
 }
 
 impl Mark {

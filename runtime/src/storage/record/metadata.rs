@@ -8,9 +8,27 @@ use crate::{
     limits::MAX_VALUE_DEPTH,
 };
 
-/// Refuses metadata that [`decode`] would not give back whole.
+/// The key under which the call's header stands among the user's metadata.
+pub(super) const HEADER_KEY: &str = "stategraph.call";
+
+/// What the user attached to a call, given all that is stored.
+pub(crate) fn of_user(stored: Option<&str>) -> Map<String, Value> {
+    let mut metadata = stored.map(decode).unwrap_or_default();
+    metadata.retain(|key, _| key != HEADER_KEY);
+    metadata
+}
+
+pub(crate) fn encode(metadata: &Map<String, Value>) -> Option<String> {
+    (!metadata.is_empty()).then(|| Value::from(metadata.clone()).to_string())
+}
+
+/// Refuses metadata that [`of_user`] would not give back whole.
 pub(crate) fn check(metadata: &Map<String, Value>) -> Result<(), Error> {
     for (key, value) in metadata {
+        if key == HEADER_KEY {
+            let message = format!("the metadata key {key:?} is stategraph's own; choose another");
+            return Err(Error::new(ErrorKind::Encode, message));
+        }
         if is_deeper(value, MAX_VALUE_DEPTH) {
             let message = format!(
                 "cannot store the metadata {key:?}, because it nests more than {MAX_VALUE_DEPTH} \

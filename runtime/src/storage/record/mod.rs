@@ -4,6 +4,7 @@
 //! variants by name, and an export holds the fields by name too. The fixtures in `tests/storage`
 //! fail if any of that changes.
 
+pub(crate) mod call;
 mod encode;
 pub(crate) mod frame;
 pub(crate) mod journal;
@@ -31,6 +32,9 @@ pub(crate) const START_NAME: &str = "START";
 
 /// The [`PathSegment::visit`] of a subgraph that the graph declares.
 pub(crate) const DECLARED: &str = "";
+
+/// The name of the question that a sleep is stored as.
+pub(crate) const SLEEP: &str = "stategraph.sleep";
 
 /// The root graph's checkpoints by their records' numbers.
 pub(crate) type Checkpoints = BTreeMap<u64, Box<Checkpoint>>;
@@ -93,7 +97,7 @@ pub(crate) struct Checkpoint {
     pub(crate) next: StoredFrontier,
     /// The node that ran last, unless several did or none did.
     pub(crate) ran: Option<Name>,
-    /// The call's metadata, as a JSON object.
+    /// The call's metadata as a JSON object, with its [header](call::CallHeader) if it has one.
     pub(crate) metadata: Option<String>,
     /// The version of the state that wrote it. A snapshot and the checkpoints that build on it have
     /// the same.
@@ -197,6 +201,17 @@ pub(crate) enum Fact {
         place: usize,
         part: Part,
     },
+    /// The clock answers the question with this id at `due_ms`, unless it has an answer by then.
+    Timer {
+        task: usize,
+        id: String,
+        due_ms: u64,
+    },
+    /// The clock has answered the question.
+    Fired {
+        task: usize,
+        id: String,
+    },
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -241,6 +256,15 @@ pub(crate) struct StoredQuestion {
     /// The nodes from the root graph down to the one that asks.
     pub(crate) nodes: Vec<Name>,
     pub(crate) value: Blob,
+    /// What a [`Fact::Timer`] has said of it. Only a journal has this.
+    #[serde(skip)]
+    pub(crate) due_ms: Option<u64>,
+}
+
+impl StoredQuestion {
+    pub(crate) fn is_sleep(&self) -> bool {
+        self.name == SLEEP
+    }
 }
 
 /// What the bytes of a [`Record`] hold.
@@ -292,10 +316,7 @@ impl Checkpoint {
     }
 
     pub(crate) fn decoded_metadata(&self) -> Map<String, Value> {
-        self.metadata
-            .as_deref()
-            .map(metadata::decode)
-            .unwrap_or_default()
+        metadata::of_user(self.metadata.as_deref())
     }
 }
 

@@ -29,6 +29,11 @@ pub(super) struct StoreConfig {
 }
 
 impl StoreHandle {
+    /// Whether `other` is a clone of this handle.
+    pub(crate) fn is_same(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
     /// The items in `backend`, with no expiry and no semantic search.
     pub fn new(backend: impl Store) -> Self {
         Self(Arc::new(StoreConfig {

@@ -1,22 +1,34 @@
 //! Writes a thread out.
 
-use std::fmt;
+use std::{collections::VecDeque, fmt, sync::Arc};
 
-use super::line::{FORMAT, Header, VERSION, push_line, record_to_json};
+use super::{
+    line::{FORMAT, Header, VERSION, push_line, record_to_json, row_to_json},
+    whole::read_rows,
+};
 use crate::{
     error::{Error, ErrorKind},
     storage::{
-        checkpoint::{Checkpointer, ThreadId},
+        catalog::{Catalog, row::Row, unless_unsupported},
+        checkpoint::{Checkpointer, Head, ThreadId},
         log::pages::RecordPages,
+        upkeep::changed_meanwhile,
     },
     util::clock,
 };
 
+/// How often to read a thread's rows while one call on it follows another.
+const ATTEMPTS: usize = 20;
+/// The size at which a page of rows ends.
+const PAGE_BYTES: usize = 4 << 20;
+
 /// A thread on its way out, as it stood when this was opened. Calls may go on running on it.
 pub struct Export {
-    checkpointer: Box<dyn Checkpointer>,
+    checkpointer: Arc<dyn Checkpointer>,
     header: Header,
     pages: RecordPages,
+    /// The rows that have not been returned.
+    rows: VecDeque<Row>,
     /// How many records have been returned. It is `None` until the header has been.
     records_out: Option<u64>,
     /// The first error, which every later call repeats, because going on would leave a page out.
@@ -30,24 +42,24 @@ impl Export {
     /// [`ErrorKind::UnknownThread`] if there is none, or the checkpointer's error.
     pub async fn open(checkpointer: impl Checkpointer, id: impl AsRef<str>) -> Result<Self, Error> {
         let thread = ThreadId::new(id.as_ref())?;
-        let on_thread = |error: Error| error.on_thread(thread.as_str());
-        let Some(head) = checkpointer.head(&thread).await.map_err(on_thread)? else {
-            let message = "there is no such thread; check the id";
-            return Err(on_thread(Error::new(ErrorKind::UnknownThread, message)));
-        };
+        let catalog = Catalog::new(Arc::new(checkpointer));
+        let read = read_head_and_rows(&catalog, &thread).await;
+        let (head, rows) = read.map_err(|error| error.on_thread(thread.as_str()))?;
         let header = Header {
             format: FORMAT.into(),
-            version: VERSION,
+            version: if rows.is_empty() { 1 } else { VERSION },
             thread: thread.to_string(),
             status: head.status,
             updated_ms: clock::to_ms(head.updated_at),
             first: head.first,
             last: head.version.sequence,
+            rows: rows.len() as u64,
         };
         Ok(Self {
-            checkpointer: Box::new(checkpointer),
+            checkpointer: catalog.db,
             header,
             pages: RecordPages::new(&thread, head),
+            rows: rows.into(),
             records_out: None,
             failure: None,
         })
@@ -84,6 +96,12 @@ impl Export {
         for record in &records {
             push_line(&mut page, &record_to_json(record)?)?;
         }
+        while records.is_empty()
+            && page.len() < PAGE_BYTES
+            && let Some(row) = self.rows.pop_front()
+        {
+            push_line(&mut page, &row_to_json(&row)?)?;
+        }
         Ok(page)
     }
 
@@ -92,6 +110,35 @@ impl Export {
         let total = (self.header.last + 1).saturating_sub(self.header.first);
         (self.records_out.unwrap_or(0), total)
     }
+}
+
+/// Reads the rows while no new call begins. Otherwise a run could be exported as queued although
+/// the exported log has it, and would apply twice.
+async fn read_head_and_rows(
+    catalog: &Catalog,
+    thread: &ThreadId,
+) -> Result<(Head, Vec<Row>), Error> {
+    let read_head = async || {
+        catalog.db.head(thread).await?.ok_or_else(|| {
+            Error::new(
+                ErrorKind::UnknownThread,
+                "there is no such thread; check the id",
+            )
+        })
+    };
+    let mut before = read_head().await?;
+    for _ in 0..ATTEMPTS {
+        let rows = unless_unsupported(read_rows(catalog, thread).await)?;
+        if rows.is_empty() {
+            return Ok((before, rows));
+        }
+        let after = read_head().await?;
+        if after.version.epoch == before.version.epoch {
+            return Ok((after, rows));
+        }
+        before = after;
+    }
+    Err(changed_meanwhile())
 }
 
 impl fmt::Debug for Export {

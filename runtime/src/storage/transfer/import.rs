@@ -1,22 +1,20 @@
 //! Reads an exported thread and stores it.
 
-use std::fmt;
+use std::{fmt, sync::Arc};
 
 use encoding_rs::{DecoderResult, UTF_8};
 
 use super::{
     check::Links,
-    line::{FORMAT, Header, VERSION, record_from_json},
+    line::{FORMAT, Header, VERSION, record_from_json, row_from_json},
+    whole::WholeThread,
 };
 use crate::{
     error::{Error, ErrorKind},
     storage::{
-        checkpoint::{Checkpointer, Committed, Head, Replace, Status, ThreadId, Version},
-        record::{
-            DecodedRecord,
-            mark::{Mark, StopMark},
-        },
-        upkeep::{changed_meanwhile, refuse_running},
+        catalog::{Catalog, card::Card, check_name, row::Row},
+        checkpoint::{Checkpointer, Head, ThreadId, Version},
+        record::DecodedRecord,
     },
     util::{clock, codec::Tree},
 };
@@ -32,8 +30,7 @@ const MAX_RECORD: u64 = u32::MAX as u64;
 #[must_use = "an import does nothing until it is stored"]
 pub struct Import {
     id: String,
-    head: Head,
-    records: Vec<Vec<u8>>,
+    thread: WholeThread,
     overwrite: bool,
 }
 
@@ -77,39 +74,40 @@ impl Import {
             records.push(record.map_err(|cause| invalid(at, cause))?);
             progress(records.len() as u64, last - first + 1);
         }
+        let base = links.finish().map_err(|cause| invalid(at, cause))?;
+        let mut rows = Vec::new();
+        while (rows.len() as u64) < header.rows {
+            let Some((line_number, line)) = lines.next() else {
+                let cause = "the file is cut off: it lacks some of the thread's runs or metadata";
+                return Err(invalid(at + 1, cause));
+            };
+            at = line_number;
+            rows.push(read_row(line).map_err(|cause| invalid(at, cause))?);
+        }
         if let Some((at, _)) = lines.next() {
             let cause = format!("the thread ended with record {last}, and a file holds one thread");
             return Err(invalid(at, cause));
-        }
-        let base = links.finish().map_err(|cause| invalid(at, cause))?;
-        // The original's runner may be alive, and recovery must not start a second one on the copy.
-        let mut status = header.status;
-        let mut sequence = last;
-        if status == Status::Running {
-            status = Status::Paused;
-            // The mark says that this is no pause at a breakpoint.
-            if base != 0 {
-                records.push(Mark::Stopped(StopMark::default()).to_note()?.encode()?);
-                sequence += 1;
-            }
         }
         // Storing gives the thread a random incarnation and epoch.
         let version = Version {
             incarnation: 0,
             epoch: 0,
-            sequence,
+            sequence: last,
         };
         let head = Head {
             version,
             first,
             base,
-            status,
+            status: header.status,
             updated_at: clock::from_ms(header.updated_ms),
         };
         Ok(Self {
             id: header.thread,
-            head,
-            records,
+            thread: WholeThread {
+                head,
+                records,
+                rows,
+            },
             overwrite: false,
         })
     }
@@ -131,42 +129,23 @@ impl Import {
         self
     }
 
-    /// Stores the thread, wholly or not at all.
+    /// Stores the thread's history, wholly or not at all, and then its metadata, timers and runs.
     ///
     /// # Errors
     /// [`ErrorKind::ThreadExists`] if the id is taken, [`ErrorKind::Busy`] if a call is running on
     /// the thread to overwrite, or the checkpointer's error.
     pub async fn store(self, checkpointer: impl Checkpointer) -> Result<(), Error> {
         let thread = ThreadId::new(&self.id)?;
-        self.store_as(&checkpointer, thread.clone())
-            .await
-            .map_err(|error| error.on_thread(thread.as_str()))
-    }
-
-    async fn store_as(
-        self,
-        checkpointer: &dyn Checkpointer,
-        thread: ThreadId,
-    ) -> Result<(), Error> {
-        let exists = || {
-            let message = "it exists; import under another id, or overwrite it";
-            Error::new(ErrorKind::ThreadExists, message)
-        };
-        let found = checkpointer.head(&thread).await?;
-        if let Some(found) = found {
-            if !self.overwrite {
-                return Err(exists());
+        let catalog = Catalog::new(Arc::new(checkpointer));
+        let error = match self.thread.store(&catalog, &thread, self.overwrite).await {
+            Ok(true) => return Ok(()),
+            Ok(false) => {
+                let message = "it exists; import under another id, or overwrite it";
+                Error::new(ErrorKind::ThreadExists, message)
             }
-            refuse_running(found)?;
-        }
-        // If the thread is created or changed after that check, the replace conflicts.
-        let expected = found.map(|head| head.version);
-        let replace = Replace::new(thread, expected, self.head, self.records);
-        match checkpointer.replace(&replace).await? {
-            Committed::Stored => Ok(()),
-            Committed::Conflict if self.overwrite => Err(changed_meanwhile()),
-            Committed::Conflict => Err(exists()),
-        }
+            Err(error) => error,
+        };
+        Err(error.on_thread(thread.as_str()))
     }
 }
 
@@ -174,7 +153,7 @@ impl fmt::Debug for Import {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Import")
             .field("id", &self.id)
-            .field("records", &self.records.len())
+            .field("records", &self.thread.records.len())
             .finish_non_exhaustive()
     }
 }
@@ -266,4 +245,21 @@ fn read_record(line: &str, due: u64, links: &mut Links) -> Result<Vec<u8>, Strin
         DecodedRecord::Note(note) => note.encode(),
     };
     encoded.map_err(|cause| cause.to_string())
+}
+
+/// Checks a line that must hold a row.
+fn read_row(line: &str) -> Result<Row, String> {
+    let row = row_from_json(parse(line)?)?;
+    let checked = match &row {
+        Row::Card(card) => check_name("`graph`", &card.graph)
+            .and(
+                card.name
+                    .iter()
+                    .try_for_each(|name| check_name("`name`", name)),
+            )
+            .and_then(|()| Card::new().merge_metadata(&card.decoded_metadata())),
+        Row::Run(run) => check_name("`graph`", &run.graph).and(check_name("`id`", &run.id)),
+        Row::Events(_) => Ok(()),
+    };
+    checked.map(|()| row).map_err(|cause| cause.to_string())
 }

@@ -1,4 +1,4 @@
-//! The lines of an export: a header, and each record with its fields by name.
+//! The lines of an export: a header, and each record and row with its fields by name.
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
@@ -9,6 +9,7 @@ use super::{
 use crate::{
     error::{Error, ErrorKind},
     storage::{
+        catalog::row::Row,
         checkpoint::{Record, Status},
         record::DecodedRecord,
     },
@@ -16,7 +17,8 @@ use crate::{
 };
 
 pub(super) const FORMAT: &str = "stategraph-thread";
-pub(super) const VERSION: u64 = 1;
+/// The version of an export that has rows. One without keeps the version 1.
+pub(super) const VERSION: u64 = 2;
 
 /// The fields of a record that hold a user's value, or for `exits` a list of them.
 const VALUE_FIELDS: [&str; 8] = [
@@ -34,6 +36,13 @@ pub(super) struct Header {
     /// noticed.
     pub(super) first: u64,
     pub(super) last: u64,
+    /// How many rows follow the records.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub(super) rows: u64,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 pub(super) fn push_line(out: &mut String, line: &impl Serialize) -> Result<(), Error> {
@@ -56,6 +65,14 @@ pub(super) fn record_to_json(record: &Record) -> Result<Tree, Error> {
         (Tree::Text("record".into()), number),
         (Tree::Text(kind.into()), fields_to_json(fields, false)),
     ]))
+}
+
+pub(super) fn row_to_json(row: &Row) -> Result<Tree, Error> {
+    Ok(fields_to_json(named_fields(row)?, false))
+}
+
+pub(super) fn row_from_json(line: Tree) -> Result<Row, String> {
+    read_fields(line)
 }
 
 /// A record's body as a map from the names of its fields to their values.

@@ -28,5 +28,6 @@ mod import;
 mod line;
 pub(crate) mod printable;
 pub(crate) mod value;
+pub(crate) mod whole;
 
 pub use self::{export::Export, import::Import};

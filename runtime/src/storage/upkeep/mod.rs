@@ -16,7 +16,11 @@ pub(crate) use self::{
 };
 use crate::{
     error::{Error, ErrorKind},
-    storage::checkpoint::{Checkpointer, Delete, Head, Status, ThreadId},
+    storage::{
+        catalog::{Catalog, unless_unsupported},
+        checkpoint::{Delete, Head, Status, ThreadId},
+        runs::removal::{delete_remains, expire_card, has_work_ahead},
+    },
 };
 
 /// How often to try a rewrite. A thread or an item that changes during every attempt counts as
@@ -28,22 +32,32 @@ pub(crate) fn is_idle(head: Head, idle: Duration, now: SystemTime) -> bool {
     now.duration_since(head.updated_at).unwrap_or_default() >= idle
 }
 
+/// Deletes an idle thread, unless a worker has yet to do something on it.
+pub(crate) async fn expire(catalog: &Catalog, thread: &ThreadId, head: Head) -> Result<(), Error> {
+    if unless_unsupported(has_work_ahead(catalog, thread, head).await)? {
+        let message = "it has an unfinished run or a timer, so it was left alone";
+        return Err(Error::new(ErrorKind::Busy, message));
+    }
+    delete_unchanged(catalog, thread, head).await
+}
+
 /// Deletes the thread unless it runs, or has changed since `head`.
 pub(crate) async fn delete_unchanged(
-    checkpointer: &dyn Checkpointer,
+    catalog: &Catalog,
     thread: &ThreadId,
     head: Head,
 ) -> Result<(), Error> {
     refuse_running(head)?;
+    expire_card(catalog, thread).await?;
     let delete = Delete {
         thread: thread.clone(),
         expected: Some(head.version),
     };
     // A delete that is repeated after a lost answer finds nothing, so a missing head is a success.
-    if checkpointer.delete(&delete).await? || checkpointer.head(thread).await?.is_none() {
-        return Ok(());
+    if !catalog.db.delete(&delete).await? && catalog.db.head(thread).await?.is_some() {
+        return Err(changed_meanwhile());
     }
-    Err(changed_meanwhile())
+    unless_unsupported(delete_remains(catalog, thread).await)
 }
 
 pub(crate) fn refuse_running(head: Head) -> Result<(), Error> {

@@ -13,9 +13,11 @@ use super::{ATTEMPTS, changed_meanwhile, refuse_running};
 use crate::{
     error::{Error, ErrorKind},
     storage::{
+        catalog::{Catalog, unless_unsupported},
         checkpoint::{Checkpointer, Committed, Head, Record, Replace, ThreadId},
         log::pages::RecordPages,
         record::{Checkpoint, DecodedRecord, StoredSnapshot, damaged},
+        runs::removal::oldest_needed_record,
     },
 };
 
@@ -34,21 +36,26 @@ pub(crate) trait Snapshots: Sync {
     ) -> Result<StoredSnapshot, Error>;
 }
 
-/// Keeps the last `keep` checkpoints, and further back to a snapshot where none can be made.
-/// Returns the number of records removed.
+/// Keeps the last `keep` checkpoints and all that the thread's remembered runs need, and further
+/// back to a snapshot where none can be made. Returns the number of records removed.
 pub(crate) async fn prune(
-    checkpointer: &dyn Checkpointer,
+    catalog: &Catalog,
     thread: &ThreadId,
     keep: usize,
     snapshots: Option<&dyn Snapshots>,
 ) -> Result<u64, Error> {
+    let checkpointer = &*catalog.db;
     for _ in 0..ATTEMPTS {
         let Some(head) = checkpointer.head(thread).await? else {
             return Ok(0);
         };
         refuse_running(head)?;
-        let tail = Tail::new(checkpointer, thread, head);
-        let replace = match tail.pruned(keep.max(1), snapshots).await {
+        let pruned = async {
+            let mut tail = Tail::new(checkpointer, thread, head);
+            tail.needed = unless_unsupported(oldest_needed_record(catalog, thread, head).await)?;
+            tail.pruned(keep.max(1), snapshots).await
+        };
+        let replace = match pruned.await {
             Ok(Some(replace)) => replace,
             Ok(None) => return Ok(0),
             Err(error) if error.kind() == ErrorKind::Storage => return Err(error),
@@ -73,6 +80,8 @@ struct Tail<'a> {
     checkpointer: &'a dyn Checkpointer,
     thread: &'a ThreadId,
     head: Head,
+    /// A record that must stay, with the checkpoint that it follows.
+    needed: Option<u64>,
     pages: RecordPages,
     /// Newest first.
     records: Vec<Record>,
@@ -86,6 +95,7 @@ impl<'a> Tail<'a> {
             checkpointer,
             thread,
             head,
+            needed: None,
             pages: RecordPages::new(thread, head),
             records: Vec::new(),
             checkpoints: BTreeMap::new(),
@@ -126,6 +136,14 @@ impl<'a> Tail<'a> {
         let Some(mut cut) = self.checkpoints.keys().nth_back(keep - 1).copied() else {
             return Ok(None);
         };
+        if let Some(needed) = self.needed {
+            let last_up_to = |checkpoints: &BTreeMap<u64, Checkpoint>| {
+                checkpoints.range(..=needed).next_back().map(|(id, _)| *id)
+            };
+            self.read_until(|checkpoints| last_up_to(checkpoints).is_some())
+                .await?;
+            cut = cut.min(last_up_to(&self.checkpoints).unwrap_or(0));
+        }
         while cut > self.head.first {
             // An orphan builds on a parent that would be cut off. If no snapshot can be made for
             // it, the cut moves back to the snapshot that it builds on.

@@ -5,8 +5,10 @@ use std::fmt;
 use crate::{
     error::{Error, ErrorKind},
     storage::{
-        checkpoint::{Checkpointer, Head, List, ThreadId},
-        log::pages::{ThreadPages, probe},
+        catalog::Catalog,
+        checkpoint::{Checkpointer, Head, ThreadId},
+        listing::{ListPages, Listed, ThreadQuery},
+        log::pages::probe,
     },
 };
 
@@ -62,6 +64,13 @@ impl Report {
 
     /// Counts one thread or item. `result` says whether it was changed.
     pub(crate) fn count(&mut self, result: Result<bool, Error>) {
+        // The thread of an app with another name is none of this pass's business.
+        if result
+            .as_ref()
+            .is_err_and(|error| error.kind() == ErrorKind::WrongGraph)
+        {
+            return;
+        }
         self.visited += 1;
         match result {
             Ok(is_changed) => self.changed += usize::from(is_changed),
@@ -114,24 +123,24 @@ impl fmt::Display for Report {
     }
 }
 
-/// Runs `work` on each thread in turn. It says whether it changed the thread.
+/// Runs `work` in turn on each thread that `query` asks for. It says whether it changed the thread.
 pub(crate) async fn each_thread<F>(
-    checkpointer: &dyn Checkpointer,
-    list: List,
+    catalog: &Catalog,
+    query: &ThreadQuery,
     mut work: impl FnMut(ThreadId, Head) -> F,
 ) -> Result<Report, Error>
 where
     F: Future<Output = Result<bool, Error>>,
 {
     let mut report = Report::default();
-    let mut pages = ThreadPages::new(list);
-    while let Some(page) = pages.next(checkpointer).await? {
-        for (thread, head) in page {
+    let mut pages = ListPages::new(catalog, query)?;
+    while let Some(page) = pages.next().await? {
+        for Listed { thread, head, .. } in page {
             let result = match head {
                 Ok(head) => work(thread.clone(), head).await,
                 Err(damaged) => Err(damaged),
             };
-            report.count_or_stop(checkpointer, &thread, result).await?;
+            report.count_or_stop(&*catalog.db, &thread, result).await?;
         }
     }
     Ok(report)

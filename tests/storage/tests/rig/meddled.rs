@@ -5,7 +5,9 @@ use std::{pin::Pin, sync::Arc};
 use stategraph::{
     Database, Error, async_trait,
     checkpoint::{
-        Checkpointer, Commit, Committed, Delete, Head, List, Read, Record, Renew, Replace, ThreadId,
+        Checkpointer, Commit, Committed, Delete, Head, List, Read, Record, Renew, Replace,
+        ThreadId,
+        rows::{FindRows, FoundRow, WriteRow},
     },
     store::{Entry, Remove, Scan, SetTtl, Store, Swap, Write},
 };
@@ -105,6 +107,20 @@ impl Checkpointer for Meddled {
     async fn delete(&self, request: &Delete) -> Result<bool, Error> {
         self.pass("delete", request.thread().as_str(), || {
             self.database.delete(request)
+        })
+        .await
+    }
+
+    async fn write_row(&self, request: &WriteRow) -> Result<Committed, Error> {
+        self.pass("write_row", request.key(), || {
+            self.database.write_row(request)
+        })
+        .await
+    }
+
+    async fn find_rows(&self, request: &FindRows) -> Result<Vec<FoundRow>, Error> {
+        self.pass("find_rows", request.start(), || {
+            self.database.find_rows(request)
         })
         .await
     }

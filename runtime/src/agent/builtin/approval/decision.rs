@@ -36,3 +36,9 @@ pub(super) fn apply<S: HasMessages, C>(
         }
     }
 }
+
+/// The result of a call that nobody decided on before its deadline.
+pub(super) fn overdue<S: HasMessages, C>(request: &mut ToolRequest<S, C>) -> ToolOutput<S> {
+    request.preface_result(None);
+    ToolOutput::error("Nobody approved this call in time, so it was not run.")
+}

@@ -5,6 +5,8 @@ mod question;
 mod review;
 pub(in crate::agent) mod skipped;
 
+use std::time::Duration;
+
 use async_trait::async_trait;
 
 pub use self::{
@@ -49,20 +51,36 @@ use crate::{
 /// # Ok(()) }
 /// ```
 #[derive(Debug)]
-pub struct Approval(Vec<Review>);
+pub struct Approval {
+    reviews: Vec<Review>,
+    timeout: Option<Duration>,
+}
 
 impl Approval {
     /// Asks about these tools, each given as its name or as a [`Review`]. [`Review::destructive`]
     /// and [`Review::matching`] pick tools without naming them.
     pub fn of(tools: impl IntoIterator<Item = impl Into<Review>>) -> Self {
-        Self(tools.into_iter().map(Into::into).collect())
+        Self {
+            reviews: tools.into_iter().map(Into::into).collect(),
+            timeout: None,
+        }
+    }
+
+    /// Gives each question a [deadline](crate::Ctx::interrupt_timeout), unless its [`Review`] has
+    /// its own. A call that has no decision by then is not run, and the model is told so.
+    #[must_use]
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = Some(timeout);
+        self
     }
 }
 
 #[async_trait]
 impl<S: HasMessages, C: Send + Sync + 'static> Middleware<S, C> for Approval {
     fn check(&self, setup: &Setup<'_>) -> Result<(), String> {
-        self.0.iter().try_for_each(|review| review.check(setup))
+        self.reviews
+            .iter()
+            .try_for_each(|review| review.check(setup))
     }
 
     async fn wrap_tool_call(
@@ -72,11 +90,20 @@ impl<S: HasMessages, C: Send + Sync + 'static> Middleware<S, C> for Approval {
     ) -> Result<ToolOutput<S>, NodeError> {
         let call = request.call();
         let arguments = argument_object(call)?;
-        let ask = |review: &Review| review.question(call, request.spec(), &arguments);
-        let Some(question) = self.0.iter().find_map(ask) else {
+        let ask = |review: &Review| {
+            let question = review.question(call, request.spec(), &arguments)?;
+            Some((question, review.timeout.or(self.timeout)))
+        };
+        let Some((question, timeout)) = self.reviews.iter().find_map(ask) else {
             return next.run(request).await;
         };
-        let decided = request.runtime().interrupt(question)?;
+        let decided = match timeout {
+            Some(timeout) => request.runtime().interrupt_timeout(question, timeout)?,
+            None => Some(request.runtime().interrupt(question)?),
+        };
+        let Some(decided) = decided else {
+            return Ok(decision::overdue(&mut request));
+        };
         match decision::apply(decided, &mut request)? {
             Some(output) => Ok(output),
             None => next.run(request).await,

@@ -1,6 +1,6 @@
 //! Which calls are put to a person, and how.
 
-use std::fmt;
+use std::{fmt, time::Duration};
 
 use serde_json::{Map, Value};
 
@@ -32,6 +32,7 @@ pub struct Review {
     allowed: Vec<DecisionKind>,
     applies: Option<OnArguments<bool>>,
     describe: Option<OnArguments<String>>,
+    pub(super) timeout: Option<Duration>,
 }
 
 /// The tools that a review is about.
@@ -87,6 +88,7 @@ impl Review {
             allowed: vec![Approve, Edit, Reject, Respond],
             applies: None,
             describe: None,
+            timeout: None,
         }
     }
 
@@ -105,6 +107,13 @@ impl Review {
         applies: impl Fn(&Map<String, Value>) -> bool + Send + Sync + 'static,
     ) -> Self {
         self.applies = Some(Box::new(applies));
+        self
+    }
+
+    /// As [`Approval::timeout`](super::Approval::timeout), for this review's questions.
+    #[must_use]
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = Some(timeout);
         self
     }
 

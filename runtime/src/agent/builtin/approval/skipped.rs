@@ -41,8 +41,10 @@ impl<S: HasMessages, C: Send + Sync + 'static> Middleware<S, C> for SkippedAppro
                 answer,
                 has_met_others,
             } = skipped;
-            let Some(mut decided) = answer else {
-                return Err(subtask.wait_for_answer());
+            let mut decided = match answer {
+                None => return Err(subtask.wait_for_answer()),
+                Some(None) => return Ok(decision::overdue(&mut request)),
+                Some(Some(decided)) => decided,
             };
             let arguments = argument_object(request.call())?;
             let holds = match decided {

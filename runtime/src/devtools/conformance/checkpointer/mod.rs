@@ -10,6 +10,7 @@ mod races;
 mod records;
 mod removal;
 mod reopening;
+mod rows;
 mod sandbox;
 mod test_thread;
 
@@ -31,7 +32,8 @@ use crate::storage::checkpoint::Checkpointer;
 ///
 /// The database need not be empty. Each case keeps to threads of its own with random ids, and
 /// deletes them afterwards. Use a runtime with several threads, so that the races are real. Unless
-/// the backend is [`Memory`](crate::Memory), tokio's clock must not be paused.
+/// the backend is [`Memory`](crate::Memory), tokio's clock must not be paused. The cases for
+/// [rows](crate::checkpoint::rows) are left out if the backend says that it keeps none.
 ///
 /// # Errors
 /// The cases that failed.
@@ -42,13 +44,14 @@ pub async fn check_checkpointer(backend: impl Checkpointer) -> Result<(), Failur
 async fn run_cases(backend: Arc<dyn Checkpointer>) -> Result<(), Failures> {
     let mut failures = Failures::new();
     macro_rules! run {
-        ($($module:ident: [$($case:ident),* $(,)?]),* $(,)?) => {$($(
+        ($clean_up:ident; $($module:ident: [$($case:ident),* $(,)?]),* $(,)?) => {$($(
             let sandbox = Sandbox::new(backend.clone());
             failures.run(stringify!($case), $module::$case(sandbox.clone())).await;
-            failures.run(concat!(stringify!($case), " (cleaning up)"), sandbox.clean_up()).await;
+            failures.run(concat!(stringify!($case), " (cleaning up)"), sandbox.$clean_up()).await;
         )*)*};
     }
     run! {
+        clean_up;
         commits: [
             an_unknown_thread_has_nothing,
             commits_append_and_move_the_head,
@@ -88,6 +91,18 @@ async fn run_cases(backend: Arc<dyn Checkpointer>) -> Result<(), Failures> {
         ],
         dropped: [a_dropped_write_is_whole_or_absent, a_dropped_read_does_not_answer_the_next],
         model: [random_calls_agree_with_a_model],
+    }
+    if rows::are_kept(&backend).await {
+        run! {
+            delete_rows;
+            rows: [
+                look_alike_rows_stay_apart_and_sort_by_bytes,
+                the_largest_row_fits,
+                one_of_racing_row_writes_wins,
+                a_reader_never_misses_a_tag_that_stays,
+                random_row_calls_agree_with_a_model,
+            ],
+        }
     }
     failures.into_result()
 }

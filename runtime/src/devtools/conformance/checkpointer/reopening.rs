@@ -3,12 +3,12 @@
 use std::{sync::Arc, time::Duration};
 
 use super::{
-    CaseResult, Failures, HOUR, LOOK_ALIKES, STORED_STATUSES, Sandbox, TestThread, lapsed,
+    CaseResult, Failures, HOUR, LOOK_ALIKES, STORED_STATUSES, Sandbox, TestThread, lapsed, rows,
     time_between,
 };
 use crate::{
     error::Error,
-    storage::checkpoint::{Checkpointer, Head, Status, ThreadId},
+    storage::checkpoint::{Checkpointer, Head, Status, ThreadId, rows::WriteRow},
 };
 
 /// Writes threads through one backend from `open`, drops it, and expects them of a second. This
@@ -36,6 +36,8 @@ struct WrittenThreads {
     sandbox: Sandbox,
     threads: Vec<TestThread>,
     listed: Vec<(ThreadId, Head)>,
+    /// Present if the backend keeps rows.
+    row: Option<WriteRow>,
 }
 
 async fn write(backend: Result<Arc<dyn Checkpointer>, Error>) -> Result<WrittenThreads, Error> {
@@ -61,10 +63,17 @@ async fn write(backend: Result<Arc<dyn Checkpointer>, Error>) -> Result<WrittenT
         threads.push(thread);
     }
     let listed = sandbox.list(None, &sandbox.id(""), None).await?;
+    let mut row = None;
+    if rows::are_kept(&sandbox.backend).await {
+        sandbox
+            .store_row(row.insert(sandbox.row("row", None, &["a"])))
+            .await?;
+    }
     let written = WrittenThreads {
         sandbox,
         threads,
         listed,
+        row,
     };
     // A stand-in takes the place of the backend, so that the backend is dropped.
     Ok(written.with_backend(Arc::new(crate::Memory::new())))
@@ -88,6 +97,7 @@ async fn expect(
         sandbox,
         mut threads,
         listed,
+        row,
     } = written.with_backend(backend?);
     for thread in &threads {
         let what = format!("reopening, for {:?}", thread.id.as_str());
@@ -108,6 +118,10 @@ async fn expect(
     }
     for thread in &mut threads {
         thread.store_claim(Status::Done, 1).await?;
+    }
+    if let Some(row) = row {
+        rows::assert_found(&sandbox.find("a", "b", 2).await?, &[(&row.tags[0], &row)]);
+        sandbox.clone().delete_rows().await?;
     }
     sandbox.clean_up().await
 }

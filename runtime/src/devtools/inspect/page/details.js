@@ -12,11 +12,13 @@ function eventView(step, event) {
     case "failed":
       return card("bad", [node, "failed"], el("p", clipped(event.message)));
     case "asked": {
+      const due = timers.has(event.id) && new Date(timers.get(event.id)).toLocaleString();
+      if (isSleep(event)) return card("plain", [node, fired.has(event.id) ? "slept" : "sleeps", due && `until ${due}`]);
       const isOpen = isOpenQuestion(step, event);
       const answer = isOpen ? undefined : answers.get(event.id);
       const how = isOpen ? "waits for an answer to" : answer ? "asked" : "got no answer to";
       const views = [valueView(undefined, event.value, 3), answer && valueView("answer", answer.value, 2)];
-      return card(isOpen ? "warn" : "plain", [node, how, el("code", event.name), event.id], views);
+      return card(isOpen ? "warn" : "plain", [node, how, el("code", event.name), event.id, due && `by ${due}`], views);
     }
     case "once":
       // The stored key is the user's with a mark before it and a count after it.
@@ -87,7 +89,7 @@ function outcomeBadge(step) {
 function stepView(step, state) {
   const rules = new Map(state.fields.map(({ name, rule }) => [name, rule]));
   const asked = new Set(step.events.filter(({ kind }) => kind === "asked").map(({ id }) => id));
-  const events = step.events.filter(({ kind }) => kind !== "answered");
+  const events = step.events.filter(({ kind }) => !["answered", "timer", "fired"].includes(kind));
   // A task that is resumed with some of its answers asks the other questions again.
   const distinct = events.filter(({ kind, id }) => kind !== "asked" || asked.delete(id));
   const inside = ownSteps(step).slice(1).filter(isWaiting);

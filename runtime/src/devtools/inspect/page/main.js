@@ -74,6 +74,7 @@ function stopReason() {
     dropped: "because its call was dropped",
     limit: `at a limit: ${data.stop_message}`,
     failed: "with an error",
+    sleeping: "because a node sleeps",
     handed_over: "because its worker handed it over",
   };
   return words[data.stop_reason];

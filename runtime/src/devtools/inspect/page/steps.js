@@ -51,9 +51,16 @@ function isListed(step) {
 const lastRoot = data.steps.at(-1);
 const isCurrent = (step) => step.index >= lastRoot.index;
 const answers = new Map();
-for (const { events } of steps) for (const event of events) if (event.kind === "answered") answers.set(event.id, event);
+const timers = new Map();
+const fired = new Set();
+for (const event of steps.flatMap(({ events }) => events)) {
+  if (event.kind === "answered") answers.set(event.id, event);
+  if (event.kind === "timer") timers.set(event.id, event.at);
+  if (event.kind === "fired") fired.add(event.id);
+}
 const open = new Set(data.open);
 
+const isSleep = (event) => event.name === "stategraph.sleep";
 const isOpenQuestion = (step, event) => event.kind === "asked" && open.has(event.id) && isCurrent(step);
 const isWaiting = (step) => step.events.some((event) => isOpenQuestion(step, event));
 const hasFailed = (step) => step.events.some(({ kind }) => kind === "failed" || kind === "refused");
@@ -63,11 +70,13 @@ const ownSteps = (step) => steps.slice(step.index, step.end);
 function outcome(step) {
   if (step.source) {
     if (hasFailed(step)) return ["failed once", "bad"];
-    return step.events.some(({ kind }) => kind === "asked") ? ["asked", "plain"] : undefined;
+    const asked = step.events.filter(({ kind }) => kind === "asked");
+    return asked.length > 0 ? [asked.every(isSleep) ? "slept" : "asked", "plain"] : undefined;
   }
   if (isCurrent(step) && ownSteps(step).some(isWaiting)) return ["waiting", "warn"];
   if (hasFailed(step)) return ["failed", "bad"];
   if (!isCurrent(step)) return ["dropped", "plain"];
+  if (data.stop_reason === "sleeping") return ["sleeping", "info"];
   return data.status === "running" ? ["running", "info"] : ["due", "warn"];
 }
 

@@ -1,0 +1,182 @@
+//! The worker that carries out an app's stored runs.
+
+use std::{fmt, future::ready, sync::Arc, time::Duration};
+
+use super::{App, Supplies, thread_ref::AppCore};
+use crate::{
+    engine::{
+        graph::Graph,
+        worker::{
+            dispatcher::Dispatcher,
+            runner::{AppRunner, MakeContext, Runner},
+        },
+    },
+    error::{Error, NodeError},
+    limits::DEFAULT_MAX_CONCURRENT_THREADS,
+    state::GraphState,
+    storage::runs::list::RunInfo,
+};
+
+impl<G: Graph, X> App<G, X> {
+    /// A worker for this app, whose runs all get the app's context.
+    pub fn worker(&self) -> Worker
+    where
+        X: Supplies<G::Context>,
+    {
+        let context = self.context.supply();
+        Worker::new(
+            &self.core,
+            Box::new(move |_| Box::pin(ready(Ok(context.clone())))),
+        )
+    }
+
+    /// A worker that makes the context of each run, usually from the run's
+    /// [metadata](RunInfo::metadata).
+    ///
+    /// `make_context` is called whenever a worker is about to begin a run or go on with one, and
+    /// workers that race for a run each call it. If it fails, a new run fails with that error, and
+    /// one that has begun is tried again later.
+    ///
+    /// ```
+    /// use stategraph::prelude::*;
+    ///
+    /// struct User(String);
+    ///
+    /// fn greet(_: &MessagesState, ctx: &Ctx<User>) -> MessagesStateUpdate {
+    ///     MessagesState::update().messages(Message::assistant(format!("Hi, {}", ctx.context().0)))
+    /// }
+    /// # graph! { Door<MessagesState, User> { nodes { greet } START -> greet -> END; } }
+    ///
+    /// # #[tokio::main] async fn main() -> Result<(), stategraph::Error> {
+    /// let app = Door::new().with_checkpointer(Memory::new());
+    /// let worker = app.worker_with(|run| async move {
+    ///     let user = run.metadata().remove("user").ok_or("the run has no user")?;
+    ///     Ok(User(serde_json::from_value(user)?))
+    /// });
+    /// tokio::spawn(worker.run_until(std::future::pending::<()>()));
+    ///
+    /// let call = app.thread("a").invoke(MessagesState::update()).metadata("user", "Ada");
+    /// let chat = call.enqueue().await?.wait().await?.done()?;
+    /// assert_eq!(chat.messages[0].text(), "Hi, Ada");
+    /// # Ok(()) }
+    /// ```
+    pub fn worker_with<F>(
+        &self,
+        make_context: impl Fn(RunInfo) -> F + Send + Sync + 'static,
+    ) -> Worker
+    where
+        F: Future<Output = Result<G::Context, NodeError>> + Send + 'static,
+    {
+        let make_context: Box<MakeContext<G::Context>> = Box::new(move |run| {
+            let context = make_context(run);
+            Box::pin(async { context.await.map(Arc::new) })
+        });
+        Worker::new(&self.core, make_context)
+    }
+}
+
+/// Carries out queued runs, fires timers, and recovers the threads of runners that died. It comes
+/// from [`App::worker`]. Any number of workers may share a database, in any processes.
+///
+#[doc = super::example::post!()]
+/// let database = Memory::new();
+/// let post = Post::new().with_checkpointer(database.clone()).with_name("post");
+/// let courier = Post::new().with_checkpointer(database).with_name("courier");
+/// let run = courier.thread("a").invoke(Letter::update()).enqueue().await?;
+///
+/// // In a service, the future would be `tokio::signal::ctrl_c()` or the like.
+/// let worker = post.worker().and(courier.worker()).max_concurrent_threads(8);
+/// worker.run_until(run.wait()).await?;
+/// # Ok(()) }
+/// ```
+#[derive(Clone)]
+#[must_use = "a worker does nothing until `run_until` is awaited"]
+pub struct Worker {
+    runners: Vec<Arc<dyn Runner>>,
+    max_concurrent: usize,
+    poll_interval: Duration,
+    grace: Duration,
+}
+
+impl Worker {
+    fn new<S: GraphState, C: Send + Sync + 'static>(
+        app: &AppCore<S, C>,
+        make_context: Box<MakeContext<C>>,
+    ) -> Self {
+        let runner = AppRunner {
+            program: app.program.clone(),
+            threads: app.threads.clone(),
+            settings: app.settings.clone(),
+            make_context,
+        };
+        Self {
+            runners: vec![Arc::new(runner)],
+            max_concurrent: DEFAULT_MAX_CONCURRENT_THREADS,
+            poll_interval: Duration::from_millis(100),
+            grace: Duration::from_secs(20),
+        }
+    }
+
+    /// Serves the apps of `other` too. This worker's settings count for all.
+    pub fn and(mut self, other: Self) -> Self {
+        self.runners.extend(other.runners);
+        self
+    }
+
+    /// Runs at most this many threads at a time, and at least one. A thread that sleeps or waits for
+    /// an answer does not count. The default is [`DEFAULT_MAX_CONCURRENT_THREADS`].
+    pub fn max_concurrent_threads(mut self, threads: usize) -> Self {
+        self.max_concurrent = threads.max(1);
+        self
+    }
+
+    /// How often it asks the database what is due: every 100 milliseconds by default, and from one
+    /// millisecond to an hour. That bounds how late it sees a timer, or a run or a cancellation from
+    /// another process. It sees those of its own process at once.
+    pub fn poll_interval(mut self, interval: Duration) -> Self {
+        self.poll_interval = interval.clamp(Duration::from_millis(1), Duration::from_hours(1));
+        self
+    }
+
+    /// How long running steps have to finish after the shutdown begins: 20 seconds by default.
+    /// Their unfinished tasks are then dropped, and run again in another worker.
+    pub fn shutdown_grace(mut self, time: Duration) -> Self {
+        self.grace = time;
+        self
+    }
+
+    /// Works until `shutdown` ends, or each app's [control](App::with_control) has signalled. It
+    /// then begins nothing more, hands its runs over to other workers, and returns.
+    ///
+    /// The runs are tasks of the current tokio runtime. If this future is dropped they are dropped
+    /// too, and other workers go on with them.
+    ///
+    /// # Errors
+    /// Only if it could never work: [`ErrorKind::Unsupported`](crate::ErrorKind::Unsupported), or
+    /// [`ErrorKind::InvalidOption`](crate::ErrorKind::InvalidOption) for its apps' names. It outlasts
+    /// a database that is down, and logs a warning for that and for each run that fails.
+    pub async fn run_until(self, shutdown: impl IntoFuture) -> Result<(), Error> {
+        let mut dispatcher = Dispatcher::new(self.runners, self.max_concurrent, self.poll_interval);
+        let result = tokio::select! {
+            biased;
+            _ = shutdown.into_future() => Ok(()),
+            result = dispatcher.dispatch() => result,
+        };
+        dispatcher.hand_over(self.grace).await;
+        result
+    }
+}
+
+impl fmt::Debug for Worker {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let graphs: Vec<_> = self
+            .runners
+            .iter()
+            .map(|runner| runner.catalog().graph())
+            .collect();
+        f.debug_struct("Worker")
+            .field("graphs", &graphs)
+            .field("max_concurrent_threads", &self.max_concurrent)
+            .finish_non_exhaustive()
+    }
+}

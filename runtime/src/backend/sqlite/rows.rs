@@ -1,0 +1,90 @@
+//! The rows of a [`Sqlite`]. A write runs in a transaction that holds the file's write lock.
+
+use rusqlite::{Connection, OptionalExtension, Result, Row, params};
+
+use super::Sqlite;
+use crate::{
+    backend::numbers::{found_row, signed},
+    error::Error,
+    storage::checkpoint::{
+        Committed,
+        rows::{FindRows, FoundRow, WriteRow},
+    },
+};
+
+impl Sqlite {
+    pub(super) async fn require_row_tables(&self) -> Result<(), Error> {
+        let exist = || {
+            self.worker.read((), |db, ()| {
+                let sql = "SELECT count(*) > 0 FROM sqlite_master WHERE name = 'stategraph_tags'";
+                db.query_row(sql, [], |row| row.get(0))
+            })
+        };
+        let create = self
+            .worker
+            .write((), |db, ()| db.execute_batch(include_str!("rows.sql")));
+        self.row_tables.require(exist, create).await
+    }
+}
+
+pub(super) fn write(db: &Connection, write: &WriteRow) -> Result<Committed> {
+    let name = write.key().as_bytes();
+    let current: Option<(i64, i64)> = db
+        .prepare_cached("SELECT id, revision FROM stategraph_rows WHERE name = ?1")?
+        .query_row([name], |row| Ok((row.get(0)?, row.get(1)?)))
+        .optional()?;
+    let current_revision = current.map(|(_, revision)| revision.cast_unsigned());
+    if let Some(outcome) = write.outcome_without_writing(current_revision) {
+        return Ok(outcome);
+    }
+    if let Some((id, _)) = current {
+        db.prepare_cached("DELETE FROM stategraph_tags WHERE row_id = ?1")?
+            .execute([id])?;
+    }
+    let Some(revision) = write.revision() else {
+        db.prepare_cached("DELETE FROM stategraph_rows WHERE name = ?1")?
+            .execute([name])?;
+        return Ok(Committed::Stored);
+    };
+    db.prepare_cached(
+        "INSERT INTO stategraph_rows (name, revision, body) VALUES (?1, ?2, ?3)
+         ON CONFLICT (name) DO UPDATE SET revision = ?2, body = ?3",
+    )?
+    .execute(params![name, revision.cast_signed(), write.bytes()])?;
+    let id = current.map_or_else(|| db.last_insert_rowid(), |(id, _)| id);
+    let mut add_tag =
+        db.prepare_cached("INSERT OR REPLACE INTO stategraph_tags VALUES (?1, ?2)")?;
+    for tag in write.tags() {
+        add_tag.execute(params![tag.as_bytes(), id])?;
+    }
+    Ok(Committed::Stored)
+}
+
+pub(super) fn find(db: &Connection, find: &FindRows) -> Result<Vec<FoundRow>> {
+    let start = find.start().as_bytes();
+    let end = find.end().as_bytes();
+    // A cross join keeps its order, so the tags are always the outer loop.
+    db.prepare_cached(
+        "SELECT tag, name, revision, iif(?4, body, NULL)
+         FROM stategraph_tags CROSS JOIN stategraph_rows ON id = row_id
+         WHERE tag >= ?1 AND tag < ?2 ORDER BY tag LIMIT ?3",
+    )?
+    .query_map(
+        params![start, end, signed(find.limit()), find.wants_bytes()],
+        read_row,
+    )?
+    .collect()
+}
+
+fn read_row(row: &Row<'_>) -> Result<FoundRow> {
+    let bytes = |column| {
+        row.get_ref(column)
+            .map(|value| value.as_bytes().unwrap_or_default())
+    };
+    Ok(found_row(
+        bytes(0)?,
+        bytes(1)?,
+        row.get(2)?,
+        bytes(3)?.to_vec(),
+    ))
+}

@@ -1,0 +1,180 @@
+//! Decides what a call is to the one before it: a repeat, its continuation, or a new call.
+//!
+//! All that is read here is read after the head, and the call then claims the thread only at that
+//! head's version. So no other call can have come in between.
+
+use super::{Action, Threads, load::LoadedThread, request::CallRequest};
+use crate::{
+    engine::call::CallSettings,
+    error::Error,
+    state::GraphState,
+    storage::{
+        catalog::run::StoredRun,
+        checkpoint::{Head, Status, ThreadId},
+        record::{
+            call::{CallHeader, RunHeader, RunKind, RunReport},
+            mark::StopReason,
+            metadata,
+        },
+        runs::{cancel, settle::settle, standing::Standing},
+    },
+};
+
+#[allow(clippy::large_enum_variant, reason = "it is unpacked at once")]
+pub(super) enum Admission {
+    Admitted(Admitted),
+    /// The call repeats this run, which has ended.
+    Repeat(Box<StoredRun>),
+    /// The thread has changed, and must be read again.
+    Again,
+}
+
+pub(super) struct Admitted {
+    /// The call's own, with those of a call that it goes on with, and with its header.
+    pub(super) settings: CallSettings,
+    /// Present if the call has an id. It has what the run's earlier calls have reported.
+    pub(super) report: Option<Box<RunReport>>,
+    /// Whether the call repeats an unfinished one, whose input or answers the log has already.
+    pub(super) finishes_repeat: bool,
+    /// An unfinished call that must be stopped in the log before this one begins.
+    pub(super) supersedes: Option<Box<Standing>>,
+    /// Whether this is the first call of a named app on the thread.
+    pub(super) takes_thread: bool,
+}
+
+impl<S: GraphState> Threads<S> {
+    pub(super) async fn admit<C: Send + Sync + 'static>(
+        &self,
+        thread: &ThreadId,
+        head: Option<Head>,
+        loaded: &LoadedThread<S>,
+        action: &Action<S>,
+        request: &CallRequest<S, C>,
+    ) -> Result<Admission, Error> {
+        let standing =
+            head.map(|head| Box::new(Standing::new(head, &loaded.latest, &loaded.journal)));
+        // A worker has settled the last run, and looked at its own.
+        if request.assignment().is_none() {
+            if let Some(standing) = &standing
+                && standing.header.run.is_some()
+                && !Box::pin(self.settle_ended_run(thread, standing)).await?
+            {
+                return Ok(Admission::Again);
+            }
+            if let Some(ended) = self.ended_run(thread, request.id()).await? {
+                return Ok(Admission::Repeat(ended));
+            }
+        }
+
+        let unfinished = standing.as_deref().and_then(Standing::unfinished_run);
+        let continued = unfinished.filter(|run| match request.id() {
+            Some(id) => id == run.id,
+            None => action.only_resumes(),
+        });
+        let mut header = CallHeader {
+            name: self.catalog.name.clone(),
+            run: continued
+                .cloned()
+                .or_else(|| self.new_run(head, action, request)),
+            options: request
+                .terms
+                .as_ref()
+                .map(|terms| terms.options.clone())
+                .unwrap_or_default(),
+        };
+        let mut settings = request.settings.clone();
+        let mut report = header.run.as_ref().map(|_| Box::default());
+        if let Some(last) = &standing {
+            if continued.is_some() {
+                report = last
+                    .stop
+                    .as_ref()
+                    .and_then(|stop| stop.run.clone())
+                    .or(report);
+            }
+            let inherits = continued.is_some() || matches!(action, Action::Recover);
+            if inherits && request.assignment().is_none() {
+                header.options = last.header.options.clone().changed_by(&header.options);
+                settings.apply(&header.options);
+                let mut metadata = metadata::of_user(last.metadata.as_deref());
+                metadata.append(&mut settings.metadata);
+                settings.metadata = metadata;
+            }
+        }
+        settings.stored_metadata = header.store_with(&settings.metadata);
+
+        let finishes_repeat = continued.is_some() && request.id().is_some();
+        let takes_thread = header.name.is_some()
+            && standing
+                .as_ref()
+                .is_none_or(|last| last.header.name.is_none());
+        let is_stopped = match unfinished {
+            Some(_) => continued.is_none(),
+            None => is_asleep(loaded) && !action.resumes(),
+        };
+        Ok(Admission::Admitted(Admitted {
+            settings,
+            report,
+            finishes_repeat,
+            supersedes: standing.filter(|_| is_stopped && request.assignment().is_none()),
+            takes_thread,
+        }))
+    }
+
+    /// Sees to it that the last call's run is remembered once this call has taken its place in the
+    /// log. Returns false if that has changed the thread.
+    async fn settle_ended_run(
+        &self,
+        thread: &ThreadId,
+        standing: &Standing,
+    ) -> Result<bool, Error> {
+        if standing.unfinished_run().is_some() {
+            return Ok(true);
+        }
+        let row = settle(&self.catalog, thread, standing).await?;
+        let Some(to_roll_back) = row.filter(|row| row.end().is_none()) else {
+            return Ok(true);
+        };
+        cancel::finish(&self.catalog, thread, to_roll_back).await?;
+        Ok(false)
+    }
+
+    /// The run with the call's id, if it has ended.
+    pub(super) async fn ended_run(
+        &self,
+        thread: &ThreadId,
+        id: Option<&str>,
+    ) -> Result<Option<Box<StoredRun>>, Error> {
+        let Some(id) = id else { return Ok(None) };
+        let row = Box::pin(self.catalog.run(thread, id)).await?;
+        Ok(row
+            .filter(|row| row.end().is_some())
+            .map(|row| Box::new(row.content)))
+    }
+
+    fn new_run<C: Send + Sync + 'static>(
+        &self,
+        head: Option<Head>,
+        action: &Action<S>,
+        request: &CallRequest<S, C>,
+    ) -> Option<RunHeader> {
+        let assigned = request.assignment().map(|assignment| assignment.row.kind);
+        Some(RunHeader {
+            id: request.id()?.to_owned(),
+            graph: self.catalog.graph().to_owned(),
+            kind: assigned.unwrap_or(match action {
+                Action::Input { .. } | Action::Update { .. } => RunKind::Input,
+                Action::Resume(_) | Action::GoOn => RunKind::Resume,
+                Action::Recover => RunKind::Recovery,
+                Action::Replay(_) => RunKind::Replay,
+            }),
+            after: head.map_or(0, |head| head.version.sequence),
+            status: head.map_or(Status::Done, |head| head.status),
+        })
+    }
+}
+
+fn is_asleep<S>(loaded: &LoadedThread<S>) -> bool {
+    let stop = loaded.journal.stop.as_ref();
+    stop.is_some_and(|stop| stop.reason == Some(StopReason::Sleeping))
+}

@@ -1,0 +1,147 @@
+//! Stores the events that a run keeps, in batches.
+
+use std::{convert::Infallible, future::poll_fn, mem, time::Duration};
+
+use tokio::time::{Instant, sleep_until};
+
+use crate::{
+    engine::event::{
+        Origin,
+        inbox::Inbox,
+        kept::keepable,
+        sink::{Keepable, QueuedEvent},
+    },
+    error::{Error, ErrorKind},
+    limits::MAX_QUEUED_BYTES,
+    storage::{
+        catalog::{
+            Catalog,
+            events::{EventBatch, EventId, KeptEvent},
+        },
+        checkpoint::ThreadId,
+    },
+    util::signal::{self, Topic},
+};
+
+/// The least time between two batches. The first event after a quiet time is stored at once.
+const INTERVAL: Duration = Duration::from_millis(50);
+/// A batch is stored before it would grow beyond this.
+const BATCH_BYTES: usize = 256 << 10;
+
+pub(super) struct Keeper<'a> {
+    catalog: &'a Catalog,
+    thread: &'a ThreadId,
+    /// The position of the run.
+    run: u64,
+    /// The last record that is known to be stored, and how many events the call has kept.
+    record: u64,
+    count: u32,
+    events: Vec<KeptEvent>,
+    bytes: usize,
+    /// Whether there is news for followers, which may be just a checkpoint.
+    has_news: bool,
+    next_batch: Instant,
+}
+
+impl<'a> Keeper<'a> {
+    /// `first_record` is the number of the call's first record. It is greater than any that an
+    /// earlier call of the run has stored, and so are the numbers of this call's events.
+    pub(super) fn new(
+        catalog: &'a Catalog,
+        thread: &'a ThreadId,
+        run: u64,
+        first_record: u64,
+    ) -> Self {
+        Self {
+            catalog,
+            thread,
+            run,
+            record: first_record,
+            count: 0,
+            events: Vec::new(),
+            bytes: 0,
+            has_news: false,
+            next_batch: Instant::now(),
+        }
+    }
+
+    /// Reads `inbox` until it is dropped. The call asks for a last batch before it ends.
+    pub(super) async fn run(mut self, mut inbox: Inbox) -> Infallible {
+        loop {
+            match inbox.take() {
+                Some(QueuedEvent::Flush(_done)) => self.store().await,
+                Some(event) => {
+                    if let Err(error) = self.add(&event).await {
+                        self.warn(&error);
+                    }
+                }
+                None => tokio::select! {
+                    () = poll_fn(|cx| inbox.poll_arrival(cx)) => {}
+                    () = sleep_until(self.next_batch), if self.has_news => self.store().await,
+                },
+            }
+        }
+    }
+
+    async fn add(&mut self, event: &QueuedEvent) -> Result<(), Error> {
+        let (origin, content) = match keepable(event)? {
+            Keepable::Nothing => return Ok(()),
+            Keepable::Checkpoint(id) => {
+                self.has_news |= id > self.record || self.count == 0;
+                self.record = self.record.max(id);
+                return Ok(());
+            }
+            Keepable::Event(origin, content) => (origin, content),
+        };
+        let ancestors = match event {
+            QueuedEvent::Graph(ancestors, _) => ancestors.iter().map(Origin::to_stored).collect(),
+            _ => Vec::new(),
+        };
+        let kept = KeptEvent {
+            number: EventId::kept(self.record, self.count.saturating_add(1)).0,
+            ancestors,
+            origin: origin.as_ref().map(Origin::to_stored),
+            content,
+        };
+        if kept.size() > MAX_QUEUED_BYTES {
+            let message = format!("it has more than {MAX_QUEUED_BYTES} bytes");
+            return Err(Error::new(ErrorKind::Encode, message));
+        }
+        if self.bytes + kept.size() > BATCH_BYTES {
+            self.store().await;
+        }
+        self.count = self.count.saturating_add(1);
+        self.bytes += kept.size();
+        self.events.push(kept);
+        self.has_news = true;
+        Ok(())
+    }
+
+    async fn store(&mut self) {
+        if !mem::take(&mut self.has_news) {
+            return;
+        }
+        let batch = EventBatch {
+            run: self.run,
+            through: EventId::kept(self.record, self.count).0,
+            events: mem::take(&mut self.events),
+        };
+        // Steps alone do not put off the first token after them.
+        if mem::take(&mut self.bytes) > 0 {
+            self.next_batch = Instant::now() + INTERVAL;
+        }
+        if let Err(error) = self.catalog.store(self.thread, batch, None).await {
+            self.warn(&error);
+        }
+        signal::raise(Topic::thread(self.thread.as_str()));
+    }
+
+    /// The run matters more than its events, so it goes on.
+    fn warn(&self, error: &Error) {
+        tracing::warn!(
+            target: "stategraph",
+            thread = self.thread.as_str(),
+            "followers will miss events that could not be kept: {error:#}"
+        );
+    }
+}
