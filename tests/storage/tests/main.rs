@@ -10,4 +10,5 @@ mod operations;
 mod redis;
 mod reliability;
 mod rig;
+mod runs;
 mod sql;

@@ -2,17 +2,24 @@
 //! wrong.
 
 mod faulty;
+mod faulty_rows;
 
 use stategraph::{
-    Memory,
+    ErrorKind, Memory,
     checkpoint::{Checkpointer, List, StoredHead},
     conformance::{
         check_checkpointer, check_checkpointer_reopened, check_store, check_store_reopened,
     },
 };
 
-use self::faulty::{Fault, Faulty};
-use crate::rig::{Backend, on_backends};
+use self::{
+    faulty::{Fault, Faulty},
+    faulty_rows::RowFault,
+};
+use crate::{
+    rig::{Backend, on_backends},
+    runs::shop::{Place, fails, log, order},
+};
 
 on_backends!(all, pgbouncer => the_checkpointer_conforms, the_store_conforms);
 on_backends!(durable => it_conforms_when_reopened);
@@ -155,4 +162,85 @@ async fn the_suite_catches_each_fault() {
                     .contains(": the head's `first` is 1 and should be")
         );
     }
+}
+
+#[tokio::test]
+async fn a_checkpointer_without_rows_does_all_that_it_did_and_refuses_the_rest() {
+    let app = Place::new(Backend::Memory).await.app_on(Faulty::new(None));
+    let thread = app.thread("t");
+    thread
+        .invoke(order("a", ""))
+        .recursion_limit(9)
+        .await
+        .unwrap()
+        .done()
+        .unwrap();
+    assert_eq!(app.threads().newest_first().await.unwrap().len(), 1);
+    assert_eq!(app.prune(1).await.unwrap().changed(), 1);
+    assert!(thread.copy("copy").await.unwrap().delete().await.unwrap());
+
+    for refused in [
+        thread.invoke(order("b", "")).enqueue().await.map(drop),
+        thread.invoke(order("b", "")).call_id("one").await.map(drop),
+        thread.set_metadata([("user", "ada")]).await.map(drop),
+        app.clone()
+            .with_name("shop")
+            .thread("t")
+            .invoke(order("b", ""))
+            .await
+            .map(drop),
+        app.worker().run_until(std::future::pending::<()>()).await,
+        app.thread("sleeper")
+            .invoke(order("b", "sleep"))
+            .await
+            .map(drop),
+    ] {
+        fails(
+            refused,
+            ErrorKind::Unsupported,
+            "implement `write_row` and `find_rows`",
+        );
+    }
+    assert_eq!(log(&thread).await, "a shipped");
+    assert_eq!(
+        app.threads()
+            .expire(Default::default())
+            .await
+            .unwrap()
+            .changed(),
+        2
+    );
+}
+
+#[tokio::test]
+async fn the_suite_catches_each_fault_in_rows() {
+    for (fault, case) in [
+        (
+            RowFault::IgnoresTheRevision,
+            "one_of_racing_row_writes_wins",
+        ),
+        (
+            RowFault::KeepsOldTags,
+            "random_row_calls_agree_with_a_model",
+        ),
+        (
+            RowFault::FoldsCase,
+            "look_alike_rows_stay_apart_and_sort_by_bytes",
+        ),
+        (RowFault::CutsBytes, "the_largest_row_fits"),
+        (
+            RowFault::RemovesTagsFirst,
+            "a_reader_never_misses_a_tag_that_stays",
+        ),
+    ] {
+        let faulty = Faulty::new(None).with_rows(Some(fault));
+        let failures = check_checkpointer(faulty).await.expect_err(case);
+        assert!(
+            failures.cases().any(|failed| failed == case),
+            "{fault:?}: {failures}"
+        );
+    }
+    check_checkpointer(Faulty::new(None).with_rows(None))
+        .await
+        .unwrap();
 }

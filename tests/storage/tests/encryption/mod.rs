@@ -201,7 +201,7 @@ async fn a_value_is_sealed_differently_each_time_and_grows_by_54_bytes() {
     assert_eq!(bodies[1].len(), bodies[0].len() + 54);
 }
 
-/// Both were made with libsodium, from the description of the format in the manual.
+/// The envelope was made with libsodium, from the description of the format in the manual.
 #[tokio::test]
 async fn the_stored_format_is_the_documented_one() {
     const SEALED: &str =
@@ -224,7 +224,8 @@ async fn the_stored_format_is_the_documented_one() {
         store.get::<String>(["notes"], "a").await.unwrap().unwrap(),
         "kept"
     );
-    set("026560ce38df", "a3686a324b4b717c0bc0e697e22728e8");
+    // A greater format is told from the checksum alone.
+    set("0365102e2369", "a3686a324b4b717c0bc0e697e22728e8");
     assert_eq!(
         store.item(["notes"], "a").await.unwrap_err().kind(),
         ErrorKind::NewerFormat

@@ -8,8 +8,8 @@ use stategraph::{
 use super::{dumps::sqlite, export};
 use crate::rig::Backend;
 
-/// Format 2, of a kind that this release has never heard of, with its checksum.
-const NEWER: &str = "x'023f405d89c5'";
+/// Format 3, of a kind that this release has never heard of, with its checksum.
+const NEWER: &str = "x'033f016c92dc'";
 
 fn reply(_: &MessagesState) -> MessagesStateUpdate {
     MessagesState::update().messages(Message::assistant("Hello"))
@@ -68,7 +68,7 @@ async fn a_newer_record_or_item_stops_all_that_would_read_or_rewrite_it() {
             assert!(
                 error
                     .to_string()
-                    .contains("has format 2, and this release reads up to 1; upgrade"),
+                    .contains("has format 3, and this release reads up to 2; upgrade"),
                 "{error}"
             );
         }

@@ -170,7 +170,7 @@ fn a_bad_line_is_named_with_its_cause() {
             "{cause}: {message}"
         );
     }
-    let newer = Import::read(edited(1, r#""version":1"#, r#""version":2"#));
+    let newer = Import::read(edited(1, r#""version":1"#, r#""version":3"#));
     assert_eq!(newer.unwrap_err().kind(), ErrorKind::NewerFormat);
 }
 

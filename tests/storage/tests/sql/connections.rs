@@ -11,10 +11,14 @@ use tokio::{
 };
 
 use super::{address, admin::Admin};
-use crate::rig::{Backend, Site, on_backends};
+use crate::{
+    rig::{Backend, Site, on_backends},
+    runs::shop::fails,
+};
 
 on_backends!(postgres, mysql =>
     one_connection_serves_many_running_nodes,
+    runs_need_rights_on_two_more_tables,
     killed_connections_are_replaced,
     a_dropped_call_does_not_hand_on_its_stuck_connection,
     a_worker_that_stalls_in_a_large_commit_does_not_block_the_thread,
@@ -82,6 +86,20 @@ async fn one_connection_serves_many_running_nodes(backend: Backend) {
             .await
             .unwrap()
     );
+}
+
+async fn runs_need_rights_on_two_more_tables(backend: Backend) {
+    let (mut admin, site, database) = worker(backend, 2).await;
+    let thread = Meet::new().with_checkpointer(database).thread("t");
+    let enqueue = || thread.invoke(Meetings::update()).enqueue();
+    fails(enqueue().await, ErrorKind::Unsupported, "grant this user");
+    let user = &site.prefix;
+    for table in ["rows", "tags"] {
+        let grant = format!("GRANT SELECT, INSERT, UPDATE, DELETE ON {user}_{table} TO {user}");
+        admin.run(grant).await;
+    }
+    enqueue().await.unwrap().cancel().await.unwrap();
+    assert!(thread.delete().await.unwrap());
 }
 
 async fn killed_connections_are_replaced(backend: Backend) {

@@ -48,10 +48,10 @@ pub async fn dump(site: &Site) -> Vec<u8> {
         .await
         .into_iter()
         .flat_map(|(name, indexes, documents)| {
-            [
-                doc! { "createIndexes": &name, "indexes": indexes },
-                doc! { "insert": name, "documents": documents },
-            ]
+            let create = doc! { "createIndexes": &name, "indexes": indexes };
+            let fill =
+                (!documents.is_empty()).then(|| doc! { "insert": name, "documents": documents });
+            [create].into_iter().chain(fill)
         });
     commands
         .flat_map(|command| command.to_vec().unwrap())

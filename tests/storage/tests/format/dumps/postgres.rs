@@ -58,8 +58,10 @@ pub async fn layout(site: &Site) -> BTreeSet<String> {
     let schema = dump(site, "--schema-only").await;
     schema
         .replace("\nCREATE ", "\0CREATE ")
+        .replace("\nALTER ", "\0ALTER ")
+        .replace("\nSET ", "\0SET ")
         .split('\0')
-        .map(str::to_owned)
+        .map(|statement| statement.trim_end().to_owned())
         .chain(versions)
         .collect()
 }

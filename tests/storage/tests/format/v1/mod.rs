@@ -9,12 +9,12 @@ mod world;
 
 use std::{
     collections::BTreeSet,
-    env, fs,
+    fs,
+    future::pending,
     path::{Path, PathBuf},
     sync::Arc,
 };
 
-use serde_json::Value;
 use stategraph::{
     Database,
     encryption::{Encrypted, Key},
@@ -22,16 +22,28 @@ use stategraph::{
     transfer::Import,
 };
 
+use tokio::task::JoinSet;
+
 use self::world::Storage;
 use super::{
     dumps::{self, sqlite},
     export,
+    words::{assert_same, words_in},
 };
-use crate::rig::{Backend, Site, on_backends};
+use crate::{
+    rig::{Backend, Site, on_backends},
+    runs::shop::{self, Place, Working, enqueue, fails, finished},
+};
 
 const KEY: &str = "000102030405060708090a0b0c0d0e0f101112131415161718191a1b1c1d1e1f";
 
-on_backends!(durable => the_dump_opens_and_resumes, writing_gives_the_pinned_layout);
+on_backends!(durable =>
+    the_dump_opens_and_resumes,
+    writing_gives_only_what_the_release_reads,
+    many_workers_migrate_the_dump_at_once,
+);
+// Redis has nothing to set up.
+on_backends!(sqlite, postgres, mysql, mongodb => runs_are_refused_until_somebody_sets_the_dump_up);
 
 fn path(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR"))
@@ -135,89 +147,79 @@ const MARK_WORDS: [&str; 3] = [
     ".note.fact.once.value.stopped.reason",
 ];
 
-async fn writing_gives_the_pinned_layout(backend: Backend) {
+/// Whatever uses no later feature is still written in format 1, into tables that the release knows.
+async fn writing_gives_only_what_the_release_reads(backend: Backend) {
     let site = dumps::empty(backend).await;
-    let name = dumps::file_name(backend);
     let storage = Storage::new(site.open().await);
     write(&storage).await;
-    if env::var("STATEGRAPH_FIXTURES").is_ok_and(|wish| wish == "overwrite") {
-        fs::create_dir_all(path("exports")).unwrap();
-        fs::write(path(name), dumps::dump(backend, &site).await).unwrap();
-        if backend == Backend::Sqlite {
-            overwrite_exports_and_encrypted_file(&storage).await;
-        }
-    }
-    let pinned = load(backend, name).await;
-    assert_same(
-        &dumps::layout(backend, &site).await,
-        &dumps::layout(backend, &pinned).await,
-    );
+    let pinned = load(backend, dumps::file_name(backend)).await;
+    let mut layout = dumps::layout(backend, &site).await;
+    let is_of_rows = |line: &String| {
+        ["_rows", "_tags", "_write_row"]
+            .iter()
+            .any(|name| line.contains(name))
+    };
+    layout.retain(|line| !is_of_rows(line));
+    assert_same(&layout, &dumps::layout(backend, &pinned).await);
+
     // The fixtures are older than marks, which the release reads as results of `once`.
     let mut words = words_of(&Storage::new(open_without_setup(&pinned).await)).await;
     words.extend(MARK_WORDS.map(str::to_owned));
     assert_same(&words_of(&storage).await, &words);
 }
 
-async fn overwrite_exports_and_encrypted_file(storage: &Storage) {
-    for (id, _) in storage.threads().await {
-        fs::write(
-            export_path(&id),
-            export(storage.checkpointer.clone(), &id).await.unwrap(),
-        )
-        .unwrap();
-    }
-    let site = Backend::Sqlite.site();
-    let storage = encrypted(site.open().await);
-    write(&storage).await;
-    fs::write(path("encrypted.db"), sqlite::dump(&site)).unwrap();
-}
-
-#[track_caller]
-fn assert_same(now: &BTreeSet<String>, pinned: &BTreeSet<String>) {
-    let added: Vec<_> = now.difference(pinned).collect();
-    let gone: Vec<_> = pinned.difference(now).collect();
-    assert!(
-        !pinned.is_empty() && now == pinned,
-        "what is stored has changed\nadded: {added:#?}\ngone: {gone:#?}"
-    );
-}
-
-/// The path to each value in the threads' records, with the value itself where stategraph chooses
-/// it. Chance and timing have no part in these.
 async fn words_of(storage: &Storage) -> BTreeSet<String> {
-    const CHOSEN: [&str; 11] = [
-        "key", "kind", "messages", "name", "node", "reducer", "role", "schema", "source",
-        "version", "visit",
-    ];
-
-    fn collect(path: &str, value: &Value, words: &mut BTreeSet<String>) {
-        match value {
-            // One random number in 2,048 is small enough to be exported without a tag.
-            _ if path.ends_with(".run") => _ = words.insert(path.to_owned()),
-            Value::Array(items) => items.iter().for_each(|item| collect(path, item, words)),
-            Value::Object(fields) => {
-                fields
-                    .iter()
-                    .for_each(|(name, field)| collect(&format!("{path}.{name}"), field, words));
-            }
-            _ if CHOSEN.iter().any(|name| path.ends_with(name)) => {
-                _ = words.insert(format!("{path} = {value}"))
-            }
-            _ => _ = words.insert(path.to_owned()),
-        }
-    }
-
     let mut words = BTreeSet::new();
     for (id, _) in storage.threads().await {
-        for line in export(storage.checkpointer.clone(), &id)
-            .await
-            .unwrap()
-            .lines()
-        {
-            collect("", &line.parse().unwrap(), &mut words);
-        }
+        words.extend(words_in(
+            &export(storage.checkpointer.clone(), &id).await.unwrap(),
+        ));
     }
     words
+}
+
+async fn many_workers_migrate_the_dump_at_once(backend: Backend) {
+    let site = load(backend, dumps::file_name(backend)).await;
+    let mut workers = JoinSet::new();
+    for number in 0..8 {
+        let site = site.clone();
+        workers.spawn(async move {
+            let app = Place::at(site).await.app().with_name("shop");
+            let _worker = Working::start(app.worker());
+            let thread = app.thread(format!("new {number}"));
+            assert_eq!(
+                finished(&enqueue(&thread, "a", "").await).await,
+                "a shipped"
+            );
+            thread.delete().await.unwrap();
+        });
+    }
+    workers.join_all().await;
+    check(&Storage::new(open_without_setup(&site).await)).await;
+}
+
+async fn runs_are_refused_until_somebody_sets_the_dump_up(backend: Backend) {
+    let site = load(backend, dumps::file_name(backend)).await;
+    let app = Place::new(Backend::Memory)
+        .await
+        .app_on(open_without_setup(&site).await);
+    let thread = app.thread("new");
+    let call = || thread.invoke(shop::order("a", ""));
+    fails(
+        call().enqueue().await,
+        ErrorKind::Unsupported,
+        "run this release's `setup`",
+    );
+    fails(
+        app.worker().run_until(pending::<()>()).await,
+        ErrorKind::Unsupported,
+        "`setup`",
+    );
+    call().await.unwrap().done().unwrap();
+    assert!(thread.prune(1).await.unwrap() && thread.delete().await.unwrap());
+
+    site.options().setup(&site.url).await.unwrap();
+    call().enqueue().await.unwrap();
 }
 
 #[tokio::test]

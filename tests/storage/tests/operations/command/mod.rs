@@ -3,6 +3,7 @@
 mod changing;
 mod manners;
 mod reading;
+mod runs;
 
 use std::{
     io::Write,
