@@ -30,6 +30,7 @@ pages! {
     operations: "../docs/operations.md",
     postgres: "../docs/databases/postgres.md",
     redis: "../docs/databases/redis.md",
+    runs: "../docs/runs.md",
     state: "../docs/state.md",
     store: "../docs/store.md",
     testing: "../docs/testing.md",
