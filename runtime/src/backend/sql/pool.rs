@@ -7,16 +7,19 @@
 use std::time::Duration;
 
 use deadpool::managed::{self, Metrics, Object, PoolError, QueueMode, RecycleError, RecycleResult};
+use tokio::runtime::Handle;
 
 use crate::{
     backend::server::{AttemptError, ServerLabel, ServerSettings, retry},
     error::{Error, ErrorKind},
+    util::future::BoxFuture,
 };
 
 /// A connection that was idle for longer is pinged before use, because a firewall or the server may
 /// have dropped it silently.
 const TRUSTED_IDLE: Duration = Duration::from_secs(5);
 const PING_TIMEOUT: Duration = Duration::from_secs(3);
+const ABANDONED_LOGIN: Duration = Duration::from_secs(2);
 
 /// What the pool needs of a database's client library.
 pub(crate) trait Driver: Sized + Send + Sync + 'static {
@@ -124,7 +127,9 @@ impl<D: Driver> Pool<D> {
     }
 
     pub(crate) async fn lend(&self) -> Result<Loan<'_, D>, AttemptError> {
-        match self.connections.get().await {
+        let connections = self.connections.clone();
+        let getting = Getting(Some(Box::pin(async move { connections.get().await })));
+        match getting.finish().await {
             Ok(connection) => Ok(Loan {
                 pool: self,
                 connection: Some(connection),
@@ -134,6 +139,28 @@ impl<D: Driver> Pool<D> {
                 ErrorKind::Storage,
                 "the pool has closed; open the database again",
             ))),
+        }
+    }
+}
+
+/// The work of getting a connection, which goes on for a while if its caller leaves. Otherwise
+/// callers whose timeout is shorter than a login would never get one.
+struct Getting<T: Send + 'static>(Option<BoxFuture<'static, T>>);
+
+impl<T: Send + 'static> Getting<T> {
+    async fn finish(mut self) -> T {
+        let got = self.0.as_mut().expect("only this takes the work").await;
+        self.0 = None;
+        got
+    }
+}
+
+impl<T: Send + 'static> Drop for Getting<T> {
+    fn drop(&mut self) {
+        if let Some(work) = self.0.take()
+            && let Ok(runtime) = Handle::try_current()
+        {
+            runtime.spawn(async { tokio::time::timeout(ABANDONED_LOGIN, work).await.is_ok() });
         }
     }
 }

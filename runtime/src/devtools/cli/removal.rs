@@ -54,6 +54,14 @@ impl Selection {
         for thread in named {
             let head = match find_head(checkpointer, &thread).await {
                 Err(error) if error.kind() == ErrorKind::Decode => None,
+                Err(error) if error.kind() == ErrorKind::UnknownThread => {
+                    // A thread whose first run is still queued has no head.
+                    let catalog = Catalog::new(checkpointer.clone());
+                    if unless_unsupported(catalog.open_runs(&thread).await)?.is_empty() {
+                        return Err(error.into());
+                    }
+                    None
+                }
                 head => Some(head?),
             };
             selection.threads.push((thread, head));
@@ -70,7 +78,7 @@ impl Selection {
         };
         let warnings = [
             (Some(Status::Waiting), "waiting for an answer"),
-            (None, "damaged, or stored by a later release"),
+            (None, "only queued, damaged, or stored by a later release"),
         ];
         for (status, what) in warnings {
             let count = self

@@ -119,7 +119,8 @@ pub(super) async fn cancel(
     }
     let status = run.status();
     let summary = json!({ "run": id, "thread": thread.as_str(), "status": status });
-    console.json_or_line(&summary, &format!("The run {id:?} is {status}."))?;
+    let words = status.name().replace('_', " ");
+    console.json_or_line(&summary, &format!("The run {id:?} is {words}."))?;
     if matches!(status, RunStatus::Cancelled | RunStatus::RolledBack) {
         return Ok(());
     }

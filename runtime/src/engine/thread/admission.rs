@@ -3,10 +3,12 @@
 //! All that is read here is read after the head, and the call then claims the thread only at that
 //! head's version. So no other call can have come in between.
 
-use super::{Action, Threads, load::LoadedThread, request::CallRequest};
+use super::{
+    Action, Threads, busy::BusyWait, load::LoadedThread, outcome::CallOutcome, request::CallRequest,
+};
 use crate::{
     engine::call::CallSettings,
-    error::Error,
+    error::{Error, ErrorKind},
     state::GraphState,
     storage::{
         catalog::run::StoredRun,
@@ -25,6 +27,8 @@ pub(super) enum Admission {
     Admitted(Admitted),
     /// The call repeats this run, which has ended.
     Repeat(Box<StoredRun>),
+    /// The call repeats a run that has been queued since the call began.
+    Queued,
     /// The thread has changed, and must be read again.
     Again,
 }
@@ -61,8 +65,15 @@ impl<S: GraphState> Threads<S> {
             {
                 return Ok(Admission::Again);
             }
-            if let Some(ended) = self.ended_run(thread, request.id()).await? {
-                return Ok(Admission::Repeat(ended));
+            if let Some(id) = request.id()
+                && let Some(run) = Box::pin(self.catalog.run(thread, id)).await?
+            {
+                if run.end().is_some() {
+                    return Ok(Admission::Repeat(Box::new(run.content)));
+                }
+                if is_queued(&run, standing.as_deref()) {
+                    return Ok(Admission::Queued);
+                }
             }
         }
 
@@ -71,6 +82,17 @@ impl<S: GraphState> Threads<S> {
             Some(id) => id == run.id,
             None => action.only_resumes(),
         });
+        if let Some(run) = unfinished.filter(|_| continued.is_none())
+            && action.only_resumes()
+            && is_asleep(loaded)
+        {
+            let message = format!(
+                "its run {:?} sleeps, and a resume under another id would cancel that; resume \
+                 without an id, or wait for the run",
+                run.id
+            );
+            return Err(Error::new(ErrorKind::Busy, message));
+        }
         let mut header = CallHeader {
             name: self.catalog.name.clone(),
             run: continued
@@ -139,17 +161,41 @@ impl<S: GraphState> Threads<S> {
         Ok(false)
     }
 
-    /// The run with the call's id, if it has ended.
-    pub(super) async fn ended_run(
+    /// The run with the call's id, if it has ended. One that is queued has its own request and its
+    /// place in the queue, so this waits until a worker has begun it.
+    pub(super) async fn wait_for_repeated(
         &self,
         thread: &ThreadId,
-        id: Option<&str>,
+        id: &str,
+        wait: &mut BusyWait,
     ) -> Result<Option<Box<StoredRun>>, Error> {
-        let Some(id) = id else { return Ok(None) };
-        let row = Box::pin(self.catalog.run(thread, id)).await?;
-        Ok(row
-            .filter(|row| row.end().is_some())
-            .map(|row| Box::new(row.content)))
+        while let Some(run) = self.catalog.run(thread, id).await? {
+            if run.end().is_some() {
+                return Ok(Some(Box::new(run.content)));
+            }
+            let standing = Standing::read(&*self.catalog.db, thread).await?;
+            if !is_queued(&run, standing.as_ref()) {
+                break;
+            }
+            wait.pause().await.map_err(|_| still_queued(id))?;
+        }
+        Ok(None)
+    }
+
+    /// Waits for the end of the queued run that the call repeats.
+    pub(super) async fn outcome_of_queued(
+        &self,
+        thread: &ThreadId,
+        id: &str,
+        wait: &mut BusyWait,
+    ) -> Result<CallOutcome<S>, Error> {
+        loop {
+            let run = self.own_run(thread, id).await?;
+            if run.end().is_some() {
+                return self.outcome_of(thread, &run).await;
+            }
+            wait.pause().await.map_err(|_| still_queued(id))?;
+        }
     }
 
     fn new_run<C: Send + Sync + 'static>(
@@ -172,6 +218,18 @@ impl<S: GraphState> Threads<S> {
             status: head.map_or(Status::Done, |head| head.status),
         })
     }
+}
+
+/// Whether an unfinished run has yet to begin.
+fn is_queued(run: &StoredRun, standing: Option<&Standing>) -> bool {
+    run.request.is_some() && standing.is_none_or(|last| last.run_named(&run.id).is_none())
+}
+
+fn still_queued(id: &str) -> Error {
+    let message = format!(
+        "the run {id:?} is queued, and is left to a worker; wait for it with `Thread::run`"
+    );
+    Error::new(ErrorKind::Busy, message)
 }
 
 fn is_asleep<S>(loaded: &LoadedThread<S>) -> bool {

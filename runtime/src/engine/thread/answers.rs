@@ -34,8 +34,8 @@ pub(super) fn answer_notes(
             .is_some_and(|due_ms| due_ms <= as_of_ms)
         {
             let message = format!(
-                "the deadline of the question {id:?} has passed, so the run goes on without an \
-                 answer"
+                "the deadline of the question {id:?} has passed, or will have after the answer's \
+                 delay, so the run goes on without an answer"
             );
             return Err(Error::new(ErrorKind::UnknownQuestion, message));
         }

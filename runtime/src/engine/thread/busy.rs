@@ -116,12 +116,17 @@ impl BusyWait {
     /// Sleeps until the next look at the head of the thread, which the call with the epoch `holder`
     /// has. It fails if the time is up.
     pub(super) async fn for_next_poll(&mut self, holder: u64) -> Result<(), Error> {
+        let earlier = self.holder.replace(holder);
+        self.is_overtaken |= earlier.is_some_and(|earlier| earlier != holder);
+        self.pause().await
+    }
+
+    /// Sleeps until it is time to look again, or fails if the call may wait no longer.
+    pub(super) async fn pause(&mut self) -> Result<(), Error> {
         let left = self.time_left();
         if left.is_zero() {
             return Err(busy());
         }
-        let earlier = self.holder.replace(holder);
-        self.is_overtaken |= earlier.is_some_and(|earlier| earlier != holder);
         let polling = if self.is_overtaken {
             QUICK_POLLING
         } else {

@@ -59,17 +59,19 @@ impl<S: GraphState> Threads<S> {
         let settings = &request.settings;
         action.check_jump(request.program.topology(), &settings.start_at)?;
         let mut wait = BusyWait::new(when_busy)?;
-        // The repeat of a run that has ended need not wait for the thread.
-        if let Some(id) = request.id().filter(|_| request.assignment().is_none()) {
-            check_name("the call id", id)?;
-            if let Some(ended) = self.ended_run(thread, Some(id)).await? {
-                return Box::pin(self.outcome_of(thread, &ended)).await;
-            }
-        }
         let not_begun = |error: Error| match error.kind() {
             ErrorKind::Cancelled => busy::cancelled_before_claim(settings),
             _ => error,
         };
+        // The repeat of a run that has ended need not wait for the thread.
+        if let Some(id) = request.id().filter(|_| request.assignment().is_none()) {
+            check_name("the call id", id)?;
+            let repeated = Box::pin(self.wait_for_repeated(thread, id, &mut wait));
+            let repeated = settings.unless_cancelled(repeated).await;
+            if let Some(ended) = repeated.map_err(not_begun)? {
+                return Box::pin(self.outcome_of(thread, &ended)).await;
+            }
+        }
         let mut ticket = self.queues.join(thread);
         let has_waited = settings
             .unless_cancelled(wait.for_own_calls(&mut ticket))
@@ -92,6 +94,13 @@ impl<S: GraphState> Threads<S> {
             {
                 Prepared::Call(call) => call,
                 Prepared::Repeat(ended) => return Box::pin(self.outcome_of(thread, &ended)).await,
+                Prepared::Queued => {
+                    // The run's worker may be of this app, and must not find this call ahead.
+                    drop(ticket);
+                    let id = request.id().unwrap_or_default();
+                    let outcome = Box::pin(self.outcome_of_queued(thread, id, &mut wait));
+                    return settings.unless_cancelled(outcome).await;
+                }
                 Prepared::Again => continue,
             };
             if call.recovery == RecoveryTry::Last && last_try.is_none() {
@@ -107,12 +116,11 @@ impl<S: GraphState> Threads<S> {
                 None => wait.note_lost_race(),
             }
         };
-        if let Some(assignment) = request.assignment()
-            && assignment.version.is_none()
-        {
+        if let Some(assignment) = request.assignment() {
             let claimed = call.log.flush().await?;
+            _ = assignment.epoch.set(claimed.epoch);
             let undo = undo_if_deleted(&self.catalog, thread, claimed, &assignment.row);
-            if Box::pin(undo).await? {
+            if assignment.version.is_none() && Box::pin(undo).await? {
                 lease.disarm();
                 return Err(Error::new(ErrorKind::Cancelled, "the thread was deleted"));
             }

@@ -6,7 +6,14 @@
 
 use std::{collections::VecDeque, sync::Arc};
 
-use super::{Threads, load::LogReader, outcome::CallOutcome, outcome::POLLING, rebuild::rebuild};
+use tokio::time::Instant;
+
+use super::{
+    Threads,
+    load::LogReader,
+    outcome::{CallOutcome, poll_delay},
+    rebuild::rebuild,
+};
 use crate::{
     engine::{
         batch::decode_update,
@@ -92,7 +99,7 @@ impl<S: GraphState> Follower<S> {
     }
 
     pub(crate) async fn next(&mut self) -> Result<Followed<S>, Error> {
-        let mut polls = 0_u32;
+        let began = Instant::now();
         loop {
             if let Some((id, event)) = self.reading.ready.pop_front() {
                 return Ok(Followed::Event(id, event));
@@ -128,8 +135,7 @@ impl<S: GraphState> Follower<S> {
                     self.threads.outcome_of(&self.thread, &run).await?,
                 ));
             }
-            self.changes.wait(POLLING.delay(polls)).await;
-            polls = polls.saturating_add(1);
+            self.changes.wait(poll_delay(began.elapsed())).await;
         }
     }
 

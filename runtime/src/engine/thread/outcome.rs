@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use tokio::time::Instant;
+
 use super::{Threads, ending, load::LoadedThread, request::Assignment, view::CheckpointView};
 use crate::{
     engine::{
@@ -28,15 +30,16 @@ use crate::{
         },
     },
     util::{
-        backoff::Backoff,
         signal::{Listener, Topic},
         sync::lock,
     },
 };
 
-/// The pauses between looks at a run that another process may be carrying out.
-pub(super) const POLLING: Backoff =
-    Backoff::doubling(Duration::from_millis(10), Duration::from_millis(250));
+/// The pause before the next look at a run that another process may be carrying out, and that has
+/// had no news for `quiet`. It grows slowly, so that thousands can wait for runs that take long.
+pub(super) fn poll_delay(quiet: Duration) -> Duration {
+    (quiet / 8).clamp(Duration::from_millis(10), Duration::from_secs(1))
+}
 
 /// How many expired runs a direct call removes. That is more than it adds, so they do not pile up
 /// where no worker runs.
@@ -116,14 +119,13 @@ impl<S: GraphState> Threads<S> {
     /// Waits until the run has ended.
     pub(crate) async fn wait(&self, thread: &ThreadId, id: &str) -> Result<CallOutcome<S>, Error> {
         let mut changes = Listener::new(Topic::thread(thread.as_str()));
-        let mut polls = 0_u32;
+        let began = Instant::now();
         loop {
             let run = self.own_run(thread, id).await?;
             if run.end().is_some() {
                 return self.outcome_of(thread, &run).await;
             }
-            changes.wait(POLLING.delay(polls)).await;
-            polls = polls.saturating_add(1);
+            changes.wait(poll_delay(began.elapsed())).await;
         }
     }
 

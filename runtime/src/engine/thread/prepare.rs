@@ -44,6 +44,8 @@ pub(super) enum Prepared<S: GraphState, C> {
     Call(PreparedCall<S, C>),
     /// The call repeats this run, which has ended.
     Repeat(Box<StoredRun>),
+    /// The call repeats a run that has been queued since the call began.
+    Queued,
     /// The thread has changed, and must be read again.
     Again,
 }
@@ -89,6 +91,7 @@ impl<S: GraphState> Threads<S> {
         let mut admitted = match self.admit(thread, head, &loaded, &action, request).await? {
             Admission::Admitted(admitted) => admitted,
             Admission::Repeat(ended) => return Ok(Prepared::Repeat(ended)),
+            Admission::Queued => return Ok(Prepared::Queued),
             Admission::Again => return Ok(Prepared::Again),
         };
         if admitted.finishes_repeat {
@@ -121,7 +124,7 @@ impl<S: GraphState> Threads<S> {
 
         // These come last, so that a call which is refused does neither.
         if takes_thread {
-            Box::pin(self.catalog.edit_own_card(thread, |_| Ok(()))).await?;
+            Box::pin(self.catalog.take_card(thread)).await?;
         }
         if let Some(standing) = supersedes {
             Box::pin(stop_last_call(&self.catalog, thread, &standing)).await?;

@@ -48,7 +48,7 @@ impl<S: GraphState> Threads<S> {
         let topology = self.graph.tables();
         call.action.check_jump(topology, &call.settings.start_at)?;
         metadata::check(&call.settings.metadata)?;
-        self.catalog.own_card(thread).await?;
+        let card = self.catalog.own_card(thread).await?;
         let id = call.id.clone().unwrap_or_else(random_text);
         check_name("the call id", &id)?;
 
@@ -68,6 +68,9 @@ impl<S: GraphState> Threads<S> {
             ..StoredRun::new(id.clone(), self.catalog.graph().to_owned(), kind, ready_ms)
         };
         check_size(&run)?;
+        if self.catalog.name.is_some() && card.is_none_or(|card| card.name.is_none()) {
+            self.take_if_new(thread).await?;
+        }
         let ahead = match call.when_busy {
             WhenBusy::Wait(_) => Ahead::Wait,
             WhenBusy::Refuse => Ahead::Refuse,
@@ -76,6 +79,16 @@ impl<S: GraphState> Threads<S> {
         };
         enqueue(&self.catalog, thread, run, ahead).await?;
         Ok(id)
+    }
+
+    /// Keeps other apps from a thread that has nothing yet but this app's run. One that has a history
+    /// is taken only by a call, which shows that it fits the graph.
+    async fn take_if_new(&self, thread: &ThreadId) -> Result<(), Error> {
+        let head = self.catalog.db.head(thread).await?;
+        if head.is_none_or(|head| head.version.sequence == 0) {
+            self.catalog.take_card(thread).await?;
+        }
+        Ok(())
     }
 
     async fn request(

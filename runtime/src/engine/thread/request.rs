@@ -1,6 +1,6 @@
 //! What every call brings with it, and the call that has no thread.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use tracing::Span;
 
@@ -50,6 +50,8 @@ pub(crate) struct Assignment {
     /// Answers count as given at this time, and the timers fire that are due by it. So an answer
     /// that was queued before its deadline wins, however late its worker is.
     pub(crate) as_of_ms: u64,
+    /// The call sets this to its epoch once it has claimed the thread.
+    pub(crate) epoch: Arc<OnceLock<u64>>,
 }
 
 impl<S: GraphState, C: Send + Sync + 'static> CallRequest<S, C> {

@@ -1,15 +1,24 @@
 //! Stores the events that a run keeps, in batches.
 
-use std::{convert::Infallible, future::poll_fn, mem, time::Duration};
+use std::{
+    convert::Infallible,
+    future::poll_fn,
+    mem,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 use tokio::time::{Instant, sleep_until};
 
 use crate::{
-    engine::event::{
-        Origin,
-        inbox::Inbox,
-        kept::keepable,
-        sink::{Keepable, QueuedEvent},
+    engine::{
+        event::{
+            Origin,
+            inbox::Inbox,
+            kept::keepable,
+            sink::{Keepable, QueuedEvent},
+        },
+        thread::request::Assignment,
     },
     error::{Error, ErrorKind},
     limits::MAX_QUEUED_BYTES,
@@ -25,6 +34,8 @@ use crate::{
 
 /// The least time between two batches. The first event after a quiet time is stored at once.
 const INTERVAL: Duration = Duration::from_millis(50);
+/// For so long after a look at the head, the call is taken to hold its thread still.
+const TRUSTED: Duration = Duration::from_millis(200);
 /// A batch is stored before it would grow beyond this.
 const BATCH_BYTES: usize = 256 << 10;
 
@@ -33,6 +44,9 @@ pub(super) struct Keeper<'a> {
     thread: &'a ThreadId,
     /// The position of the run.
     run: u64,
+    epoch: Arc<OnceLock<u64>>,
+    /// When the call was last seen to hold the thread.
+    held_at: Instant,
     /// The last record that is known to be stored, and how many events the call has kept.
     record: u64,
     count: u32,
@@ -44,19 +58,16 @@ pub(super) struct Keeper<'a> {
 }
 
 impl<'a> Keeper<'a> {
-    /// `first_record` is the number of the call's first record. It is greater than any that an
-    /// earlier call of the run has stored, and so are the numbers of this call's events.
-    pub(super) fn new(
-        catalog: &'a Catalog,
-        thread: &'a ThreadId,
-        run: u64,
-        first_record: u64,
-    ) -> Self {
+    pub(super) fn new(catalog: &'a Catalog, thread: &'a ThreadId, call: &Assignment) -> Self {
         Self {
             catalog,
             thread,
-            run,
-            record: first_record,
+            run: call.row.position,
+            epoch: call.epoch.clone(),
+            held_at: Instant::now(),
+            // The call's first record is later than any that an earlier call of the run has stored,
+            // and so are the numbers of its events.
+            record: call.version.map_or(0, |version| version.sequence) + 1,
             count: 0,
             events: Vec::new(),
             bytes: 0,
@@ -130,10 +141,23 @@ impl<'a> Keeper<'a> {
         if mem::take(&mut self.bytes) > 0 {
             self.next_batch = Instant::now() + INTERVAL;
         }
-        if let Err(error) = self.catalog.store(self.thread, batch, None).await {
+        if let Err(error) = self.store_if_held(batch).await {
             self.warn(&error);
         }
         signal::raise(Topic::thread(self.thread.as_str()));
+    }
+
+    /// A runner that has stalled must not add events to a run that has gone on without it.
+    async fn store_if_held(&mut self, batch: EventBatch) -> Result<(), Error> {
+        if self.held_at.elapsed() > TRUSTED {
+            let asked_at = Instant::now();
+            let head = self.catalog.db.head(self.thread).await?;
+            if head.map(|head| head.version.epoch).as_ref() != self.epoch.get() {
+                return Ok(());
+            }
+            self.held_at = asked_at;
+        }
+        self.catalog.store(self.thread, batch, None).await.map(drop)
     }
 
     /// The run matters more than its events, so it goes on.

@@ -111,7 +111,7 @@ impl<S: GraphState, C: Send + Sync + 'static> Runner for AppRunner<S, C> {
         };
         let context = settings.unless_cancelled(self.context(info)).await?;
 
-        let keeper = Keeper::new(self.catalog(), thread, run.position, last_record + 1);
+        let keeper = Keeper::new(self.catalog(), thread, &assignment);
         let stream = (run.options.keep != 0).then(|| Inbox::open(keep | StreamMode::CHECKPOINTS));
         let (sink, inbox) = stream.unzip();
         let terms = Terms {

@@ -7,6 +7,7 @@
 use std::{
     convert::Infallible,
     future::{pending, ready},
+    sync::Arc,
 };
 
 use tokio::sync::Notify;
@@ -361,6 +362,7 @@ impl<'a> Turn<'a> {
             version: self.head.map(|head| head.version),
             row,
             as_of_ms,
+            epoch: Arc::default(),
         };
         let control = &self.signals.control;
         let ended = tokio::select! {

@@ -69,6 +69,15 @@ impl Catalog {
         }
     }
 
+    /// Has the card name this app, unless it does already.
+    pub(crate) async fn take_card(&self, thread: &ThreadId) -> Result<(), Error> {
+        let card = self.own_card(thread).await?;
+        if card.is_none_or(|card| card.name.is_none()) {
+            self.edit_own_card(thread, |_| Ok(())).await?;
+        }
+        Ok(())
+    }
+
     /// Changes the thread's card if it has one, whoever's it is.
     pub(crate) async fn edit_card(
         &self,

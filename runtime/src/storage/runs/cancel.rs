@@ -4,14 +4,14 @@
 //! run's worker sees it there and stops the run. Whoever then finds the flag does the rest, so a
 //! canceller may die at any point.
 
-use std::time::Duration;
+use std::{future::ready, time::Duration};
 
 use super::{
     settle::{end_unbegun, record, settle, unpark},
     standing::{LogEnd, Standing},
 };
 use crate::{
-    error::Error,
+    error::{Error, ErrorKind},
     storage::{
         catalog::{
             Catalog,
@@ -48,7 +48,7 @@ pub(crate) async fn cancel(
 ) -> Result<Found<StoredRun>, Error> {
     let mut changes = Listener::new(Topic::thread(thread.as_str()));
     loop {
-        let row = super::find(catalog, thread, id).await?;
+        let row = find_stored(catalog, thread, id).await?;
         if row.end().is_some() {
             return Ok(row);
         }
@@ -58,6 +58,20 @@ pub(crate) async fn cancel(
             changes.wait(POLLING).await;
         }
     }
+}
+
+/// The run's row, which a direct call is given now if it has none yet.
+async fn find_stored(
+    catalog: &Catalog,
+    thread: &ThreadId,
+    id: &str,
+) -> Result<Found<StoredRun>, Error> {
+    let run = super::find(catalog, thread, id).await?;
+    if run.position != 0 {
+        return Ok(run);
+    }
+    let stored = catalog.append_run(thread, run.content, || ready(Ok(())));
+    Ok(stored.await?.0)
 }
 
 /// Sets the flag. Returns `None` if the row has changed since it was found.
@@ -113,7 +127,11 @@ pub(crate) async fn finish(
         return Ok(true);
     }
     if cancel.rolls_back {
-        return roll_back(catalog, thread, standing.head, run, row).await;
+        return match roll_back(catalog, thread, standing.head, run, row).await {
+            // The run's worker has replaced the log first.
+            Err(error) if error.kind() == ErrorKind::TakenOver => Ok(true),
+            result => result,
+        };
     }
     if standing.unfinished_run().is_some() {
         return stop_last_call(catalog, thread, standing).await;

@@ -18,6 +18,7 @@ pub(crate) mod removal;
 pub(crate) mod settle;
 pub(crate) mod standing;
 
+use self::{settle::row_of_call, standing::Standing};
 use crate::{
     error::{Error, ErrorKind},
     storage::{
@@ -26,18 +27,44 @@ use crate::{
     },
 };
 
-/// The run with this id, which must exist.
+/// The run with this id, which must exist. A direct call that has no row yet is read from the log,
+/// and has the position 0.
 pub(crate) async fn find(
     catalog: &Catalog,
     thread: &ThreadId,
     id: &str,
 ) -> Result<Found<StoredRun>, Error> {
     check_name("the run's id", id)?;
-    catalog.run(thread, id).await?.ok_or_else(|| {
+    let mut run = catalog.run(thread, id).await?;
+    if run.is_none() {
+        run = direct_call(catalog, thread, id).await?;
+    }
+    run.ok_or_else(|| {
         let message = format!(
             "it has no run {id:?}; check the id, or raise `with_run_retention` if the run has \
              expired"
         );
         Error::new(ErrorKind::UnknownRun, message)
     })
+}
+
+async fn direct_call(
+    catalog: &Catalog,
+    thread: &ThreadId,
+    id: &str,
+) -> Result<Option<Found<StoredRun>>, Error> {
+    let standing = Standing::read(&*catalog.db, thread).await?;
+    let Some(standing) = standing.filter(|standing| standing.run_named(id).is_some()) else {
+        // The call may have got its row, and been followed by another, since the first look.
+        return catalog.run(thread, id).await;
+    };
+    let run = row_of_call(catalog, standing.metadata.as_deref()).map(|run| StoredRun {
+        stage: standing.stage(),
+        ..run
+    });
+    let run = run.filter(|run| !run.has_expired(catalog.clock.now_ms()));
+    Ok(run.map(|content| Found {
+        revision: 0,
+        content,
+    }))
 }

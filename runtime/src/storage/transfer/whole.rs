@@ -11,7 +11,10 @@ use crate::{
         },
         checkpoint::{Committed, Head, Replace, Status, ThreadId},
         log::pages::RecordPages,
-        record::mark::{Mark, StopMark},
+        record::{
+            mark::{Mark, ResumeMark, StopMark},
+            metadata,
+        },
         runs::{cancel::stop_last_call, removal::delete_runs, standing::Standing},
         upkeep::{changed_meanwhile, refuse_running},
     },
@@ -54,12 +57,16 @@ impl WholeThread {
     pub(crate) async fn read(
         catalog: &Catalog,
         thread: &ThreadId,
-        head: Head,
+        mut head: Head,
     ) -> Result<Self, Error> {
         let card = unless_unsupported(catalog.own_card(thread).await)?;
+        let mut records = RecordPages::new(thread, head).all(&*catalog.db).await?;
+        let marks = without_run(Standing::at(&*catalog.db, thread, head).await?)?;
+        head.version.sequence += marks.len() as u64;
+        records.extend(marks);
         Ok(Self {
             head,
-            records: RecordPages::new(thread, head).all(&*catalog.db).await?,
+            records,
             rows: Vec::from_iter(card.map(|card| Row::Card(card.content))),
         })
     }
@@ -110,6 +117,24 @@ impl WholeThread {
         })?;
         Ok(true)
     }
+}
+
+/// The marks that make a log's last call one without an id, so that a copy has no run.
+fn without_run(mut standing: Standing) -> Result<Vec<Vec<u8>>, Error> {
+    if standing.header.run.take().is_none() {
+        return Ok(Vec::new());
+    }
+    let attached = metadata::of_user(standing.metadata.as_deref());
+    let stored = standing.header.store_with(&attached);
+    let resumed = Mark::Resumed(ResumeMark {
+        metadata: Some(stored.unwrap_or_else(|| "{}".into())),
+        ..ResumeMark::default()
+    });
+    let stopped = standing
+        .stop
+        .map(|stop| Mark::Stopped(StopMark { run: None, ..stop }));
+    let marks = [resumed].into_iter().chain(stopped);
+    marks.map(|mark| mark.to_note()?.encode()).collect()
 }
 
 /// Puts `rows` in place of those that the thread had.

@@ -14,6 +14,9 @@ on_backends!(all =>
     a_caller_who_froze_before_its_claim_applies_nothing,
 );
 on_backends!(memory =>
+    a_direct_repeat_of_a_queued_run_leaves_its_input_and_its_place,
+    a_resume_under_another_id_does_not_cancel_a_sleeping_run,
+    a_copy_does_not_remember_the_last_call_id,
     a_repeat_passes_no_breakpoint,
     a_repeat_finishes_a_call_that_was_dropped,
     a_repeated_answer_is_used_once,
@@ -238,4 +241,52 @@ async fn an_id_is_free_once_its_run_has_expired(backend: Backend) {
         place.clock.advance(HOUR);
     }
     assert_eq!(lengths, [1, 1, 2, 2, 3]);
+}
+
+async fn a_direct_repeat_of_a_queued_run_leaves_its_input_and_its_place(backend: Backend) {
+    let place = Place::new(backend).await;
+    let thread = place.thread("t");
+    let call = |name| thread.invoke(order(name, "")).call_id("second");
+    enqueue(&thread, "a", "").await;
+    call("b").enqueue().await.unwrap();
+    let impatient = call("other").when_busy(WhenBusy::Refuse);
+    fails(impatient.await, ErrorKind::Busy, "is queued");
+
+    let repeat = tokio::spawn(call("other"));
+    let _worker = place.worker();
+    let outcome = repeat.await.unwrap().unwrap();
+    assert_eq!(outcome.values().log.join(" "), "a shipped b shipped");
+}
+
+async fn a_resume_under_another_id_does_not_cancel_a_sleeping_run(backend: Backend) {
+    let place = Place::new(backend).await;
+    let _worker = place.worker();
+    let thread = place.thread("t");
+    let sleeper = enqueue(&thread, "a", "sleep").await;
+    until_status(&sleeper, RunStatus::Sleeping).await;
+    fails(
+        thread.resume().call_id("x").await,
+        ErrorKind::Busy,
+        "sleeps",
+    );
+    place.clock.advance(HOUR);
+    assert_eq!(finished(&sleeper).await, "a shipped");
+}
+
+async fn a_copy_does_not_remember_the_last_call_id(backend: Backend) {
+    let place = Place::new(backend).await;
+    for (job, expected) in [("", "a shipped b shipped"), ("sleep", "a b shipped")] {
+        let thread = place.thread(&format!("original {job}"));
+        let _ = thread.invoke(order("a", job)).call_id("x").await.unwrap();
+        let copy = thread.copy(format!("copy {job}")).await.unwrap();
+        fails(
+            copy.run("x").status().await,
+            ErrorKind::UnknownRun,
+            "no run",
+        );
+        let reason = async |thread: &ShopThread| thread.state().await.unwrap().stop_reason();
+        assert_eq!(reason(&copy).await, reason(&thread).await);
+        let outcome = copy.invoke(order("b", "")).call_id("x").await.unwrap();
+        assert_eq!(outcome.values().log.join(" "), expected);
+    }
 }

@@ -1,6 +1,6 @@
 //! Cancelling and rolling back, by a handle or by a later run.
 
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
 use stategraph::{RunStatus, StopReason, prelude::*};
 
@@ -15,7 +15,8 @@ on_backends!(all =>
 );
 on_backends!(memory =>
     a_later_run_stops_a_direct_call,
-    a_runner_that_does_not_listen_loses_the_thread,
+    a_direct_call_is_found_and_cancelled_by_its_id,
+    a_rollback_that_another_finishes_first_succeeds,
 );
 
 async fn a_cancel_drops_the_node_and_keeps_what_was_stored(backend: Backend) {
@@ -159,22 +160,42 @@ async fn a_later_run_stops_a_direct_call(backend: Backend) {
     );
 }
 
-/// A direct call that goes on with a queued run looks for no cancellation.
-async fn a_runner_that_does_not_listen_loses_the_thread(backend: Backend) {
+/// A direct call looks for no cancellation, so it loses the thread.
+async fn a_direct_call_is_found_and_cancelled_by_its_id(backend: Backend) {
     let place = Place::new(backend).await;
-    let thread = place.thread("t");
-    let call = || thread.invoke(order("a", "hang")).call_id("one");
-    let run = call().enqueue().await.unwrap();
-    let direct = tokio::spawn(call());
+    let call = tokio::spawn(place.thread("t").invoke(order("a", "hang")).call_id("x"));
     place.gate.until_begun(1).await;
-
+    let run = place.thread("t").run("x");
+    assert_eq!(run.status().await.unwrap(), RunStatus::Running);
     assert_eq!(run.cancel().await.unwrap(), RunStatus::Cancelled);
     place.gate.let_pass(1);
-    fails(
-        direct.await.unwrap(),
-        ErrorKind::TakenOver,
-        "took the thread over",
+    assert_eq!(
+        call.await.unwrap().unwrap_err().kind(),
+        ErrorKind::TakenOver
     );
-    assert_eq!(thread.status().await.unwrap(), Some(Status::Paused));
-    assert_eq!(log(&thread).await, "a");
+    assert_eq!(log(&place.thread("t")).await, "a");
+}
+
+/// The other rollback gets in before each read of the log in turn.
+async fn a_rollback_that_another_finishes_first_succeeds(backend: Backend) {
+    let place = Place::new(backend).await;
+    for moment in 0..4 {
+        let thread = place.thread(&moment.to_string());
+        thread.invoke(order("a", "")).await.unwrap().done().unwrap();
+        let sleeper = thread.invoke(order("b", "sleep")).call_id("x");
+        sleeper.await.unwrap().paused().unwrap();
+        let (reads, other) = (AtomicUsize::new(0), thread.run("x"));
+        let meddled = Meddled::new(&place.database, move |operation, _| {
+            if operation != "read" || reads.fetch_add(1, SeqCst) != moment {
+                return Meddling::Pass;
+            }
+            let other = other.clone();
+            Meddling::After(Box::pin(
+                async move { _ = other.roll_back().await.unwrap() },
+            ))
+        });
+        let run = place.app_on(meddled).thread(thread.id()).run("x");
+        assert_eq!(run.roll_back().await.unwrap(), RunStatus::RolledBack);
+        assert_eq!(log(&thread).await, "a shipped");
+    }
 }

@@ -1,5 +1,7 @@
 //! Followers get the same numbered events, from wherever and whenever they join.
 
+use std::time::Duration;
+
 use stategraph::{
     Error,
     prelude::*,
@@ -7,7 +9,10 @@ use stategraph::{
 };
 
 use super::shop::*;
-use crate::rig::{Backend, on_backends};
+use crate::{
+    format::export,
+    rig::{Backend, on_backends},
+};
 
 on_backends!(all =>
     a_follower_can_rejoin_after_any_event,
@@ -18,6 +23,7 @@ on_backends!(memory =>
     a_follower_sees_what_a_direct_stream_sees,
     a_follower_who_rests_does_not_slow_the_run,
     a_follower_learns_how_the_run_ended,
+    a_runner_that_has_lost_its_thread_keeps_no_more_events,
     a_models_tokens_and_usage_are_kept,
     a_subgraphs_events_are_kept_with_their_types,
 );
@@ -340,4 +346,33 @@ async fn a_subgraphs_events_are_kept_with_their_types(backend: Backend) {
         "values a,shipped",
     ];
     assert_eq!(inside, expected);
+}
+
+async fn a_runner_that_has_lost_its_thread_keeps_no_more_events(backend: Backend) {
+    let place = Place::new(backend).await;
+    let worker = place.worker();
+    let thread = place.thread("t");
+    let call = thread.invoke(order("a", "emit")).enqueue();
+    let run = call.keep_events(StreamMode::CUSTOM).await.unwrap();
+    run.follow(StreamMode::CUSTOM)
+        .next()
+        .await
+        .unwrap()
+        .unwrap();
+    let update = place.thread("t").update(Order::update()).go_to_end();
+    update.when_busy(WhenBusy::TakeOver).await.unwrap();
+    let batches = async || {
+        export(place.database.clone(), "t")
+            .await
+            .unwrap()
+            .matches("\"custom\"")
+            .count()
+    };
+    assert_eq!(batches().await, 1);
+
+    // A runner trusts its claim for less than this.
+    tokio::time::sleep(Duration::from_millis(250)).await;
+    place.gate.let_pass(1);
+    worker.shut_down().await;
+    assert_eq!(batches().await, 1);
 }

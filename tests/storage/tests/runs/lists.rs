@@ -13,6 +13,7 @@ on_backends!(all =>
     runs_are_listed_newest_first_in_pages,
     an_app_is_refused_on_another_apps_thread,
     a_copy_has_the_history_questions_metadata_and_timers,
+    a_queued_run_keeps_other_apps_from_its_new_thread,
 );
 on_backends!(memory =>
     metadata_is_merged_while_a_call_runs,
@@ -365,4 +366,13 @@ async fn input_at_an_earlier_checkpoint_starts_a_branch(backend: Backend) {
         ErrorKind::InvalidOption,
         "use `replay`",
     );
+}
+
+async fn a_queued_run_keeps_other_apps_from_its_new_thread(backend: Backend) {
+    let place = Place::new(backend).await;
+    enqueue(&place.app().with_name("shop").thread("t"), "a", "").await;
+    let other = place.app().with_name("other").thread("t");
+    let call = || other.invoke(order("b", ""));
+    fails(call().enqueue().await, ErrorKind::WrongGraph, "\"shop\"");
+    fails(call().await, ErrorKind::WrongGraph, "\"shop\"");
 }

@@ -9,19 +9,26 @@ use std::{
     time::Duration,
 };
 
-use stategraph::{Database, ErrorKind, ServerOptions};
+use stategraph::{Database, ErrorKind, ServerOptions, prelude::StoreHandle};
 use tokio::{
     sync::{Notify, watch},
     task::spawn_blocking,
+    time::{sleep, timeout},
 };
 
 use super::{
     admin::{Admin, PASSWORD},
     assert_works, login, refusal,
 };
-use crate::rig::{Backend, Site, on_backends};
+use crate::{
+    rig::{Backend, Site, on_backends},
+    runs::shop::until,
+};
 
-on_backends!(postgres, mysql => a_new_connection_gets_the_password_of_the_moment);
+on_backends!(postgres, mysql =>
+    a_new_connection_gets_the_password_of_the_moment,
+    callers_who_leave_before_a_login_ends_still_get_a_connection,
+);
 on_backends!(postgres, mysql, redis =>
     a_callback_that_fails_is_asked_again,
     no_password_of_a_callback_shows,
@@ -67,6 +74,23 @@ async fn a_new_connection_gets_the_password_of_the_moment(backend: Backend) {
     admin.kill_connections_of(user).await;
     while !admin.connections_of(user).await.is_empty() {}
     assert_works(database).await;
+}
+
+async fn callers_who_leave_before_a_login_ends_still_get_a_connection(backend: Backend) {
+    const LOGIN: Duration = Duration::from_millis(400);
+    let mut admin = Admin::connect(&backend.url()).await;
+    let site = admin.add_worker(&backend.site()).await;
+    let slow = site
+        .options()
+        .auto_setup(false)
+        .password_callback(|| async {
+            sleep(LOGIN).await;
+            Ok(PASSWORD.to_owned())
+        });
+    let store = StoreHandle::new(slow.open(&site.url).await.unwrap());
+    admin.kill_connections_of(&site.prefix).await;
+    while !admin.connections_of(&site.prefix).await.is_empty() {}
+    until(async || timeout(LOGIN / 2, store.item(["a"], "b")).await.is_ok()).await;
 }
 
 async fn a_callback_that_fails_is_asked_again(backend: Backend) {

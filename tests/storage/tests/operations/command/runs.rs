@@ -12,6 +12,7 @@ use crate::{
 };
 
 on_backends!(durable => it_lists_and_cancels_runs_and_shows_timers_and_metadata);
+on_backends!(sqlite => it_deletes_a_thread_that_has_only_a_queued_run);
 
 async fn it_lists_and_cancels_runs_and_shows_timers_and_metadata(backend: Backend) {
     let place = Place::new(backend).await;
@@ -118,4 +119,12 @@ async fn it_lists_and_cancels_runs_and_shows_timers_and_metadata(backend: Backen
     command.run(&["delete", "a", "--yes"]).succeeds();
     assert!(command.run(&["runs", "--json", "a"]).json().is_empty());
     assert_eq!(app.threads().status(Status::Waiting).await.unwrap(), []);
+}
+
+async fn it_deletes_a_thread_that_has_only_a_queued_run(backend: Backend) {
+    let place = Place::new(backend).await;
+    let run = enqueue(&place.thread("t"), "a", "").await;
+    let command = Command::on(&place.site);
+    command.run(&["delete", "t", "--yes"]).succeeds();
+    fails(run.status().await, ErrorKind::UnknownRun, "no run");
 }
