@@ -177,7 +177,7 @@ impl<'a> Turn<'a> {
             standing.unfinished_run().is_some() && !row.as_ref().is_some_and(|row| row.is_final());
         let sleep_ms = standing.asleep_until_ms();
         // A run that was ready before a deadline goes first, since it may bring the answer.
-        let first_ready_ms = self.ready_runs().map(|run| run.ready_ms).min();
+        let first_ready_ms = self.ready_runs().next().map(|run| run.ready_ms);
         let next_ms = first_ready_ms
             .filter(|_| sleep_ms.is_none())
             .unwrap_or(self.now_ms);

@@ -16,6 +16,7 @@ on_backends!(all =>
 );
 on_backends!(memory =>
     a_direct_resume_fires_what_is_due_and_nothing_else,
+    only_the_next_run_can_go_before_a_deadline,
     input_from_after_a_deadline_waits_for_a_worker_whose_clock_is_behind,
     a_stopped_thread_keeps_its_timer_for_the_next_resume,
     timers_in_subgraphs_and_parallel_tasks_each_have_their_time,
@@ -427,4 +428,18 @@ fn in_a_unit_test_a_sleep_returns_at_once_and_a_deadline_can_pass() {
     order.apply(ask_briefly(&order, &ctx).unwrap()).unwrap();
     assert_eq!(order.log, ["inner", "None"]);
     assert_eq!(ctx.slept(), [HOUR, Duration::ZERO, 2 * HOUR]);
+}
+
+async fn only_the_next_run_can_go_before_a_deadline(backend: Backend) {
+    let place = Place::new(backend).await;
+    let thread = place.thread("t");
+    let asking = thread.invoke(order("a", "ask"));
+    asking.await.unwrap().paused().unwrap();
+    let late = thread.invoke(order("late", "")).enqueue().delay(2 * HOUR);
+    let late = late.await.unwrap();
+    enqueue(&thread, "early", "").await;
+
+    place.clock.advance(2 * HOUR);
+    let _worker = place.worker();
+    assert_eq!(finished(&late).await, "a no answer shipped late shipped");
 }
