@@ -38,6 +38,7 @@ const fn row(
 
 const FULL: Storage = Storage::Sqlite { full_sync: true };
 const NORMAL: Storage = Storage::Sqlite { full_sync: false };
+const POSTGRES: Storage = Storage::Server("POSTGRES");
 
 /// graph-flow keeps no history and has no SQLite store. cognis-graph has no setting for SQLite's
 /// sync.
@@ -66,12 +67,7 @@ pub const PLAN: &[Row] = &[
         &[OURS, FLOOR, ADK, LANGGRAPH_RS, PYTHON],
         5,
     ),
-    row(
-        "postgres",
-        Work::Count(Storage::Server("POSTGRES")),
-        &[OURS, FLOOR],
-        5,
-    ),
+    row("postgres", Work::Count(POSTGRES), &[OURS, FLOOR], 5),
     row("mysql", Work::Count(Storage::Server("MYSQL")), &[OURS], 3),
     row("redis", Work::Count(Storage::Server("REDIS")), &[OURS], 3),
     row(
@@ -100,6 +96,11 @@ pub const PLAN: &[Row] = &[
     row("agent", Work::Agent, &[OURS, PYTHON], 3),
     row("workers", Work::Workers, &[OURS], 3),
     row("worker", Work::Worker, &[], 0),
+    row("runs-sqlite", Work::Runs(FULL), &[OURS], 3),
+    row("runs-postgres", Work::Runs(POSTGRES), &[OURS], 3),
+    row("run-worker", Work::RunWorker, &[], 0),
+    row("sleepers-sqlite", Work::Sleepers(FULL), &[OURS], 1),
+    row("sleepers-postgres", Work::Sleepers(POSTGRES), &[OURS], 1),
     row("crates", Work::Crates, &[OURS], 1),
 ];
 

@@ -136,6 +136,72 @@ pub fn targets(results: &Results) -> Vec<Target> {
             ours("crates", "with SQLite, crates"),
             AtMost(45.0),
         ),
+        (
+            "Start of a run in its process, ms on SQLite",
+            ours("runs-sqlite", "start in its process, ms"),
+            AtMost(5.0),
+        ),
+        (
+            "Slowest start in another process, ms on SQLite",
+            ours("runs-sqlite", "slowest start in another, ms"),
+            AtMost(250.0),
+        ),
+        (
+            "Slowest cancel in another process, ms on SQLite",
+            ours("runs-sqlite", "slowest cancel in another, ms"),
+            AtMost(1000.0),
+        ),
+        (
+            "Idle worker on SQLite: 100,000 sleeping threads / 1,000",
+            within(
+                "sleepers-sqlite",
+                "idle at 100,000, µs/s",
+                "idle at 1,000, µs/s",
+            ),
+            AtMost(1.5),
+        ),
+        (
+            "Page of a list on SQLite: 100,000 sleeping threads / 1,000",
+            within(
+                "sleepers-sqlite",
+                "page at 100,000, µs",
+                "page at 1,000, µs",
+            ),
+            AtMost(1.5),
+        ),
+        (
+            "Start of a run in its process, ms on PostgreSQL",
+            ours("runs-postgres", "start in its process, ms"),
+            AtMost(5.0),
+        ),
+        (
+            "Slowest start in another process, ms on PostgreSQL",
+            ours("runs-postgres", "slowest start in another, ms"),
+            AtMost(250.0),
+        ),
+        (
+            "Slowest cancel in another process, ms on PostgreSQL",
+            ours("runs-postgres", "slowest cancel in another, ms"),
+            AtMost(1000.0),
+        ),
+        (
+            "Idle worker on PostgreSQL: 100,000 sleeping threads / 1,000",
+            within(
+                "sleepers-postgres",
+                "idle at 100,000, µs/s",
+                "idle at 1,000, µs/s",
+            ),
+            AtMost(1.5),
+        ),
+        (
+            "Page of a list on PostgreSQL: 100,000 sleeping threads / 1,000",
+            within(
+                "sleepers-postgres",
+                "page at 100,000, µs",
+                "page at 1,000, µs",
+            ),
+            AtMost(1.5),
+        ),
         ("Agent turn: LangGraph / ours", agent, Bound::None),
     ]
 }

@@ -22,6 +22,12 @@ pub enum Work {
     Workers,
     /// One of the processes that `Workers` starts.
     Worker,
+    /// Queued runs, with a worker in this process and then in another.
+    Runs(Storage),
+    /// The other process of `Runs`.
+    RunWorker,
+    /// An idle worker and a list, among few sleeping threads and among many.
+    Sleepers(Storage),
     Crates,
 }
 

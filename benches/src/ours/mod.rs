@@ -5,7 +5,9 @@ mod chat;
 mod count;
 mod crates;
 mod footprint;
+mod metered;
 mod parallel;
+mod runs;
 mod throughput;
 
 use anyhow::Result;
@@ -25,6 +27,9 @@ pub async fn run(work: Work) -> Result<Figures> {
         Work::Waiting => footprint::waiting().await,
         Work::MillionTurns => footprint::million_turns().await,
         Work::Agent => agent::turn().await,
+        Work::Runs(storage) => runs::delays(storage).await,
+        Work::RunWorker => runs::worker().await,
+        Work::Sleepers(storage) => runs::sleepers(storage).await,
         Work::Crates => crates::count(),
     }
 }
