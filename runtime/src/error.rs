@@ -158,6 +158,8 @@ pub enum ErrorKind {
     QueueFull,
     /// A call id, an app's name or a cursor cannot be used, or an option does not go with its call.
     InvalidOption,
+    /// JSON does not fit the state or the context, or names a node that the graph does not have.
+    InvalidInput,
 }
 
 impl Error {
@@ -226,7 +228,7 @@ impl Error {
     }
 
     /// The message with all its causes, and without the thread and the node.
-    pub(crate) fn full_message(&self) -> String {
+    pub fn message(&self) -> String {
         with_causes(&Self(Box::new(ErrorData {
             thread: None,
             node: None,
@@ -249,7 +251,8 @@ impl Error {
         self.0.node.as_deref()
     }
 
-    /// The field of the state, for [`ErrorKind::MissingInput`] and [`ErrorKind::UnsetField`].
+    /// The field of the state, for [`ErrorKind::MissingInput`], [`ErrorKind::UnsetField`] and
+    /// [`ErrorKind::InvalidInput`].
     pub fn field(&self) -> Option<&str> {
         self.0.field
     }

@@ -47,6 +47,7 @@
 //! | `postgres`, `mysql` | `Postgres` and `MySql` (MariaDB too), each a checkpointer and a store |
 //! | `redis`, `mongodb` | `Redis` (Valkey and clusters too) and `MongoDb`, each a checkpointer and a store |
 //! | `agent` | `#[tool]`, `ToolNode`, `create_agent` and middleware |
+//! | `schemars` | A JSON schema for `Message`, so that a state can derive one |
 //! | `openai`, `anthropic` | Clients for those APIs, in [`model`] |
 //! | `mcp` | The tools of an MCP server |
 //! | `encryption` | Encryption of threads and items in any database |
@@ -108,7 +109,7 @@ pub use crate::{
         App, CallInputs, CheckpointId, Configured, Enqueue, HasContext, HasInputs, HasOutputs,
         History, NoContext, Outcome, Pause, QueuedRun, Recovery, Run, RunList, Runnable, Snapshot,
         Supplies, TaskSnapshot, Thread, ThreadCheck, ThreadInfo, ThreadInput, ThreadList,
-        ThreadRun, ThreadUpdate, Values, WithOutputs, Worker,
+        ThreadRun, ThreadUpdate, Values, WithOutputs, Worker, json,
     },
     backend::{Database, Memory, ServerOptions},
     devtools::{diagram::Diagram, testing},
@@ -137,6 +138,7 @@ pub use crate::{
         catalog::run::RunStatus,
         checkpoint,
         checkpoint::head::Status,
+        documents,
         record::{Source, call::RunKind, mark::StopReason},
         runs::list::RunInfo,
         store, transfer,

@@ -8,6 +8,7 @@ mod diagrams;
 mod dsl;
 mod graphs;
 mod inspector;
+mod json;
 mod layout;
 mod manual;
 mod mcp;

@@ -3,7 +3,7 @@
 use std::{
     fmt,
     sync::Arc,
-    time::{SystemTime, UNIX_EPOCH},
+    time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
 use serde::{Serialize, Serializer};
@@ -113,26 +113,15 @@ impl ThreadList {
         let mut cards = self.catalog.cards(&lacking).await?.into_iter();
 
         let mut threads = Vec::with_capacity(page.len());
-        for (listed, stop_reason) in page.into_iter().zip(reasons) {
-            let card = match listed.card {
-                Some(card) => Ok(Some(card)),
-                None => cards.next().unwrap_or(Ok(None)),
-            };
-            let damage = listed.head.as_ref().err().or(card.as_ref().err());
-            let damage = damage.map(Error::to_string);
-            let card = card.ok().flatten();
-            threads.push(ThreadInfo {
-                id: listed.thread,
-                head: listed.head.ok(),
-                stop_reason,
-                metadata: card
-                    .as_ref()
-                    .map(Card::decoded_metadata)
-                    .unwrap_or_default(),
-                graph: card.and_then(|card| card.name),
-                cursor: listed.cursor,
-                damage,
-            });
+        for (mut listed, stop_reason) in page.into_iter().zip(reasons) {
+            let mut damage = None;
+            if listed.card.is_none() {
+                match cards.next().unwrap_or(Ok(None)) {
+                    Ok(card) => listed.card = card,
+                    Err(error) => damage = Some(error),
+                }
+            }
+            threads.push(ThreadInfo::new(listed, stop_reason, damage));
         }
         Ok(threads)
     }
@@ -169,12 +158,33 @@ pub struct ThreadInfo {
     head: Option<Head>,
     stop_reason: Option<StopReason>,
     graph: Option<String>,
+    active_micros: Option<u64>,
     metadata: Map<String, Value>,
     cursor: String,
     damage: Option<String>,
 }
 
 impl ThreadInfo {
+    /// `damage` is that of its card.
+    pub(super) fn new(
+        listed: Listed,
+        stop_reason: Option<StopReason>,
+        damage: Option<Error>,
+    ) -> Self {
+        let damage = listed.head.as_ref().err().or(damage.as_ref());
+        let card = listed.card.as_ref();
+        Self {
+            damage: damage.map(Error::to_string),
+            id: listed.thread,
+            head: listed.head.ok(),
+            stop_reason,
+            graph: card.and_then(|card| card.name.clone()),
+            active_micros: card.map(|card| card.active_micros),
+            metadata: card.map(Card::decoded_metadata).unwrap_or_default(),
+            cursor: listed.cursor,
+        }
+    }
+
     /// The thread's id.
     pub fn id(&self) -> &str {
         self.id.as_str()
@@ -185,7 +195,7 @@ impl ThreadInfo {
         self.head.as_ref().map_or(Status::Failed, Head::status)
     }
 
-    /// Why it stopped, as [`Snapshot::stop_reason`] says.
+    /// Why it stopped, as [`Snapshot::stop_reason`](crate::Snapshot::stop_reason) says.
     pub fn stop_reason(&self) -> Option<StopReason> {
         self.stop_reason
     }
@@ -193,6 +203,14 @@ impl ThreadInfo {
     /// When it was last written, by the database's clock.
     pub fn updated_at(&self) -> SystemTime {
         self.head.as_ref().map_or(UNIX_EPOCH, Head::updated_at)
+    }
+
+    /// The time that gives a named app's thread its place among the
+    /// [newest](ThreadList::newest_first).
+    pub fn active_at(&self) -> SystemTime {
+        let since_1970 = self.active_micros.map(Duration::from_micros);
+        let active_at = since_1970.and_then(|time| UNIX_EPOCH.checked_add(time));
+        active_at.unwrap_or_else(|| self.updated_at())
     }
 
     /// The [name](crate::App::with_name) of the app that has taken it.

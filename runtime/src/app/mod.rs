@@ -20,6 +20,7 @@ mod history;
 mod input;
 #[cfg(feature = "inspect")]
 mod inspect;
+pub mod json;
 mod lazy_call;
 mod listing;
 mod outcome;

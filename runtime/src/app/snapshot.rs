@@ -30,6 +30,18 @@ impl fmt::Display for CheckpointId {
     }
 }
 
+impl From<u64> for CheckpointId {
+    fn from(number: u64) -> Self {
+        Self(number)
+    }
+}
+
+impl From<CheckpointId> for u64 {
+    fn from(id: CheckpointId) -> Self {
+        id.0
+    }
+}
+
 impl FromStr for CheckpointId {
     type Err = ParseIntError;
 

@@ -232,6 +232,7 @@ impl<G: Graph, X> ThreadRun<G, X> {
             return Err(Error::new(ErrorKind::InvalidOption, message));
         }
         Ok(QueuedCall {
+            failure: None,
             options: self
                 .settings
                 .options_beyond(app, self.extras.without_breakpoints),

@@ -8,7 +8,8 @@ use crate::{
         graph::Graph,
         worker::{
             dispatcher::Dispatcher,
-            runner::{AppRunner, MakeContext, Runner},
+            runner::{AppRunner, ChooseStore, MakeContext, Runner},
+            turn::AfterRun,
         },
     },
     error::{Error, NodeError},
@@ -27,6 +28,7 @@ impl<G: Graph, X> App<G, X> {
         Worker::new(
             &self.core,
             Box::new(move |_| Box::pin(ready(Ok(context.clone())))),
+            None,
         )
     }
 
@@ -71,7 +73,7 @@ impl<G: Graph, X> App<G, X> {
             let context = make_context(run);
             Box::pin(async { context.await.map(Arc::new) })
         });
-        Worker::new(&self.core, make_context)
+        Worker::new(&self.core, make_context, None)
     }
 }
 
@@ -96,24 +98,28 @@ pub struct Worker {
     max_concurrent: usize,
     poll_interval: Duration,
     grace: Duration,
+    after_run: Option<Arc<AfterRun>>,
 }
 
 impl Worker {
-    fn new<S: GraphState, C: Send + Sync + 'static>(
+    pub(super) fn new<S: GraphState, C: Send + Sync + 'static>(
         app: &AppCore<S, C>,
         make_context: Box<MakeContext<C>>,
+        choose_store: Option<Arc<ChooseStore>>,
     ) -> Self {
         let runner = AppRunner {
             program: app.program.clone(),
             threads: app.threads.clone(),
             settings: app.settings.clone(),
             make_context,
+            choose_store,
         };
         Self {
             runners: vec![Arc::new(runner)],
             max_concurrent: DEFAULT_MAX_CONCURRENT_THREADS,
             poll_interval: Duration::from_millis(100),
             grace: Duration::from_secs(20),
+            after_run: None,
         }
     }
 
@@ -145,6 +151,13 @@ impl Worker {
         self
     }
 
+    /// Has `hook` called for each run that ends in this worker, as for metrics. It is not called
+    /// after a crash, or for a run that is cancelled while no worker runs it.
+    pub fn after_run(mut self, hook: impl Fn(&RunInfo) + Send + Sync + 'static) -> Self {
+        self.after_run = Some(Arc::new(hook));
+        self
+    }
+
     /// Works until `shutdown` ends, or each app's [control](App::with_control) has signalled. It
     /// then begins nothing more, hands its runs over to other workers, and returns.
     ///
@@ -156,7 +169,12 @@ impl Worker {
     /// [`ErrorKind::InvalidOption`](crate::ErrorKind::InvalidOption) for its apps' names. It outlasts
     /// a database that is down, and logs a warning for that and for each run that fails.
     pub async fn run_until(self, shutdown: impl IntoFuture) -> Result<(), Error> {
-        let mut dispatcher = Dispatcher::new(self.runners, self.max_concurrent, self.poll_interval);
+        let mut dispatcher = Dispatcher::new(
+            self.runners,
+            self.max_concurrent,
+            self.poll_interval,
+            self.after_run,
+        );
         let result = tokio::select! {
             biased;
             _ = shutdown.into_future() => Ok(()),

@@ -57,6 +57,14 @@ pub(crate) fn encode_as_key<S: GraphState>(state: &S) -> Result<Blob, Error> {
     codec::encode_unchecked("the state", &EncodeSource::State(state, &|_| true))
 }
 
+/// The stored fields that `wanted` picks, for another format than ours.
+pub(crate) fn serializable<'a, S: GraphState>(
+    state: &'a S,
+    wanted: &'a dyn Fn(usize) -> bool,
+) -> impl Serialize + 'a {
+    EncodeSource::State(state, wanted)
+}
+
 /// Sets the fields that `blob` holds, and leaves the others.
 pub(crate) fn decode_values<S: GraphState>(state: &mut S, blob: &Blob) -> Result<(), Error> {
     codec::decode_with("the state", blob, DecodeTarget::State(state))

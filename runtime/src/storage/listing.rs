@@ -25,6 +25,8 @@ pub(crate) struct ThreadQuery {
     pub(crate) metadata: Vec<(String, Value)>,
     pub(crate) status: Option<Status>,
     pub(crate) is_newest_first: bool,
+    /// Whether the cards' order counts although no app is named, because all apps keep it.
+    pub(crate) trusts_cards: bool,
     /// A cursor, which in the order of ids is an id.
     pub(crate) after: Option<String>,
     pub(crate) limit: Option<usize>,
@@ -81,6 +83,9 @@ impl<'a> ListPages<'a> {
         let cards = |lists| Source::Cards(RowPages::new(lists, left).with_bytes().after(after));
         let (source, needs_sorting) = match (graph, by_metadata, query.status) {
             (Some(_), Some(lists), _) => (cards(lists), false),
+            (None, Some(lists), _) if query.trusts_cards && query.is_newest_first => {
+                (cards(lists), false)
+            }
             (Some(graph), None, None) => (cards(vec![tags::threads_of(graph)]), false),
             (Some(graph), None, Some(status)) if is_announced => {
                 let lists = [Status::Running, status].map(|status| tags::threads_in(graph, status));

@@ -9,6 +9,7 @@
 
 pub(crate) mod catalog;
 pub mod checkpoint;
+pub mod documents;
 #[cfg(feature = "encryption")]
 pub mod encryption;
 pub(crate) mod listing;

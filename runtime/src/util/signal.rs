@@ -19,6 +19,14 @@ impl Topic {
     /// Something may be due.
     pub(crate) const WORK: Self = Self(0);
 
+    /// A run has been queued, whose [graph](Self::graph) was raised just before.
+    pub(crate) const NEW_RUN: Self = Self(1);
+
+    /// A run of the graph with this name has been queued.
+    pub(crate) fn graph(name: &str) -> Self {
+        Self(!hash_text(name))
+    }
+
     /// A run on the thread with this id has got further.
     pub(crate) fn thread(id: &str) -> Self {
         Self(hash_text(id))
@@ -44,6 +52,12 @@ impl Listener {
     pub(crate) fn new(topic: Topic) -> Self {
         let receiver = Some(lock(&TOPICS).entry(topic).or_default().subscribe());
         Self { topic, receiver }
+    }
+
+    /// Whether there has been a signal since the last look or wait.
+    pub(crate) fn has_heard(&mut self) -> bool {
+        let receiver = self.receiver.as_mut();
+        receiver.is_some_and(|receiver| receiver.borrow_and_update().has_changed())
     }
 
     /// Waits for a signal that has not been heard yet, for at most `limit`.

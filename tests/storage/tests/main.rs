@@ -3,6 +3,7 @@
 
 mod conformance;
 mod diary;
+mod documents;
 mod encryption;
 mod format;
 mod mongodb;

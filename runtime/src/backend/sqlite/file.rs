@@ -7,7 +7,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use rusqlite::{Connection, ErrorCode};
+use rusqlite::{Connection, ErrorCode, config::DbConfig};
 
 use super::{SqliteOptions, schema, wal};
 use crate::error::{Error, ErrorKind};
@@ -44,6 +44,9 @@ fn connect(path: &Path, options: &SqliteOptions) -> rusqlite::Result<(Connection
         Connection::open(Path::new(".").join(path))?
     };
     db.busy_timeout(options.busy_timeout)?;
+    // Otherwise a statement with a bound `LIMIT` is prepared anew each time that it runs.
+    db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
+    db.set_prepared_statement_cache_capacity(64);
     use_wal(&db, options.busy_timeout)?;
     // This shortens a log that had to grow during a long read, once SQLite starts it anew.
     db.pragma_update(None, "journal_size_limit", wal::MAX_BYTES.cast_signed())?;

@@ -24,7 +24,7 @@ use crate::{
         migrate::fit_state,
     },
     error::NodeError,
-    state::GraphState,
+    state::{GraphState, encoding::encode_values},
     util::future::BoxFuture,
 };
 
@@ -46,6 +46,10 @@ pub(super) fn types_of<G: Graph<Route: FromExit>>(
         takes_input,
         has_output,
         fit_state: fit_state::<G::State>,
+        encode_state: |state| match state.downcast_ref::<G::State>() {
+            Some(state) => encode_values(state, &|_| true),
+            None => encode_values(&G::State::default(), &|_| false),
+        },
         check_exit: G::Route::check_stored,
     };
     NodeTypes {

@@ -38,6 +38,17 @@ pub enum TaskPhase {
     Failed(Error),
 }
 
+impl TaskPhase {
+    pub(crate) fn of_stored(phase: &StoredPhase) -> Self {
+        match phase {
+            StoredPhase::Started => Self::Started,
+            StoredPhase::Finished => Self::Finished,
+            StoredPhase::Paused => Self::Paused,
+            StoredPhase::Failed(error) => Self::Failed(error.to_error()),
+        }
+    }
+}
+
 /// Nodes are named by their indexes.
 #[derive(Clone)]
 pub(crate) enum ExecutorEvent<S: GraphState> {
@@ -142,19 +153,11 @@ impl<S: GraphState> ExecutorEvent<S> {
                 update: decode_update::<S>(update).ok()?,
                 earlier: *is_repeat,
             }),
-            KeptContent::Task { phase } => {
-                let phase = match phase {
-                    StoredPhase::Started => TaskPhase::Started,
-                    StoredPhase::Finished => TaskPhase::Finished,
-                    StoredPhase::Paused => TaskPhase::Paused,
-                    StoredPhase::Failed(error) => TaskPhase::Failed(error.to_error()),
-                };
-                Some(Self::Task {
-                    node,
-                    origin,
-                    phase,
-                })
-            }
+            KeptContent::Task { phase } => Some(Self::Task {
+                node,
+                origin,
+                phase: TaskPhase::of_stored(phase),
+            }),
             _ => None,
         }
     }

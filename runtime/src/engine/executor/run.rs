@@ -196,6 +196,16 @@ impl<S: GraphState, C: Send + Sync + 'static> GraphRun<S, C> {
         self.settle(Source::Update)
     }
 
+    /// Applies `update`, and leaves what is due as it is.
+    pub(crate) fn amend(&mut self, mut update: S::Update) -> Result<(), Error> {
+        ops::prepare::<S>(&mut update);
+        self.recorder.add_write(START, &update, None)?;
+        self.recorder.repeat_last_node();
+        let undo = &mut UndoLog::new(false);
+        self.position.state_mut().apply(&mut update, undo)?;
+        self.checkpoint(Source::Update, false)
+    }
+
     /// Records the current checkpoint again, as the start of a new branch.
     pub(crate) fn fork(&mut self, awaits_input: bool) -> Result<(), Error> {
         self.recorder.repeat_last_node();

@@ -31,6 +31,8 @@ pub(crate) struct SubgraphTypes<'a> {
     /// Fits a visit to the subgraph's state, and returns that state. It is given the parent's if it
     /// shares it.
     pub(crate) fit_state: fn(&mut Visit, Option<AnyState>) -> Result<AnyState, Error>,
+    /// Encodes what `fit_state` has given.
+    pub(crate) encode_state: fn(&AnyState) -> Result<Blob, Error>,
     pub(crate) check_exit: fn(&Blob) -> Result<(), Error>,
 }
 

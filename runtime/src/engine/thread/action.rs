@@ -5,6 +5,7 @@ use crate::{
     engine::{ctx::answer::Answer, graph::topology::Topology},
     error::Error,
     state::GraphState,
+    storage::record::StoredTask,
 };
 
 #[derive(Clone)]
@@ -16,6 +17,8 @@ pub(crate) enum Action<S: GraphState> {
         at: Option<u64>,
     },
     Resume(Vec<Answer>),
+    /// Resumes, after it has changed the state or what is due.
+    Amend(Box<Amendment<S>>),
     Recover,
     /// Resumes for somebody who has seen no pause, and so passes no breakpoint.
     GoOn,
@@ -28,14 +31,41 @@ pub(crate) enum Action<S: GraphState> {
     },
 }
 
+/// Unlike an update, this keeps the begun step with its questions, and it is part of a run.
+#[derive(Clone)]
+pub(crate) struct Amendment<S: GraphState> {
+    pub(crate) update: S::Update,
+    /// These run beside the tasks that are due.
+    pub(crate) tasks: Vec<StoredTask>,
+    /// Drops all that is due instead.
+    pub(crate) goes_to_end: bool,
+    /// The checkpoint to start from, if that is not the newest.
+    pub(crate) at: Option<u64>,
+    pub(crate) answers: Vec<Answer>,
+}
+
 impl<S: GraphState> Action<S> {
     pub(super) fn resumes(&self) -> bool {
-        matches!(self, Self::Resume(_) | Self::Recover | Self::GoOn)
+        match self {
+            Self::Amend(amendment) => !amendment.goes_to_end && amendment.at.is_none(),
+            _ => matches!(self, Self::Resume(_) | Self::Recover | Self::GoOn),
+        }
+    }
+
+    pub(super) fn answers(&self) -> &[Answer] {
+        match self {
+            Self::Resume(answers) => answers,
+            Self::Amend(amendment) => &amendment.answers,
+            _ => &[],
+        }
     }
 
     /// Whether it resumes, and brings nothing new.
     pub(super) fn only_resumes(&self) -> bool {
-        self.resumes() && !matches!(self, Self::Resume(answers) if !answers.is_empty())
+        match self {
+            Self::Resume(answers) => answers.is_empty(),
+            _ => matches!(self, Self::Recover | Self::GoOn),
+        }
     }
 
     /// Refuses a `start_at` or a `go_to` that cannot be followed. That does not depend on the

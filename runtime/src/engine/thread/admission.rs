@@ -210,7 +210,7 @@ impl<S: GraphState> Threads<S> {
             graph: self.catalog.graph().to_owned(),
             kind: assigned.unwrap_or(match action {
                 Action::Input { .. } | Action::Update { .. } => RunKind::Input,
-                Action::Resume(_) | Action::GoOn => RunKind::Resume,
+                Action::Resume(_) | Action::Amend(_) | Action::GoOn => RunKind::Resume,
                 Action::Recover => RunKind::Recovery,
                 Action::Replay(_) => RunKind::Replay,
             }),

@@ -8,7 +8,10 @@ use crate::{
         question::PendingQuestion,
     },
     error::{Error, ErrorKind},
-    storage::record::{Fact, Note, journal::Journal},
+    storage::{
+        record::{Fact, Note, journal::Journal},
+        runs::enqueue::unknown_question,
+    },
 };
 
 /// The notes that store `answers`, which were given at the time `as_of_ms`.
@@ -66,12 +69,4 @@ pub(super) fn timer_notes(journal: &Journal, as_of_ms: u64) -> Vec<Note> {
         },
     });
     notes.collect()
-}
-
-fn unknown_question(id: &str) -> Error {
-    let message = format!(
-        "no question with the id {id:?} is pending: it was answered or dropped, its deadline has \
-         passed, or it belongs to another thread; read the open ones from `state()`"
-    );
-    Error::new(ErrorKind::UnknownQuestion, message)
 }

@@ -185,7 +185,7 @@ impl<S: GraphState, C: Send + Sync + 'static> RunBuilder<'_, S, C> {
 
     /// A run after the loaded checkpoint, with nothing due yet. Its tasks' ids derive from
     /// `run_id`.
-    fn build(self, run_id: u64) -> Box<GraphRun<S, C>> {
+    pub(super) fn build(self, run_id: u64) -> Box<GraphRun<S, C>> {
         let LoadedThread {
             state,
             tip,

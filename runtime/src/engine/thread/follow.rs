@@ -31,8 +31,8 @@ use crate::{
             tags,
         },
         checkpoint::{Head, Status, ThreadId},
-        record::{Checkpoint, Checkpoints, START_NAME, Source},
-        runs::standing::Standing,
+        record::{Checkpoint, Checkpoints, START_NAME, Source, call::RunKind},
+        runs::standing::{LogEnd, Standing},
     },
     util::signal::{Listener, Topic},
 };
@@ -49,11 +49,18 @@ pub(crate) enum Followed<S> {
     Nothing,
 }
 
+/// The thread's head and the run's row.
+type Sight = (Option<Head>, Arc<StoredRun>);
+
 pub(crate) struct Follower<S: GraphState> {
     threads: Threads<S>,
     thread: ThreadId,
     run: String,
+    /// What it saw once the run had ended, which needs no second look.
+    ended: Option<Sight>,
     changes: Listener,
+    /// Whether it has had to wait, so that what it finds now has only just happened.
+    pub(crate) is_live: bool,
     reading: Reading<S>,
 }
 
@@ -68,6 +75,8 @@ struct Reading<S> {
     state: Option<(u64, Tracked<S>)>,
     /// All kept events up to this one have been read.
     kept_through: EventId,
+    /// Whether the last batch of a run that has ended is among them.
+    has_all_batches: bool,
     /// Kept events that wait for the records before them.
     kept: VecDeque<KeptEvent>,
     ready: VecDeque<(EventId, QueuedEvent)>,
@@ -86,12 +95,15 @@ impl<S: GraphState> Follower<S> {
             threads,
             thread,
             run,
+            ended: None,
+            is_live: false,
             reading: Reading {
                 modes,
                 seen,
                 derived: None,
                 state: None,
                 kept_through: seen,
+                has_all_batches: false,
                 kept: VecDeque::new(),
                 ready: VecDeque::new(),
             },
@@ -104,14 +116,7 @@ impl<S: GraphState> Follower<S> {
             if let Some((id, event)) = self.reading.ready.pop_front() {
                 return Ok(Followed::Event(id, event));
             }
-            let db = &*self.threads.catalog.db;
-            // The head is read first. If the run is still open after that, no later call's records
-            // are among those that the head counts.
-            let mut head = db.head(&self.thread).await?;
-            let run = self.threads.own_run(&self.thread, &self.run).await?;
-            if run.end().is_some() {
-                head = db.head(&self.thread).await?;
-            }
+            let (head, run) = self.look().await?;
             if let Some(head) = head
                 && let Err(error) = self.catch_up(head, &run).await
             {
@@ -120,6 +125,7 @@ impl<S: GraphState> Follower<S> {
                 if now.is_some_and(|now| now.version.incarnation == head.version.incarnation) {
                     return Err(error);
                 }
+                self.ended = None;
                 continue;
             }
             if !self.reading.ready.is_empty() {
@@ -135,8 +141,25 @@ impl<S: GraphState> Follower<S> {
                     self.threads.outcome_of(&self.thread, &run).await?,
                 ));
             }
+            self.is_live = true;
             self.changes.wait(poll_delay(began.elapsed())).await;
         }
+    }
+
+    async fn look(&mut self) -> Result<Sight, Error> {
+        if let Some(ended) = &self.ended {
+            return Ok(ended.clone());
+        }
+        let db = &*self.threads.catalog.db;
+        // The head is read first. If the run is still open after that, no later call's records are
+        // among those that the head counts.
+        let head = db.head(&self.thread).await?;
+        let run = Arc::new(self.threads.own_run(&self.thread, &self.run).await?.content);
+        if run.end().is_none() {
+            return Ok((head, run));
+        }
+        let ended = (db.head(&self.thread).await?, run);
+        Ok(self.ended.insert(ended).clone())
     }
 
     /// Reads on until an event is ready, or there is nothing more for now.
@@ -154,10 +177,15 @@ impl<S: GraphState> Follower<S> {
         };
         let mut derived = match reading.derived {
             Some(derived) => derived,
-            None => match began_after(&reader, run).await? {
-                Some(after) => after.max(reading.seen.record().saturating_sub(1)),
-                None => return Ok(()),
-            },
+            None => {
+                let Some(after) = began_after(&reader, run).await? else {
+                    return Ok(());
+                };
+                if !matches!(run.kind, RunKind::Input | RunKind::Replay) {
+                    reading.derive_start(&reader, after).await?;
+                }
+                after.max(reading.seen.record().saturating_sub(1))
+            }
         };
         while reading.ready.is_empty() {
             // A record waits until the events that were kept before it are known.
@@ -215,11 +243,15 @@ impl<S: GraphState> Reading<S> {
         reader: &LogReader<'_>,
         run: &StoredRun,
     ) -> Result<bool, Error> {
+        if self.has_all_batches {
+            return Ok(false);
+        }
         let pages = RowPages::new([tags::events_of(reader.thread, run.position)], PAGE_BATCHES);
         let mut pages = pages
             .with_bytes()
             .after(Some(&tags::number(self.kept_through.0)));
         let rows = pages.next(&*reader.catalog.db).await?;
+        self.has_all_batches = run.end().is_some() && rows.len() < PAGE_BATCHES;
         for row in &rows {
             let batch = Found::<EventBatch>::decode(row)?.content;
             self.kept_through = EventId(batch.through);
@@ -242,6 +274,25 @@ impl<S: GraphState> Reading<S> {
             }
         }
         Ok(self.kept.len() < waiting)
+    }
+
+    /// Makes ready the values that a resume starts with, unless its first record is a checkpoint.
+    async fn derive_start(&mut self, reader: &LogReader<'_>, after: u64) -> Result<(), Error> {
+        let first = after + 1;
+        let id = EventId::derived(first, 0);
+        if !self.modes.contains(StreamMode::VALUES)
+            || id <= self.seen
+            || !(reader.head.first + 1..=reader.head.version.sequence).contains(&first)
+            || !reader.checkpoints(first..=first).await?.is_empty()
+        {
+            return Ok(());
+        }
+        let head = LogEnd::head_at(&*reader.catalog.db, reader.thread, reader.head, after).await?;
+        let loaded = LogReader { head, ..*reader }.latest::<S>().await?;
+        let event = ExecutorEvent::<S>::Values(loaded.state.value.clone());
+        self.state = Some((loaded.tip.id, loaded.state));
+        self.push(id, QueuedEvent::Graph(Arc::default(), Arc::new(event)));
+        Ok(())
     }
 
     /// Makes ready the events of the checkpoint `id`, in the order of a direct stream.

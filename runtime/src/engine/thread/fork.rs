@@ -2,13 +2,13 @@
 
 use std::time::SystemTime;
 
-use super::{Threads, unknown_thread};
+use super::{Threads, read_steadily, unknown_thread};
 use crate::{
     engine::executor::chain::snapshot,
     error::{Error, ErrorKind},
     state::GraphState,
     storage::{
-        catalog::row::Row,
+        catalog::{Catalog, row::Row},
         checkpoint::{Head, Status, ThreadId},
         log::writer::{LogRole, LogWriter, Release},
         record::{Checkpoint, Source, call::CallHeader},
@@ -79,21 +79,31 @@ impl<S: GraphState> Threads<S> {
     /// Stores the whole history of `thread`, its metadata and its timers as `target`.
     pub(crate) async fn copy(&self, thread: &ThreadId, target: &ThreadId) -> Result<(), Error> {
         self.check_loads(thread).await?;
-        let read = |head: Option<Head>| async move {
-            WholeThread::read(&self.catalog, thread, head.ok_or_else(unknown_thread)?).await
-        };
-        let mut copy = self.read(thread, read).await?;
-        copy.head.updated_at = SystemTime::now();
-        for row in &mut copy.rows {
-            if let Row::Card(card) = row {
-                card.active_micros = to_micros(copy.head.updated_at);
-            }
-        }
-        if !copy.store(&self.catalog, target, false).await? {
-            return Err(exists(target, "copy"));
-        }
-        Ok(())
+        self.check_card(thread).await?;
+        copy(&self.catalog, thread, target).await
     }
+}
+
+/// Copies a thread, whichever app's it is.
+pub(crate) async fn copy(
+    catalog: &Catalog,
+    thread: &ThreadId,
+    target: &ThreadId,
+) -> Result<(), Error> {
+    let read = |head: Option<Head>| async move {
+        WholeThread::read(catalog, thread, head.ok_or_else(unknown_thread)?).await
+    };
+    let mut copy = read_steadily(catalog, thread, read).await?;
+    copy.head.updated_at = SystemTime::now();
+    for row in &mut copy.rows {
+        if let Row::Card(card) = row {
+            card.active_micros = to_micros(copy.head.updated_at);
+        }
+    }
+    if !copy.store(catalog, target, false).await? {
+        return Err(exists(target, "copy"));
+    }
+    Ok(())
 }
 
 fn exists(target: &ThreadId, verb: &str) -> Error {

@@ -1,5 +1,7 @@
 //! A thread's checkpoints, newest first.
 
+use std::collections::HashMap;
+
 use serde_json::{Map, Value};
 
 use super::{Threads, load::LogReader, rebuild::rebuild, view::CheckpointView};
@@ -21,6 +23,7 @@ pub(crate) struct HistoryFilter {
     pub(crate) limit: Option<usize>,
     pub(crate) source: Option<Source>,
     pub(crate) metadata: Map<String, Value>,
+    pub(crate) with_results: bool,
 }
 
 impl HistoryFilter {
@@ -62,6 +65,9 @@ impl<S: GraphState> Threads<S> {
                 known = Some((id, state));
             }
             views.reverse();
+            if filter.with_results {
+                add_results(&mut views, &checkpoints);
+            }
             if filter.before.is_none()
                 && head.status != Status::Done
                 && let Some(newest) = views.first_mut()
@@ -95,6 +101,19 @@ impl<S: GraphState> Threads<S> {
     }
 }
 
+/// Gives each view the writes of the newest step after it that is among `checkpoints`.
+fn add_results<S: GraphState>(views: &mut [CheckpointView<S>], checkpoints: &Checkpoints) {
+    let steps = checkpoints.values().filter(|checkpoint| {
+        checkpoint.source == Source::Loop && checkpoint.version == S::SCHEMA.version
+    });
+    let by_parent: HashMap<_, _> = steps.map(|step| (step.parent, step)).collect();
+    for view in views {
+        if let Some(writes) = by_parent.get(&view.id).and_then(|step| step.writes.last()) {
+            view.results.clone_from(writes);
+        }
+    }
+}
+
 /// The ids that `filter` admits, newest first, and all the checkpoints that their states are built
 /// from.
 async fn select(
@@ -105,7 +124,11 @@ async fn select(
     let oldest = reader.head.first.max(1);
     // The newest record that has not been read.
     let mut unread = reader.head.version.sequence;
-    if let Some(before) = filter.before {
+    let before = filter.before.unwrap_or(u64::MAX);
+    // The results of a page's first checkpoint are in the last of the page before.
+    if filter.with_results {
+        unread = unread.min(before);
+    } else {
         unread = unread.min(before.saturating_sub(1));
     }
     let mut checkpoints = Checkpoints::new();
@@ -120,7 +143,7 @@ async fn select(
         let admitted = read
             .iter()
             .rev()
-            .filter(|(_, checkpoint)| filter.admits(checkpoint));
+            .filter(|(id, checkpoint)| **id < before && filter.admits(checkpoint));
         chosen.extend(admitted.map(|(id, _)| *id).take(limit - chosen.len()));
         checkpoints.append(&mut read);
         unread = first - 1;

@@ -63,7 +63,10 @@ pub(super) struct LogReader<'a> {
 
 impl LogReader<'_> {
     /// A record that is gone is an error, or loading would quietly skip what it said.
-    async fn records(&self, sequences: RangeInclusive<u64>) -> Result<Vec<Record>, Error> {
+    pub(super) async fn records(
+        &self,
+        sequences: RangeInclusive<u64>,
+    ) -> Result<Vec<Record>, Error> {
         let read = Read {
             thread: self.thread.clone(),
             incarnation: self.head.version.incarnation,

@@ -3,6 +3,7 @@
 
 mod action;
 mod admission;
+mod amend;
 mod answers;
 mod builder;
 pub(crate) mod busy;
@@ -10,7 +11,7 @@ pub(crate) mod call;
 mod check;
 mod ending;
 pub(crate) mod follow;
-mod fork;
+pub(crate) mod fork;
 mod given_up;
 pub(crate) mod history;
 mod hot;
@@ -33,7 +34,11 @@ use std::{sync::Arc, time::Duration};
 
 use tokio::sync::Mutex as AsyncMutex;
 
-pub(crate) use self::{action::Action, hot::HotThreads, jump::Onward};
+pub(crate) use self::{
+    action::{Action, Amendment},
+    hot::HotThreads,
+    jump::Onward,
+};
 use self::{
     load::{LoadedThread, LogReader},
     queue::ThreadQueues,
@@ -127,19 +132,7 @@ impl<S: GraphState> Threads<S> {
     where
         F: Future<Output = Result<T, Error>>,
     {
-        let mut head = self.catalog.db.head(thread).await?;
-        loop {
-            let error = match read(head).await {
-                Ok(result) => return Ok(result),
-                Err(error) => error,
-            };
-            let incarnation = |head: Option<Head>| head.map(|head| head.version.incarnation);
-            let now = self.catalog.db.head(thread).await?;
-            if incarnation(now) == incarnation(head) {
-                return Err(error);
-            }
-            head = now;
-        }
+        read_steadily(&self.catalog, thread, read).await
     }
 
     /// The thread at `head`, for a call that will change it. A hot thread leaves the cache, so that
@@ -214,6 +207,30 @@ impl<S: GraphState> Threads<S> {
         }
         self.hot.forget(thread);
         delete_thread(&self.catalog, thread).await
+    }
+}
+
+/// [`Threads::read`] for a thread of any app.
+async fn read_steadily<T, F>(
+    catalog: &Catalog,
+    thread: &ThreadId,
+    read: impl Fn(Option<Head>) -> F,
+) -> Result<T, Error>
+where
+    F: Future<Output = Result<T, Error>>,
+{
+    let mut head = catalog.db.head(thread).await?;
+    loop {
+        let error = match read(head).await {
+            Ok(result) => return Ok(result),
+            Err(error) => error,
+        };
+        let incarnation = |head: Option<Head>| head.map(|head| head.version.incarnation);
+        let now = catalog.db.head(thread).await?;
+        if incarnation(now) == incarnation(head) {
+            return Err(error);
+        }
+        head = now;
     }
 }
 

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use super::{
     Action, Threads,
     admission::{Admission, Admitted},
+    amend::records_of_step,
     answers::{answer_notes, timer_notes},
     builder::RunBuilder,
     busy::busy,
@@ -159,6 +160,7 @@ impl<S: GraphState> Threads<S> {
             Action::Replay(id) | Action::Update { at: Some(id), .. } => Some(id),
             // Input at the newest checkpoint is an ordinary turn, which keeps what tasks have done.
             Action::Input { at, .. } => at.filter(|id| *id != newest.id),
+            Action::Amend(ref amendment) => amendment.at,
             _ => None,
         };
         let mut replayed_input = None;
@@ -181,6 +183,22 @@ impl<S: GraphState> Threads<S> {
             let status = head.map_or(Status::Done, |head| head.status);
             kept_stop = stop_kept_by_update(&loaded.journal, status);
         }
+        if let Action::Amend(amendment) = &action
+            && !amendment.goes_to_end
+        {
+            let mut carried = Vec::new();
+            if let Some(head) = head.filter(|_| earlier.is_none() && is_unfinished) {
+                let reader = self.reader(log.thread(), head);
+                carried = Box::pin(records_of_step::<S>(&reader, newest.id)).await?;
+            }
+            let builder = RunBuilder {
+                request,
+                settings: settings.clone(),
+                log: log.clone(),
+                loaded,
+            };
+            loaded = builder.amend(amendment, carried)?;
+        }
         let mut notes = Vec::new();
         if action.resumes() {
             if newest.id == 0 && matches!(action, Action::Resume(_)) {
@@ -188,8 +206,8 @@ impl<S: GraphState> Threads<S> {
             }
             let assigned = request.assignment().map(|assignment| assignment.as_of_ms);
             let as_of_ms = assigned.unwrap_or_else(|| self.catalog.clock.now_ms());
-            if let Action::Resume(answers) = &action {
-                notes = answer_notes(&loaded.journal, answers, &self.questions, as_of_ms)?;
+            if !action.answers().is_empty() {
+                notes = answer_notes(&loaded.journal, action.answers(), &self.questions, as_of_ms)?;
             }
             notes.extend(timer_notes(&loaded.journal, as_of_ms));
             if let Some(head) = head.filter(|_| newest.id != 0) {
@@ -210,7 +228,12 @@ impl<S: GraphState> Threads<S> {
                 refuse_if_paused,
                 ..
             } => builder.new_input(input, refuse_if_paused),
-            Action::Resume(_) | Action::Recover | Action::GoOn => builder.resume(notes),
+            Action::Amend(amendment) if amendment.goes_to_end => {
+                builder.enter_at(&[], amendment.update)
+            }
+            Action::Resume(_) | Action::Amend(_) | Action::Recover | Action::GoOn => {
+                builder.resume(notes)
+            }
             Action::Replay(id) => builder.replay(id == newest.id, replayed_input),
             Action::Update { update, onward, .. } if onward.goes_to_end => {
                 builder.enter_at(&[], update)
@@ -264,6 +287,7 @@ impl<S: GraphState> Threads<S> {
         // After a step of several nodes, only the checkpoint's writes say which they were.
         if is_unfinished
             && loaded.latest.ran.is_none()
+            && !matches!(action, Action::Amend(_))
             && !loaded.journal.is_past_breakpoints()
             && !settings.interrupt_after.is_empty()
         {

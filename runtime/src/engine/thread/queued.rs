@@ -1,7 +1,8 @@
 //! A call as a stored request: what is checked when it is queued, and how a worker reads it back.
 
 use super::{
-    Action, Threads, answers::answer_notes, busy::WhenBusy, load::LoadedThread, unknown_thread,
+    Action, Amendment, Threads, answers::answer_notes, busy::WhenBusy, load::LoadedThread,
+    unknown_thread,
 };
 use crate::{
     engine::{
@@ -30,6 +31,8 @@ use crate::{
 /// A call that is to be queued.
 pub(crate) struct QueuedCall<S: GraphState> {
     pub(crate) action: Action<S>,
+    /// In place of its action, the run is to fail with this message.
+    pub(crate) failure: Option<String>,
     pub(crate) settings: CallSettings,
     pub(crate) options: CallOptions,
     pub(crate) id: Option<String>,
@@ -97,6 +100,9 @@ impl<S: GraphState> Threads<S> {
         call: &QueuedCall<S>,
         ready_ms: u64,
     ) -> Result<(RunKind, Request), Error> {
+        if let Some(message) = call.failure.clone() {
+            return Ok((RunKind::Resume, Request::Fail { message }));
+        }
         match &call.action {
             Action::Input {
                 input,
@@ -119,6 +125,18 @@ impl<S: GraphState> Threads<S> {
             Action::Resume(answers) => {
                 let answers = self.check_answers(thread, answers, ready_ms).await?;
                 Ok((RunKind::Resume, Request::Resume { answers }))
+            }
+            Action::Amend(amendment) => {
+                let answers = self.check_answers(thread, &amendment.answers, ready_ms);
+                let request = Request::Amend {
+                    update: encode_update::<S>(&amendment.update)?,
+                    version: S::SCHEMA.version,
+                    tasks: amendment.tasks.clone(),
+                    goes_to_end: amendment.goes_to_end,
+                    at: amendment.at,
+                    answers: answers.await?,
+                };
+                Ok((RunKind::Resume, request))
             }
             Action::Replay(checkpoint) => Ok((
                 RunKind::Replay,
@@ -182,6 +200,21 @@ pub(crate) fn action_of<S: GraphState>(
             Action::Resume(answers.into_iter().map(Answer::stored).collect())
         }
         Request::Replay { checkpoint } => Action::Replay(checkpoint),
+        Request::Fail { message } => return Err(Error::new(ErrorKind::InvalidInput, message)),
+        Request::Amend {
+            update,
+            version,
+            tasks,
+            goes_to_end,
+            at,
+            answers,
+        } => Action::Amend(Box::new(Amendment {
+            update: read_input::<S>(update, version, is_new_thread)?,
+            tasks,
+            goes_to_end,
+            at,
+            answers: answers.into_iter().map(Answer::stored).collect(),
+        })),
     })
 }
 

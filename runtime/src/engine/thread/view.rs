@@ -10,7 +10,7 @@ use crate::{
     storage::{
         checkpoint::Status,
         record::{
-            Checkpoint, Source,
+            Checkpoint, Source, StoredWrite,
             journal::{Journal, Visit},
             mark::StopMark,
         },
@@ -29,6 +29,8 @@ pub(crate) struct CheckpointView<S> {
     pub(crate) journal: Journal,
     /// Why the thread stopped here. It is empty unless this is where the thread stands.
     pub(crate) stop: StopMark,
+    /// What the step after it went on to write, if a history was asked for that.
+    pub(crate) results: Vec<StoredWrite>,
 }
 
 impl<S: GraphState> CheckpointView<S> {
@@ -47,6 +49,7 @@ impl<S: GraphState> CheckpointView<S> {
             values: values.value,
             journal,
             stop: StopMark::default(),
+            results: Vec::new(),
         })
     }
 

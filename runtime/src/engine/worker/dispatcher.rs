@@ -15,8 +15,9 @@ use tokio::{
 };
 
 use super::{
+    news::News,
     runner::Runner,
-    turn::{Signals, Turn, Verdict},
+    turn::{AfterRun, Signals, Turn, Verdict},
 };
 use crate::{
     error::{Error, ErrorKind},
@@ -26,10 +27,7 @@ use crate::{
         log::pages::ThreadPages,
         runs::removal::sweep,
     },
-    util::{
-        backoff::Backoff,
-        signal::{Listener, Topic},
-    },
+    util::backoff::Backoff,
 };
 
 /// No more is read of what is due while so many threads wait for a turn.
@@ -50,6 +48,7 @@ pub(crate) struct Dispatcher {
     runners: Vec<Arc<dyn Runner>>,
     max_turns: usize,
     poll_interval: Duration,
+    after_run: Option<Arc<AfterRun>>,
     known: HashMap<Key, Known>,
     line: VecDeque<Key>,
     /// Whether the last look left something that is due unread.
@@ -86,11 +85,13 @@ impl Dispatcher {
         runners: Vec<Arc<dyn Runner>>,
         max_turns: usize,
         poll_interval: Duration,
+        after_run: Option<Arc<AfterRun>>,
     ) -> Self {
         Self {
             runners,
             max_turns,
             poll_interval,
+            after_run,
             known: HashMap::new(),
             line: VecDeque::new(),
             has_backlog: false,
@@ -104,7 +105,7 @@ impl Dispatcher {
     /// go on. It fails only if the worker could never work.
     pub(crate) async fn dispatch(&mut self) -> Result<(), Error> {
         self.check_names()?;
-        let mut news = Listener::new(Topic::WORK);
+        let mut news = News::new(&self.runners, self.poll_interval);
         let mut next_upkeep = Instant::now();
         let mut next_warning = Instant::now();
         let mut failures = 0;
@@ -114,7 +115,7 @@ impl Dispatcher {
                 next_upkeep = Instant::now() + UPKEEP_INTERVAL;
                 self.tidy();
             }
-            for app in 0..self.runners.len() {
+            for app in news.take_apps(is_upkeep_due) {
                 match self.look(app, is_upkeep_due).await {
                     Ok(()) => {}
                     Err(error) if error.kind() == ErrorKind::Unsupported => return Err(error),
@@ -151,8 +152,7 @@ impl Dispatcher {
     }
 
     /// Gives turns to the threads in line, until it is time to look again.
-    async fn give_turns(&mut self, news: &mut Listener) {
-        let next_look = Instant::now() + self.poll_interval;
+    async fn give_turns(&mut self, news: &mut News) {
         loop {
             while self.turns.len() < self.max_turns
                 && let Some(key) = self.line.pop_front()
@@ -161,11 +161,11 @@ impl Dispatcher {
             }
             if self.has_backlog && self.line.is_empty() && self.turns.len() < self.max_turns {
                 self.has_backlog = false;
+                news.concern_all();
                 return;
             }
-            let time_left = next_look.saturating_duration_since(Instant::now());
             tokio::select! {
-                () = news.wait(time_left) => return,
+                () = news.wait() => return,
                 Some(ended) = self.turns.join_next_with_id() => self.end_turn(ended),
             }
         }
@@ -250,7 +250,10 @@ impl Dispatcher {
         let Some(known) = self.known.get_mut(&key).filter(|_| !runner.is_stopping()) else {
             return;
         };
-        let signals = Arc::<Signals>::default();
+        let signals = Arc::new(Signals {
+            after_run: self.after_run.clone(),
+            ..Signals::default()
+        });
         known.phase = Phase::InTurn {
             signals: signals.clone(),
             has_news: false,

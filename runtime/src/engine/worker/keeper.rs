@@ -32,8 +32,10 @@ use crate::{
     util::signal::{self, Topic},
 };
 
-/// The least time between two batches. The first event after a quiet time is stored at once.
+/// The least time between two batches.
 const INTERVAL: Duration = Duration::from_millis(50);
+/// The first event after a quiet time waits so long for others. A quick run so stores one batch.
+const GATHERING: Duration = Duration::from_millis(5);
 /// For so long after a look at the head, the call is taken to hold its thread still.
 const TRUSTED: Duration = Duration::from_millis(200);
 /// A batch is stored before it would grow beyond this.
@@ -80,6 +82,7 @@ impl<'a> Keeper<'a> {
     pub(super) async fn run(mut self, mut inbox: Inbox) -> Infallible {
         loop {
             match inbox.take() {
+                // Followers are woken a moment later, when the call has ended.
                 Some(QueuedEvent::Flush(_done)) => self.store().await,
                 Some(event) => {
                     if let Err(error) = self.add(&event).await {
@@ -88,7 +91,7 @@ impl<'a> Keeper<'a> {
                 }
                 None => tokio::select! {
                     () = poll_fn(|cx| inbox.poll_arrival(cx)) => {}
-                    () = sleep_until(self.next_batch), if self.has_news => self.store().await,
+                    () = sleep_until(self.next_batch), if self.has_news => self.publish().await,
                 },
             }
         }
@@ -98,7 +101,9 @@ impl<'a> Keeper<'a> {
         let (origin, content) = match keepable(event)? {
             Keepable::Nothing => return Ok(()),
             Keepable::Checkpoint(id) => {
-                self.has_news |= id > self.record || self.count == 0;
+                if id > self.record || self.count == 0 {
+                    self.note_news();
+                }
                 self.record = self.record.max(id);
                 return Ok(());
             }
@@ -119,13 +124,19 @@ impl<'a> Keeper<'a> {
             return Err(Error::new(ErrorKind::Encode, message));
         }
         if self.bytes + kept.size() > BATCH_BYTES {
-            self.store().await;
+            self.publish().await;
         }
         self.count = self.count.saturating_add(1);
         self.bytes += kept.size();
         self.events.push(kept);
-        self.has_news = true;
+        self.note_news();
         Ok(())
+    }
+
+    fn note_news(&mut self) {
+        if !mem::replace(&mut self.has_news, true) {
+            self.next_batch = self.next_batch.max(Instant::now() + GATHERING);
+        }
     }
 
     async fn store(&mut self) {
@@ -144,6 +155,10 @@ impl<'a> Keeper<'a> {
         if let Err(error) = self.store_if_held(batch).await {
             self.warn(&error);
         }
+    }
+
+    async fn publish(&mut self) {
+        self.store().await;
         signal::raise(Topic::thread(self.thread.as_str()));
     }
 

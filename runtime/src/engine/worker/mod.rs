@@ -8,5 +8,6 @@
 
 pub(crate) mod dispatcher;
 mod keeper;
+mod news;
 pub(crate) mod runner;
-mod turn;
+pub(crate) mod turn;

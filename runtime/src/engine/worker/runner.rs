@@ -24,6 +24,7 @@ use crate::{
         checkpoint::ThreadId,
         record::metadata,
         runs::list::RunInfo,
+        store::StoreHandle,
     },
     util::{future::BoxFuture, panic::catch_node, spans::within},
 };
@@ -55,11 +56,15 @@ pub(crate) trait Runner: Send + Sync {
 pub(crate) type MakeContext<C> =
     dyn Fn(RunInfo) -> BoxFuture<'static, Result<Arc<C>, NodeError>> + Send + Sync;
 
+/// Gives a run its own store, in place of the app's.
+pub(crate) type ChooseStore = dyn Fn(&RunInfo) -> StoreHandle + Send + Sync;
+
 pub(crate) struct AppRunner<S: GraphState, C> {
     pub(crate) program: Arc<dyn Program<S, C>>,
     pub(crate) threads: Threads<S>,
     pub(crate) settings: CallSettings,
     pub(crate) make_context: Box<MakeContext<C>>,
+    pub(crate) choose_store: Option<Arc<ChooseStore>>,
 }
 
 #[async_trait]
@@ -100,6 +105,9 @@ impl<S: GraphState, C: Send + Sync + 'static> Runner for AppRunner<S, C> {
         }
         let last_record = assignment.version.map_or(0, |version| version.sequence);
         let info = RunInfo::new(thread, run, request.is_none());
+        if let Some(choose_store) = &self.choose_store {
+            settings.store = Some(choose_store(&info));
+        }
         let action = match request {
             Some(request) => action_of(
                 request,

@@ -31,6 +31,7 @@ use crate::{
         },
         runs::{
             cancel::{self, stop_last_call},
+            list::RunInfo,
             settle::{end_unbegun, park, record, row_of_call, unpark},
             standing::Standing,
         },
@@ -61,7 +62,11 @@ pub(super) struct Signals {
     pub(super) control: Control,
     /// A run of the thread is to be cancelled, perhaps the one that is running.
     pub(super) on_cancel: Notify,
+    pub(super) after_run: Option<Arc<AfterRun>>,
 }
+
+/// Is told of each run that a worker has ended.
+pub(crate) type AfterRun = dyn Fn(&RunInfo) + Send + Sync;
 
 pub(super) struct Turn<'a> {
     runner: &'a dyn Runner,
@@ -322,7 +327,7 @@ impl<'a> Turn<'a> {
         };
         // In a rolling deploy, what the later version has stored is left to its workers.
         let input_version = match request {
-            Request::Input { version, .. } => version,
+            Request::Input { version, .. } | Request::Amend { version, .. } => version,
             _ => 0,
         };
         let version = input_version.max(standing.map_or(0, |standing| standing.state_version));
@@ -369,6 +374,12 @@ impl<'a> Turn<'a> {
             ended = self.runner.carry_out(self.thread, assignment, request, control) => ended,
             never = self.watch_for_cancel(position) => match never {},
         };
+        if !ended
+            .as_ref()
+            .is_err_and(|error| error.kind() == ErrorKind::Busy)
+        {
+            self.tell_of_end(position).await;
+        }
         let has_others = self.open.iter().any(|run| run.position != position);
         let error = match ended {
             Ok(()) if has_others || control.is_cancelled() => return Ok(Verdict::Again),
@@ -416,8 +427,20 @@ impl<'a> Turn<'a> {
     async fn fail(&self, row: Found<StoredRun>, error: &Error) -> Result<Verdict, Error> {
         self.report_failure(&row, error);
         let outcome = RunOutcome::Failed(StoredError::new(error));
-        end_unbegun(self.catalog, self.thread, row, outcome).await?;
+        let position = row.position;
+        if end_unbegun(self.catalog, self.thread, row, outcome).await? {
+            self.tell_of_end(position).await;
+        }
         Ok(Verdict::Again)
+    }
+
+    async fn tell_of_end(&self, position: u64) {
+        if let Some(after_run) = &self.signals.after_run
+            && let Ok(Some(run)) = self.catalog.run_at(self.thread, position).await
+            && run.end().is_some()
+        {
+            after_run(&RunInfo::new(self.thread, &run, true));
+        }
     }
 
     /// Nobody may be waiting for the run, so its failure is logged.

@@ -155,3 +155,23 @@ fn content(parts: Vec<Value>, has_calls: bool) -> Value {
         _ => parts.into(),
     }
 }
+
+/// A message as the [JSON view](crate::json) has it, which is LangChain's form.
+#[cfg(feature = "schemars")]
+impl schemars::JsonSchema for Message {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "Message".into()
+    }
+
+    fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        schemars::json_schema!({
+            "type": "object",
+            "properties": {
+                "type": { "enum": ["human", "ai", "system", "tool"] },
+                "id": { "type": ["string", "null"] },
+                "content": { "type": ["string", "array"] },
+            },
+            "required": ["type", "content"],
+        })
+    }
+}

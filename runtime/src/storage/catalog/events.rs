@@ -52,6 +52,12 @@ impl fmt::Display for EventId {
     }
 }
 
+impl From<EventId> for u64 {
+    fn from(id: EventId) -> Self {
+        id.0
+    }
+}
+
 impl FromStr for EventId {
     type Err = ParseIntError;
 

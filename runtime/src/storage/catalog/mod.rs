@@ -6,6 +6,7 @@
 
 pub(crate) mod card;
 mod cards;
+pub(crate) mod document;
 pub(crate) mod events;
 pub(crate) mod pages;
 pub(crate) mod row;

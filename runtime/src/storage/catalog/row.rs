@@ -1,8 +1,8 @@
-//! The three kinds of row, and their bytes.
+//! The three kinds of row that a thread has, and their bytes.
 
 use std::ops::Deref;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{card::Card, events::EventBatch, run::StoredRun, tags};
 use crate::{
@@ -65,16 +65,7 @@ impl<T> Deref for Found<T> {
 
 impl Row {
     pub(crate) fn decode(found: &FoundRow) -> Result<Self, Error> {
-        if let Some(failure) = &found.failure {
-            return Err(failure.clone());
-        }
-        let key = &found.key;
-        let opened = frame::open_plain(&found.bytes, || describe(key).to_owned());
-        let Some((Kind::Row, body)) = opened.map_err(|error| on_its_thread(key, error))? else {
-            return Err(damaged(key, "fails its checksum"));
-        };
-        codec::decode("a row", &Blob(body.to_vec()))
-            .map_err(|cause| damaged(key, "cannot be decoded").caused_by(cause))
+        decode_body(found)
     }
 
     /// The write that stores this row for `thread`, under a new revision.
@@ -88,27 +79,49 @@ impl Row {
             Self::Run(run) => (run.key(thread), run.tags(thread)),
             Self::Events(batch) => (batch.key(thread), vec![batch.key(thread)]),
         };
-        let Blob(body) = codec::encode_unchecked("a row", self)?;
-        let mut bytes = frame::begin(Kind::Row, body.len());
-        frame::raise_to_format_2(&mut bytes);
-        bytes.extend(body);
-        if bytes.len() + ENVELOPE_BYTES > MAX_ROW_BYTES {
-            let message = format!(
-                "{} has {} bytes, which is too many to store; {}",
-                describe(&key),
-                bytes.len(),
-                codec::KEEP_OUTSIDE
-            );
-            return Err(Error::new(ErrorKind::Encode, message));
-        }
-        Ok(WriteRow {
-            key,
-            expected,
-            revision: Some(random_63_bits()),
-            bytes: frame::finish(bytes),
-            tags,
-        })
+        write_body(key, tags, self, expected)
     }
+}
+
+pub(super) fn decode_body<T: DeserializeOwned>(found: &FoundRow) -> Result<T, Error> {
+    if let Some(failure) = &found.failure {
+        return Err(failure.clone());
+    }
+    let key = &found.key;
+    let opened = frame::open_plain(&found.bytes, || describe(key).to_owned());
+    let Some((Kind::Row, body)) = opened.map_err(|error| on_its_thread(key, error))? else {
+        return Err(damaged(key, "fails its checksum"));
+    };
+    codec::decode("a row", &Blob(body.to_vec()))
+        .map_err(|cause| damaged(key, "cannot be decoded").caused_by(cause))
+}
+
+pub(super) fn write_body(
+    key: String,
+    tags: Vec<String>,
+    body: &impl Serialize,
+    expected: Option<u64>,
+) -> Result<WriteRow, Error> {
+    let Blob(body) = codec::encode_unchecked("a row", body)?;
+    let mut bytes = frame::begin(Kind::Row, body.len());
+    frame::raise_to_format_2(&mut bytes);
+    bytes.extend(body);
+    if bytes.len() + ENVELOPE_BYTES > MAX_ROW_BYTES {
+        let message = format!(
+            "{} has {} bytes, which is too many to store; {}",
+            describe(&key),
+            bytes.len(),
+            codec::KEEP_OUTSIDE
+        );
+        return Err(Error::new(ErrorKind::Encode, message));
+    }
+    Ok(WriteRow {
+        key,
+        expected,
+        revision: Some(random_63_bits()),
+        bytes: frame::finish(bytes),
+        tags,
+    })
 }
 
 impl RowKind for Row {
@@ -165,21 +178,24 @@ pub(crate) fn describe(key: &str) -> &'static str {
     match key.get(..1) {
         Some(tags::CARDS) => "the row of its metadata",
         Some(tags::RUNS) => "one of its runs",
+        Some(tags::DOCUMENTS) => "a document",
         _ => "a batch of its kept events",
     }
 }
 
 pub(crate) fn on_its_thread(key: &str, error: Error) -> Error {
     match tags::split_key(key) {
-        Ok((thread, _)) => error.on_thread(thread.as_str()),
-        Err(_) => error,
+        Ok((thread, _)) if !key.starts_with(tags::DOCUMENTS) => error.on_thread(thread.as_str()),
+        _ => error,
     }
 }
 
 pub(crate) fn damaged(key: &str, how: &str) -> Error {
-    let message = format!(
-        "{} {how}; restore the database from a backup, or delete the thread",
-        describe(key)
-    );
+    let what = describe(key);
+    let message = if key.starts_with(tags::DOCUMENTS) {
+        format!("{what}, whose key is {key:?}, {how}; restore the database from a backup")
+    } else {
+        format!("{what} {how}; restore the database from a backup, or delete the thread")
+    };
     on_its_thread(key, Error::new(ErrorKind::Decode, message))
 }

@@ -3,7 +3,7 @@
 //! Whether a run has begun is not stored here. The log says so, in the commit that claims the
 //! thread, and the row is brought in line only when the run sleeps or ends.
 
-use std::{fmt, time::SystemTime};
+use std::{fmt, ops::Not, time::SystemTime};
 
 use serde::{Deserialize, Serialize};
 
@@ -13,7 +13,7 @@ use crate::{
     storage::{
         checkpoint::ThreadId,
         record::{
-            Name,
+            Name, StoredTask,
             call::{CallOptions, RunEnd, RunKind, RunOutcome, RunReport},
             mark::{StopMark, StopReason},
         },
@@ -109,6 +109,9 @@ pub(crate) struct StoredRun {
     /// Keeps workers from looking at it while a run before it sleeps.
     pub(crate) parked_until_ms: Option<u64>,
     pub(crate) cancel: Option<CancelRequest>,
+    /// Nobody is shown it any more. The row stays until it expires, or the log would bring it back.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub(crate) is_deleted: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -128,6 +131,28 @@ pub(crate) enum Request {
     Replay {
         checkpoint: u64,
     },
+    /// A resume that first changes the state or what is due.
+    Amend {
+        update: Blob,
+        version: u32,
+        tasks: Vec<StoredTask>,
+        goes_to_end: bool,
+        at: Option<u64>,
+        answers: Vec<StoredAnswer>,
+    },
+    /// Ends in its turn with this message, and changes nothing.
+    Fail {
+        message: String,
+    },
+}
+
+impl Request {
+    pub(crate) fn answers(&self) -> &[StoredAnswer] {
+        match self {
+            Self::Resume { answers } | Self::Amend { answers, .. } => answers,
+            _ => &[],
+        }
+    }
 }
 
 /// An answer that its question has accepted.
@@ -195,6 +220,7 @@ impl StoredRun {
             after: None,
             parked_until_ms: None,
             cancel: None,
+            is_deleted: false,
         }
     }
 

@@ -21,6 +21,8 @@ const LENGTH: usize = 3;
 pub(crate) const CARDS: &str = "t";
 pub(crate) const RUNS: &str = "r";
 pub(crate) const EVENTS: &str = "e";
+/// Every document. They belong to no thread.
+pub(crate) const DOCUMENTS: &str = "u";
 /// The rows to remove, by the time from which on.
 pub(crate) const EXPIRIES: &str = "x";
 /// The start of the lists by metadata, which is followed by a number that encryption must hide.
@@ -116,6 +118,16 @@ pub(crate) fn runs_in(name: &str) -> String {
 /// The batches of events that the run at `position` has kept.
 pub(crate) fn events_of(thread: &ThreadId, position: u64) -> String {
     format!("{}{}", of_thread(EVENTS, thread), number(position))
+}
+
+/// The documents in one folder of `program`.
+pub(crate) fn documents_in(program: &str, folder: &str) -> String {
+    format!("{DOCUMENTS}{}{}", text(program), text(folder))
+}
+
+/// The documents of `program` that have a time, in the order of that.
+pub(crate) fn due_documents(program: &str) -> String {
+    format!("v{}", text(program))
 }
 
 /// Refuses a text that is no place in a list which is ordered by time.

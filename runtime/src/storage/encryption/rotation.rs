@@ -10,7 +10,7 @@ use super::{
 use crate::{
     error::{Error, ErrorKind},
     storage::{
-        catalog::{pages::RowPages, row::Row, tags, unless_unsupported},
+        catalog::{document::StoredDocument, pages::RowPages, row::Row, tags, unless_unsupported},
         checkpoint::{Checkpointer, Committed, Head, List, Replace, ThreadId, rows::FoundRow},
         log::pages::{RecordPages, ThreadPages},
         store::{
@@ -41,26 +41,40 @@ pub(super) async fn threads(database: &dyn Checkpointer, keys: &KeyRing) -> Resu
         {
             for found in page {
                 let (id, _) = tags::split_key(&found.key)?;
-                let result = row(database, keys, &id, found).await;
+                let result = row(database, keys, Some(&id), found).await;
                 report.count_or_stop(database, &id, result).await?;
             }
+        }
+    }
+    let mut pages = RowPages::new([tags::DOCUMENTS.to_owned()], 64).with_bytes();
+    while let page = unless_unsupported(pages.next(database).await)?
+        && !page.is_empty()
+    {
+        for found in page {
+            report.count(row(database, keys, None, found).await);
         }
     }
     Ok(report)
 }
 
 /// Reseals one row, and says whether that changed it.
+///
+/// A row without a `thread` is a document.
 async fn row(
     database: &dyn Checkpointer,
     keys: &KeyRing,
-    thread: &ThreadId,
+    thread: Option<&ThreadId>,
     mut found: FoundRow,
 ) -> Result<bool, Error> {
     if keys.open(Location::Row(&found.key), &mut found.bytes)? {
         return Ok(false);
     }
     // The tags are hidden anew too, and only the content tells them.
-    let write = Row::decode(&found)?.to_write(thread, Some(found.revision))?;
+    let expected = Some(found.revision);
+    let write = match thread {
+        Some(thread) => Row::decode(&found)?.to_write(thread, expected)?,
+        None => StoredDocument::decode(&found)?.to_write(expected)?,
+    };
     match database.write_row(&rows::seal(keys, &write)?).await? {
         Committed::Stored => Ok(true),
         Committed::Conflict => Err(changed_meanwhile()),

@@ -201,7 +201,7 @@ impl StoredError {
         let kind = serde_json::json!(error.kind());
         Self {
             kind: kind.as_str().unwrap_or_default().to_owned(),
-            message: shortened(error.full_message()),
+            message: shortened(error.message()),
             node: error.node().map(str::to_owned),
         }
     }

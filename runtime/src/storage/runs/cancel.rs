@@ -74,6 +74,21 @@ async fn find_stored(
     Ok(stored.await?.0)
 }
 
+/// Asks for the run to be cancelled, and leaves the rest to a worker.
+pub(crate) async fn ask(
+    catalog: &Catalog,
+    thread: &ThreadId,
+    id: &str,
+    rolls_back: bool,
+) -> Result<(), Error> {
+    loop {
+        let row = find_stored(catalog, thread, id).await?;
+        if row.end().is_some() || request(catalog, thread, row, rolls_back).await?.is_some() {
+            return Ok(());
+        }
+    }
+}
+
 /// Sets the flag. Returns `None` if the row has changed since it was found.
 pub(super) async fn request(
     catalog: &Catalog,

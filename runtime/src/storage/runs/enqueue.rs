@@ -2,12 +2,16 @@
 
 use super::{
     cancel::{request, stop_last_call, take_from_runner},
-    standing::Standing,
+    standing::{LogEnd, Standing},
 };
 use crate::{
     error::{Error, ErrorKind},
     storage::{
-        catalog::{Catalog, run::StoredRun},
+        catalog::{
+            Catalog,
+            run::{Request, StoredRun},
+            runs::OpenRun,
+        },
         checkpoint::{Status, ThreadId},
     },
     util::signal::{self, Topic},
@@ -29,7 +33,9 @@ pub(crate) async fn enqueue(
     ahead: Ahead,
 ) -> Result<(), Error> {
     let id = run.id.clone();
-    let admit = || admit(catalog, thread, &id, ahead);
+    let answers = run.request.iter().flat_map(Request::answers);
+    let questions = Vec::from_iter(answers.map(|answer| answer.id.clone()));
+    let admit = || admit(catalog, thread, &id, &questions, ahead);
     let (run, _) = catalog.append_run(thread, run, admit).await?;
     // The run is stored first, so that nothing is cancelled for a run that is then refused. A
     // repeat does this too, because the first try may have died before it.
@@ -38,11 +44,18 @@ pub(crate) async fn enqueue(
     {
         cancel_ahead(catalog, thread, run.position, rolls_back).await?;
     }
-    signal::raise(Topic::WORK);
+    signal::raise(Topic::graph(&run.graph));
+    signal::raise(Topic::NEW_RUN);
     Ok(())
 }
 
-async fn admit(catalog: &Catalog, thread: &ThreadId, id: &str, ahead: Ahead) -> Result<(), Error> {
+async fn admit(
+    catalog: &Catalog,
+    thread: &ThreadId,
+    id: &str,
+    questions: &[String],
+    ahead: Ahead,
+) -> Result<(), Error> {
     let open = catalog.open_runs(thread).await?;
     if open.len() >= catalog.max_queued_runs {
         let message = format!(
@@ -51,6 +64,9 @@ async fn admit(catalog: &Catalog, thread: &ThreadId, id: &str, ahead: Ahead) -> 
             open.len()
         );
         return Err(Error::new(ErrorKind::QueueFull, message));
+    }
+    if !questions.is_empty() {
+        check_unanswered(catalog, thread, &open, questions).await?;
     }
     if ahead != Ahead::Refuse {
         return Ok(());
@@ -65,6 +81,48 @@ async fn admit(catalog: &Catalog, thread: &ThreadId, id: &str, ahead: Ahead) -> 
         return Err(Error::new(ErrorKind::Busy, message));
     }
     Ok(())
+}
+
+/// Refuses the second of two answers to a question, so that it makes no run and cancels none.
+async fn check_unanswered(
+    catalog: &Catalog,
+    thread: &ThreadId,
+    open: &[OpenRun],
+    questions: &[String],
+) -> Result<(), Error> {
+    let now_ms = catalog.clock.now_ms();
+    for run in open {
+        if run.is_ready(now_ms)
+            && !run.is_to_be_cancelled()
+            && let Some(row) = catalog.run_at(thread, run.position).await?
+            && let Some(request) = &row.request
+            && let Some(answer) = request
+                .answers()
+                .iter()
+                .find(|answer| questions.contains(&answer.id))
+        {
+            return Err(unknown_question(&answer.id));
+        }
+    }
+    // The log is read last, so it has the answers of the runs that have got further meanwhile.
+    let Some(head) = catalog.db.head(thread).await? else {
+        return Ok(());
+    };
+    let end = LogEnd::read(&*catalog.db, thread, head).await?;
+    let still_open = end.journal.open_questions();
+    let is_gone = |id: &&String| still_open.iter().all(|open| open.question.id != **id);
+    match questions.iter().find(is_gone) {
+        Some(id) => Err(unknown_question(id)),
+        None => Ok(()),
+    }
+}
+
+pub(crate) fn unknown_question(id: &str) -> Error {
+    let message = format!(
+        "no question with the id {id:?} is pending: it was answered or dropped, its deadline has \
+         passed, or it belongs to another thread; read the open ones from `state()`"
+    );
+    Error::new(ErrorKind::UnknownQuestion, message)
 }
 
 /// Whether a queued run would have to wait for the thread's last call.

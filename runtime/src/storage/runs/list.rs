@@ -86,6 +86,12 @@ impl RunInfo {
         &self.run.graph
     }
 
+    /// Its number among the runs of its thread, from 1, in the order in which they were stored. The
+    /// count starts again once all of them have expired.
+    pub fn number(&self) -> u64 {
+        self.run.position
+    }
+
     /// What it does.
     pub fn kind(&self) -> RunKind {
         self.run.kind
@@ -197,6 +203,7 @@ pub(crate) async fn list(catalog: &Catalog, query: &RunQuery) -> Result<Vec<RunI
                 Err(error) => return Err(error),
             };
             if run.has_expired(now_ms)
+                || run.is_deleted
                 || query
                     .graph
                     .as_ref()

@@ -39,7 +39,7 @@ pub(crate) async fn find(
     if run.is_none() {
         run = direct_call(catalog, thread, id).await?;
     }
-    run.ok_or_else(|| {
+    run.filter(|run| !run.is_deleted).ok_or_else(|| {
         let message = format!(
             "it has no run {id:?}; check the id, or raise `with_run_retention` if the run has \
              expired"

@@ -71,6 +71,21 @@ pub(crate) async fn delete_runs(catalog: &Catalog, thread: &ThreadId) -> Result<
     Ok(has_runs)
 }
 
+/// Hides a run that has ended, and removes its events.
+pub(crate) async fn hide_run(catalog: &Catalog, thread: &ThreadId, id: &str) -> Result<(), Error> {
+    while let Some(mut row) = catalog.run(thread, id).await?
+        && row.end().is_some()
+    {
+        row.content.is_deleted = true;
+        let stored = catalog.store_run(thread, row.content, Some(row.revision));
+        if let Some(run) = stored.await? {
+            let events = tags::events_of(thread, run.position);
+            return catalog.delete_list(&events).await;
+        }
+    }
+    Ok(())
+}
+
 /// Leaves the card to a sweep, in case this process dies between deleting the head and the card.
 pub(crate) async fn expire_card(catalog: &Catalog, thread: &ThreadId) -> Result<(), Error> {
     let expires_ms = Some(catalog.clock.now_ms() + DELETION_MS);

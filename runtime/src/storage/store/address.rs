@@ -46,6 +46,18 @@ impl Address {
         Ok(Self(text))
     }
 
+    /// What the address of everything under these labels starts with.
+    pub(super) fn start_of(labels: &[String]) -> String {
+        let mut start = marked(labels, KEY).0;
+        start.pop();
+        start
+    }
+
+    /// This address under the labels whose [start](Self::start_of) is given.
+    pub(super) fn behind(&self, start: &str) -> Self {
+        Self(format!("{start}{}", self.0))
+    }
+
     /// The least address that is greater.
     pub(super) fn successor(&self) -> Self {
         Self(format!("{}{END}", self.0))
@@ -106,6 +118,13 @@ impl Span {
         Self {
             end: address.successor(),
             start: address,
+        }
+    }
+
+    pub(super) fn behind(&self, start: &str) -> Self {
+        Self {
+            start: self.start.behind(start),
+            end: self.end.behind(start),
         }
     }
 

@@ -51,6 +51,11 @@ impl StoreHandle {
         self
     }
 
+    /// Whether it has [embeddings](Self::with_embeddings), and so can search by meaning.
+    pub fn has_embeddings(&self) -> bool {
+        self.0.embeddings.is_some()
+    }
+
     /// Embeds only these fields of a value, a line each, in place of all of it.
     #[must_use]
     pub fn with_indexed_fields(

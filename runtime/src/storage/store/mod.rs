@@ -34,6 +34,7 @@ mod ranking;
 pub(crate) mod request;
 mod search;
 mod value;
+mod within;
 
 use std::sync::Arc;
 

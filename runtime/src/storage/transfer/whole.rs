@@ -59,7 +59,7 @@ impl WholeThread {
         thread: &ThreadId,
         mut head: Head,
     ) -> Result<Self, Error> {
-        let card = unless_unsupported(catalog.own_card(thread).await)?;
+        let card = unless_unsupported(catalog.card(thread).await)?;
         let mut records = RecordPages::new(thread, head).all(&*catalog.db).await?;
         let marks = without_run(Standing::at(&*catalog.db, thread, head).await?)?;
         head.version.sequence += marks.len() as u64;

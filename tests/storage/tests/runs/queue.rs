@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use stategraph::{RunKind, RunStatus, prelude::*, testing::TestClock};
+use stategraph::{ErrorKind, RunKind, RunStatus, prelude::*, testing::TestClock};
 use tokio::task::JoinSet;
 
 use super::shop::*;
@@ -12,6 +12,7 @@ on_backends!(all =>
     a_threads_runs_go_in_order_among_several_workers,
     each_outcome_is_the_thread_as_its_run_left_it,
     answers_resumes_and_replays_are_queued_too,
+    a_question_takes_one_queued_answer_at_a_time,
     a_delayed_run_waits_for_its_time_and_holds_up_no_other,
     one_of_racing_runs_gets_a_free_thread,
 );
@@ -84,6 +85,41 @@ async fn each_outcome_is_the_thread_as_its_run_left_it(backend: Backend) {
         .collect();
     use RunStatus::{Done, Failed, Paused};
     assert_eq!(statuses, [Done, Paused, Failed, Done]);
+}
+
+async fn a_question_takes_one_queued_answer_at_a_time(backend: Backend) {
+    let place = Place::new(backend).await;
+    let thread = place.thread("a");
+    let asked = thread
+        .invoke(order("a", "ask"))
+        .await
+        .unwrap()
+        .paused()
+        .unwrap();
+    let mut tries = JoinSet::new();
+    for colour in ["red", "green", "blue", "black"] {
+        let answer = asked.question::<AskText>().unwrap().answer(colour.into());
+        let thread = place.thread("a");
+        tries.spawn(async move {
+            thread
+                .answer(answer)
+                .enqueue()
+                .await
+                .map_err(|error| error.kind())
+        });
+    }
+    let (stored, refused): (Vec<_>, Vec<_>) =
+        tries.join_all().await.into_iter().partition(Result::is_ok);
+    assert_eq!(
+        Vec::from_iter(refused.into_iter().filter_map(Result::err)),
+        [ErrorKind::UnknownQuestion; 3]
+    );
+
+    stored[0].as_ref().unwrap().cancel().await.unwrap();
+    let answer = asked.question::<AskText>().unwrap().answer("white".into());
+    let run = thread.answer(answer).enqueue().await.unwrap();
+    let _worker = place.worker();
+    assert!(finished(&run).await.contains("white"));
 }
 
 async fn answers_resumes_and_replays_are_queued_too(backend: Backend) {
