@@ -31,6 +31,7 @@ pages! {
     postgres: "../docs/databases/postgres.md",
     redis: "../docs/databases/redis.md",
     runs: "../docs/runs.md",
+    server: "../docs/server.md",
     state: "../docs/state.md",
     store: "../docs/store.md",
     testing: "../docs/testing.md",

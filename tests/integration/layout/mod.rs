@@ -7,19 +7,28 @@ use std::{collections::BTreeSet, fs, path::Path};
 use self::imports::{Imports, ModulePath, imports_of};
 
 const RUNTIME: &str = "../runtime/src";
+const SERVER: &str = "../server/src";
 const MACROS: &str = "../macros/src";
 
-/// For a folder of the runtime, all its modules. Each may import only from those before it.
-const ORDERS: [(&str, &str); 3] = [
+/// For a folder of a crate, all its modules. Each may import only from those before it.
+const ORDERS: [(&str, &str, &str); 4] = [
     (
+        SERVER,
+        "",
+        "base wire resources streams routes upkeep service server",
+    ),
+    (
+        RUNTIME,
         "",
         "error limits util state message storage engine codegen backend model devtools app agent mcp",
     ),
     (
+        RUNTIME,
         "storage",
-        "checkpoint record catalog log runs listing store upkeep encryption transfer",
+        "checkpoint record catalog documents log runs listing store upkeep encryption transfer",
     ),
     (
+        RUNTIME,
         "engine",
         "event call ctx graph batch migrate executor thread worker subtask",
     ),
@@ -36,9 +45,9 @@ fn the_runtime_has_few_entries() {
 
 #[test]
 fn modules_import_only_from_those_before_them() {
-    let imports = imports_of(Path::new(RUNTIME));
     let mut faults = Vec::new();
-    for (folder, order) in ORDERS {
+    for (source, folder, order) in ORDERS {
+        let imports = imports_of(Path::new(source));
         let rank = |file: &ModulePath| {
             let name = match &file[..] {
                 [name, ..] if folder.is_empty() => name,
@@ -62,6 +71,7 @@ fn modules_import_only_from_those_before_them() {
 fn no_files_import_each_other() {
     let mut found = cycles(&imports_of(Path::new(RUNTIME)));
     found.extend(cycles(&imports_of(Path::new(MACROS))));
+    found.extend(cycles(&imports_of(Path::new(SERVER))));
     assert!(found.is_empty(), "{found:#?}");
 }
 

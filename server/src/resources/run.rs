@@ -1,0 +1,155 @@
+//! Runs that are stored: finding, awaiting and cancelling them.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+use stategraph::{ErrorKind, RunInfo, json::JsonApp};
+use uuid::Uuid;
+
+use crate::{
+    base::{
+        refusal::{Answer, Refusal},
+        shared::Shared,
+        user::Owner,
+    },
+    wire::{self, state},
+};
+
+/// The handle of a run.
+#[derive(Clone)]
+pub(crate) struct Run {
+    pub(crate) app: JsonApp,
+    /// The id of its thread for clients, and as it is stored.
+    pub(crate) thread: Uuid,
+    pub(crate) key: String,
+    pub(crate) id: String,
+    /// As it is stored.
+    pub(crate) metadata: wire::Object,
+}
+
+pub(crate) async fn stored(shared: &Shared, key: &str, id: &str) -> Answer<Option<RunInfo>> {
+    match shared.directory.run(key, id).await {
+        Err(error) if error.kind() == ErrorKind::UnknownRun => Ok(None),
+        run => Ok(Some(run?)),
+    }
+}
+
+/// `None` if the run is unknown, or gone for clients.
+pub(crate) async fn look_up(shared: &Shared, key: &str, id: &str) -> Answer<Option<RunInfo>> {
+    Ok(stored(shared, key, id).await?.filter(wire::run::is_shown))
+}
+
+pub(crate) async fn find(
+    shared: &Shared,
+    owner: &Owner,
+    thread: Uuid,
+    id: &str,
+) -> Answer<RunInfo> {
+    for key in [owner.thread(thread), owner.throwaway_thread(thread)] {
+        if let Some(run) = look_up(shared, &key, id).await? {
+            return Ok(run);
+        }
+    }
+    Err(Refusal::not_found(
+        "run",
+        format_args!("{id} on the thread {thread}"),
+    ))
+}
+
+/// The thread's runs that are pending or running, newest first.
+pub(crate) async fn unfinished(shared: &Shared, key: &str) -> Answer<Vec<RunInfo>> {
+    let mut runs = shared.directory.runs(key).await?;
+    runs.retain(|run| !run.status().has_ended());
+    Ok(runs)
+}
+
+/// Stops the node that is running. The newest run goes first, so that none begins in its place.
+pub(crate) async fn cancel_unfinished(shared: &Shared, thread: Uuid, key: &str) -> Answer<()> {
+    for run in unfinished(shared, key).await? {
+        // A run of a graph that is not served here is left to the deletion.
+        if let Ok(run) = Run::of(shared, thread, &run) {
+            run.cancel(shared, false).await?;
+        }
+    }
+    Ok(())
+}
+
+impl Run {
+    pub(crate) fn of(shared: &Shared, thread: Uuid, run: &RunInfo) -> Answer<Self> {
+        Ok(Self {
+            app: shared.app(run.graph())?.clone(),
+            thread,
+            key: run.thread_id().into(),
+            id: run.id().into(),
+            metadata: run.metadata(),
+        })
+    }
+
+    pub(crate) fn path(&self) -> String {
+        format!("/threads/{}/runs/{}", self.thread, self.id)
+    }
+
+    /// What `error`, from waiting for the run or following it, says of the run: its failure, or
+    /// `None` if it was cancelled or deleted. Any other error is the reader's own.
+    pub(crate) async fn failure(
+        &self,
+        shared: &Shared,
+        error: stategraph::Error,
+    ) -> Answer<Option<Value>> {
+        match look_up(shared, &self.key, &self.id).await? {
+            None => Ok(None),
+            Some(run) if run.error().is_some() => {
+                Ok(wire::run::failure(&run, shared.settings.shows_errors))
+            }
+            Some(_) => Err(error.into()),
+        }
+    }
+
+    /// Waits until the run has ended, and returns its values or its error.
+    pub(crate) async fn outcome(&self, shared: &Shared) -> Answer<Value> {
+        let error = match self.app.wait(&self.key, &self.id).await {
+            Ok(snapshot) => return Ok(state::values_at_rest(snapshot)?.into()),
+            Err(error) => error,
+        };
+        match self.failure(shared, error).await? {
+            Some(failure) => Ok(json!({ "__error__": failure })),
+            None => self.thread_values().await,
+        }
+    }
+
+    pub(crate) async fn thread_values(&self) -> Answer<Value> {
+        let state = self.app.state(&self.key, None).await?;
+        Ok(if state.id.is_some() {
+            state.values.into()
+        } else {
+            json!({})
+        })
+    }
+
+    /// Returns once the run has ended.
+    pub(crate) async fn cancel(&self, shared: &Shared, rolls_back: bool) -> Answer<()> {
+        let cancel = shared
+            .dispatcher
+            .cancel(&self.app, &self.key, &self.id, rolls_back);
+        cancel.await?;
+        Ok(())
+    }
+
+    /// Returns once the request is stored.
+    pub(crate) async fn ask_to_cancel(self, shared: &Arc<Shared>, rolls_back: bool) -> Answer<()> {
+        let ask = shared
+            .dispatcher
+            .ask_to_cancel(&self.app, &self.key, &self.id, rolls_back);
+        ask.await?;
+        self.cancel_in_background(shared, rolls_back);
+        Ok(())
+    }
+
+    /// A worker would see to a pending run only once it has room for it.
+    pub(crate) fn cancel_in_background(self, shared: &Arc<Shared>, rolls_back: bool) {
+        let owned = shared.clone();
+        shared
+            .tasks
+            .spawn(async move { self.cancel(&owned, rolls_back).await });
+    }
+}

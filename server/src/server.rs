@@ -1,0 +1,301 @@
+//! A server while it is put together.
+
+use std::{collections::BTreeMap, fmt, sync::Arc, time::Duration};
+
+use axum::http::request::Parts;
+use stategraph::{
+    App, Database, Graph, Runnable,
+    agent::ToolApproval,
+    checkpoint::Checkpointer,
+    documents::Documents,
+    json::{Directory, JsonApp},
+    limits::MAX_NAME_BYTES,
+    store::{Store, StoreHandle},
+};
+use tokio::net::{TcpListener, ToSocketAddrs};
+
+use crate::{
+    base::{
+        dispatch::{Dispatcher, OwnQueue},
+        error::Error,
+        load::OpenStreams,
+        metrics::Metrics,
+        refusal::Refusal,
+        settings::{Limits, Settings, WebhookTarget, origin},
+        shared::{NewRuns, Shared},
+        user::User,
+    },
+    service::{self, Service},
+};
+
+/// How long the run of a server that has died waits for another. An app's own default is longer.
+const LEASE: Duration = Duration::from_secs(10);
+const WEBHOOK_TIMEOUT: Duration = Duration::from_secs(20);
+
+/// Graphs on a database, and the rules for who may use them. [The crate](crate) has an example.
+///
+/// A setting that cannot be used is an error of [`serve`](Self::serve) or [`start`](Self::start).
+#[must_use = "a server does nothing until `serve` or `start`"]
+pub struct Server {
+    checkpointer: Arc<dyn Checkpointer>,
+    store: StoreHandle,
+    apps: BTreeMap<String, JsonApp>,
+    settings: Settings,
+    dispatcher: Arc<dyn Dispatcher>,
+    mistakes: Vec<String>,
+}
+
+impl Server {
+    /// A server on a SQLite file, or on any URL that [`Database::open`] takes.
+    ///
+    /// # Errors
+    /// If the database cannot be opened.
+    pub async fn open(url: &str) -> Result<Self, Error> {
+        Ok(Self::new(Database::open(url).await?))
+    }
+
+    /// A server on a database that you have opened, perhaps with options or encryption.
+    pub fn new(database: impl Checkpointer + Store + Clone) -> Self {
+        Self {
+            checkpointer: Arc::new(database.clone()),
+            store: StoreHandle::new(database),
+            apps: BTreeMap::new(),
+            settings: Settings::default(),
+            dispatcher: Arc::new(OwnQueue),
+            mistakes: Vec::new(),
+        }
+    }
+
+    /// Serves a graph that needs no context. The name is stored with its threads, so keep it for
+    /// good.
+    pub fn graph<G: Graph<Context = ()>>(self, name: &str, graph: G) -> Self {
+        self.graph_with(name, graph, |app| app.json())
+    }
+
+    /// Serves a graph whose app needs more: its questions' types, a context, limits or schemas.
+    /// `finish` gets the app on the server's database, and ends with `json()` or `json_with(..)`.
+    ///
+    /// ```
+    /// use serde::Deserialize;
+    /// use stategraph::prelude::*;
+    /// use stategraph_server::{Server, User};
+    ///
+    /// /// What a client may set.
+    /// #[derive(Deserialize)]
+    /// struct Wishes { language: Option<String> }
+    ///
+    /// struct Visit { language: String, user: Option<User> }
+    /// # fn greet(_: &MessagesState) {}
+    /// # graph! { Door<MessagesState, Visit> { nodes { greet } START -> greet -> END; } }
+    ///
+    /// let server = Server::new(Memory::new()).graph_with("door", Door::new(), |app| {
+    ///     app.with_recursion_limit(50).json_with(async |wishes: Wishes, metadata| {
+    ///         let language = wishes.language.unwrap_or("en".into());
+    ///         Ok(Visit { language, user: User::of(&metadata) })
+    ///     })
+    /// });
+    /// ```
+    pub fn graph_with<G: Graph>(
+        mut self,
+        name: &str,
+        graph: G,
+        finish: impl FnOnce(App<G>) -> JsonApp,
+    ) -> Self {
+        let app = graph
+            .with_checkpointer(self.checkpointer.clone())
+            .with_name(name);
+        let app = finish(app.with_lease(LEASE).with_question::<ToolApproval>());
+        if app.name() != name || !(1..=MAX_NAME_BYTES).contains(&name.len()) {
+            self.mistakes.push(format!(
+                "the graph {name:?} needs a name of 1 to {MAX_NAME_BYTES} bytes, which its app \
+                 must keep"
+            ));
+        }
+        if self.apps.insert(name.into(), app).is_some() {
+            self.mistakes.push(format!(
+                "two graphs are named {name:?}; give each its own name"
+            ));
+        }
+        self
+    }
+
+    /// Changes the store that clients and graphs share, as to give it embeddings or a default
+    /// expiry.
+    pub fn store(mut self, change: impl FnOnce(StoreHandle) -> StoreHandle) -> Self {
+        self.store = change(self.store);
+        self
+    }
+
+    /// Turns each request into a user, or refuses it. A user's threads, runs, assistants, crons and
+    /// items do not exist for any other. Graphs get the user through [`User::of`].
+    ///
+    /// ```
+    /// use stategraph_server::{Refusal, Server, User};
+    /// # async fn look_up(_: &str) -> Option<String> { None }
+    ///
+    /// let server = Server::new(stategraph::Memory::new()).authenticate(async |request| {
+    ///     let key = request.headers.get("x-api-key").and_then(|key| key.to_str().ok());
+    ///     match look_up(key.unwrap_or_default()).await {
+    ///         Some(id) => Ok(User::new(id)),
+    ///         None => Err(Refusal::unauthorized("the key is not known")),
+    ///     }
+    /// });
+    /// ```
+    pub fn authenticate<F>(mut self, hook: impl Fn(Parts) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<User, Refusal>> + Send + 'static,
+    {
+        self.settings.authenticate = Some(Arc::new(move |parts| Box::pin(hook(parts))));
+        self
+    }
+
+    /// Lets [`serve`](Self::serve) bind any address although whoever reaches it gets everything.
+    pub fn without_authentication(mut self) -> Self {
+        self.settings.may_be_open = true;
+        self
+    }
+
+    /// Lets the pages of an origin, such as `https://app.example.com`, use the server from a
+    /// browser.
+    pub fn allow_origin(mut self, name: &str) -> Self {
+        match origin(name) {
+            Some(url) => self
+                .settings
+                .origins
+                .push(url.origin().ascii_serialization()),
+            None => self.mistakes.push(format!(
+                "{name:?} is no origin; write one like \"https://app.example.com\""
+            )),
+        }
+        self
+    }
+
+    /// Answers requests for a host name, such as `api.example.com`. `localhost` and bare addresses
+    /// need no listing.
+    pub fn allow_host(mut self, name: &str) -> Self {
+        let is_name = origin(&format!("http://{name}")).is_some() && !name.contains([':', '/']);
+        if !is_name {
+            self.mistakes.push(format!(
+                "{name:?} is no host name; write one like \"api.example.com\", without a port"
+            ));
+        }
+        self.settings.hosts.push(name.to_ascii_lowercase());
+        self
+    }
+
+    /// Lets runs name webhooks at an origin, such as `https://hooks.example.com`, or with `:*` on
+    /// any port of it.
+    pub fn allow_webhooks_to(mut self, target: &str) -> Self {
+        match WebhookTarget::parse(target) {
+            Some(target) => self.settings.webhook_targets.push(target),
+            None => self.mistakes.push(format!(
+                "{target:?} is no origin; write one like \"https://hooks.example.com\""
+            )),
+        }
+        self
+    }
+
+    /// Sends the text of nodes' errors to clients. By default it is only logged, because it can
+    /// hold secrets.
+    pub fn show_errors(mut self) -> Self {
+        self.settings.shows_errors = true;
+        self
+    }
+
+    /// Serves `/metrics` to anybody although there is authentication.
+    pub fn open_metrics(mut self) -> Self {
+        self.settings.has_open_metrics = true;
+        self
+    }
+
+    /// Changes the limits.
+    pub fn limits(mut self, change: impl FnOnce(&mut Limits)) -> Self {
+        change(&mut self.settings.limits);
+        self
+    }
+
+    /// Has `dispatcher` see to the runs, in place of the database's own queue.
+    pub fn dispatcher(mut self, dispatcher: impl Dispatcher) -> Self {
+        self.dispatcher = Arc::new(dispatcher);
+        self
+    }
+
+    /// Serves until Ctrl-C or `SIGTERM`, and then hands its runs over and returns.
+    ///
+    /// # Errors
+    /// As [`start`](Self::start). Also if the address cannot be bound, or is not loopback and there
+    /// is no [authentication](Self::authenticate).
+    pub async fn serve(self, address: impl ToSocketAddrs) -> Result<(), Error> {
+        let listener = TcpListener::bind(address).await?;
+        self.serve_until(listener, service::termination()?).await
+    }
+
+    /// As [`serve`](Self::serve), on your listener and until `shutdown` ends.
+    ///
+    /// # Errors
+    /// As `serve`.
+    pub async fn serve_until(
+        self,
+        listener: TcpListener,
+        shutdown: impl Future,
+    ) -> Result<(), Error> {
+        let address = listener.local_addr()?;
+        let is_protected = self.settings.authenticate.is_some() || self.settings.may_be_open;
+        if !is_protected && !address.ip().to_canonical().is_loopback() {
+            return Err(Error::Unprotected(address));
+        }
+        let service = self.start().await?;
+        tracing::info!(target: "stategraph_server", "listening on http://{address}");
+        service.serve(listener, shutdown).await
+    }
+
+    /// Begins to carry out runs, and gives the routes for a service of your own. That service
+    /// decides which address they are reached at.
+    ///
+    /// # Errors
+    /// If a setting cannot be used, or the database cannot keep runs.
+    pub async fn start(self) -> Result<Service, Error> {
+        if !self.mistakes.is_empty() {
+            return Err(Error::InvalidSetting(self.mistakes.join("; ")));
+        }
+        let directory = Directory::new(self.checkpointer.clone());
+        directory.count_queued_runs(1).await?;
+        let mut http = reqwest::Client::builder()
+            .redirect(reqwest::redirect::Policy::none())
+            .timeout(WEBHOOK_TIMEOUT);
+        // Without webhooks the machine needs no certificates.
+        if self.settings.webhook_targets.is_empty() {
+            http = http.tls_certs_only([]);
+        }
+        let http = http.build().map_err(|cause| {
+            Error::InvalidSetting(format!(
+                "webhooks cannot be sent from this machine: {cause}"
+            ))
+        })?;
+        let metrics = Metrics::new();
+        Ok(Service::start(Arc::new(Shared {
+            settings: self.settings,
+            apps: self.apps,
+            directory,
+            documents: Documents::new(self.checkpointer, "stategraph-server"),
+            store: self.store,
+            dispatcher: self.dispatcher,
+            http,
+            open_streams: OpenStreams::new(metrics.open_streams.clone()),
+            metrics,
+            new_runs: NewRuns::new(),
+            tasks: Default::default(),
+            stopping: Default::default(),
+            closing: Default::default(),
+        })))
+    }
+}
+
+impl fmt::Debug for Server {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let graphs = self.apps.keys();
+        f.debug_struct("Server")
+            .field("graphs", &graphs)
+            .finish_non_exhaustive()
+    }
+}
