@@ -145,7 +145,7 @@ def test_the_link_opens_the_inspector(page: Page, chat: Chat) -> None:
     with page.context.expect_page() as opened:
         page.get_by_role("link", name="Inspect this chat").click()
     expect(opened.value.locator('svg [data-node="tools"]')).to_be_visible()
-    expect(opened.value.locator("body")).to_contain_text('Refund order "A1"?', use_inner_text=True)
+    expect(opened.value.locator("body")).to_contain_text("Refund the kettle (order A1)", use_inner_text=True)
 
 
 def test_another_site_can_neither_post_nor_frame_it(page: Page, chat: Chat, model: HeldModel) -> None:

@@ -24,24 +24,17 @@ pub fn reply(scene: &Scene<'_>) -> ModelReply {
     match scene.result_of() {
         Some("list_orders") => {
             let orders: Vec<Value> = serde_json::from_str(scene.last).unwrap_or_default();
-            match orders
+            let named: Vec<_> = orders
                 .iter()
-                .find(|order| order["item"].as_str().is_some_and(mentions))
-            {
-                Some(order) if mentions("refund") => {
-                    scene.call("refund", json!({ "order": order["id"] }))
-                }
-                _ => format!(
-                    "Your orders: {}.",
-                    list(orders.iter().filter_map(|order| order["item"].as_str()))
-                )
-                .into(),
+                .filter(|order| order["item"].as_str().is_some_and(mentions))
+                .collect();
+            if mentions("refund") && !named.is_empty() {
+                return refund_each(scene, &named);
             }
+            let items = orders.iter().filter_map(|order| order["item"].as_str());
+            format!("Your orders: {}.", list(items)).into()
         }
-        Some(_) if scene.messages.last().is_some_and(Message::is_error) => {
-            format!("Sorry. {}", scene.last).into()
-        }
-        Some(_) => format!("Done: {}.", scene.last).into(),
+        Some(_) => report_results(scene),
         None if mentions("refund") || mentions("order") => scene.call("list_orders", json!({})),
         None => match wish.strip_prefix("Remember that ") {
             Some(fact) => scene.call("remember", json!({ "fact": fact })),
@@ -56,6 +49,36 @@ pub fn reply(scene: &Scene<'_>) -> ModelReply {
             }
         },
     }
+}
+
+/// One reply with a call for each order.
+fn refund_each(scene: &Scene<'_>, orders: &[&Value]) -> ModelReply {
+    let mut reply = Message::new(Role::Assistant);
+    for (index, order) in orders.iter().enumerate() {
+        let id = format!("call_{}_{index}", scene.messages.len());
+        let arguments = json!({ "order": order["id"] });
+        reply = reply.with_block(ToolCall::new(id, "refund", arguments));
+    }
+    reply.into()
+}
+
+/// A line for each result of the latest calls.
+fn report_results(scene: &Scene<'_>) -> ModelReply {
+    let mut lines: Vec<_> = scene
+        .messages
+        .iter()
+        .rev()
+        .take_while(|message| message.role() == Role::Tool)
+        .map(|result| {
+            if result.is_error() {
+                format!("Sorry. {}", result.text())
+            } else {
+                format!("Done: {}.", result.text())
+            }
+        })
+        .collect();
+    lines.reverse();
+    lines.join("\n").into()
 }
 
 fn list<'a>(items: impl Iterator<Item = &'a str>) -> String {

@@ -40,6 +40,13 @@ static ORDERS: [Order; 3] = [
     },
 ];
 
+impl Order {
+    /// The order with this id, whoever placed it.
+    pub fn find(id: &str) -> Option<&'static Self> {
+        ORDERS.iter().find(|order| order.id == id)
+    }
+}
+
 pub struct Shop {
     payments: PathBuf,
 }

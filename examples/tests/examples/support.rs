@@ -1,5 +1,8 @@
-use std::fs;
+use std::{fs, sync::Arc};
 
+use serde_json::json;
+use stategraph::prelude::*;
+use stategraph_examples::support::{agent, shop::Shop};
 use tempfile::TempDir;
 
 use crate::process::{finish, run, start};
@@ -25,7 +28,10 @@ impl Desk {
         );
         let pending = self.run(&["pending"]);
         let id = pending.split(' ').nth(1).unwrap();
-        assert_eq!(pending, format!("ada/{chat} {id} Refund order \"A1\"?\n"));
+        assert_eq!(
+            pending,
+            format!("ada/{chat} {id} Refund the kettle (order A1), 3900 cents?\n")
+        );
         id.to_owned()
     }
 
@@ -123,7 +129,7 @@ fn notes_and_orders_belong_to_one_customer_in_all_chats() {
 }
 
 #[test]
-fn a_long_chat_is_summarized_out_of_sight() {
+fn a_long_chat_is_summarized_and_keeps_its_messages() {
     let desk = Desk::new();
     for turn in 1..=4 {
         assert_eq!(
@@ -132,10 +138,63 @@ fn a_long_chat_is_summarized_out_of_sight() {
         );
     }
     let shown = desk.run(&["show", "ada/a"]);
-    let first = shown.lines().next().unwrap();
+    let (summaries, messages): (Vec<_>, Vec<_>) = shown
+        .lines()
+        .partition(|line| line.starts_with("[summary] "));
     assert!(
-        first.starts_with("[summary] ") && first.contains("take 1") && first.contains("take 2"),
+        summaries[0].contains("take 1") && summaries[0].contains("take 2"),
         "{shown}"
     );
-    assert!(shown.lines().count() < 12, "{shown}");
+    assert_eq!(messages.len(), 16, "{shown}");
+}
+
+#[test]
+fn two_refunds_of_one_reply_are_decided_apart_and_both_reported() {
+    let desk = Desk::new();
+    desk.run(&["say", "ada", "a", "Please refund my kettle and my lamp"]);
+    let pending = desk.run(&["pending"]);
+    let question = |item| {
+        let line = pending.lines().find(|line| line.contains(item)).unwrap();
+        line.split(' ').nth(1).unwrap()
+    };
+    desk.run(&["reject", "ada/a", question("lamp"), "It was used."]);
+    let printed = desk.run(&["approve", "ada/a", question("kettle")]);
+    assert!(
+        printed.contains("paid back for the kettle.\nSorry.")
+            && printed.ends_with("It was used.\n"),
+        "{printed}"
+    );
+    assert_eq!(desk.payments(), 1);
+}
+
+#[tokio::test]
+async fn a_case_without_a_customer_is_adas_and_shows_nothing_of_bos() {
+    let folder = tempfile::tempdir().unwrap();
+    let model = ScriptedModel::new()
+        .reply(ToolCall::new("1", "refund", json!({ "order": "B1" })))
+        .reply(ToolCall::new("2", "refund", json!({ "order": "A2" })));
+    let app = agent::build(Arc::new(model))
+        .unwrap()
+        .with_checkpointer(Memory::new())
+        .with_store(Memory::new())
+        .with_context(Shop::open(folder.path().into()).unwrap());
+    let thread = app.thread("a");
+    thread
+        .invoke(Message::user("Refund."))
+        .await
+        .unwrap()
+        .paused()
+        .unwrap();
+
+    let state = thread.state().await.unwrap();
+    let question = state.questions()[0].parse::<ToolApproval>().unwrap();
+    assert_eq!(
+        question.description(),
+        "Refund the lamp (order A2), 2450 cents?"
+    );
+    assert!(
+        state.values().messages[2]
+            .text()
+            .contains("there is no such order")
+    );
 }

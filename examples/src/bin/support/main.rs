@@ -18,7 +18,7 @@ use std::{
 };
 
 use clap::{Parser, Subcommand};
-use stategraph::{agent::is_summary, message::Delta, prelude::*, stream::EventStream};
+use stategraph::{message::Delta, prelude::*, stream::EventStream};
 use stategraph_examples::{
     model::real_or_scripted,
     support::{
@@ -147,10 +147,10 @@ async fn follow(mut events: EventStream<Support>) -> Result<(), Box<dyn Error>> 
 }
 
 fn show(message: &Message) {
-    let mark = if is_summary(message) {
-        "[summary] "
-    } else {
-        ""
-    };
-    println!("{mark}{}", message.to_string().replace('\n', " "));
+    println!("{}", message.to_string().replace('\n', " "));
+    // The model is sent this summary in place of the messages up to here.
+    let summary = message.metadata().get("stategraph.summary");
+    if let Some(summary) = summary.and_then(|summary| summary.as_str()) {
+        println!("[summary] {}", summary.replace('\n', " "));
+    }
 }
