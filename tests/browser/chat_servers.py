@@ -4,6 +4,7 @@ import json
 import os
 import queue
 import select
+import signal
 import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -39,6 +40,12 @@ class Chat:
         if self.process:
             self.process.kill()
             self.process.wait()
+
+    def interrupt(self) -> int:
+        """Presses Ctrl-C, and returns the exit code."""
+        assert self.process
+        self.process.send_signal(signal.SIGINT)
+        return self.process.wait(60)
 
     def payments(self) -> list[str]:
         return sorted(receipt.name for receipt in (self.data / "payments").iterdir())

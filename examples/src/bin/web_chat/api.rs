@@ -68,13 +68,32 @@ async fn say(
     if said.text.trim().is_empty() {
         return Err((StatusCode::BAD_REQUEST, "The message is empty.".into()));
     }
-    Ok(stream(
-        app.thread(id).invoke(
-            Case::update()
-                .customer(CUSTOMER)
-                .messages(Message::user(said.text)),
-        ),
-    ))
+    let thread = app.thread(id);
+    let status = thread.status().await.map_err(refusal)?;
+    let state = thread.state().await.map_err(refusal)?;
+
+    // New input drops open questions, so a typed "yes" would cancel the refund that it meant.
+    if !state.questions().is_empty() {
+        let reason = "Your message was not sent. Please choose Approve or Reject first.";
+        return Err((StatusCode::CONFLICT, reason.into()));
+    }
+    // A message must not wait for its turn either, because the run ahead may end in a question.
+    if status == Some(Status::Running) {
+        let reason = "Your message was not sent. Please wait for the reply first.";
+        return Err((StatusCode::CONFLICT, reason.into()));
+    }
+
+    if state.values().messages.is_empty() {
+        let title: String = said.text.trim().chars().take(80).collect();
+        thread
+            .set_metadata([("title", title)])
+            .await
+            .map_err(refusal)?;
+    }
+    let input = Case::update()
+        .customer(CUSTOMER)
+        .messages(Message::user(said.text));
+    Ok(stream(thread.invoke(input).when_busy(WhenBusy::Refuse)))
 }
 
 async fn answer(
@@ -89,22 +108,34 @@ async fn resume(State(app): State<Chats>, Path(id): Path<String>) -> Response {
     stream(app.thread(id).resume())
 }
 
-/// When the tab is closed axum drops the body, which stops the run and frees its thread.
+/// When the customer presses Stop or closes the tab, axum drops the body, which stops the run and
+/// frees its thread.
 fn stream(run: ThreadRun<Support, HasContext<Shop>>) -> Response {
     let events = run
-        .stream(StreamMode::MESSAGES | StreamMode::CUSTOM)
+        .stream(StreamMode::MESSAGES | StreamMode::CUSTOM | StreamMode::CHECKPOINTS)
         .map(|event| {
             sse::Event::default().json_data(match event {
                 Ok(Event::Message(event)) => json!({ "chunk": event.chunk() }),
                 Ok(Event::Custom(event)) => json!({ "progress": event.downcast_ref::<String>() }),
+                Ok(Event::Checkpoint(_)) => json!({ "stored": true }),
                 Ok(Event::Done(_) | Event::Paused(_)) => json!({ "ended": true }),
                 Ok(_) => json!({}),
-                Err(error) => json!({ "error": error.to_string() }),
+                Err(error) => json!({ "error": error.to_string(), "notice": notice(&error) }),
             })
         });
     Sse::new(events)
         .keep_alive(sse::KeepAlive::default())
         .into_response()
+}
+
+/// What to tell the customer about an error that is part of normal use.
+fn notice(error: &Error) -> Option<&'static str> {
+    match error.kind() {
+        ErrorKind::UnknownQuestion => Some("This request has already been answered."),
+        ErrorKind::Busy => Some("A reply is still on its way. Please try again in a moment."),
+        ErrorKind::Cancelled => Some("The reply was interrupted."),
+        _ => None,
+    }
 }
 
 fn refusal(error: Error) -> Refusal {

@@ -1,130 +1,153 @@
-// The server holds every chat. The page shows a run's events as they come, and then reads the thread afresh.
+// The server holds every chat. The page shows a run's events as they come, and otherwise keeps reading the thread.
 
-const [log, text, send, error, inspect, threads] = ["log", "text", "send", "error", "inspect", "threads"].map((id) =>
-  document.getElementById(id),
-);
+import * as view from "./view.js";
+
+const POLL_MS = 1000;
+const UNREACHABLE = "The server cannot be reached.";
+const UNFINISHED = { paused: "interrupted", abandoned: "interrupted", failed: "failed", waiting: "needs approval" };
+
 const id = new URLSearchParams(location.search).get("thread") || `chat-${crypto.randomUUID().slice(0, 8)}`;
 const address = `/threads/${encodeURIComponent(id)}`;
 const linkTo = (thread) => `/?${new URLSearchParams({ thread })}`;
-const UNFINISHED = { paused: "interrupted", abandoned: "interrupted", failed: "failed", waiting: "needs approval" };
 
-// Strings become text nodes, so nothing that a person or a model wrote is ever read as markup.
-function element(tag, properties, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
-}
+// The AbortController of the run that this tab is streaming, if there is one.
+let ownRun = null;
+// Counts reads and runs, so that a slow read is never shown on top of something newer.
+let latestRequest = 0;
+// Why the last read failed. It is shown until a read succeeds.
+let readError = "";
 
-function add(className, ...children) {
-  log.querySelector(".hint")?.remove();
-  const entry = log.appendChild(element("div", { className }, ...children));
-  log.scrollTop = log.scrollHeight;
-  return entry;
-}
-
-function addFolded(title, detail) {
-  add("note", element("details", {}, element("summary", {}, title), detail));
-}
-
-function addMessage({ role, content, name, metadata, is_error: failed }) {
-  for (const { text, tool_call: call } of typeof content === "string" ? [{ text: content }] : content) {
-    if (call) addFolded(`Calls ${call.name}`, call.arguments);
-    else if (!text) continue;
-    else if (role === "tool") addFolded(`${failed ? "Error" : "Result"} of ${name}`, text);
-    else if (metadata?.lc_source === "summarization") addFolded("Earlier messages, summarized", text);
-    else add(role, text);
-  }
-}
-
-function addCard(question, choices) {
-  const buttons = Object.entries(choices).map(([label, onclick], place) =>
-    element("button", { className: place === 0 ? "primary" : "", onclick }, label),
-  );
-  add("card", element("p", {}, question), ...buttons);
-}
+// A refusal that is part of normal use, and is shown calmly.
+class Notice extends Error {}
 
 async function request(path, options) {
-  const response = await fetch(path, options).catch(() => Promise.reject(new Error("The server cannot be reached.")));
+  const response = await fetch(path, options).catch(() => null);
+  if (!response) throw new Error(UNREACHABLE);
+  if (response.status === 409) throw new Notice(await response.text());
   if (!response.ok) throw new Error(await response.text());
   return response;
 }
 
-async function refresh() {
-  const { status, messages, questions } = await (await request(address)).json();
-  const all = await (await request("/threads")).json();
-  all.sort((a, b) => b.updated_ms - a.updated_ms);
-  threads.replaceChildren(
-    ...all.map((thread) => {
-      const state = element("small", {}, UNFINISHED[thread.status] ?? "");
-      return element("a", { href: linkTo(thread.id), ariaCurrent: String(thread.id === id) }, thread.id, state);
-    }),
-  );
-  Object.assign(inspect, { href: `${address}/inspect`, hidden: !status });
-
-  log.replaceChildren();
-  messages.forEach(addMessage);
-  if (!status) add("hint", "Try:\nWhat did I order?\nPlease refund my kettle\nRemember that I prefer email");
-  for (const question of questions) {
-    const decide = (type) => () => run("answer", { id: question.id, value: { type } });
-    addCard(question.value.description, { Approve: decide("approve"), Reject: decide("reject") });
-  }
-  if (status === "running") {
-    add("note", "A reply is on its way…");
-    setTimeout(show, 500);
-  } else if (UNFINISHED[status] && questions.length === 0) {
-    addCard("This reply was not finished.", { Continue: () => run("resume") });
-  }
-  return status;
-}
-
-async function show() {
-  const status = await refresh().catch((problem) => void (error.textContent = problem.message));
-  send.disabled = status === "running";
+async function read(path) {
+  const response = await request(path);
+  return response.json();
 }
 
 // EventSource cannot post, so this reads the events itself. Each is one line of JSON.
 async function* events(response) {
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
-  for (let rest = ""; ; ) {
+  let rest = "";
+  while (true) {
     const { value } = await reader.read().catch(() => ({}));
-    if (value === undefined) throw new Error("The connection to the server was lost.");
+    if (value === undefined) throw new Error(UNREACHABLE);
     const lines = (rest + value).split("\n");
     rest = lines.pop();
-    for (const line of lines) if (line.startsWith("data:")) yield JSON.parse(line.slice("data:".length));
+    for (const line of lines) {
+      if (line.startsWith("data:")) yield JSON.parse(line.slice("data:".length));
+    }
   }
 }
 
-// Says whether the server took the request.
-async function run(action, body = {}) {
-  let response;
-  [send.disabled, error.textContent] = [true, ""];
-  log.querySelectorAll(".card").forEach((card) => card.remove());
+// Starts a run and shows it. Nothing may look sent before the server has it, so `onAccepted` waits for an event.
+async function run(action, body, onAccepted) {
+  ownRun = new AbortController();
+  latestRequest += 1;
   history.replaceState(null, "", linkTo(id));
+  view.showNotice("");
+  view.showError("");
+  view.showActivity({ isBusy: true, onStop: () => ownRun?.abort() });
   try {
-    const headers = { "content-type": "application/json" };
-    response = await request(`${address}/${action}`, { method: "POST", headers, body: JSON.stringify(body) });
-    const bubbles = {};
-    for await (const { chunk, progress, error: reason, ended } of events(response)) {
-      if (reason) throw new Error(reason);
-      if (ended) break;
-      if (progress) add("note", progress);
-      if (chunk?.delta.whole) addMessage(chunk.delta.whole);
-      if (chunk?.delta.text) (bubbles[chunk.message_id] ??= add("assistant")).append(chunk.delta.text);
-      log.scrollTop = log.scrollHeight;
+    const response = await request(`${address}/${action}`, {
+      method: "POST",
+      headers: { "content-type": "application/json" },
+      body: JSON.stringify(body),
+      signal: ownRun.signal,
+    });
+    let isAccepted = false;
+    for await (const event of events(response)) {
+      if (event.notice) throw new Notice(event.notice);
+      if (event.error) throw new Error(event.error);
+      if (!isAccepted) onAccepted();
+      isAccepted = true;
+      if (event.ended) break;
+      if (event.progress) view.addDraft("note", event.progress);
+      if (event.chunk) view.addChunk(event.chunk);
     }
   } catch (problem) {
-    error.textContent = problem.message;
+    if (problem instanceof Notice) view.showNotice(problem.message);
+    else if (!ownRun.signal.aborted) view.showError(problem.message);
   }
-  await show();
-  return response !== undefined;
+  ownRun = null;
+  await refresh();
 }
 
-document.querySelector("form").onsubmit = async (event) => {
-  event.preventDefault();
-  const said = text.value;
-  text.value = "";
-  add("user", said);
-  if (!(await run("say", { text: said }))) text.value ||= said;
-};
+function say(text) {
+  run("say", { text }, () => {
+    view.removeFromBox(text);
+    view.showCards([]);
+    view.addDraft("user", text);
+  });
+}
 
-await show();
+function approvalCard(question) {
+  const decide = (type, outcome) => {
+    run("answer", { id: question.id, value: { type } }, () => view.closeCard(question.id, outcome));
+  };
+  const choices = { Approve: () => decide("approve", "Approved"), Reject: () => decide("reject", "Rejected") };
+  return { id: question.id, text: question.value.description, choices };
+}
+
+function cardsOf({ status, messages, questions }) {
+  if (questions.length === 0 && UNFINISHED[status]) {
+    const choices = { Continue: () => run("resume", {}, () => view.showCards([])) };
+    return [{ id: "continue", text: "This reply was not finished.", choices }];
+  }
+  const callIds = messages.flatMap((message) => message.content).map((block) => block.tool_call?.id);
+  const place = (question) => callIds.lastIndexOf(question.value.tool_call_id);
+  return questions.toSorted((a, b) => place(a) - place(b)).map(approvalCard);
+}
+
+function linksTo(threads) {
+  const newestFirst = threads.toSorted((a, b) => b.updated_ms - a.updated_ms);
+  return newestFirst.map((thread) => ({
+    href: linkTo(thread.id),
+    title: thread.metadata?.title ?? thread.id,
+    state: UNFINISHED[thread.status] ?? "",
+    isCurrent: thread.id === id,
+  }));
+}
+
+// Shows what the server has, which another tab may have changed.
+async function refresh() {
+  if (ownRun) return;
+  latestRequest += 1;
+  const thisRequest = latestRequest;
+  try {
+    const thread = await read(address);
+    const threads = await read("/threads");
+    if (thisRequest !== latestRequest) return;
+    view.clearError(UNREACHABLE);
+    view.clearError(readError);
+    view.showThreads(linksTo(threads));
+    view.showInspectorLink(thread.status ? `${address}/inspect` : null);
+    view.showMessages(thread.messages);
+    view.showCards(cardsOf(thread));
+    view.showActivity({ isBusy: thread.status === "running" });
+  } catch (problem) {
+    if (thisRequest !== latestRequest) return;
+    readError = problem.message;
+    view.showError(readError);
+    view.showActivity({ isBusy: false });
+  }
+}
+
+async function poll() {
+  if (!document.hidden) await refresh();
+  setTimeout(poll, POLL_MS);
+}
+
+view.onSend(say);
+// The Back button can bring the page back as it was left, without running this script again.
+window.addEventListener("pageshow", refresh);
+document.addEventListener("visibilitychange", refresh);
+poll();
