@@ -1,7 +1,11 @@
 //! The inspector's entry point.
 
 use super::Thread;
-use crate::{engine::graph::Graph, error::Error};
+use crate::{
+    devtools::inspect::page,
+    engine::{graph::Graph, thread::unknown_thread},
+    error::Error,
+};
 
 impl<G: Graph, X> Thread<G, X> {
     /// An HTML page that shows the thread's whole history: the path through the graph, each step's
@@ -36,7 +40,11 @@ impl<G: Graph, X> Thread<G, X> {
     /// If the thread does not exist, the checkpointer fails or a record is damaged.
     pub async fn inspect(&self) -> Result<String, Error> {
         self.target
-            .run(|core, id| async move { core.threads.inspect(id, G::WIRING).await })
+            .run(|core, id| async move {
+                let mut reader = core.threads.timeline(id, G::WIRING);
+                let reading = reader.read().await?.filter(|_| reader.has_found_steps());
+                Ok(page(&reading.ok_or_else(unknown_thread)?))
+            })
             .await
     }
 }

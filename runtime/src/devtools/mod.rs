@@ -7,5 +7,5 @@ pub(crate) mod cli;
 pub mod conformance;
 pub(crate) mod diagram;
 #[cfg(feature = "inspect")]
-mod inspect;
+pub(crate) mod inspect;
 pub mod testing;

@@ -75,9 +75,6 @@ impl<'a> ListPages<'a> {
             .metadata
             .first()
             .map(|(key, value)| vec![tags::threads_with(key, value)]);
-        let is_announced = query
-            .status
-            .is_none_or(|status| matches!(status, Status::Done | Status::Waiting | Status::Paused));
         let graph = query.graph.as_deref().filter(|_| query.is_newest_first);
 
         let cards = |lists| Source::Cards(RowPages::new(lists, left).with_bytes().after(after));
@@ -87,7 +84,7 @@ impl<'a> ListPages<'a> {
                 (cards(lists), false)
             }
             (Some(graph), None, None) => (cards(vec![tags::threads_of(graph)]), false),
-            (Some(graph), None, Some(status)) if is_announced => {
+            (Some(graph), None, Some(status)) if is_announced(status) => {
                 let lists = [Status::Running, status].map(|status| tags::threads_in(graph, status));
                 (cards(lists.into()), false)
             }
@@ -235,7 +232,17 @@ impl<'a> ListPages<'a> {
             let mut wanted = self.query.metadata.iter();
             wanted.all(|(key, value)| metadata.get(key) == Some(value))
         };
+        // This spares a list by metadata and status the heads of all that have another status.
+        let rules_out =
+            |status| is_announced(status) && ![status, Status::Running].contains(&card.status);
+        let is_by_cards = self.query.graph.is_some() && self.query.is_newest_first;
         (self.query.graph.is_none() || self.query.graph == card.name)
+            && !(is_by_cards && self.query.status.is_some_and(rules_out))
             && (self.query.metadata.is_empty() || has_metadata())
     }
+}
+
+/// Whether a named app's call writes this status to the card before it leaves the thread in it.
+fn is_announced(status: Status) -> bool {
+    matches!(status, Status::Done | Status::Waiting | Status::Paused)
 }

@@ -6,8 +6,8 @@ use std::{
 };
 
 use serde::{Deserialize, Serialize};
-use serde_json::json;
-use stategraph::{Thread, prelude::*};
+use serde_json::{Value, json};
+use stategraph::{HasContext, Thread, json::Timeline, prelude::*};
 
 use super::hand_over;
 
@@ -138,13 +138,17 @@ async fn hand_over_with_states<X: Clone>(name: &str, thread: &Thread<Books, X>) 
     hand_over(&format!("{name}.html"), &thread.inspect().await.unwrap());
 }
 
-#[tokio::test]
-#[ignore = "`.ci/browser` runs it"]
-async fn files_for_the_browser() {
-    let books = Books::new(Audit::new()).with_context(Mutex::new(fastrand::Rng::with_seed(8)));
-    let thread = books.with_checkpointer(Memory::new()).thread("books");
+fn books() -> App<Books, HasContext<Dice>> {
+    let dice = Mutex::new(fastrand::Rng::with_seed(8));
+    let books = Books::new(Audit::new()).with_context(dice);
+    books.with_checkpointer(Memory::new())
+}
+
+/// Runs, replays and updates the thread, and calls `look` at each event and after each call.
+async fn write_at_random(thread: &Thread<Books, HasContext<Dice>>, mut look: impl AsyncFnMut()) {
     let mut dice = fastrand::Rng::with_seed(9);
     for turn in 0..90 {
+        look().await;
         let durability = if turn % 10 < 6 {
             Durability::Sync
         } else {
@@ -170,13 +174,70 @@ async fn files_for_the_browser() {
                     .messages(Message::user("filler ".repeat(60))),
             )
         };
-        run.durability(durability)
-            .max_concurrency(1)
-            .await
-            .unwrap()
-            .done()
-            .unwrap();
+        let run = run.durability(durability).max_concurrency(1);
+        let mut events = run.stream(StreamMode::UPDATES | StreamMode::SUBGRAPHS);
+        while let Some(event) = events.next().await {
+            event.unwrap();
+            look().await;
+        }
     }
+}
+
+/// Adds what `timeline` reads to `steps`, and returns how many steps it was sent.
+async fn catch_up(timeline: &mut Timeline, steps: &mut Vec<Value>) -> usize {
+    let Some(reading) = timeline.read().await.unwrap() else {
+        return 0;
+    };
+    let reading: Value = serde_json::from_str(&reading).unwrap();
+    let sent = reading["steps"].as_array().unwrap();
+    steps.truncate(reading["kept"].as_u64().unwrap() as usize);
+    steps.extend_from_slice(sent);
+    sent.len()
+}
+
+#[tokio::test]
+async fn readings_add_up_to_the_thread_and_have_only_what_is_new() {
+    let app = books();
+    let thread = app.thread("books");
+    let read_whole = async || {
+        let mut steps = Vec::new();
+        catch_up(&mut app.json().timeline("books").unwrap(), &mut steps).await;
+        steps
+    };
+    let mut timeline = app.json().timeline("books").unwrap();
+    let mut steps = Vec::new();
+    let mut long_readings = 0;
+    let mut dice = fastrand::Rng::with_seed(10);
+    write_at_random(&thread, async || {
+        let sent = catch_up(&mut timeline, &mut steps).await;
+        long_readings += usize::from(sent > 8);
+        // The last steps may have gone on between the two reads.
+        if dice.u8(..40) == 0 {
+            let settled = steps.iter().rposition(|step| step["id"].is_u64());
+            let settled = settled.map_or(0, |place| place + 1);
+            assert_eq!(steps[..settled], read_whole().await[..settled]);
+        }
+    })
+    .await;
+    // Only a branch has the thread read anew, and there are 12 of those.
+    assert!((1..=12).contains(&long_readings), "{long_readings}");
+    catch_up(&mut timeline, &mut steps).await;
+    assert_eq!(steps, read_whole().await);
+    assert_eq!(timeline.read().await.unwrap(), None);
+
+    assert!(thread.prune(45).await.unwrap());
+    catch_up(&mut timeline, &mut steps).await;
+    assert_eq!(steps, read_whole().await);
+    assert!(thread.delete().await.unwrap());
+    catch_up(&mut timeline, &mut steps).await;
+    assert_eq!(steps, Vec::<Value>::new());
+}
+
+#[tokio::test]
+#[ignore = "`.ci/browser` runs it"]
+async fn files_for_the_browser() {
+    let thread = books().thread("books");
+    write_at_random(&thread, async || {}).await;
     hand_over_with_states("ledger", &thread).await;
     assert!(thread.prune(45).await.unwrap());
     hand_over_with_states("pruned", &thread).await;

@@ -16,7 +16,7 @@ use super::{
 use crate::{
     app::{App, CheckpointId, Supplies, Worker},
     devtools::diagram::Diagram,
-    engine::{event::StreamMode, graph::Graph},
+    engine::{ctx::question::Question, event::StreamMode, graph::Graph},
     error::{Error, NodeError},
     storage::{
         catalog::run::RunStatus,
@@ -70,6 +70,7 @@ impl<G: Graph, X> App<G, X> {
             outline: Outline(G::WIRING),
             state_schema: None,
             context_schema: None,
+            answer_schemas: Arc::default(),
         }
     }
 }
@@ -86,6 +87,7 @@ pub struct JsonApp {
     outline: Outline,
     state_schema: Option<Arc<Value>>,
     context_schema: Option<Arc<Value>>,
+    answer_schemas: Arc<Map<String, Value>>,
 }
 
 impl JsonApp {
@@ -103,6 +105,13 @@ impl JsonApp {
         self
     }
 
+    /// The same for the answer to a `Q`.
+    #[must_use]
+    pub fn with_answer_schema<Q: Question>(mut self, schema: impl Into<Value>) -> Self {
+        Arc::make_mut(&mut self.answer_schemas).insert(Q::NAME.into(), schema.into());
+        self
+    }
+
     /// The state's schema. If none was given, it only names the fields.
     pub fn state_schema(&self) -> Value {
         match &self.state_schema {
@@ -114,6 +123,11 @@ impl JsonApp {
     /// The context's schema, if it was given.
     pub fn context_schema(&self) -> Option<&Value> {
         self.context_schema.as_deref()
+    }
+
+    /// The schema of the answer to the question with this [name](Question::NAME), if it was given.
+    pub fn answer_schema(&self, question: &str) -> Option<&Value> {
+        self.answer_schemas.get(question)
     }
 
     /// The state's schema, narrowed to [what a run takes](Outline::inputs).
@@ -205,6 +219,12 @@ impl JsonApp {
     /// The thread's checkpoints, newest first.
     pub async fn history(&self, thread: &str, query: HistoryQuery) -> Result<Vec<Snapshot>, Error> {
         on_thread(thread, async |id| self.face.history(id, query).await).await
+    }
+
+    /// The thread's history for a page that follows it.
+    #[cfg(feature = "inspect")]
+    pub fn timeline(&self, thread: &str) -> Result<super::timeline::Timeline, Error> {
+        Ok(self.face.timeline(ThreadId::new(thread)?))
     }
 
     /// Writes to the thread, and returns the checkpoint that this has made.

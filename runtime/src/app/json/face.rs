@@ -62,6 +62,9 @@ pub(super) trait Face: Send + Sync {
 
     async fn prune(&self, thread: &ThreadId, keep: usize) -> Result<bool, Error>;
 
+    #[cfg(feature = "inspect")]
+    fn timeline(&self, thread: ThreadId) -> super::timeline::Timeline;
+
     fn worker(&self, choose_store: Option<Arc<ChooseStore>>) -> Worker;
 }
 
@@ -268,6 +271,11 @@ impl<S: GraphState, C: Send + Sync + 'static> Face for Typed<S, C> {
 
     async fn prune(&self, thread: &ThreadId, keep: usize) -> Result<bool, Error> {
         self.core.threads.prune(thread, keep).await
+    }
+
+    #[cfg(feature = "inspect")]
+    fn timeline(&self, thread: ThreadId) -> super::timeline::Timeline {
+        super::timeline::Timeline::new(self.core.threads.timeline(thread, self.wiring))
     }
 
     fn worker(&self, choose_store: Option<Arc<ChooseStore>>) -> Worker {

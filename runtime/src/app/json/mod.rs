@@ -47,7 +47,11 @@ mod input;
 mod outline;
 mod output;
 mod snapshot;
+#[cfg(feature = "inspect")]
+mod timeline;
 
+#[cfg(feature = "inspect")]
+pub use self::timeline::Timeline;
 pub use self::{
     app::JsonApp,
     call::{Action, Call, HistoryQuery, Resume, Target, Update},

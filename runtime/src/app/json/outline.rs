@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde_json::{Map, Value, json};
 
+use super::output::ADD_MESSAGES;
 use crate::{
     engine::graph::wiring::{OUTSIDE, Wiring},
     state::schema::Storage,
@@ -78,6 +79,13 @@ impl Outline {
         let stored = fields.filter(|field| field.storage != Storage::Transient);
         let any = stored.map(|field| (field.stored_name.to_owned(), json!({})));
         json!({ "type": "object", "properties": Map::from_iter(any) })
+    }
+
+    /// The field that holds the conversation, which is the first with `add_messages`.
+    pub fn messages_field(self) -> Option<&'static str> {
+        let mut fields = self.0.schema.fields.iter();
+        let found = fields.find(|field| field.reducer == ADD_MESSAGES);
+        found.map(|field| field.stored_name)
     }
 
     /// The fields that a run's input may write, each with whether a thread's first run must.

@@ -50,6 +50,8 @@ pub struct Snapshot {
     pub created_at: SystemTime,
     /// The metadata of its call.
     pub metadata: Map<String, Value>,
+    /// The [context](super::Call::context) of that call.
+    pub context: Map<String, Value>,
 }
 
 /// One task of a [`Snapshot`].
@@ -122,7 +124,10 @@ impl Level<'_> {
             }
         }
         let mut metadata = checkpoint.decoded_metadata();
-        metadata.remove(CONTEXT_KEY);
+        let context = match metadata.remove(CONTEXT_KEY) {
+            Some(Value::Object(context)) => context,
+            _ => Map::new(),
+        };
         let input = self.results.first().filter(|_| checkpoint.next.input);
         let known = |id| (id != 0).then_some(CheckpointId(id));
         Ok(Snapshot {
@@ -137,6 +142,7 @@ impl Level<'_> {
             source: checkpoint.source,
             created_at: clock::from_ms(checkpoint.created_ms),
             metadata,
+            context,
         })
     }
 

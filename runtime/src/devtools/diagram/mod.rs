@@ -7,7 +7,7 @@ mod figure;
 mod label;
 mod mermaid;
 #[cfg(feature = "svg")]
-pub(crate) mod svg;
+mod svg;
 
 use std::fmt;
 
@@ -91,7 +91,7 @@ impl Diagram {
         self.svg_with(&format!("<style>\n{}</style>\n", svg::STYLE))
     }
 
-    /// `style` is the markup that styles it, or nothing for a page that has [`svg::STYLE`].
+    /// `style` is the markup that styles it, or nothing for a page that has `svg/style.css`.
     #[cfg(feature = "svg")]
     pub(crate) fn svg_with(&self, style: &str) -> Result<String, crate::Error> {
         svg::write(&self.figure(), style)

@@ -4,6 +4,7 @@
 use std::{
     collections::{BTreeMap, HashMap},
     mem,
+    ops::Not,
 };
 
 use serde::Serialize;
@@ -77,6 +78,9 @@ struct DueTask {
     node: Name,
     #[serde(skip_serializing_if = "Option::is_none")]
     payload: Option<Value>,
+    /// Only a task of an unfinished step can be.
+    #[serde(skip_serializing_if = "Not::not")]
+    finished: bool,
 }
 
 #[derive(Serialize)]
@@ -84,7 +88,7 @@ struct DueTask {
 enum StepEvent {
     Failed {
         node: Name,
-        message: String,
+        message: Option<String>,
     },
     Asked {
         node: Name,
@@ -173,6 +177,29 @@ impl Timeline {
             stop: journal.stop.clone(),
         })
     }
+
+    /// Whether a checkpoint after the first follows one that is not among these.
+    pub(super) fn branches_before_its_start(&self) -> bool {
+        let mut later = self.checkpoints.values().skip(1);
+        later.any(|checkpoint| !self.checkpoints.contains_key(&checkpoint.parent))
+    }
+}
+
+impl TimelineStep {
+    /// Takes out what the graph's code has not meant for a client: the text of errors, and
+    /// journalled results.
+    pub(super) fn hide_internals(&mut self) {
+        self.events
+            .retain(|event| !matches!(event, StepEvent::Once { .. }));
+        for event in &mut self.events {
+            if let StepEvent::Failed { message, .. } = event {
+                *message = None;
+            }
+        }
+        for visit in &mut self.visits {
+            visit.steps.iter_mut().for_each(Self::hide_internals);
+        }
+    }
 }
 
 impl StepsBuilder {
@@ -215,7 +242,7 @@ impl StepsBuilder {
             }
             Fact::Failed { task, message } => StepEvent::Failed {
                 node: self.node(task),
-                message,
+                message: Some(message),
             },
             Fact::Asked { task, question } => StepEvent::Asked {
                 node: self.node(task),
@@ -267,6 +294,9 @@ impl StepsBuilder {
         }
         // A subgraph's checkpoints store no values, and only name the fields.
         let fields = (!checkpoint.fields.is_empty()).then(|| FoldRule::of_all(&checkpoint.fields));
+        let mut metadata = checkpoint.decoded_metadata();
+        // Keys that begin so are ours, and not the caller's.
+        metadata.retain(|key, _| !key.starts_with("stategraph."));
         let step = TimelineStep {
             id,
             parent,
@@ -278,7 +308,7 @@ impl StepsBuilder {
             waiting: checkpoint.next.waiting.clone(),
             joins: checkpoint.next.joins.clone(),
             exit: optional_json("an exit", &checkpoint.next.exit)?,
-            metadata: Some(checkpoint.decoded_metadata()).filter(|metadata| !metadata.is_empty()),
+            metadata: Some(metadata).filter(|metadata| !metadata.is_empty()),
             changes: StateChanges {
                 fields,
                 ..Default::default()
@@ -303,11 +333,15 @@ impl StepsBuilder {
                 writes.push(node_write(self.node(*task), update)?);
             }
         }
+        let mut next = due_tasks(&self.next)?;
+        for (index, task) in next.iter_mut().enumerate() {
+            task.finished = self.finished.contains_key(&index);
+        }
         let step = TimelineStep {
             parent: self.id,
             step: self.step.saturating_add(1),
             writes: vec![writes],
-            next: due_tasks(&self.next)?,
+            next,
             ..self.take_step_in_progress()?
         };
         self.steps.push(step);
@@ -357,6 +391,7 @@ fn due_tasks(next: &StoredFrontier) -> Result<Vec<DueTask>, Error> {
         due.push(DueTask {
             node: task.node.clone(),
             payload: optional_json("a payload", &task.payload)?,
+            finished: false,
         });
     }
     Ok(due)

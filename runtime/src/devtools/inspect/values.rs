@@ -4,7 +4,7 @@
 //! alone, since such values may be far larger than their writes. Any other field is "patched": each
 //! step carries a [`Patch`] that says how its value changed.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, sync::Arc};
 
 use serde_json::{Map, Value};
 
@@ -20,7 +20,7 @@ use crate::{
 };
 
 /// Runs reducers, which takes the user's types.
-pub(super) trait FieldReplay {
+pub(super) trait FieldReplay: Send + Sync {
     /// The value at the checkpoint `id` of the field stored as `name`, or `None` if the program's
     /// types can no longer rebuild it.
     fn field(&mut self, checkpoints: &Checkpoints, id: u64, name: &str) -> Option<Value>;
@@ -28,39 +28,49 @@ pub(super) trait FieldReplay {
 
 /// The patched fields as the page has them after one checkpoint.
 #[derive(Clone)]
-struct PatchedState<'a> {
-    checkpoint: &'a Checkpoint,
-    fields: &'a [StoredField],
+pub(super) struct PatchedState {
+    /// That of the checkpoint.
+    pub(super) id: u64,
+    fields: Arc<[StoredField]>,
     values: Map<String, Value>,
 }
 
-/// Fills in the changes of the root graph's `steps`.
+/// Fills in the changes of the root graph's `steps`, which go on from `start` if there is one.
+/// Returns the state at the newest checkpoint.
 pub(super) fn add_changes(
     steps: &mut [TimelineStep],
     checkpoints: &Checkpoints,
+    start: Option<PatchedState>,
     replay: &mut dyn FieldReplay,
-) -> Result<(), Error> {
+) -> Result<Option<PatchedState>, Error> {
     // A thread branches, so a checkpoint may have several children. Its state is kept in `parents`
     // until the last of them has taken it.
     let mut last_children = HashMap::new();
-    for (&id, checkpoint) in checkpoints {
-        last_children.insert(checkpoint.parent, id);
+    for id in steps.iter().filter_map(|step| step.id) {
+        last_children.insert(checkpoints[&id].parent, id);
     }
     let mut parents = HashMap::<u64, PatchedState>::new();
+    let mut newest = start;
     for step in steps {
-        let Some((&id, checkpoint)) = step.id.and_then(|id| checkpoints.get_key_value(&id)) else {
+        let Some(id) = step.id else {
             continue;
         };
+        if let Some(state) = newest.take()
+            && last_children.contains_key(&state.id)
+        {
+            parents.insert(state.id, state);
+        }
+        let checkpoint = &checkpoints[&id];
         let parent = match last_children.get(&checkpoint.parent) {
             Some(&last) if last == id => parents.remove(&checkpoint.parent),
             _ => parents.get(&checkpoint.parent).cloned(),
         };
         let state = if let Some(mut state) = parent
-            && state.leads_to(checkpoint)
+            && leads_to(&checkpoints[&state.id], checkpoint)
         {
-            state.checkpoint = checkpoint;
+            state.id = id;
             step.changes.patches =
-                state.advance(&mut |name| replay.field(checkpoints, id, name))?;
+                state.advance(checkpoint, &mut |name| replay.field(checkpoints, id, name))?;
             state
         } else if let Some(snapshot) = &checkpoint.snapshot {
             let all = fields_of(&snapshot.values)?;
@@ -71,52 +81,49 @@ pub(super) fn add_changes(
             step.changes.fields = Some(FoldRule::of_all(&snapshot.fields));
             step.changes.values = Some(all);
             PatchedState {
-                checkpoint,
-                fields: &snapshot.fields,
+                id,
+                fields: snapshot.fields.as_slice().into(),
                 values,
             }
         } else {
             return Err(damaged(id, "does not follow its parent"));
         };
-        if last_children.contains_key(&id) {
-            parents.insert(id, state);
-        }
+        newest = Some(state);
     }
-    Ok(())
+    Ok(newest)
 }
 
-impl PatchedState<'_> {
-    /// Whether the writes of `child` are all that separates it from this checkpoint. For a child
-    /// with a snapshot they may not be, because `Durability::Exit` then leaves out the steps
-    /// between.
-    fn leads_to(&self, child: &Checkpoint) -> bool {
-        let parent = self.checkpoint;
-        let is_next_step = child.schema == parent.schema
-            && child.version == parent.version
-            && child.step == parent.step.saturating_add(1);
-        child.snapshot.is_none() || is_next_step
-    }
+/// Whether the writes of `child` are all that separates it from `parent`. For a child with a
+/// snapshot they may not be, because `Durability::Exit` then leaves out the steps between.
+fn leads_to(parent: &Checkpoint, child: &Checkpoint) -> bool {
+    let is_next_step = child.schema == parent.schema
+        && child.version == parent.version
+        && child.step == parent.step.saturating_add(1);
+    child.snapshot.is_none() || is_next_step
+}
 
-    /// Brings `values` up to `self.checkpoint`, and returns the patches that do the same on the
+impl PatchedState {
+    /// Brings `values` up to `checkpoint`, and returns the patches that do the same on the
     /// page. `replay` gives the value of a field that was written but is not stored whole.
     fn advance(
         &mut self,
+        checkpoint: &Checkpoint,
         replay: &mut dyn FnMut(&str) -> Option<Value>,
     ) -> Result<Vec<(String, Patch)>, Error> {
         let mut patches = Vec::new();
-        if patched(self.fields).next().is_none() {
+        if patched(&self.fields).next().is_none() {
             return Ok(patches);
         }
-        let mut stored = match (&self.checkpoint.snapshot, &self.checkpoint.whole) {
+        let mut stored = match (&checkpoint.snapshot, &checkpoint.whole) {
             (Some(snapshot), _) => fields_of(&snapshot.values)?,
             (None, Some(whole)) => fields_of(whole)?,
             (None, None) => Map::new(),
         };
         let mut updates = Vec::new();
-        for write in self.checkpoint.writes.iter().flatten() {
+        for write in checkpoint.writes.iter().flatten() {
             updates.push(fields_of(&write.update)?);
         }
-        for StoredField { name, .. } in patched(self.fields) {
+        for StoredField { name, .. } in patched(&self.fields) {
             let is_written = || updates.iter().any(|update| update.contains_key(&**name));
             let new = match stored.remove(&**name) {
                 None if is_written() => replay(name),

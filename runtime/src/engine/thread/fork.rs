@@ -79,7 +79,7 @@ impl<S: GraphState> Threads<S> {
     /// Stores the whole history of `thread`, its metadata and its timers as `target`.
     pub(crate) async fn copy(&self, thread: &ThreadId, target: &ThreadId) -> Result<(), Error> {
         self.check_loads(thread).await?;
-        self.check_card(thread).await?;
+        self.catalog.check_card(thread).await?;
         copy(&self.catalog, thread, target).await
     }
 }

@@ -4,25 +4,16 @@ use serde_json::{Map, Value};
 
 use super::{Threads, unknown_thread};
 use crate::{
-    error::{Error, ErrorKind},
+    error::Error,
     state::GraphState,
     storage::{
-        catalog::{card::Card, unless_unsupported},
+        catalog::card::Card,
         checkpoint::{Commit, Status, ThreadId},
     },
     util::clock::to_micros,
 };
 
 impl<S: GraphState> Threads<S> {
-    /// Refuses a thread whose card says that it is another app's. It lets upkeep go on with a card
-    /// that is damaged.
-    pub(crate) async fn check_card(&self, thread: &ThreadId) -> Result<(), Error> {
-        match unless_unsupported(self.catalog.own_card(thread).await) {
-            Err(error) if error.kind() == ErrorKind::Decode => Ok(()),
-            card => card.map(drop),
-        }
-    }
-
     pub(crate) async fn metadata(&self, thread: &ThreadId) -> Result<Map<String, Value>, Error> {
         let card = self.catalog.own_card(thread).await?;
         Ok(card.map(|card| card.decoded_metadata()).unwrap_or_default())

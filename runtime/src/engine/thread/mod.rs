@@ -203,7 +203,7 @@ impl<S: GraphState> Threads<S> {
 
     pub(crate) async fn delete(&self, thread: &ThreadId) -> Result<bool, Error> {
         if self.catalog.name.is_some() {
-            self.check_card(thread).await?;
+            self.catalog.check_card(thread).await?;
         }
         self.hot.forget(thread);
         delete_thread(&self.catalog, thread).await

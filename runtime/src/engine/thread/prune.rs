@@ -17,7 +17,7 @@ use crate::{
 impl<S: GraphState> Threads<S> {
     /// Says whether anything was removed.
     pub(crate) async fn prune(&self, thread: &ThreadId, keep: usize) -> Result<bool, Error> {
-        self.check_card(thread).await?;
+        self.catalog.check_card(thread).await?;
         Ok(prune(&self.catalog, thread, keep, Some(self)).await? > 0)
     }
 }

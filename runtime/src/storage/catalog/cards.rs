@@ -25,6 +25,15 @@ impl Catalog {
         Ok(card)
     }
 
+    /// Refuses a thread whose card says that it is another app's. It lets upkeep go on with a card
+    /// that is damaged.
+    pub(crate) async fn check_card(&self, thread: &ThreadId) -> Result<(), Error> {
+        match super::unless_unsupported(self.own_card(thread).await) {
+            Err(error) if error.kind() == ErrorKind::Decode => Ok(()),
+            card => card.map(drop),
+        }
+    }
+
     /// The cards of `threads`, in their order. Only a failure of the database fails them all.
     pub(crate) async fn cards(
         &self,

@@ -11,7 +11,7 @@ use crate::{
     util::panic::catch,
 };
 
-pub(crate) const STYLE: &str = include_str!("style.css");
+pub(super) const STYLE: &str = include_str!("style.css");
 
 const HEAD_LENGTH: f64 = 8.0;
 

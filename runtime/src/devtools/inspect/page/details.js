@@ -10,21 +10,30 @@ function eventView(step, event) {
   const node = el("code", event.node);
   switch (event.kind) {
     case "failed":
-      return card("bad", [node, "failed"], el("p", clipped(event.message)));
+      return card("bad", [node, "failed"], event.message && el("p", clipped(event.message)));
     case "asked": {
-      const due = timers.has(event.id) && new Date(timers.get(event.id)).toLocaleString();
-      if (isSleep(event)) return card("plain", [node, fired.has(event.id) ? "slept" : "sleeps", due && `until ${due}`]);
+      const due = timers.has(event.id) && dateAndTime(timers.get(event.id));
+      if (isSleep(event))
+        return card("plain", [node, el("span", fired.has(event.id) ? "slept" : "sleeps"), due && `until ${due}`]);
       const isOpen = isOpenQuestion(step, event);
       const answer = isOpen ? undefined : answers.get(event.id);
       const how = isOpen ? "waits for an answer to" : answer ? "asked" : "got no answer to";
       const views = [valueView(undefined, event.value, 3), answer && valueView("answer", answer.value, 2)];
-      return card(isOpen ? "warn" : "plain", [node, how, el("code", event.name), event.id, due && `by ${due}`], views);
+      return card(
+        isOpen ? "warn" : "plain",
+        [node, how, el("code", event.name), el("span", event.id), due && `by ${due}`],
+        views,
+      );
     }
     case "once":
       // The stored key is the user's with a mark before it and a count after it.
       return card("plain", [node, "journalled"], valueView(event.key.replace(/^!|#1$/g, ""), event.value));
     case "refused":
-      return card("bad", "The step was refused", el("p", "Its writes or its routers failed. The call's error said why."));
+      return card(
+        "bad",
+        "The step was refused",
+        el("p", "Its writes or its routers failed. The call's error said why."),
+      );
     default:
       return card("plain", "The step was started afresh by a replay");
   }
@@ -32,7 +41,11 @@ function eventView(step, event) {
 
 function writeView(name, write) {
   if (Array.isArray(write) && write.length > 0 && write.every(isPut)) {
-    return el("div", el("div.entry", el("span.key", name)), paged(write, CARDS_AT_ONCE, ({ put }) => messageView(put)));
+    return el(
+      "div",
+      el("div.entry", el("span.key", name)),
+      paged(write, CARDS_AT_ONCE, ({ put }) => messageView(put)),
+    );
   }
   return valueView(name, write, 2);
 }
@@ -54,15 +67,37 @@ function duration(ms) {
   return ms < 120_000 ? `${(ms / 1000).toFixed(1)} s` : `${number(Math.round(ms / 60_000))} min`;
 }
 
-function facts(step) {
+/** How long the step took, unless no node ran in it. */
+function timeTaken(step) {
   const hasRun = step.source === "loop" && !isInput(step) && step.before?.at;
+  return hasRun ? duration(Math.max(0, step.at - step.before.at)) : undefined;
+}
+
+/** The tokens of the replies that the step has stored, or nothing if it has stored none. */
+function tokensUsed(step) {
+  if (isInput(step) || ["update", "fork"].includes(step.source)) return undefined;
+  const operations = writesOf(step).flatMap(({ update }) => Object.values(update).flat());
+  // A reply is written a second time when it gets a summary to hold.
+  const isCounted = ({ usage, metadata }) => isObject(usage) && !metadata?.["stategraph.summary"];
+  const replies = operations
+    .filter(isPut)
+    .map(({ put }) => put)
+    .filter(isCounted);
+  const sum = (kind) => replies.reduce((total, { usage }) => total + Number(usage[kind] ?? 0), 0);
+  return replies.length > 0 ? { input: sum("input_tokens"), output: sum("output_tokens") } : undefined;
+}
+
+function facts(step) {
+  const time = timeTaken(step);
+  const tokens = tokensUsed(step);
   return el(
     "div.about",
+    step.id && el("span", `checkpoint #${step.id}`),
     el("span", `step ${step.step}`),
-    step.id && el("span", `checkpoint ${step.id}`),
     step.owner && el("span", `inside ${step.scope.slice(0, -1)}, task ${step.visit.task}`),
-    step.at && el("span", new Date(step.at).toLocaleString()),
-    hasRun && el("span", `took ${duration(Math.max(0, step.at - step.before.at))}`),
+    step.at && el("span", dateAndTime(step.at)),
+    time && el("span", `took ${time}`),
+    tokens && el("span", `${number(tokens.input)} tokens in, ${number(tokens.output)} out`),
   );
 }
 
@@ -86,20 +121,45 @@ function outcomeBadge(step) {
   return word && el(`span.badge.${tone}`, word);
 }
 
-function stepView(step, state) {
-  const rules = new Map(state.fields.map(({ name, rule }) => [name, rule]));
+/** The rules of the state that `step` writes to, by field. */
+function rulesAt(step) {
+  const chain = [];
+  let known = step;
+  for (; known && !known.fields && !known.rules; known = known.before) chain.push(known);
+  const rules = known?.rules ?? new Map(known?.fields);
+  for (const passed of chain) passed.rules = rules;
+  return rules;
+}
+
+/** Tools ask in any order, so their questions are put in that of the calls, which the step before has made. */
+function inOrderOfCalls(step, events) {
+  const operations = (step.before ? writesOf(step.before) : []).flatMap(({ update }) => Object.values(update).flat());
+  const calls = operations.filter(isPut).flatMap(({ put }) => blocksOf(put).map((block) => block.tool_call?.id));
+  const place = ({ value }) => (value?.tool_call_id ? calls.indexOf(value.tool_call_id) : -1);
+  return events.toSorted((one, other) => place(one) - place(other));
+}
+
+function openQuestionsView(step) {
+  const open = step.events.filter((event) => isOpenQuestion(step, event));
+  return el(
+    "div",
+    inOrderOfCalls(step, open).map((event) => eventView(step, event)),
+  );
+}
+
+/** `action` stands beside the heading. */
+function stepView(step, action) {
+  const rules = rulesAt(step);
   const asked = new Set(step.events.filter(({ kind }) => kind === "asked").map(({ id }) => id));
   const events = step.events.filter(({ kind }) => !["answered", "timer", "fired"].includes(kind));
   // A task that is resumed with some of its answers asks the other questions again.
   const distinct = events.filter(({ kind, id }) => kind !== "asked" || asked.delete(id));
   const inside = ownSteps(step).slice(1).filter(isWaiting);
   return [
-    el("h2", title(step), outcomeBadge(step)),
+    el("h2", title(step), outcomeBadge(step), action),
     facts(step),
-    paged(distinct, CARDS_AT_ONCE, (event) => eventView(step, event)),
-    paged(inside, CARDS_AT_ONCE, (inner) =>
-      el("div", inner.events.filter((event) => isOpenQuestion(inner, event)).map((event) => eventView(inner, event))),
-    ),
+    paged(inOrderOfCalls(step, distinct), CARDS_AT_ONCE, (event) => eventView(step, event)),
+    paged(inside, CARDS_AT_ONCE, openQuestionsView),
     paged(writesOf(step), CARDS_AT_ONCE, (write) => updateView(step, write, rules)),
     nextView(step),
   ];
@@ -110,7 +170,9 @@ const openFields = new Map();
 
 function stateView({ fields, isPartial }, step) {
   const written = new Set(step.source ? writesOf(step).flatMap(({ update }) => Object.keys(update)) : []);
-  const unknown = step.owner ? "its reducer's result is not stored inside a subgraph" : "the graph no longer has its reducer";
+  const unknown = step.owner
+    ? "its reducer's result is not stored inside a subgraph"
+    : "the graph no longer has its reducer";
   const view = ({ name, value }) => {
     const note = value === UNKNOWN ? `unknown: ${unknown}` : value === undefined && "its default";
     const entry = note ? el("div.entry", el("span.key", name), el("span.quiet", note)) : valueView(name, value);
@@ -122,7 +184,7 @@ function stateView({ fields, isPartial }, step) {
   };
   const asJson = button("Show as JSON", () => {
     const text = el("pre", jsonText(Object.fromEntries(fields.map(({ name, value }) => [name, value])), 2));
-    asJson.parentNode.replaceChildren(text);
+    fill(asJson.parentNode, text).focus();
   });
   return [
     !step.source && el("p.quiet", "As the step found it."),
@@ -130,4 +192,10 @@ function stateView({ fields, isPartial }, step) {
     fields.map(view),
     asJson,
   ];
+}
+
+/** The state that the thread has now. */
+function currentStateView() {
+  const last = roots.findLast((step) => step.source);
+  return last && stateView(stateAfter(last), last);
 }

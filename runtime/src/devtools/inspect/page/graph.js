@@ -1,10 +1,28 @@
-// Marks the diagram with the path that led to a step.
+// The diagram, marked with the path that led to a step and with the nodes that are running.
 
-const pane = byId("graph");
-const shapes = Map.groupBy(pane.querySelectorAll("[data-node]"), (shape) => shape.dataset.node);
+const pane = withAttributes(el("section"), { id: "graph", "aria-label": "Graph", tabindex: 0 });
+/** These two are by the paths of nodes. */
+let shapes = new Map();
 const linksFrom = new Map();
-for (const link of pane.querySelectorAll(".link")) {
-  for (const from of link.dataset.from.split(" ")) linksFrom.set(from, [...(linksFrom.get(from) ?? []), link]);
+
+/** The diagram is the only markup that is ever parsed. It is made from the graph's code, and not from a thread. */
+const asIs = { createHTML: (svg) => svg };
+const diagramPolicy = globalThis.trustedTypes?.createPolicy("diagram", asIs) ?? asIs;
+
+function showDiagram({ svg, undrawn }) {
+  if (svg) {
+    const parsed = new DOMParser().parseFromString(diagramPolicy.createHTML(svg), "image/svg+xml");
+    const picture = fill(pane, parsed.documentElement).firstChild;
+    // A wide diagram shrinks to its pane, as far as its text stays readable.
+    picture.style.minWidth = `${picture.width.baseVal.value * 0.72}px`;
+  } else {
+    fill(pane, el("p.quiet", undrawn));
+  }
+  shapes = Map.groupBy(pane.querySelectorAll("[data-node]"), (shape) => shape.dataset.node);
+  linksFrom.clear();
+  for (const link of pane.querySelectorAll(".link")) {
+    for (const from of link.dataset.from.split(" ")) linksFrom.set(from, [...(linksFrom.get(from) ?? []), link]);
+  }
 }
 
 /** Routes are not stored, so an arm counts as taken if its target became due. */
@@ -55,28 +73,41 @@ function showPath(chosen, passed) {
     // A step whose subgraph contains the chosen step has not ended, so its exits are not marked.
     if (step.index >= chosen.index || step.end <= chosen.index) for (const exit of exits) taken.add(exit);
   }
-  const marked = new Set(nodesToMark(chosen));
-  const leaving = new Set(partsOf(chosen).exits);
-  for (const part of pane.querySelectorAll("svg > g")) {
-    part.classList.toggle("taken", taken.has(part));
-    part.classList.toggle("current", marked.has(part));
-    part.classList.toggle("leaving", leaving.has(part));
-  }
+  const marked = nodesToMark(chosen);
+  markParts("taken", taken);
+  markParts("current", marked);
+  markParts("leaving", partsOf(chosen).exits);
   pane.dataset.tone = chosen.source ? "info" : outcome(chosen)[1];
-  reveal([...marked].at(-1));
+  reveal(marked.at(-1));
+}
+
+function clearPath() {
+  for (const mark of ["taken", "current", "leaving"]) markParts(mark, []);
+}
+
+function showRunning() {
+  const isAtWork = (step, { node, finished }) =>
+    !finished && !step.events.some((event) => event.node === node && isOpenQuestion(step, event));
+  const paths = (data.status === "running" ? unfinishedSteps() : []).flatMap((step) =>
+    step.next.filter((task) => isAtWork(step, task)).map(({ node }) => step.scope + node),
+  );
+  markParts(
+    "running",
+    [...new Set(paths)].flatMap((path) => shapes.get(path) ?? []),
+  );
+}
+
+/** Gives the class `mark` to `parts`, and takes it from all others. */
+function markParts(mark, parts) {
+  const marked = new Set(parts);
+  for (const part of pane.querySelectorAll("svg > g")) part.classList.toggle(mark, marked.has(part));
 }
 
 /** Scrolls the pane alone: `scrollIntoView` would also move a narrow page away from the timeline. */
 function reveal(shape) {
   if (!shape) return;
-  const [box, view] = [shape.getBoundingClientRect(), pane.getBoundingClientRect()];
+  const box = shape.getBoundingClientRect();
+  const view = pane.getBoundingClientRect();
   if (box.top < view.top || box.bottom > view.bottom) pane.scrollTop += box.top - view.top - view.height / 3;
   if (box.left < view.left || box.right > view.right) pane.scrollLeft += box.left - view.left - view.width / 3;
-}
-
-/** Shrinks a wide diagram to its pane, as far as its text stays readable. */
-function fitGraph() {
-  const svg = pane.querySelector("svg");
-  if (svg) svg.style.minWidth = `${svg.width.baseVal.value * 0.72}px`;
-  else pane.append(el("p.quiet", data.undrawn));
 }

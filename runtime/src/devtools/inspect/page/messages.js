@@ -1,36 +1,60 @@
-// Messages as a conversation.
+// One message.
 
 const MESSAGES_AT_ONCE = 50;
+const LONG_REPLY = 100_000;
 const ROLES = ["system", "user", "assistant", "tool"];
 const SAFE_IMAGES = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 
 /** Users' own types may look much like a message, so all that the views below rely on is checked. */
 function isMessage(value) {
   if (!isObject(value) || !ROLES.includes(value.role)) return false;
-  const hasContent = typeof value.content === "string" || (Array.isArray(value.content) && value.content.every(isObject));
+  const hasContent =
+    typeof value.content === "string" || (Array.isArray(value.content) && value.content.every(isObject));
   return hasContent && [value.name ?? "", value.tool_call_id ?? ""].every((text) => typeof text === "string");
 }
 
 const blocksOf = ({ content }) => (typeof content === "string" ? [{ text: content }] : content);
 const hasTexts = (object, ...keys) => isObject(object) && keys.every((key) => typeof object[key] === "string");
 
+const isPut = (operation) => isObject(operation) && isMessage(operation.put);
+const isSummary = (message) => message.metadata?.lc_source === "summarization";
+const textOf = (message) =>
+  blocksOf(message)
+    .map(({ text }) => (typeof text === "string" ? text : ""))
+    .join("");
+
 /** Models also write broken JSON, and tools plain text. */
 function jsonOrText(text) {
   try {
     const value = parseExactly(text);
-    if (isBranch(value)) return valueView(undefined, value);
+    if (isBranch(value)) return value;
   } catch {}
-  return el("p", clipped(text));
+  return text;
 }
 
-function blockView(block, role) {
+const jsonOrTextView = (value) => (isBranch(value) ? valueView(undefined, value) : el("p", clipped(value)));
+
+/** `heading` and a line of `value`, which open to `body`. */
+function folded(spec, heading, value, body, isOpen) {
+  const details = el(spec, el("summary", heading, el("span.preview", brief(value, ONE_LINE))), body);
+  details.open = isOpen;
+  return details;
+}
+
+function blockView(block, role, isOpen) {
   const { text, tool_call: call, reasoning, image } = block;
-  if (typeof text === "string") return role === "tool" ? jsonOrText(text) : el("p", clipped(text));
-  if (hasTexts(call, "id", "name", "arguments")) {
-    const cutOff = call.cut_off && el("span.badge.bad", "cut off");
-    return el("div.call", el("div.about", "calls", el("code", call.name), call.id, cutOff), jsonOrText(call.arguments));
+  if (typeof text === "string") {
+    if (role === "assistant") return clipped(text, LONG_REPLY, markdownView);
+    return jsonOrTextView(role === "tool" ? jsonOrText(text) : text);
   }
-  if (hasTexts(reasoning, "text")) return el("details.quiet", el("summary", "reasoning"), el("p", clipped(reasoning.text)));
+  if (hasTexts(call, "id", "name", "arguments")) {
+    const heading = ["calls", el("code", call.name), call.cut_off && el("span.badge.bad", "cut off")];
+    const value = jsonOrText(call.arguments);
+    return folded("details.call", heading, value, [jsonOrTextView(value), el("div.about", call.id)], isOpen);
+  }
+  if (hasTexts(reasoning, "text")) {
+    return folded("details.call", "reasoning", reasoning.text, el("p", clipped(reasoning.text)), false);
+  }
   if (hasTexts(image, "url")) return el("p.quiet", "Image, not loaded: ", clipped(image.url));
   if (hasTexts(image?.base64, "data") && SAFE_IMAGES.includes(image.base64.media_type)) {
     const src = `data:${image.base64.media_type};base64,${image.base64.data}`;
@@ -39,31 +63,31 @@ function blockView(block, role) {
   return valueView(undefined, block, 0);
 }
 
-function messageView(message, isNew = false) {
+/** `isOpen` unfolds calls and their results. `note` is a badge. */
+function messageView(message, { isOpen = true, note } = {}) {
   const { role, name, tool_call_id: call, usage, metadata } = message;
+  const blocks = paged(blocksOf(message), MESSAGES_AT_ONCE, (block) => blockView(block, role, isOpen));
+  const facts = metadata && el("div.facts", valueView("metadata", metadata, 0));
+  if (isSummary(message)) {
+    const heading = ["From here on, the model sees a summary of what came before", note];
+    return el("article.message.summary", el("details.call", el("summary", heading), blocks, facts));
+  }
+  if (role === "tool") {
+    const heading = [
+      "result of",
+      el("code", name ?? "a tool"),
+      message.is_error && el("span.badge.bad", "error"),
+      note,
+    ];
+    const body = [blocks, el("div.about", call), facts];
+    return el("article.message.tool", folded("details.call", heading, jsonOrText(textOf(message)), body, isOpen));
+  }
   const about = el(
     "div.about",
     el("b", role),
     name && el("code", name),
-    call,
-    message.is_error && el("span.badge.bad", "error"),
     usage && `${brief(usage.input_tokens, 20)} tokens in, ${brief(usage.output_tokens, 20)} out`,
-    isNew && el("span.badge.info", "this step"),
+    note,
   );
-  const blocks = paged(blocksOf(message), MESSAGES_AT_ONCE, (block) => blockView(block, role));
-  return el(`article.message.${role}`, about, blocks, metadata && valueView("metadata", metadata, 0));
-}
-
-const isPut = (operation) => isObject(operation) && isMessage(operation.put);
-const isConversation = ({ value }) => Array.isArray(value) && value.length > 0 && value.every(isMessage);
-
-function conversationView(fields, step) {
-  const conversations = fields.filter(isConversation);
-  if (conversations.length === 0) return el("p.quiet", "The state holds no messages here.");
-  return conversations.map(({ name, value }) => {
-    const written = step.source ? writesOf(step).flatMap(({ update }) => own(update, name) ?? []) : [];
-    const ids = new Set(written.filter(isPut).map(({ put }) => put.id));
-    const views = paged(value, MESSAGES_AT_ONCE, (message) => messageView(message, ids.has(message.id)), true);
-    return [conversations.length > 1 && el("h3", name), views];
-  });
+  return el(`article.message.${role}`, about, blocks, facts);
 }

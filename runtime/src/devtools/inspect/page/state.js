@@ -48,8 +48,6 @@ const RULES = {
   add_messages: { hold: (list = []) => messagesById(list), fold: messageOperation, show: (map) => [...map.values()] },
 };
 
-const own = (object, key) => (Object.hasOwn(object, key) ? object[key] : undefined);
-
 function applyPatch(value, patch) {
   if (patch === "unknown") return UNKNOWN;
   if ("set" in patch) return structuredClone(patch.set);
@@ -57,7 +55,12 @@ function applyPatch(value, patch) {
   const { changed, removed, at, added } = patch.object ?? patch.list;
   for (const [key, inner] of changed) {
     // An assignment to the key `__proto__` would set the prototype instead.
-    const property = { value: applyPatch(own(value, key), inner), enumerable: true, writable: true, configurable: true };
+    const property = {
+      value: applyPatch(own(value, key), inner),
+      enumerable: true,
+      writable: true,
+      configurable: true,
+    };
     Object.defineProperty(value, key, property);
   }
   if (patch.object) {
@@ -76,7 +79,10 @@ function applyWrites(field, writes, isInside) {
   // If a task overwrites the field, what the other tasks of its step wrote is discarded.
   const replacing = writes.find(isObject);
   const operations = replacing ? (replacing.then ?? []) : writes.flat();
-  return operations.reduce((held, operation) => fold(held, operation), replacing ? hold(replacing.overwrite) : field.held);
+  return operations.reduce(
+    (held, operation) => fold(held, operation),
+    replacing ? hold(replacing.overwrite) : field.held,
+  );
 }
 
 function applyStep(fields, step) {

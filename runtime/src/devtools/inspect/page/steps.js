@@ -1,21 +1,15 @@
-// The page's data as one list of steps, in which those of a subgraph follow the step that ran it.
+// The thread as one list of steps, in which those of a subgraph follow the step that ran it.
 
-/** Integers that a double would round become BigInts, in browsers that tell a number's source. */
-function parseExactly(text) {
-  const exact = (_, value, context) =>
-    Number.isInteger(value) && !Number.isSafeInteger(value) && /^-?\d+$/.test(context?.source)
-      ? BigInt(context.source)
-      : value;
-  return /[:,[]\s*-?\d{16}/.test(text) ? JSON.parse(text, exact) : JSON.parse(text);
-}
-
-const jsonText = (value, indent) =>
-  JSON.stringify(value, (_, part) => (typeof part === "bigint" ? JSON.rawJSON(`${part}`) : part), indent);
-const isObject = (value) => typeof value === "object" && value !== null && !Array.isArray(value);
-
-const data = parseExactly(byId("data").textContent);
+/** The last reading. `Reading` in `reader.rs` describes it. */
+let data;
 const steps = [];
+/** The steps of the root graph. */
+const roots = [];
 const checkpoints = new Map();
+/** These three are by the ids of questions. */
+const answers = new Map();
+const timers = new Map();
+const fired = new Set();
 
 /** `before` is the step whose state this one builds on, and `scope` the path of its graph, as in `research/`. */
 function addStep(step, before, owner, scope, visit) {
@@ -26,6 +20,11 @@ function addStep(step, before, owner, scope, visit) {
   step.events ??= [];
   steps.push(step);
   if (step.id) checkpoints.set(step.id, step);
+  for (const event of step.events) {
+    if (event.kind === "answered") answers.set(event.id, event);
+    if (event.kind === "timer") timers.set(event.id, event.at);
+    if (event.kind === "fired") fired.add(event.id);
+  }
   for (const inside of step.visits ?? []) {
     let latest = before;
     for (const inner of inside.steps) {
@@ -37,7 +36,18 @@ function addStep(step, before, owner, scope, visit) {
   step.end = steps.length;
 }
 
-for (const step of data.steps) addStep(step, checkpoints.get(step.parent), undefined, "", undefined);
+function addReading(reading) {
+  data = reading;
+  if (reading.kept === 0) {
+    for (const known of [checkpoints, answers, timers, fired]) known.clear();
+  }
+  roots.length = reading.kept;
+  steps.length = roots.at(-1)?.end ?? 0;
+  for (const step of reading.steps) {
+    roots.push(step);
+    addStep(step, checkpoints.get(step.parent), undefined, "", undefined);
+  }
+}
 
 const writesOf = (step) => step.writes.flat();
 const isInput = (step) => step.source === "input" || step.nodes[0] === "START";
@@ -48,20 +58,9 @@ function isListed(step) {
   return step.source !== "input" || step.nodes.length > 0 || step.end === steps.length;
 }
 
-const lastRoot = data.steps.at(-1);
-const isCurrent = (step) => step.index >= lastRoot.index;
-const answers = new Map();
-const timers = new Map();
-const fired = new Set();
-for (const event of steps.flatMap(({ events }) => events)) {
-  if (event.kind === "answered") answers.set(event.id, event);
-  if (event.kind === "timer") timers.set(event.id, event.at);
-  if (event.kind === "fired") fired.add(event.id);
-}
-const open = new Set(data.open);
-
+const isCurrent = (step) => step.index >= roots.at(-1).index;
 const isSleep = (event) => event.name === "stategraph.sleep";
-const isOpenQuestion = (step, event) => event.kind === "asked" && open.has(event.id) && isCurrent(step);
+const isOpenQuestion = (step, event) => event.kind === "asked" && data.open.includes(event.id) && isCurrent(step);
 const isWaiting = (step) => step.events.some((event) => isOpenQuestion(step, event));
 const hasFailed = (step) => step.events.some(({ kind }) => kind === "failed" || kind === "refused");
 const ownSteps = (step) => steps.slice(step.index, step.end);
@@ -97,7 +96,30 @@ function listOfNodes(nodes) {
 /** The steps that led to `chosen`, with itself and all that they ran. */
 function trail(chosen) {
   const passed = new Set();
-  for (let step = chosen; step; step = step.before) ownSteps(step).forEach((own) => passed.add(own));
+  for (let step = chosen; step; step = step.before) {
+    for (let index = step.index; index < step.end; index++) passed.add(steps[index]);
+  }
   for (let step = chosen.owner; step; step = step.owner) passed.add(step);
   return passed;
+}
+
+/** The steps that have begun and not ended, from the root graph's inwards. */
+function unfinishedSteps() {
+  const last = roots.at(-1);
+  return last && !last.source ? ownSteps(last).filter((step) => !step.source) : [];
+}
+
+/** A checkpoint's id. Any other step is counted from the checkpoint before it, as in `12.3`. */
+function addressOf(step) {
+  if (step.id) return `${step.id}`;
+  const before = roots.findLast(({ id, end }) => id && end <= step.index);
+  return `${before?.id ?? 0}.${step.index - (before?.end ?? 0) + 1}`;
+}
+
+/** The step at an address, or the next one that is listed. */
+function stepAt(address) {
+  const [, id, distance] = /^(\d+)(?:\.([1-9]\d*))?$/.exec(address) ?? [];
+  const checkpoint = id === "0" ? { end: 0 } : checkpoints.get(Number(id));
+  const index = distance ? checkpoint?.end + Number(distance) - 1 : checkpoint?.index;
+  return index >= 0 ? steps.slice(index).find(isListed) : undefined;
 }

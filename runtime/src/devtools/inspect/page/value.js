@@ -6,18 +6,34 @@ const ONE_LINE = 64;
 const entriesOf = (value) => (Array.isArray(value) ? value.map((item, place) => [place, item]) : Object.entries(value));
 const isBranch = (value) => typeof value === "object" && value !== null;
 
-/** The value on one line. It stops soon after `room` characters. */
+/** The value on one line. It stops soon after `room` characters, and then has `…` and leaves all brackets open. */
 function brief(value, room) {
-  if (typeof value === "string") return JSON.stringify(value.slice(0, Math.max(room, 0)));
-  if (!isBranch(value)) return `${value}`;
-  const isList = Array.isArray(value);
-  let text = "";
-  for (const key of isList ? value.keys() : Object.keys(value)) {
-    if (text.length > room) break;
-    text += `${text ? ", " : ""}${isList ? "" : `${key}: `}`;
-    text += brief(value[key], room - text.length - 1);
-  }
-  return isList ? `[${text}]` : `{${text}}`;
+  let line = "";
+  const add = (part) => {
+    if (typeof part === "string") {
+      const start = startOf(part, room - line.length);
+      const quoted = JSON.stringify(start);
+      line += start === part ? quoted : quoted.slice(0, -1);
+      return start === part;
+    }
+    if (!isBranch(part)) {
+      line += `${part}`;
+      return true;
+    }
+    const isList = Array.isArray(part);
+    let separator = "";
+    line += isList ? "[" : "{";
+    for (const key of isList ? part.keys() : Object.keys(part)) {
+      line += separator;
+      separator = ", ";
+      if (line.length > room) return false;
+      if (!isList) line += `${key}: `;
+      if (!add(part[key])) return false;
+    }
+    line += isList ? "]" : "}";
+    return true;
+  };
+  return add(value) ? line : `${line}…`;
 }
 
 function leaf(value) {
@@ -29,18 +45,18 @@ function leaf(value) {
 function valueView(label, value, levels = 1) {
   const name = label === undefined ? undefined : el("span.key", label);
   const line = isBranch(value) ? brief(value, ONE_LINE) : "";
-  if (line.length <= ONE_LINE) return el("div.entry", name, leaf(value));
+  if (line.length <= ONE_LINE && !line.endsWith("…")) return el("div.entry", name, leaf(value));
   const entries = entriesOf(value);
   const children = () => paged(entries, ENTRIES_AT_ONCE, ([key, item]) => valueView(`${key}`, item, levels - 1));
   const isShort = levels > 0 && entries.length <= 12;
   if (!name && isShort && isObject(value)) return el("div", children());
   const size = el("span.size", counted(entries.length, Array.isArray(value) ? "item" : "key"));
-  const details = el("details.entry", el("summary", name, size, el("span.preview", line, "…")));
+  const details = el("details.entry", el("summary", name, size, el("span.preview", line)));
   const build = () => {
     if (details.children.length === 1) details.append(el("div", children()));
   };
   details.ontoggle = build;
   details.open = isShort;
-  if (details.open) build();
+  if (details.open || buildsAll) build();
   return details;
 }
