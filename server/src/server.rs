@@ -202,6 +202,13 @@ impl Server {
         self
     }
 
+    /// Serves a page at `/ui` on which people chat with the graphs, answer their questions, watch
+    /// them run and branch from earlier steps. It shows each user what the protocol would.
+    pub fn with_ui(mut self) -> Self {
+        self.settings.has_ui = true;
+        self
+    }
+
     /// Serves `/metrics` to anybody although there is authentication.
     pub fn open_metrics(mut self) -> Self {
         self.settings.has_open_metrics = true;

@@ -70,9 +70,18 @@ impl Refusal {
         Self::logging(status, "the server could not do this", cause)
     }
 
+    pub(crate) fn internal(cause: impl fmt::Display) -> Self {
+        Self::hiding(StatusCode::INTERNAL_SERVER_ERROR, cause)
+    }
+
     fn logging(status: StatusCode, what: &str, cause: impl fmt::Display) -> Self {
         tracing::error!(target: "stategraph_server", "{cause}");
         Self::new(status, format!("{what}; the server's log says why"))
+    }
+
+    /// Whether the database has failed, which says nothing about the thing that was asked for.
+    pub(crate) fn is_outage(&self) -> bool {
+        self.kind == Some(ErrorKind::Storage)
     }
 
     /// Whether the same request may succeed later.

@@ -63,6 +63,7 @@ pub(crate) struct Settings {
     pub(crate) webhook_targets: Vec<WebhookTarget>,
     pub(crate) shows_errors: bool,
     pub(crate) has_open_metrics: bool,
+    pub(crate) has_ui: bool,
 }
 
 pub(crate) struct WebhookTarget {

@@ -16,7 +16,7 @@ use super::{
     assistant::{self, Assistant},
     chore,
     run::Run,
-    thread::{self, Thread},
+    thread::{self, TITLE_KEY, Thread},
 };
 use crate::{
     base::{
@@ -30,6 +30,7 @@ use crate::{
         mode::{self, Mode},
         run::{NOTE_KEY, Note},
         run_request::{Command, IfNotExists, OnCompletion, RunRequest},
+        title,
     },
 };
 
@@ -56,6 +57,8 @@ pub(crate) struct Launch<'a> {
     /// A second launch with the same id stores no second run.
     pub(crate) run_id: Uuid,
     pub(crate) is_command: bool,
+    /// Answers to single questions, for a request that has no input and no command.
+    pub(crate) answers: Vec<stategraph::Answer>,
 }
 
 /// A request that has passed the checks which need no thread.
@@ -74,6 +77,7 @@ impl<'a> Launch<'a> {
             thread,
             run_id: Uuid::now_v7(),
             is_command: false,
+            answers: Vec::new(),
         }
     }
 
@@ -110,7 +114,14 @@ impl<'a> Launch<'a> {
             metadata: call.metadata.clone(),
         };
         if !is_throwaway {
-            self.stamp(id, thread, &assistant).await?;
+            let mut stamps = stamps(&assistant);
+            if let Action::Input(input, _) = &call.action
+                && thread.as_ref().and_then(Thread::title).is_none()
+                && let Some(title) = title::of_input(run.app.outline(), input)
+            {
+                stamps.insert(TITLE_KEY.into(), title.into());
+            }
+            self.stamp(id, thread, &assistant.graph_id, stamps).await?;
         }
         if is_throwaway || request.webhook.is_some() {
             chore::after_run(shared, &run, request.webhook, is_throwaway).await?;
@@ -158,7 +169,11 @@ impl<'a> Launch<'a> {
                 Action::Resume(resume)
             }
             (None, Some(input)) => Action::Input(input.clone(), None),
-            (None, None) => Action::Resume(Resume::default()),
+            (None, None) => {
+                let mut resume = Resume::default();
+                resume.answers.clone_from(&self.answers);
+                Action::Resume(resume)
+            }
         };
         let mut call = Call::new(action);
         call.id = Some(self.run_id.to_string());
@@ -307,9 +322,14 @@ impl<'a> Launch<'a> {
         Ok(())
     }
 
-    /// Creates the thread if need be, and has its metadata name the run's graph and assistant.
-    async fn stamp(&self, id: Uuid, thread: Option<Thread>, assistant: &Assistant) -> Answer<()> {
-        let mut changes = stamps(assistant);
+    /// Creates the thread if need be, gives it to `graph`, and makes `changes` to its metadata.
+    async fn stamp(
+        &self,
+        id: Uuid,
+        thread: Option<Thread>,
+        graph: &str,
+        mut changes: Object,
+    ) -> Answer<()> {
         match thread {
             None if thread::create(self.shared, self.owner, id, changes.clone()).await? => {
                 return Ok(());
@@ -322,10 +342,7 @@ impl<'a> Launch<'a> {
         }
         if !changes.is_empty() {
             let key = self.owner.thread(id);
-            self.shared
-                .directory
-                .assign(&key, &assistant.graph_id, &changes)
-                .await?;
+            self.shared.directory.assign(&key, graph, &changes).await?;
         }
         Ok(())
     }

@@ -22,6 +22,7 @@ use crate::{
 /// The keys of a thread's metadata that are the server's. The first lists an owner's threads.
 const OWNER_KEY: &str = "stategraph.owner";
 const CREATED_KEY: &str = "stategraph.created_micros";
+pub(crate) const TITLE_KEY: &str = "stategraph.title";
 
 pub(crate) const STATUSES: [&str; 4] = ["idle", "busy", "interrupted", "error"];
 
@@ -66,6 +67,16 @@ pub(crate) fn list(shared: &Shared, owner: &Owner, metadata: &Object) -> ThreadL
     list.metadata(OWNER_KEY, owner.id())
 }
 
+/// One graph's threads, newest first. Without users it also has those that are not the `owner`'s,
+/// because then a list by graph and status is the shorter one to read.
+pub(crate) fn list_of_graph(shared: &Shared, owner: &Owner, graph: &str) -> ThreadList {
+    let list = shared.directory.threads().newest_first().graph(graph);
+    match owner.0 {
+        Some(_) => list.metadata(OWNER_KEY, owner.id()),
+        None => list,
+    }
+}
+
 impl Thread {
     pub(crate) async fn look_up(shared: &Shared, owner: &Owner, id: Uuid) -> Answer<Option<Self>> {
         let info = shared.directory.thread(&owner.thread(id)).await?;
@@ -92,10 +103,26 @@ impl Thread {
         self.info.metadata().contains_key(OWNER_KEY)
     }
 
+    pub(crate) fn belongs_to(&self, owner: &Owner) -> bool {
+        self.text_at(OWNER_KEY) == Some(owner.id())
+    }
+
+    pub(crate) fn title(&self) -> Option<&str> {
+        self.text_at(TITLE_KEY)
+    }
+
+    fn text_at(&self, key: &str) -> Option<&str> {
+        self.info.metadata().get(key)?.as_str()
+    }
+
+    /// The assistant that has last run here.
+    pub(crate) fn assistant(&self) -> Option<&str> {
+        self.text_at("assistant_id")
+    }
+
     /// The graph that has run here, or else the one that the metadata names.
     pub(crate) fn graph(&self) -> Option<&str> {
-        let named = || self.info.metadata().get("graph_id")?.as_str();
-        self.info.graph().or_else(named)
+        self.info.graph().or_else(|| self.text_at("graph_id"))
     }
 
     /// `None` until the thread has had a run or an update.
@@ -176,7 +203,7 @@ impl Thread {
         if with_state {
             match self.state(shared, None).await {
                 Ok(found) => state = found,
-                Err(refusal) if refusal.kind == Some(ErrorKind::Storage) => return Err(refusal),
+                Err(refusal) if refusal.is_outage() => return Err(refusal),
                 Err(refusal) => error = Some(refusal.detail),
             }
         }

@@ -42,7 +42,7 @@ impl FromRequestParts<Arc<Shared>> for Api {
             if !(1..=MAX_USER_ID_BYTES).contains(&found.id().len()) {
                 let cause =
                     format!("`authenticate` must give an id of 1 to {MAX_USER_ID_BYTES} bytes");
-                return Err(Refusal::hiding(StatusCode::INTERNAL_SERVER_ERROR, cause));
+                return Err(Refusal::internal(cause));
             }
         }
         let path = RawPathParams::from_request_parts(parts, shared).await;

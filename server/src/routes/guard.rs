@@ -4,7 +4,7 @@ use std::{net::IpAddr, sync::Arc, time::Instant};
 
 use axum::{
     extract::{MatchedPath, Request, State},
-    http::{HeaderName, HeaderValue, StatusCode, header, uri::Authority},
+    http::{HeaderName, HeaderValue, header, uri::Authority},
     middleware::Next,
     response::{IntoResponse, Response},
 };
@@ -73,7 +73,7 @@ pub(super) async fn guard(
             .await
         {
             Ok(response) => response,
-            Err(panic) => Refusal::hiding(StatusCode::INTERNAL_SERVER_ERROR, panic).into_response(),
+            Err(panic) => Refusal::internal(panic).into_response(),
         },
         Err(refusal) => refusal.into_response(),
     };

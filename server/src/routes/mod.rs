@@ -1,4 +1,4 @@
-//! The protocol's routes. Each handler takes an [`Api`](api::Api), which is what authenticates it.
+//! The routes of the protocol and of the page. Each handler takes an [`Api`](api::Api), which is what authenticates it.
 
 mod api;
 mod assistants;
@@ -12,6 +12,7 @@ mod states;
 mod store;
 mod thread_search;
 mod threads;
+mod ui;
 
 use std::sync::Arc;
 
@@ -26,7 +27,19 @@ use axum::{
 use crate::base::{refusal::Refusal, shared::Shared};
 
 pub(crate) fn router<S>(shared: Arc<Shared>) -> Router<S> {
-    Router::new()
+    let mut routes = Router::new();
+    if shared.settings.has_ui {
+        routes = routes
+            .route("/ui", get(ui::files::page))
+            .route("/ui/", get(ui::files::without_slash))
+            .route("/ui/files/{file}", get(ui::files::file))
+            .route("/ui/graphs", get(ui::graphs::list))
+            .route("/ui/inbox", get(ui::lists::inbox))
+            .route("/ui/threads", get(ui::lists::threads))
+            .route("/ui/threads/{thread}/events", get(ui::watch::events))
+            .route("/ui/threads/{thread}/runs", post(ui::runs::start));
+    }
+    routes
         .route("/ok", get(health::ok))
         .route("/ready", get(health::ready))
         .route("/metrics", get(health::metrics))

@@ -147,12 +147,8 @@ pub(super) async fn apply(
 
 /// The graph's routers get the context of the assistant that last ran on the thread.
 async fn context_of(api: &Api, thread: &Thread, graph: &str) -> Answer<Object> {
-    let name = thread
-        .info
-        .metadata()
-        .get("assistant_id")
-        .and_then(Value::as_str);
-    match assistant::find(&api.shared, &api.owner, name.unwrap_or(graph)).await {
+    let name = thread.assistant().unwrap_or(graph);
+    match assistant::find(&api.shared, &api.owner, name).await {
         Ok(found) => {
             launch::context(&[(&found.value.current.config, &found.value.current.context)])
         }

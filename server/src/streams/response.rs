@@ -64,7 +64,11 @@ impl Open {
             Some(id) => format!("event: {name}\ndata: {data}\nid: {id}\n\n"),
             None => format!("event: {name}\ndata: {data}\n\n"),
         };
-        let chunks = frames.map(move |frame| frame.map(text)).boxed();
+        self.event_texts(frames.map(move |frame| frame.map(text)).boxed())
+    }
+
+    /// Events that are written out already.
+    pub(crate) fn event_texts(self, chunks: BoxStream<'static, Answer<String>>) -> Response {
         self.respond(
             "text/event-stream; charset=utf-8",
             ": heartbeat\n\n",

@@ -104,6 +104,10 @@ impl Interrupt<'_> {
         self.0[0].id()
     }
 
+    pub(crate) fn questions(&self) -> &[&PendingQuestion] {
+        &self.0
+    }
+
     pub(crate) fn value(&self) -> refusal::Answer<Value> {
         if !is_approval(self.0[0]) {
             return Ok(self.0[0].to_json()?);

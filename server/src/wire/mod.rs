@@ -7,6 +7,7 @@ pub(crate) mod run;
 pub(crate) mod run_request;
 pub(crate) mod search;
 pub(crate) mod state;
+pub(crate) mod title;
 
 use std::time::SystemTime;
 

@@ -95,7 +95,7 @@ pub struct Review {
     review: String,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 pub struct Reviewed {
     note: String,
 }

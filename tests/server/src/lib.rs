@@ -22,10 +22,14 @@ pub fn add_graphs(server: Server, lease: Duration) -> Server {
         })
         .graph_with("agent", chats::agent(), |app| app.with_lease(lease).json())
         .graph_with("survey", Survey::new(), |app| {
-            app.with_question::<Side>().json()
+            app.with_question::<Side>()
+                .json()
+                .with_answer_schema::<Side>(schema_for!(String))
         })
         .graph_with("nested", Nested::new(Child::new()), |app| {
-            app.with_question::<Review>().json()
+            app.with_question::<Review>()
+                .json()
+                .with_answer_schema::<Review>(schema_for!(Reviewed))
         })
         .graph_with("worker", Worker::new(), |app| {
             app.with_lease(lease)

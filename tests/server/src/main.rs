@@ -19,6 +19,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
         .allow_origin("http://localhost:3000")
         .allow_webhooks_to("http://127.0.0.1:*")
         .show_errors()
+        .with_ui()
         .serve(("127.0.0.1", port.parse::<u16>()?))
         .await?;
     Ok(())

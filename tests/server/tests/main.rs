@@ -17,5 +17,6 @@ mod store;
 mod stored;
 mod streams;
 mod threads;
+mod ui;
 mod users;
 mod webhooks;

@@ -122,7 +122,7 @@ async fn odd_addresses_are_never_a_5xx() {
     let served = Served::new().await;
     let client = &served.client;
     let things = Things::new(client).await;
-    let names = "limit offset status select before xray recurse subgraphs stream_mode stream_modes wait action key namespace";
+    let names = "limit offset status select before xray recurse subgraphs stream_mode stream_modes wait action key namespace after also graph search questions";
     for request in requests(&things) {
         for odd in [
             "%00",

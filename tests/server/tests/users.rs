@@ -43,12 +43,12 @@ async fn the_walk_has_every_route_and_method() {
 }
 
 #[tokio::test]
-async fn without_a_user_only_the_probes_answer() {
+async fn without_a_user_only_the_probes_and_the_pages_own_files_answer() {
     let served = Served::with(by_key).await;
     let things = Things::new(&served.client.as_user("ada")).await;
     for request in requests(&things) {
         let expected = match request.route {
-            "/ok" | "/ready" => 200,
+            "/ok" | "/ready" | "/ui/files/{file}" => 200,
             "/metrics" => 403,
             _ => 401,
         };
@@ -117,6 +117,8 @@ async fn a_second_user_gets_nothing_and_changes_nothing() {
                     assert_eq!(reply.body["error"], "no_such_interrupt")
                 }
                 route if route.ends_with("/count") => assert_eq!(reply.body, 0, "{name}"),
+                "/ui/files/{file}" => assert_eq!(reply.status, 200),
+                "/ui/threads/{thread}/runs" => assert_eq!(reply.status, 409, "{name}"),
                 route if route.contains('{') => assert_eq!(reply.status, 404, "{name}"),
                 _ => assert!(reply.status < 500, "{name}"),
             }
@@ -125,8 +127,12 @@ async fn a_second_user_gets_nothing_and_changes_nothing() {
             .refused(404, "POST", "/runs/cancel", json!({ "status": "all" }))
             .await;
 
-        // This stream may open on a thread that does not exist. Its first event is the user's own.
+        // These streams may open on a thread that does not exist, which is then the user's own.
         let thread = format!("/threads/{}", things.thread);
+        let page = format!("/ui{thread}/events?graph=nested");
+        let mut shown = other.stream("GET", &page, Value::Null).await;
+        let first = shown.through(|_| true).await.remove(0).data;
+        assert_eq!(first["reading"]["steps"], json!([]));
         let filter = json!({ "channels": ["values"] });
         let mut events = other
             .stream("POST", &format!("{thread}/stream/events"), filter)

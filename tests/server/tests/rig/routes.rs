@@ -87,6 +87,15 @@ pub fn requests(things: &Things) -> Vec<Request> {
         ("GET", "/ready", none()),
         ("GET", "/metrics", none()),
         ("GET", "/info", none()),
+        ("GET", "/ui", none()),
+        ("GET", "/ui/", none()),
+        ("GET", "/ui/files/{file}", none()),
+        ("GET", "/ui/graphs", none()),
+        ("GET", "/ui/inbox?questions=true&also={thread}", none()),
+        ("GET", "/ui/threads?graph=nested", none()),
+        ("GET", "/ui/threads/{thread}/events?graph=nested", none()),
+        ("POST", "/ui/threads/{thread}/runs?graph=nested", json!({ "run_id": things.cron, "drops": [], "context": {},
+            "action": { "answer": { "id": things.interrupt, "value": { "note": "n" } } } })),
         ("POST", "/assistants/search", with(page(), json!({ "graph_id": "nested", "name": "" }))),
         ("POST", "/assistants/count", json!({ "metadata": { "word": "secret" } })),
         ("GET", "/assistants/{assistant}", none()),
@@ -153,6 +162,7 @@ pub fn requests(things: &Things) -> Vec<Request> {
             .replace("{checkpoint}", &things.checkpoint)
             .replace("{run}", &things.run)
             .replace("{cron}", &things.cron)
+            .replace("{file}", "main.js")
             .replace("{namespace}", "child"),
         body,
     };

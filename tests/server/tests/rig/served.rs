@@ -17,13 +17,13 @@ pub struct Served {
 }
 
 impl Served {
-    /// The fixture graphs in memory, with the default settings.
+    /// The fixture graphs in memory, with the page and otherwise the default settings.
     pub async fn new() -> Self {
         Self::with(|server| server).await
     }
 
     pub async fn with(change: impl FnOnce(Server) -> Server) -> Self {
-        Self::on(change(Server::new(Memory::new()))).await
+        Self::on(change(Server::new(Memory::new()).with_ui())).await
     }
 
     pub async fn on(server: Server) -> Self {
