@@ -1,4 +1,4 @@
-"""The `web_chat` example as a process, and a model whose words a test hands out one by one."""
+"""An example that serves the support agent, as a process, and a model whose words a test hands out one by one."""
 
 import json
 import os
@@ -9,6 +9,7 @@ import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from chromium import BINARIES
 
@@ -16,8 +17,9 @@ from chromium import BINARIES
 class Chat:
     """The server, with its data in one folder. After a restart it has the same address."""
 
-    def __init__(self, data: Path) -> None:
+    def __init__(self, data: Path, example: str = "web_chat") -> None:
         self.data = data
+        self.example = example
         self.port = 0
         self.url = ""
         self.process: subprocess.Popen[str] | None = None
@@ -28,13 +30,13 @@ class Chat:
         variables = {name: text for name, text in os.environ.items() if not name.startswith(ours)}
         if model_url:
             variables |= {"OPENAI_MODEL": "held", "OPENAI_BASE_URL": model_url}
-        command = [str(BINARIES / "web_chat"), "--data", str(self.data), "--port", str(self.port)]
+        command = [str(BINARIES / self.example), "--data", str(self.data), "--port", str(self.port)]
         self.process = subprocess.Popen(command, env=variables, stdout=subprocess.PIPE, text=True)
         assert self.process.stdout
         with self.process.stdout as printed:
             self.url = printed.readline().removeprefix("Open ").strip()
         assert self.url.startswith("http://127.0.0.1:")
-        self.port = int(self.url.rpartition(":")[2])
+        self.port = urlsplit(self.url).port or 0
 
     def kill(self) -> None:
         if self.process:

@@ -1,14 +1,18 @@
-"""What all tests share. Each `test_*.py` tests one kind of page."""
+"""What all tests share. The name of each `test_*.py` begins with the page that it tests."""
 
+import os
 from collections.abc import Iterator
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import Browser, Page, expect
 
+from chat_servers import Chat, HeldModel
 from chromium import launched
+from ui_server import Served
 
 # No test depends on speed, so this only ends one that would wait for ever.
-PATIENCE_MS = 60_000
+PATIENCE_MS = int(os.environ.get("PATIENCE_MS", 60_000))
 expect.set_options(timeout=PATIENCE_MS)
 
 
@@ -29,3 +33,25 @@ def page(browser: Browser) -> Iterator[Page]:
     yield context.new_page()
     context.close()
     assert faults == []
+
+
+@pytest.fixture
+def model() -> Iterator[HeldModel]:
+    with HeldModel() as model:
+        yield model
+        model.shutdown()
+
+
+@pytest.fixture
+def chat(tmp_path: Path) -> Iterator[Chat]:
+    chat = Chat(tmp_path / "data")
+    yield chat
+    chat.kill()
+
+
+@pytest.fixture
+def served(tmp_path: Path, model: HeldModel) -> Iterator[Served]:
+    served = Served(tmp_path, model.url)
+    served.start()
+    yield served
+    served.kill()

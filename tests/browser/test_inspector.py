@@ -2,11 +2,14 @@
 
 import json
 import re
+from typing import Literal
 
 import pytest
 from playwright.sync_api import Locator, Page, expect
 
+from access import faint_texts
 from chromium import FILES
+from ui_server import Served
 
 MARKUP = '</script><!--<script>window.ran=1</script><img src="pixel.png" onerror="window.ran=1">'
 
@@ -75,10 +78,10 @@ def test_choosing_a_step_marks_its_nodes_and_the_path_to_it(page: Page) -> None:
 def test_a_fork_says_where_it_is_from_and_leads_back_there(page: Page) -> None:
     show(page, "waiting")
     page.get_by_role("button", name="1 fork").click()
-    expect(chosen(page)).to_contain_text("from 5")
+    origin = chosen(page).locator(".branch").inner_text().removeprefix("from ")
     expect(page.locator(".fork")).to_have_count(1)
     page.locator("#timeline").press("ArrowLeft")
-    expect(chosen(page).locator(".number, .title")).to_have_text(["5", "triage"])
+    expect(chosen(page).locator(".number, .title")).to_have_text([origin, "triage"])
 
 
 def test_an_error_and_an_answer_stay_in_the_history(page: Page) -> None:
@@ -223,3 +226,85 @@ def test_it_follows_the_theme_and_fits_a_narrow_window(page: Page) -> None:
     for width in (800, 360):
         page.set_viewport_size({"width": width, "height": 700})
         assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+
+def test_a_preview_does_not_close_what_it_cuts(page: Page) -> None:
+    show(page, "waiting")
+    page.get_by_role("tab", name="State").click()
+    page.locator("#panel summary").first.evaluate("summary => (summary.parentNode.open = true)")
+    previews = page.locator("#panel .preview").all_text_contents()
+    assert len(previews) > 3
+    for preview in previews:
+        assert preview.endswith("…") and '""' not in preview and not preview.endswith(("}…", "]…")), preview
+
+
+def find(page: Page, text: str) -> bool:
+    box = page.get_by_label("Find in steps")
+    box.fill(text)
+    box.press("Enter")
+    return box.get_attribute("aria-invalid") == "false"
+
+
+def test_find_matches_the_words_that_are_shown_and_no_hidden_keys(page: Page) -> None:
+    show(page, "waiting")
+    for text in ("fork", "input", "waiting", "find_order()", "212 tokens in", "waits for an answer", "KETTLE  LEAKS"):
+        assert find(page, text), text
+        expect(page.locator(".panes")).to_contain_text(text.split()[0], ignore_case=True)
+    for hidden in ("content", "role", "input_tokens", "asked"):
+        assert not find(page, hidden), hidden
+    show(page, "mill")
+    assert find(page, "sent to grind")
+
+
+def test_arrow_keys_work_after_a_click_in_the_header_or_the_graph(page: Page) -> None:
+    show(page, "waiting")
+    for clicked in (
+        page.locator("h1"),
+        page.get_by_role("button", name="1 fork"),
+        page.locator('[data-node="triage"]'),
+    ):
+        clicked.click()
+        before = chosen(page).get_attribute("aria-posinset")
+        page.keyboard.press("ArrowUp")
+        expect(chosen(page)).to_have_attribute("aria-posinset", str(int(before or "") - 1))
+
+
+def test_the_address_names_the_row_and_follows_the_choice(page: Page) -> None:
+    show(page, "waiting")
+    row(page, "greet").click()
+    number = chosen(page).locator(".number").inner_text()
+    expect(page).to_have_url(re.compile(f"html{number}$"))
+    row(page, "find_order()").click()
+    expect(page).to_have_url(re.compile(r"#\d+\.\d+$"))
+    page.reload()
+    expect(chosen(page)).to_contain_text("find_order()")
+    page.goto((FILES / "waiting.html").as_uri() + number)
+    expect(chosen(page).locator(".number, .title")).to_have_text([number, "greet"])
+
+
+def test_approvals_are_in_the_order_of_their_calls_and_a_summary_hides_no_reply(page: Page, served: Served) -> None:
+    # The server's page has the same inspector, and its agent asks and summarizes.
+    thread = served.run("shop", {"messages": "The first words"})
+    for text in ("two", "three", "four", "five", "refund kettle lamp sofa"):
+        served.run("shop", {"messages": text}, thread)
+    page.goto(served.link("shop", thread))
+    expect(page.locator("#step .card.warn")).to_contain_text(["kettle", "lamp", "sofa"])
+    page.get_by_role("tab", name="Conversation").click()
+    expect(page.locator("#panel .assistant").first).to_contain_text(re.compile("no longer in the state.*first words"))
+
+
+@pytest.mark.parametrize("theme", ["light", "dark"])
+@pytest.mark.parametrize("name", ["waiting", "failed", "moved_on", "mill"])
+def test_every_text_has_enough_contrast(page: Page, name: str, theme: Literal["light", "dark"]) -> None:
+    page.emulate_media(color_scheme=theme)
+    show(page, name)
+    for place in range(page.get_by_role("option").count()):
+        page.locator(f"#row-{place}").click()
+        assert faint_texts(page) == []
+
+
+def test_on_a_phone_the_graph_and_the_steps_are_in_the_first_screen(page: Page) -> None:
+    page.set_viewport_size({"width": 360, "height": 640})
+    show(page, "waiting")
+    expect(page.locator("#graph .current")).to_be_in_viewport()
+    expect(chosen(page)).to_be_in_viewport()

@@ -19,8 +19,6 @@ from chat_page import (
 )
 from chat_servers import Chat, HeldModel
 
-pytest_plugins = ["chat_fixtures"]
-
 MARKUP = '<img src=x onerror="document.title=1"><script>document.title=2</script> &amp; </div>größe'
 
 

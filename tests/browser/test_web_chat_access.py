@@ -3,49 +3,15 @@
 from typing import Literal
 
 import pytest
-from playwright.sync_api import Locator, Page, expect
+from playwright.sync_api import Page, expect
 
+from access import faint_texts, tab_to
 from chat_page import KETTLE, LAMP, ask_for_refund, begin_reply, button, card, expect_replies, say
 from chat_servers import Chat, HeldModel
 
-pytest_plugins = ["chat_fixtures"]
-
-# Each visible text whose contrast with what is behind it is below 4.5:1, by the formula of WCAG.
-FAINT_TEXTS = """() => {
-  const channels = (color) => color.match(/[\\d.]+/g).map(Number);
-  const linear = (value) => (value <= 0.04045 ? value / 12.92 : ((value + 0.055) / 1.055) ** 2.4);
-  const luminance = (color) => {
-    const [red, green, blue] = channels(color).map((value) => linear(value / 255));
-    return 0.2126 * red + 0.7152 * green + 0.0722 * blue;
-  };
-  const behind = (element) => {
-    const color = getComputedStyle(element).backgroundColor;
-    return channels(color)[3] === 0 ? behind(element.parentElement) : color;
-  };
-  const isFaint = (element, pseudo) => {
-    const style = getComputedStyle(element, pseudo);
-    const both = [luminance(style.color), luminance(behind(element))];
-    return style.opacity !== "1" || (Math.max(...both) + 0.05) / (Math.min(...both) + 0.05) < 4.5;
-  };
-  const hasText = (element) => [...element.childNodes].some((node) => node instanceof Text && node.data.trim());
-  const texts = [...document.body.querySelectorAll("*")].filter((each) => hasText(each) && each.checkVisibility());
-  const faint = texts.filter((element) => isFaint(element)).map((element) => element.textContent);
-  const box = document.querySelector("input");
-  return isFaint(box) || isFaint(box, "::placeholder") ? [...faint, box.placeholder] : faint;
-}"""
-
-
-def tab_to(page: Page, target: Locator, key: str) -> None:
-    expect(target).to_be_enabled()
-    for _ in range(20):
-        page.keyboard.press(key)
-        if target.evaluate("target => target === document.activeElement"):
-            return
-    raise AssertionError(f"{key} does not reach {target}")
-
 
 def expect_legible(page: Page) -> None:
-    assert page.evaluate(FAINT_TEXTS) == []
+    assert faint_texts(page) == []
     assert page.evaluate(
         "[...document.querySelectorAll('html, #log, #cards')].every(e => e.scrollWidth <= e.clientWidth)"
     )

@@ -18,8 +18,6 @@ from chat_page import (
 )
 from chat_servers import Chat
 
-pytest_plugins = ["chat_fixtures"]
-
 BOTH = "my kettle and my lamp"
 
 
