@@ -37,4 +37,5 @@ pages! {
     testing: "../docs/testing.md",
     threads: "../docs/threads.md",
     tracing: "../docs/tracing.md",
+    ui: "../docs/ui.md",
 }
