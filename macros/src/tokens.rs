@@ -65,6 +65,19 @@ pub fn respan(tokens: TokenStream, span: Span) -> TokenStream {
     tokens.into_iter().map(respan_one).collect()
 }
 
+/// Has lints take the user's tokens for the macro's. Errors still point at them.
+pub fn as_generated(tokens: TokenStream) -> TokenStream {
+    let adopt = |mut token: TokenTree| {
+        let span = Span::call_site().located_at(token.span());
+        if let TokenTree::Group(group) = &token {
+            token = Group::new(group.delimiter(), as_generated(group.stream())).into();
+        }
+        token.set_span(span);
+        token
+    };
+    tokens.into_iter().map(adopt).collect()
+}
+
 /// The parameters as arguments, each followed by a comma, so that one more can be added.
 pub fn generic_arguments(generics: &Generics) -> TokenStream {
     let arguments = generics.params.iter().map(|parameter| match parameter {

@@ -8,7 +8,7 @@ use super::{
     parse::{Parameter, ParameterKind, Tool},
     types::may_be_opaque,
 };
-use crate::tokens::{checked_alias, covering, respan};
+use crate::tokens::{as_generated, checked_alias, covering, respan};
 
 pub fn tool(tool: &Tool, function: &ItemFn, private: &TokenStream) -> TokenStream {
     let Tool {
@@ -41,9 +41,10 @@ pub fn tool(tool: &Tool, function: &ItemFn, private: &TokenStream) -> TokenStrea
     }
     let arguments = arguments(tool, private);
     let body = body(tool, function, private);
-    let visibility = &function.vis;
+    // The bounds may name private types. rustc does not lint an item that is all the macro's, while
+    // an `allow` would be an error in a crate that forbids the lint.
+    let visibility = as_generated(function.vis.to_token_stream());
     let constructor = quote! {
-        #[allow(private_bounds, mismatched_lifetime_syntaxes)]
         #visibility fn __tool<
             #state_parameter __C: ::core::marker::Send + ::core::marker::Sync + 'static, #how
         >() -> #private::Tool<#state, __C> where #(#bounds),* {
@@ -67,6 +68,7 @@ fn state_behind_alias(output: &ReturnType, private: &TokenStream) -> Option<Toke
     if may_be_opaque(ty) {
         return None;
     }
+    let ty = as_generated(ty.to_token_stream());
     let returning = quote!(fn(&'static ()) -> #ty);
     let names_state = probe(&returning, &quote!(NAMES_STATE), private);
     Some(quote!(<#returning as #private::StateOr<__S, #names_state>>::State))

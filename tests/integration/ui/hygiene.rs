@@ -26,6 +26,18 @@ fn generated_code_compiles_where_lints_are_forbidden() {
 }
 
 #[test]
+fn a_tool_compiles_where_lints_about_its_signature_are_forbidden() {
+    let library = "
+        #![forbid(private_bounds, mismatched_lifetime_syntaxes)]
+        use stategraph::prelude::*;
+
+        /// Greets.
+        #[tool]
+        pub fn greet(name: &str) -> &str { name }";
+    Scratch::new("forbidden_tool", library).passes(&["check"]);
+}
+
+#[test]
 fn generated_code_is_clean_in_hostile_surroundings() {
     let library = Scratch::new("hygiene", include_str!("surroundings.rs"));
     // Clippy is an optional part of a toolchain. Without it, rustc's own lints still apply.
