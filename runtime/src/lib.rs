@@ -52,6 +52,7 @@
 //! | `mcp` | The tools of an MCP server |
 //! | `encryption` | Encryption of threads and items in any database |
 //! | `svg` | `Diagram::to_svg` |
+//! | `from-langgraph` | `from_langgraph`, which imports a LangGraph database. Add `postgres` for a source on PostgreSQL. |
 //! | `inspect` | `Thread::inspect`, a thread's history as one HTML page |
 //! | `cli` | The `stategraph` command, with every backend |
 //! | `conformance` | The test suite for a backend of your own |
@@ -92,6 +93,8 @@ pub mod __private {
 pub use async_trait::async_trait;
 pub use stategraph_macros::{GraphState, graph, node, writes};
 
+#[cfg(feature = "from-langgraph")]
+pub use crate::app::from_langgraph;
 #[cfg(feature = "mongodb")]
 pub use crate::backend::MongoDb;
 #[cfg(feature = "mysql")]

@@ -16,6 +16,8 @@ mod enqueue;
 mod event;
 mod example;
 mod follow;
+#[cfg(feature = "from-langgraph")]
+pub mod from_langgraph;
 mod history;
 mod input;
 #[cfg(feature = "inspect")]

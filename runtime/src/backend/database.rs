@@ -68,10 +68,7 @@ impl ServerOptions<Database> {
             "memory" => Arc::new(Memory::new()),
             #[cfg(feature = "sqlite")]
             "sqlite" => {
-                let path = url
-                    .strip_prefix("sqlite://")
-                    .or_else(|| url.strip_prefix("sqlite:"))
-                    .unwrap_or(url);
+                let path = sqlite_path(url);
                 match self.checked()?.auto_setup {
                     true => Arc::new(super::Sqlite::open(path).await?),
                     false => Arc::new(super::Sqlite::open_existing(path).await?),
@@ -106,7 +103,7 @@ impl ServerOptions<Database> {
 }
 
 /// The Cargo feature whose backend serves `url`, or `memory`, which needs none.
-fn feature_for(url: &str) -> Result<&'static str, Error> {
+pub(super) fn feature_for(url: &str) -> Result<&'static str, Error> {
     let invalid = |message| Err(invalid_database(message));
     match url.split_once(':').map(|(scheme, _)| scheme) {
         // Refusing these, rather than ignoring a part, lets a later release give them a meaning.
@@ -138,6 +135,14 @@ pub(crate) fn has_login(url: &str) -> bool {
         || url
             .rsplit_once('@')
             .is_some_and(|(login, _)| login.contains(':'))
+}
+
+#[cfg(feature = "sqlite")]
+pub(super) fn sqlite_path(url: &str) -> &str {
+    let without_scheme = url
+        .strip_prefix("sqlite://")
+        .or(url.strip_prefix("sqlite:"));
+    without_scheme.unwrap_or(url)
 }
 
 impl fmt::Debug for Database {

@@ -26,6 +26,8 @@ mod mysql;
 mod numbers;
 #[cfg(feature = "postgres")]
 mod postgres;
+#[cfg(feature = "from-langgraph")]
+pub(crate) mod read_only;
 #[cfg(feature = "redis")]
 mod redis;
 #[cfg(any(

@@ -101,7 +101,7 @@ fn stored_write(field: &FieldSpec, mut value: Value) -> Result<Value, String> {
     })
 }
 
-fn message_ops(messages: Value) -> Result<Vec<MessageOp>, String> {
+pub(in crate::app) fn message_ops(messages: Value) -> Result<Vec<MessageOp>, String> {
     let messages = match messages {
         Value::Array(messages) => messages,
         message => vec![message],

@@ -43,9 +43,9 @@ mod call;
 mod directory;
 mod event;
 mod face;
-mod input;
+pub(super) mod input;
 mod outline;
-mod output;
+pub(super) mod output;
 mod snapshot;
 #[cfg(feature = "inspect")]
 mod timeline;

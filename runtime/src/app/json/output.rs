@@ -10,8 +10,8 @@ use crate::{
     util::codec::{self, Blob},
 };
 
-pub(super) const ADD_MESSAGES: &str = "add_messages";
-pub(super) const OVERWRITE: &str = "__overwrite__";
+pub(in crate::app) const ADD_MESSAGES: &str = "add_messages";
+pub(in crate::app) const OVERWRITE: &str = "__overwrite__";
 pub(super) const REMOVE_ALL: &str = "__remove_all__";
 
 pub(super) fn values<S: GraphState>(state: &S) -> Result<Map<String, Value>, Error> {

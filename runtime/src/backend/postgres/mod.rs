@@ -7,6 +7,8 @@ mod driver;
 mod items;
 mod nearest;
 mod query;
+#[cfg(feature = "from-langgraph")]
+pub(super) mod read_only;
 mod rows;
 mod schema;
 mod threads;

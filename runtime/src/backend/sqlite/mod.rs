@@ -4,6 +4,8 @@ mod existing;
 mod file;
 mod items;
 mod options;
+#[cfg(feature = "from-langgraph")]
+pub(super) mod read_only;
 mod rows;
 mod schema;
 mod threads;

@@ -51,6 +51,8 @@ pub(super) fn types_of<G: Graph<Route: FromExit>>(
             None => encode_values(&G::State::default(), &|_| false),
         },
         check_exit: G::Route::check_stored,
+        #[cfg(feature = "from-langgraph")]
+        blank_state: crate::engine::thread::erased::blank_state::<G::State>,
     };
     NodeTypes {
         subgraph: Some(inside),

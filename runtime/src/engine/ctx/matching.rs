@@ -112,7 +112,7 @@ impl Asking<'_> {
         {
             fields.retain(|(name, _)| name.as_text().is_some_and(|name| self.counts(name)));
         }
-        sort_maps(&mut tree);
+        tree.sort_maps();
         codec::encode_unchecked("a question", &tree).ok()
     }
 
@@ -146,18 +146,5 @@ impl Asking<'_> {
     fn has_position_of(&self, asked: &StoredQuestion) -> bool {
         let rest = asked.key.strip_prefix(self.position);
         rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
-    }
-}
-
-fn sort_maps(tree: &mut Tree) {
-    match tree {
-        Tree::List(items) => items.iter_mut().for_each(sort_maps),
-        Tree::Map(entries) => {
-            for (_, value) in entries.iter_mut() {
-                sort_maps(value);
-            }
-            entries.sort_by_cached_key(|(key, _)| format!("{key:?}"));
-        }
-        _ => {}
     }
 }

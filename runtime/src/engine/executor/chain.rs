@@ -40,9 +40,13 @@ pub(crate) struct ChainTip {
 
 impl ChainTip {
     fn needs_snapshot<S: GraphState>(&self, more_bytes: u64) -> bool {
-        self.base == 0
-            || self.schema != S::SCHEMA.fingerprint
-            || self.tail_bytes + more_bytes > TAIL_PER_SNAPSHOT * self.base_bytes + MIN_TAIL_BYTES
+        self.base == 0 || self.schema != S::SCHEMA.fingerprint || self.is_tail_long(more_bytes)
+    }
+
+    /// Whether the tail with so many more bytes calls for a snapshot.
+    #[inline]
+    pub(crate) fn is_tail_long(&self, more_bytes: u64) -> bool {
+        self.tail_bytes + more_bytes > TAIL_PER_SNAPSHOT * self.base_bytes + MIN_TAIL_BYTES
     }
 }
 
@@ -192,7 +196,7 @@ pub(crate) fn snapshot<S: GraphState>(state: &S) -> Result<StoredSnapshot, Error
     })
 }
 
-pub(super) fn stored_fields(schema: &Schema) -> Vec<StoredField> {
+pub(crate) fn stored_fields(schema: &Schema) -> Vec<StoredField> {
     let stored = schema
         .fields
         .iter()

@@ -1,6 +1,8 @@
 //! What `graph!` lowers to: tables of edges, and dispatch by a node's index.
 
 pub(crate) mod cache;
+#[cfg(feature = "from-langgraph")]
+pub(crate) mod erased;
 pub(crate) mod node;
 #[allow(missing_docs, reason = "only generated code names its items")]
 pub(crate) mod node_types;

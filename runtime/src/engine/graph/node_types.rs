@@ -34,6 +34,8 @@ pub(crate) struct SubgraphTypes<'a> {
     /// Encodes what `fit_state` has given.
     pub(crate) encode_state: fn(&AnyState) -> Result<Blob, Error>,
     pub(crate) check_exit: fn(&Blob) -> Result<(), Error>,
+    #[cfg(feature = "from-langgraph")]
+    pub(crate) blank_state: fn() -> Box<dyn super::erased::ErasedState>,
 }
 
 /// A graph's tables and the checks for its nodes' stored values, with all its types erased.

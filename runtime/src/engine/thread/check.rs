@@ -50,6 +50,19 @@ impl<S: GraphState> Threads<S> {
         Ok(report)
     }
 
+    /// Loads a thread that is in `db`, and not in this app's database.
+    #[cfg(feature = "from-langgraph")]
+    pub(crate) async fn check_in(
+        &self,
+        db: std::sync::Arc<dyn crate::storage::checkpoint::Checkpointer>,
+        thread: &ThreadId,
+    ) -> Result<(), Error> {
+        let head = db.head(thread).await?;
+        let mut elsewhere = self.clone();
+        std::sync::Arc::make_mut(&mut elsewhere.catalog).db = db;
+        elsewhere.check_one(thread, head).await.map(drop)
+    }
+
     /// Says whether the thread holds values that only a running node can check.
     async fn check_one(&self, thread: &ThreadId, head: Option<Head>) -> Result<bool, Error> {
         let Some(head) = head else { return Ok(false) };

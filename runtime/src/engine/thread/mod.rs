@@ -10,6 +10,8 @@ pub(crate) mod busy;
 pub(crate) mod call;
 mod check;
 mod ending;
+#[cfg(feature = "from-langgraph")]
+pub(crate) mod erased;
 pub(crate) mod follow;
 pub(crate) mod fork;
 mod given_up;

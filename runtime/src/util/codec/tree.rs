@@ -69,8 +69,22 @@ impl Tree {
         }
     }
 
+    /// Puts the keys of all its maps in one order, so that equal values compare equal.
+    pub(crate) fn sort_maps(&mut self) {
+        match self {
+            Self::List(items) => items.iter_mut().for_each(Self::sort_maps),
+            Self::Map(entries) => {
+                for (_, value) in entries.iter_mut() {
+                    value.sort_maps();
+                }
+                entries.sort_by_cached_key(|(key, _)| format!("{key:?}"));
+            }
+            _ => {}
+        }
+    }
+
     /// The nearest plain JSON: other keys become their text, bytes a list, and NaN `null`.
-    pub(super) fn approximate(self) -> Value {
+    pub(crate) fn approximate(self) -> Value {
         match self {
             Self::Null => Value::Null,
             Self::Bool(value) => value.into(),

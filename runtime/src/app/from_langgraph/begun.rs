@@ -1,0 +1,296 @@
+//! Converts the step that a graph stands in, with the subgraphs that its tasks have begun.
+
+use std::ops::Bound;
+
+use super::{
+    agent,
+    due::{DueTask, inner_namespace},
+    history::{Conversion, Reached, frontier, written_fields},
+    report::refusal,
+    saved::Write,
+    standing::Standing,
+    task::Task,
+    writes::update_of,
+};
+use crate::{
+    engine::{event::TaskId, executor::chain::stored_fields},
+    error::Error,
+    limits::MAX_NESTING,
+    storage::record::{
+        Checkpoint, DECLARED, DecodedRecord, PathSegment, START_NAME, Source, StoredWrite,
+    },
+    util::{
+        future::BoxFuture,
+        id::{derive, hash_text},
+    },
+};
+
+impl Conversion<'_> {
+    /// Adds to the newest checkpoint what our step has no note for: a `Command` that a resume has
+    /// brought, and the results of an agent's tools that have finished.
+    pub(super) fn amend(
+        &mut self,
+        standing: &mut Standing<'_>,
+        checkpoint: &mut Checkpoint,
+    ) -> Result<(), Error> {
+        let level = standing.level;
+        let by_caller = || {
+            standing
+                .rows
+                .iter()
+                .filter(|row| row.is_callers() && row.is_result())
+        };
+        let mut updates = vec![update_of(&level, by_caller(), self.unfit)?];
+        let mut targets = standing.targets(by_caller())?;
+        targets.retain(|target| {
+            target.payload.is_some()
+                || checkpoint
+                    .next
+                    .tasks
+                    .iter()
+                    .all(|due| due.node != target.node)
+        });
+        let is_running_tools = level.is_agent()
+            && standing
+                .reached
+                .due
+                .tasks
+                .iter()
+                .all(|task| task.payload.is_some());
+        if is_running_tools {
+            for task in &standing.reached.due.tasks {
+                updates.push(update_of(&level, standing.rows_of(task), self.unfit)?);
+            }
+        }
+        let node = checkpoint.ran.clone().unwrap_or(START_NAME.into());
+        for update in updates
+            .into_iter()
+            .filter(|update| !written_fields(update).is_empty())
+        {
+            let node = node.clone();
+            let batch = vec![StoredWrite { node, update }];
+            standing.state.apply(&batch)?;
+            checkpoint.writes.push(batch);
+        }
+        if is_running_tools {
+            checkpoint.next = frontier(&level, &standing.reached.due, &*standing.state)?;
+        }
+        checkpoint.next.tasks.extend(targets);
+        Ok(())
+    }
+
+    /// Adds the records of the step after `checkpoint`, which is where `standing` is.
+    pub(super) async fn begun_step(
+        &mut self,
+        standing: &Standing<'_>,
+        checkpoint: &Checkpoint,
+        records: &mut Vec<DecodedRecord>,
+    ) -> Result<(), Error> {
+        let tasks = &standing.reached.due.tasks;
+        let restarted = &standing.level.mapping.restarted_nodes;
+        let is_known =
+            |row: &Write| row.is_callers() || tasks.iter().any(|task| task.has_made(row));
+        let is_stray = |row: &&Write| row.is_result() && !is_known(row);
+        let unfinished = Vec::from_iter(tasks.iter().filter(|task| !standing.is_finished(task)));
+        if standing.rows.iter().any(|row| is_stray(&row))
+            && let Some(task) = unfinished
+                .iter()
+                .find(|task| !restarted.contains(&task.node))
+        {
+            return Err(refusal(format!(
+                "its unfinished step has results that belong to no node, as those of a `@task` do; \
+                 to have them made again, use `restart_node({:?})`",
+                task.node
+            )));
+        }
+
+        let mut open_calls = 0;
+        for (place, theirs) in tasks.iter().enumerate() {
+            let is_agent = standing.level.is_agent();
+            let mut task = Task {
+                standing,
+                checkpoint,
+                place: if is_agent { 0 } else { place },
+                theirs,
+                records,
+            };
+            if standing.is_finished(theirs) {
+                // Our agent runs its own node again, and its tools' results are in the checkpoint.
+                if !is_agent {
+                    let update = update_of(&standing.level, standing.rows_of(theirs), self.unfit)?;
+                    task.finish(update)?;
+                }
+                continue;
+            }
+            let branch = match theirs.payload {
+                Some(_) if is_agent => agent::branch(open_calls),
+                _ => String::new(),
+            };
+            open_calls += 1;
+            if restarted.contains(&theirs.node) {
+                continue;
+            }
+            match self.namespace_of(standing, theirs)? {
+                Some(namespace) => self.visit(&mut task, namespace).await?,
+                None if is_agent && agent::follows_model(&theirs.node) => {
+                    task.ask_for_approvals()?
+                }
+                None => task.ask(&branch)?,
+            }
+            task.fail()?;
+        }
+        Ok(())
+    }
+
+    /// The namespace of the subgraph that a task has begun.
+    fn namespace_of(
+        &self,
+        standing: &Standing<'_>,
+        task: &DueTask,
+    ) -> Result<Option<String>, Error> {
+        let prefix = inner_namespace(&standing.namespace, &task.node) + ":";
+        let from_prefix = self
+            .lineage
+            .range::<str, _>((Bound::Included(&*prefix), Bound::Unbounded));
+        let mut found = None;
+        for (namespace, checkpoints) in
+            from_prefix.take_while(|(name, _)| name.starts_with(&prefix))
+        {
+            let (id, deeper) = namespace[prefix.len()..]
+                .split_once('|')
+                .unwrap_or((&namespace[prefix.len()..], ""));
+            // Ids grow with time, so the visits of earlier steps have lesser ones.
+            let is_of_this_step = checkpoints.keys().next() > Some(&standing.reached.saved.id);
+            if !(id == task.id || (task.payload.is_none() && is_of_this_step)) {
+                continue;
+            }
+            if deeper.starts_with(|first: char| first.is_ascii_digit()) {
+                return Err(called_by_hand(&task.node));
+            }
+            if deeper.is_empty() {
+                found = Some(namespace.clone());
+            }
+        }
+        Ok(found)
+    }
+
+    /// Adds the records of the subgraph at `namespace`.
+    fn visit<'f>(
+        &'f mut self,
+        task: &'f mut Task<'_>,
+        namespace: String,
+    ) -> BoxFuture<'f, Result<(), Error>> {
+        Box::pin(async move {
+            let outer = task.standing;
+            let node = &task.theirs.node;
+            let found = outer
+                .level
+                .node(node)
+                .ok()
+                .and_then(|node| outer.level.inside(node));
+            let (level, takes_input, has_output) = found
+                .map(|(level, types)| (level, types.takes_input, types.has_output))
+                .filter(|_| outer.path.len() + 1 < MAX_NESTING)
+                .ok_or_else(|| called_by_hand(node))?;
+            let mut path = outer.path.clone();
+            path.push(PathSegment {
+                task: task.place,
+                visit: DECLARED.into(),
+            });
+            let owner = TaskId::derive(task.checkpoint.run, task.checkpoint.step + 1, task.place);
+            let run = derive(owner.0, hash_text(DECLARED));
+            let mut state = match takes_input {
+                true => (level.blank_state)(),
+                false => outer.state.copy(),
+            };
+
+            let mut checkpoints = Vec::<Checkpoint>::new();
+            let mut last: Option<Reached> = None;
+            for id in self.ancestry(&namespace) {
+                let reached = self.reach(&namespace, &id).await?;
+                // The input is in the checkpoint after this one.
+                if reached.due.is_input() {
+                    continue;
+                }
+                let mut checkpoint = self
+                    .step(level, &namespace, last.as_ref(), &reached, &mut *state)
+                    .await?;
+                checkpoint.path = path.clone();
+                checkpoint.run = run;
+                checkpoint.source = Source::Loop;
+                if checkpoints.is_empty() {
+                    let is_start = reached.saved.step == 0;
+                    let has_writes = !checkpoint.writes.is_empty();
+                    match (takes_input, is_start) {
+                        (false, true) if has_writes => return Err(other_input(node)),
+                        // Which of the values are input is not known, and only the others are for the parent.
+                        (true, false) if !has_output => return Err(other_input(node)),
+                        (true, _) => {
+                            checkpoint.source = Source::Input;
+                            checkpoint.fields = stored_fields(level.wiring.schema);
+                        }
+                        // A first checkpoint's writes would not reach the parent.
+                        (false, false) => checkpoints.push(checkpoint.header()),
+                        (false, true) => {}
+                    }
+                }
+                checkpoints.push(checkpoint);
+                last = Some(reached);
+            }
+            let (Some(reached), Some(mut newest)) = (last, checkpoints.pop()) else {
+                return Ok(());
+            };
+
+            let mut standing = Standing {
+                level,
+                rows: self.writes_after(&namespace, &reached.saved).await?,
+                namespace,
+                reached,
+                state,
+                path,
+                nodes: task.nodes(),
+            };
+            let unamended = newest.clone();
+            self.amend(&mut standing, &mut newest)?;
+            if checkpoints.is_empty() && newest.writes.len() > unamended.writes.len() {
+                newest.writes.drain(..unamended.writes.len());
+                newest.source = Source::Loop;
+                newest.fields.clear();
+                checkpoints.push(unamended);
+            }
+            let header = newest.header();
+            checkpoints.push(newest);
+            let stored = checkpoints.into_iter().map(Box::new);
+            task.records.extend(stored.map(DecodedRecord::Checkpoint));
+            self.begun_step(&standing, &header, task.records).await
+        })
+    }
+
+    /// The ids of the checkpoints that lead to the newest one of a namespace, oldest first.
+    fn ancestry(&self, namespace: &str) -> Vec<String> {
+        let parents = &self.lineage[namespace];
+        let parent_of = |id: &&String| {
+            parents[*id]
+                .as_ref()
+                .filter(|parent| parents.contains_key(*parent))
+        };
+        let mut ids =
+            Vec::from_iter(std::iter::successors(parents.keys().next_back(), parent_of).cloned());
+        ids.reverse();
+        ids
+    }
+}
+
+fn called_by_hand(node: &str) -> Error {
+    refusal(format!(
+        "it stands inside a graph that {node:?} calls, which can be imported only if the node is \
+         that subgraph here; or have the node begin anew with `restart_node({node:?})`"
+    ))
+}
+
+fn other_input(node: &str) -> Error {
+    refusal(format!(
+        "the subgraph {node:?} did not start from what it would be given here; give it an \
+         `#[input]` and an `#[output]`, or have it begin anew with `restart_node({node:?})`"
+    ))
+}

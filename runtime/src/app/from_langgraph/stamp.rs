@@ -1,0 +1,124 @@
+//! Tells a thread that an import has left from one that has moved on, and stores a thread whole.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use crate::{
+    error::{Error, ErrorKind},
+    storage::{
+        catalog::{Catalog, card::Card, unless_unsupported},
+        checkpoint::{Committed, Head, Replace, ThreadId},
+        log::pages::RecordPages,
+        record::{Checkpoint, DecodedRecord, call::CallHeader},
+    },
+    util::clock::to_micros,
+};
+
+/// The key of the first checkpoint's metadata that holds the stamp.
+const KEY: &str = "stategraph.langgraph";
+
+/// What an imported thread was made from. This is a stored format.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Stamp {
+    pub(super) thread: String,
+    pub(super) fingerprint: String,
+    /// How many records the import has stored.
+    pub(super) records: u64,
+}
+
+/// What the destination has under a thread's id.
+pub(super) enum Found {
+    /// Nothing, or only what an earlier import has stored.
+    Replaceable(Option<Head>),
+    /// The thread as LangGraph has it, whatever has happened to it here since.
+    Imported,
+}
+
+impl Stamp {
+    pub(super) fn add_to(&self, first: &mut Checkpoint, header: &CallHeader) {
+        let mut metadata = first.decoded_metadata();
+        metadata.insert(KEY.into(), json!(self));
+        first.metadata = header.store_with(&metadata);
+    }
+
+    async fn of(catalog: &Catalog, thread: &ThreadId, head: Head) -> Result<Option<Self>, Error> {
+        let mut pages = RecordPages::new(thread, head).beginning_small();
+        let records = pages.forward(&*catalog.db).await?;
+        let first = records.first().filter(|first| first.sequence == 1);
+        let first = first.map(DecodedRecord::decode).transpose()?;
+        let stamp = first
+            .and_then(DecodedRecord::into_root_checkpoint)
+            .and_then(|first| first.decoded_metadata().remove(KEY));
+        Ok(stamp.and_then(|stamp| Self::deserialize(stamp).ok()))
+    }
+}
+
+fn exists(why: &str) -> Error {
+    let message =
+        format!("{why}, so it was left as it is; to import it, delete it here or use `map_id`");
+    Error::new(ErrorKind::ThreadExists, message)
+}
+
+/// `source` is the thread's id in LangGraph, and `fingerprint` that of its data there.
+pub(super) async fn look(
+    catalog: &Catalog,
+    thread: &ThreadId,
+    source: &str,
+    fingerprint: &str,
+) -> Result<Found, Error> {
+    let head = catalog.db.head(thread).await?;
+    let mut is_untouched = true;
+    if let Some(head) = head.filter(|head| head.version.sequence > 0) {
+        let stamp = Stamp::of(catalog, thread, head).await?;
+        let Some(stamp) = stamp.filter(|stamp| stamp.thread == source) else {
+            return Err(exists(
+                "a thread with its id is here, which no import has stored or which was pruned since",
+            ));
+        };
+        if stamp.fingerprint == fingerprint {
+            return Ok(Found::Imported);
+        }
+        is_untouched = stamp.records == head.version.sequence;
+    }
+    let is_claimed = head.is_some_and(|head| head.status.is_claimed());
+    if !is_untouched
+        || is_claimed
+        || !unless_unsupported(catalog.open_runs(thread).await)?.is_empty()
+    {
+        return Err(exists("it has gone on both here and in LangGraph"));
+    }
+    catalog.check_card(thread).await?;
+    Ok(Found::Replaceable(head))
+}
+
+/// Stores the thread in one commit, unless it has changed since it was looked at.
+pub(super) async fn store(
+    catalog: &Catalog,
+    replace: &Replace,
+    head: Head,
+    metadata: &Map<String, Value>,
+) -> Result<(), Error> {
+    let thread = replace.thread();
+    let has_card = catalog.name.is_some() || !metadata.is_empty();
+    // The card goes first. One without a thread is in no list, while a thread without its card would
+    // be skipped by the next import.
+    let mut needs_card = has_card;
+    while needs_card {
+        let found = catalog.card(thread).await?;
+        let expected = found.as_ref().map(|card| card.revision);
+        let mut card = found.map_or_else(Card::new, |card| card.content);
+        card.name.clone_from(&catalog.name);
+        card.graph = catalog.graph().into();
+        card.active_micros = to_micros(head.updated_at);
+        card.merge_metadata(metadata)?;
+        let stored = catalog.store(thread, card.with_status(head.status), expected);
+        needs_card = stored.await?.is_none();
+    }
+    if catalog.db.replace(replace).await? == Committed::Stored {
+        return Ok(());
+    }
+    if has_card {
+        catalog.align_card(thread).await?;
+    }
+    Err(exists("it was written here while it was being imported"))
+}
