@@ -2,4 +2,5 @@
 
 pub mod front_desk;
 pub mod model;
+pub mod ported;
 pub mod support;

@@ -5,6 +5,7 @@ mod approval;
 mod binaries;
 mod chat;
 mod diagrams;
+mod from_langgraph;
 mod models;
 mod postgres;
 mod printed;

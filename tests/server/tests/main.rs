@@ -7,6 +7,7 @@ mod crashes;
 mod crons;
 mod deploys;
 mod guards;
+mod imported;
 mod interrupts;
 mod limits;
 mod malformed;
