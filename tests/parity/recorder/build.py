@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Annotated, Any, TypedDict
 
 from langchain_core.messages import AnyMessage, HumanMessage, RemoveMessage
-from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.checkpoint.base import BaseCheckpointSaver
 from langgraph.errors import GraphBubbleUp
 from langgraph.graph import END, START, StateGraph
 from langgraph.graph.message import REMOVE_ALL_MESSAGES, add_messages
@@ -162,7 +162,7 @@ def router(edge: Json, number: int) -> Callable[[Any], Any]:
     return route
 
 
-def build(graph: Graph, runs: Counter[str], saver: InMemorySaver | None) -> Any:
+def build(graph: Graph, runs: Counter[str], saver: BaseCheckpointSaver[str] | None) -> Any:
     """Compiles the root graph, or with no saver a subgraph, which inherits its parent's."""
     builder: Any = StateGraph(State if saver else SubgraphState)
     for node in graph["nodes"]:

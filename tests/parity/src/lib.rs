@@ -3,6 +3,7 @@
 mod behaviour;
 pub mod case;
 mod driver;
+mod imported;
 mod names;
 mod state;
 mod subject;
@@ -10,6 +11,7 @@ mod verdict;
 
 pub use self::{
     behaviour::{Effect, Script, perform, perform_sent},
+    imported::assert_imports_go_on,
     state::State,
     subject::{Store, Subject},
     verdict::{Compiled, assert_pass_on_server},

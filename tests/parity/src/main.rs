@@ -44,3 +44,11 @@ mod named_cases {
         mongodb: "STATEGRAPH_MONGODB_URL",
     }
 }
+
+#[test]
+#[ignore = "needs LangGraph; `.ci/from-langgraph` runs it"]
+fn threads_written_by_langgraph_go_on_here() {
+    let given = |variable| std::env::var(variable).expect("`.ci/from-langgraph` sets this");
+    let source = given("PARITY_LANGGRAPH_DB");
+    stategraph_parity::assert_imports_go_on(&source, &given("PARITY_STOPS"), CASES);
+}

@@ -5,7 +5,9 @@ use std::{pin::Pin, sync::Arc};
 
 use stategraph::{
     Asked, CheckpointId, Error, HasContext, PendingQuestion, Snapshot, Source, ThreadRun,
-    checkpoint::Checkpointer, prelude::*,
+    checkpoint::Checkpointer,
+    from_langgraph::{LangGraphDb, SourceThread, ThreadImport},
+    prelude::*,
 };
 
 use crate::{
@@ -14,6 +16,8 @@ use crate::{
 };
 
 pub type Store = Arc<dyn Checkpointer>;
+
+pub type Belongs = Box<dyn Fn(&SourceThread) -> bool + Send + Sync>;
 
 type Reply<'a, T> = Pin<Box<dyn Future<Output = Result<T, Error>> + 'a>>;
 
@@ -78,6 +82,8 @@ pub trait Subject {
     fn state(&self, thread: &str) -> Reply<'_, Position>;
 
     fn history(&self, thread: &str) -> Reply<'_, Vec<Position>>;
+
+    fn import(&self, theirs: &LangGraphDb, belongs: Belongs) -> ThreadImport;
 }
 
 type CaseApp<G> = App<G, HasContext<Script>>;
@@ -151,6 +157,10 @@ impl<G: Graph<State = State, Context = Script>> Subject for CaseApp<G> {
             }
             Ok(positions)
         })
+    }
+
+    fn import(&self, theirs: &LangGraphDb, belongs: Belongs) -> ThreadImport {
+        theirs.threads_into(self, belongs)
     }
 }
 

@@ -15,7 +15,7 @@ use tokio::runtime::Runtime;
 
 use crate::{
     behaviour::Script,
-    case::Case,
+    case::{Call, Case},
     driver::{Driver, Manner},
     names::Names,
     subject::{Store, Subject},
@@ -34,7 +34,7 @@ pub struct Compiled {
 }
 
 impl Compiled {
-    fn load(&self) -> Result<(Open, Arc<Case>), Box<dyn Error>> {
+    pub(crate) fn load(&self) -> Result<(Open, Arc<Case>), Box<dyn Error>> {
         Ok((self.open?, Arc::new(serde_json::from_str(self.json)?)))
     }
 
@@ -87,7 +87,7 @@ pub fn assert_pass_on_server<'a>(variable: &str, cases: impl Iterator<Item = &'a
     println!("{passed} passed");
 }
 
-fn runtime() -> io::Result<Runtime> {
+pub(crate) fn runtime() -> io::Result<Runtime> {
     tokio::runtime::Builder::new_multi_thread()
         .worker_threads(2)
         .enable_all()
@@ -129,7 +129,12 @@ async fn run_calls(
         manner,
         thread_prefix,
     };
-    for (index, call) in case.calls.iter().enumerate() {
+    check_calls(&driver, &case.calls).await
+}
+
+pub(crate) async fn check_calls(driver: &Driver<'_>, calls: &[Call]) -> Result<(), String> {
+    let manner = driver.manner;
+    for (index, call) in calls.iter().enumerate() {
         let verdict = driver
             .observe(call)
             .await
