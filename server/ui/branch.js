@@ -1,7 +1,9 @@
 // The dialog that edits the state after a step, and runs a branch from there.
 
-import { alertLine, control, onSubmit, schemaLike } from "./form.js";
+import { Draft } from "./draft.js";
+import { alertLine, control, onSubmit } from "./form.js";
 import { UNKNOWN, button, counted, el, fill, jsonText, listOfNodes, paged, withAttributes } from "./inspector.js";
+import { fieldSchema, schemaLike } from "./schema.js";
 import { Refusal, newId } from "./server.js";
 
 const MESSAGES_AT_ONCE = 4;
@@ -11,13 +13,13 @@ const LONG_VALUE = 20_000;
 const isSame = (one, other) => jsonText(one) === jsonText(other);
 
 /** An editor is a `view`, and a `write()` that gives what to write to its field, or nothing if it is unchanged. */
-function valueEditor({ name, rule, value }) {
+function valueEditor({ name, rule, value }, draft, stateSchema) {
   let edited;
   const open = () => {
-    edited = control(schemaLike(value), { name, initial: value, isRequired: true });
+    edited = control(fieldSchema(stateSchema, name, value), { name, initial: value, draft }, stateSchema, 1);
     return edited.view;
   };
-  const unfold = button(`Edit ${name} as JSON`, () => fill(view, open()).querySelector("textarea").focus());
+  const unfold = button(`Edit ${name}`, () => fill(view, open()).querySelector("textarea, input, select").focus());
   const view = el("div", jsonText(value).length > LONG_VALUE ? unfold : open());
   const write = () => {
     const now = edited ? edited.read() : value;
@@ -29,11 +31,12 @@ function valueEditor({ name, rule, value }) {
 }
 
 /** Has a box for each message. A message that is written again replaces the one with its id. */
-function messagesEditor(field) {
+function messagesEditor(field, draft) {
   const boxes = new Map();
   const box = (message, place) => {
     const name = `${place + 1}. ${message.role}`;
-    boxes.set(message, control(schemaLike(message.content), { name, initial: message.content, isRequired: true }));
+    const content = { name, initial: message.content, draft, path: `${field.name}/${place}` };
+    boxes.set(message, control(schemaLike(message.content), content));
     return boxes.get(message).view;
   };
   const changed = () => {
@@ -45,7 +48,7 @@ function messagesEditor(field) {
   };
   let whole;
   const asJson = button("Edit the list as JSON", () => {
-    whole = valueEditor(field);
+    whole = valueEditor(field, draft, {});
     fill(view, whole.view).querySelector("textarea, button").focus();
   });
   const view = el("fieldset.fields", el("legend", field.name), paged(field.value, MESSAGES_AT_ONCE, box, true), asJson);
@@ -56,7 +59,14 @@ function messagesEditor(field) {
 /** `fields` are those of the state after `step`. `onStart` is called once the branch's run is stored. */
 export function openBranchDialog(thread, step, fields, onStart) {
   const known = fields.filter(({ value }) => value !== UNKNOWN && value !== undefined);
-  const editors = known.map((field) => (field.rule === "add_messages" ? messagesEditor(field) : valueEditor(field)));
+  const draft = new Draft(`branch ${thread.id} ${step.id}`);
+  const editors = known.map((field) =>
+    field.rule === "add_messages" ? messagesEditor(field, draft) : valueEditor(field, draft, thread.graph.state_schema),
+  );
+  const discard = () => {
+    draft.clear();
+    dialog.close();
+  };
   const drops = thread.standing.questions.map(({ id }) => id);
   const due = listOfNodes(step.next.map(({ node }) => node));
   const alert = alertLine();
@@ -68,6 +78,8 @@ export function openBranchDialog(thread, step, fields, onStart) {
       due
         ? ["It goes on with ", el("code", due), ", whose effects happen again. "]
         : "Nothing is due after this step. ",
+      step.next.some((task) => "payload" in task) &&
+        "Tasks that this step has sent keep their payloads; to change those, branch from an earlier step. ",
       "The later steps stay in the history.",
     ),
     drops.length > 0 && el("p.card.warn", `This leaves ${counted(drops.length, "open question")} unanswered.`),
@@ -76,11 +88,7 @@ export function openBranchDialog(thread, step, fields, onStart) {
       editors.map(({ view }) => view),
     ),
     alert,
-    el(
-      "div.buttons",
-      el("button.control.primary", "Run branch"),
-      button("Cancel", () => dialog.close(), "button.control"),
-    ),
+    el("div.buttons", el("button.control.primary", "Run branch"), button("Cancel", discard, "button.control")),
   );
   const tries = new Map();
   onSubmit(form, alert, async () => {
@@ -91,7 +99,7 @@ export function openBranchDialog(thread, step, fields, onStart) {
     tries.set(jsonText(update), run);
     try {
       await thread.start(run, { branch: { checkpoint: step.id, update } }, { drops });
-      dialog.close();
+      discard();
       onStart();
     } catch (problem) {
       if (!(problem instanceof Refusal)) throw problem;

@@ -12,7 +12,7 @@ export class Cards {
   #timers = new WeakMap();
 
   constructor() {
-    this.view.addEventListener("click", refuseHastyClick, { capture: true });
+    this.view.addEventListener("click", (event) => this.#refuseHastyClick(event), { capture: true });
     // A key that is held down was meant for what had the focus before.
     this.view.addEventListener("keydown", (event) => event.repeat && event.key === "Enter" && event.preventDefault());
   }
@@ -66,13 +66,15 @@ export class Cards {
     clearTimeout(this.#timers.get(view));
     this.#timers.set(view, setTimeout(setDisabled, GLANCE_MS, false));
   }
-}
 
-/** `detail` counts the clicks in a row. It is 0 for a key, whose target does not depend on where things are. */
-function refuseHastyClick(event) {
-  const button = event.target.closest("button.control");
-  if (button && (event.detail > 1 || (event.detail === 1 && button.ariaDisabled === "true"))) {
+  /** `detail` counts the clicks in a row. It is 0 for a key, whose target does not depend on where things are. */
+  #refuseHastyClick(event) {
+    const button = event.target.closest("button.control");
+    const isHasty = event.detail > 1 || (event.detail === 1 && button?.ariaDisabled === "true");
+    if (!button || !isHasty) return;
     event.preventDefault();
     event.stopPropagation();
+    // Whoever keeps clicking has not stopped to read.
+    this.#disarm(button.closest(".question"));
   }
 }

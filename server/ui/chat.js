@@ -24,6 +24,10 @@ export class Chat {
   #log = withAttributes(el("div.log"), { role: "log", tabindex: 0, "aria-label": "Thread" });
   #followsEnd = true;
   #scrolledTo = 0;
+  /** Whether the log has stopped short of its end, at the top of a card. */
+  #isAtCard = false;
+  /** The cards that the log has scrolled for. */
+  #announced = new WeakSet();
 
   constructor(thread, onSend) {
     this.#thread = thread;
@@ -34,6 +38,7 @@ export class Chat {
     // The reply to a message is at the end, and so is a question that holds it up.
     this.#composer.view.addEventListener("submit", () => {
       this.#followsEnd = true;
+      this.#announced = new WeakSet();
       this.draw();
     });
     new ResizeObserver(() => this.view.isConnected && this.draw()).observe(this.#log);
@@ -44,16 +49,34 @@ export class Chat {
   }
 
   draw() {
-    const log = this.#log;
     const focused = document.activeElement;
     const hadFocus = this.view.contains(focused);
     this.#cards.guarding(() => {
       this.#drawParts();
-      if (this.#followsEnd) log.scrollTop = log.scrollHeight;
-      this.#scrolledTo = log.scrollTop;
+      this.#scroll();
     });
     // The focus goes to a card, and never to its buttons, where a key that is pressed twice would answer it.
     if (hadFocus && !focused.checkVisibility()) (this.#cards.all.find((card) => card.isOpen)?.view ?? this).focus();
+  }
+
+  /** Follows the end, but not so far that a new question is cut off above its buttons. */
+  #scroll() {
+    const log = this.#log;
+    if (!log.checkVisibility()) return;
+    const open = this.#cards.all.filter((card) => card.isOpen);
+    const isAnyNew = open.some((card) => !this.#announced.has(card));
+    for (const card of open) this.#announced.add(card);
+    if (this.#isAtCard && (isAnyNew || open.length === 0)) {
+      this.#isAtCard = false;
+      this.#followsEnd = true;
+    }
+    if (this.#followsEnd) log.scrollTop = log.scrollHeight;
+    if (this.#followsEnd && isAnyNew && open[0].view.getBoundingClientRect().top < log.getBoundingClientRect().top) {
+      open[0].view.scrollIntoView({ block: "start" });
+      this.#isAtCard = true;
+      this.#followsEnd = false;
+    }
+    this.#scrolledTo = log.scrollTop;
   }
 
   #onScroll() {
@@ -87,7 +110,11 @@ export class Chat {
     const thread = this.#thread;
     const { questions } = thread.standing;
     // An answered card keeps its place for as long as one that came with it is open.
-    if (!this.#cards.all.some((card) => questions.some(({ id }) => id === card.question.id))) this.#cards.clear();
+    if (!this.#cards.all.some((card) => questions.some(({ id }) => id === card.question.id))) {
+      const notices = this.#cards.all.map((card) => card.close()).filter(Boolean);
+      if (notices.length > 0) this.#composer.say(notices.join("\n"));
+      this.#cards.clear();
+    }
     this.#cards.update(questions, (question) => new QuestionCard(question, (run, answer) => this.#answer(run, answer)));
     for (const card of this.#cards.all) {
       if (!card.isClosed && thread.runNamed(card.run)?.has_ended) card.reopen();
@@ -137,11 +164,11 @@ function setText(element, text) {
   if (element.textContent !== text) element.textContent = text;
 }
 
-function hintText({ isLoaded, problem, standing, isNew, graph }) {
+function hintText({ isLoaded, problem, standing, wasNew, graph }) {
   if (problem || standing.exists) return "";
-  if (!isLoaded) return isNew ? "" : "Loading…";
+  if (!isLoaded) return wasNew ? "" : "Loading…";
   const start = graph.messages ? "Write a message" : "Give the input";
-  return isNew ? `${start} to start a thread.` : `There is no such thread. ${start} to start it.`;
+  return wasNew ? `${start} to start a thread.` : `There is no such thread. ${start} to start it.`;
 }
 
 function waitingText(thread, sent) {
@@ -164,7 +191,7 @@ function stopOf(thread, sent) {
   // An answer that came too late says nothing about the thread.
   const error = last?.error?.error === "UnknownQuestion" ? undefined : last?.error;
   if (error || status === "failed") {
-    const detail = error?.message ?? "The steps show where.";
+    const detail = error?.message.replace(/^the run failed; the/, "The") ?? "The steps show where.";
     return { run: last?.id, text: "The run failed.", detail, offer: hasStepsLeft && "Try again" };
   }
   const text = reason === "breakpoint" ? "The run has paused at a breakpoint." : "The run was stopped before its end.";

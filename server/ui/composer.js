@@ -1,15 +1,14 @@
 // Where the user enters a run's input: a message, or for a graph without messages a form.
 
-import { alertLine, control, controlOrJson, onSubmit, schemaLike } from "./form.js";
+import { Draft } from "./draft.js";
+import { Mistake, alertLine, control, controlOrJson, onSubmit } from "./form.js";
 import { button, el, fill, isObject, jsonText, own, withAttributes } from "./inspector.js";
+import { fieldSchema } from "./schema.js";
 import { Refusal, newId } from "./server.js";
 
-/** The schema of the input beside the messages. Where it has no type for a field, the field's default tells. */
+/** The schema of the input beside the messages. */
 function inputSchema({ input_schema: schema, fields, defaults, messages }, isFirstRun) {
-  const typed = (name) => {
-    const given = own(schema.properties ?? {}, name);
-    return isObject(given) && Object.keys(given).length > 0 ? given : schemaLike(own(defaults ?? {}, name));
-  };
+  const typed = (name) => fieldSchema(schema, name, own(defaults ?? {}, name));
   const properties = Object.fromEntries(fields.filter((name) => name !== messages).map((name) => [name, typed(name)]));
   return { ...schema, properties, required: isFirstRun ? schema.required?.filter((name) => name !== messages) : [] };
 }
@@ -20,8 +19,7 @@ export class Composer {
   #thread;
   #onSend;
   #isSending = false;
-  /** The last try. The same input again has the same ids, so the server takes the two as one. */
-  #tried;
+  #draft;
   #alert = alertLine();
   #text = withAttributes(el("textarea"), { rows: 1, placeholder: "Write a message", "aria-label": "Message" });
   #fields = el("div.fields");
@@ -37,8 +35,10 @@ export class Composer {
   constructor(thread, onSend) {
     this.#thread = thread;
     this.#onSend = onSend;
+    this.#draft = new Draft(this.#draftName);
     const { messages, context_schema: contextSchema } = thread.graph;
-    this.#context = control(contextSchema ?? { type: "object" }, { name: "Context" }, contextSchema ?? {}, 1);
+    const field = { name: "Context", draft: this.#draft };
+    this.#context = control(contextSchema ?? { type: "object" }, field, contextSchema ?? {}, 1);
     const summary = el("summary", messages ? "Other input and context" : "Input for a new run");
     // Most graphs have no context, and only a schema tells that this one has.
     const context =
@@ -50,8 +50,7 @@ export class Composer {
     this.view.classList.toggle("with-form", !messages);
     onSubmit(this.view, this.#alert, () => this.#submit([]));
 
-    this.#text.value = sessionStorage.getItem(this.#storedAs) ?? "";
-    this.#text.oninput = () => this.#setText(this.#text.value);
+    this.#draft.bind(this.#text, "Message");
     this.#text.onkeydown = (event) => {
       if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
       event.preventDefault();
@@ -60,15 +59,22 @@ export class Composer {
     this.update(() => false);
   }
 
-  /** An unsent text outlives a reload, and a look at another thread. */
-  get #storedAs() {
-    return `stategraph.unsent ${this.#thread.graph.name} ${this.#thread.isNew ? "" : this.#thread.id}`;
+  get #draftName() {
+    return `input ${this.#thread.graph.name} ${this.#thread.isNew ? "" : this.#thread.id}`;
+  }
+
+  /** The last try. The same input again has the same ids, so the server takes the two as one, even after a reload. */
+  get #tried() {
+    return this.#draft.get("tried");
+  }
+
+  set #tried(tried) {
+    this.#draft.set("tried", tried);
   }
 
   #setText(text) {
     this.#text.value = text;
-    if (text && text.length < 1_000_000) sessionStorage.setItem(this.#storedAs, text);
-    else sessionStorage.removeItem(this.#storedAs);
+    this.#draft.set("Message", text || undefined);
   }
 
   focus() {
@@ -86,13 +92,15 @@ export class Composer {
     const isFirstRun = thread.isLoaded ? !thread.standing.exists : thread.isNew;
     if (this.#isForFirstRun !== isFirstRun) this.#buildFields(isFirstRun);
     // The request had arrived, although its answer has not.
-    if (this.#tried && !this.#isSending && thread.runNamed(this.#tried.run)) this.#accept();
+    const hasArrived = ({ run, message }) => thread.runNamed(run) || (message && isShown(message.id));
+    if (this.#tried && !this.#isSending && hasArrived(this.#tried)) this.#accept();
     const run = this.sent && thread.runNamed(this.sent.run);
     if (run?.has_ended && this.sent.message && !isShown(this.sent.message.id)) {
       this.#setText([this.sent.message.content, this.#text.value].filter(Boolean).join("\n\n"));
       this.say("The message was not used, because its run ended before it began.");
     }
-    if (run && (run.has_ended || !this.sent.message || isShown(this.sent.message.id))) this.sent = undefined;
+    const isUsed = this.sent?.message ? isShown(this.sent.message.id) : run;
+    if (isUsed || run?.has_ended) this.sent = undefined;
     if (this.#isObjectionMoot?.()) this.#object();
     this.#stop.hidden = thread.unfinishedRuns.length === 0;
     this.#send.ariaDisabled = thread.isBusy || Boolean(this.sent);
@@ -104,10 +112,11 @@ export class Composer {
     const hasRequired = graph.input_schema.required?.some((name) => name !== graph.messages);
     this.#isForFirstRun = isFirstRun;
     // Once the thread exists, its state and its questions need the room.
-    this.#more.open = isFirstRun && Boolean(hasRequired || !graph.messages);
+    const isBegun = Boolean(graph.messages) && this.#draft.under("Input").length > 0;
+    this.#more.open = isBegun || (isFirstRun && Boolean(hasRequired || !graph.messages));
     // Only the marks of required fields change.
     if (this.#input && !hasRequired) return;
-    this.#input = controlOrJson(schema, { name: "Input", hint: graph.defaults, isRequired: true });
+    this.#input = controlOrJson(schema, { name: "Input", hint: graph.defaults, isRequired: true, draft: this.#draft });
     fill(this.#fields, this.#input.view).hidden = Object.keys(schema.properties).length === 0;
   }
 
@@ -120,7 +129,11 @@ export class Composer {
   async #submit(drops) {
     const thread = this.#thread;
     const { messages } = thread.graph;
-    if (this.#isSending || (messages && !this.#text.value.trim())) return;
+    if (this.#isSending) return;
+    if (messages && !this.#text.value.trim()) {
+      if (this.#draft.under("Input").length > 0) this.say("Not sent. The other input goes with a message.");
+      return;
+    }
     if (thread.isBusy || this.sent) {
       return this.#object("Not sent. Wait for the run to end, or stop it.", () => !thread.isBusy && !this.sent);
     }
@@ -132,7 +145,7 @@ export class Composer {
         () => thread.standing.questions.length === 0,
       );
     }
-    const entered = { fields: this.#input.read(), text: this.#text.value, context: this.#context.read() };
+    const entered = { fields: this.#readFields(), text: this.#text.value, context: this.#context.read() };
     if (jsonText(entered) !== jsonText(this.#tried?.entered)) {
       this.#tried = {
         entered,
@@ -143,15 +156,25 @@ export class Composer {
     await this.#request(drops);
   }
 
+  /** The server would ignore a key that is no input, as LangGraph's does. */
+  #readFields() {
+    const { fields, messages } = this.#thread.graph;
+    const entered = this.#input.read();
+    if (!isObject(entered)) throw new Mistake("Input must be a JSON object.");
+    const known = fields.filter((name) => name !== messages);
+    const stray = Object.keys(entered).find((key) => !known.includes(key));
+    if (stray !== undefined) throw new Mistake(`There is no input ${stray}. It takes ${known.join(", ")}.`);
+    return entered;
+  }
+
   async #request(drops) {
     const { entered, run, message } = this.#tried;
     const input = message ? { ...entered.fields, [this.#thread.graph.messages]: [message] } : entered.fields;
     this.#isSending = true;
     this.#object();
-    // From here on the thread has an address, under which the text is kept.
-    this.#setText("");
+    // From here on the thread has an address, under which the draft is kept.
     this.#onSend();
-    this.#setText(entered.text);
+    this.#draft.rename(this.#draftName);
     try {
       await this.#thread.start(run, { input }, { drops, context: entered.context });
       this.#accept();
@@ -171,6 +194,7 @@ export class Composer {
     this.say();
     // In a chat, the other input is for one message only.
     if (message && jsonText(entered.fields) !== "{}") {
+      this.#draft.clear("Input");
       this.#input = undefined;
       this.#buildFields(false);
     }

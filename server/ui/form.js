@@ -1,38 +1,18 @@
 // Forms made from JSON schemas. A control is a `view`, and a `read()` that gives its value, or nothing if it is empty.
+// `read(true)` overlooks required fields that are empty.
 
 import { button, el, fill, isObject, jsonText, own, parseExactly, withAttributes } from "./inspector.js";
+import { resolved, variantsText } from "./schema.js";
 
 /** Objects that are nested deeper are written as JSON. */
 const MAX_FORM_DEPTH = 3;
 
 /** What the user has entered cannot be read. */
 export class Mistake extends Error {
-  constructor(input, message) {
+  constructor(message, input) {
     super(message);
-    input.focus();
+    input?.focus();
   }
-}
-
-/** A schema that takes values like this one. */
-export function schemaLike(value) {
-  if (value === null || value === undefined) return {};
-  if (Array.isArray(value)) return { type: "array" };
-  return { type: typeof value === "bigint" ? "number" : typeof value };
-}
-
-/** Follows references, and leaves out the null of an `Option`. */
-function resolved(schema, root) {
-  if (!isObject(schema)) return {};
-  const choices = (schema.anyOf ?? schema.oneOf ?? schema.allOf)?.filter((choice) => choice?.type !== "null");
-  let inner = choices?.length === 1 ? choices[0] : schema;
-  if (inner?.$ref) inner = own(root.$defs ?? root.definitions ?? {}, inner.$ref.split("/").at(-1));
-  const merged = { ...inner, description: schema.description };
-  const variants = merged.oneOf?.map(
-    (choice) => choice.enum ?? (choice.const === undefined ? undefined : [choice.const]),
-  );
-  if (variants?.every(Boolean)) merged.enum = variants.flat();
-  const types = [merged.type ?? []].flat().filter((type) => type !== "null");
-  return { ...merged, type: types.length === 1 ? types[0] : undefined };
 }
 
 function textBox(text, placeholder) {
@@ -42,11 +22,11 @@ function textBox(text, placeholder) {
   });
 }
 
-function readJson(input, name, expected = "JSON") {
+function readJson(input, name) {
   try {
     return input.value.trim() ? parseExactly(input.value) : undefined;
   } catch {
-    throw new Mistake(input, `${name} must be ${expected}.`);
+    throw new Mistake(`${name} must be JSON.`, input);
   }
 }
 
@@ -59,10 +39,11 @@ function textControl({ initial, hint }) {
 function numberControl({ name, initial, hint }) {
   const input = Object.assign(el("input"), { value: `${initial ?? ""}`, placeholder: `${hint ?? ""}` });
   const read = () => {
-    const value = readJson(input, name, "a number");
-    if (!["number", "bigint", "undefined"].includes(typeof value))
-      throw new Mistake(input, `${name} must be a number.`);
-    return value;
+    const text = input.value.trim();
+    if (!text) return undefined;
+    if (/^-?(0|[1-9]\d*)$/.test(text)) return parseExactly(text);
+    if (!Number.isFinite(Number(text))) throw new Mistake(`${name} must be a number.`, input);
+    return Number(text);
   };
   return { input, read };
 }
@@ -107,10 +88,10 @@ function simpleControl(schema, field) {
   if (schema.type === "boolean") return choiceControl(field, [true, false], (choice) => (choice ? "yes" : "no"));
   if (schema.type === "string") return textControl(field);
   if (schema.type === "integer" || schema.type === "number") return numberControl(field);
-  return schema.type ? jsonControl(field) : anyControl(field);
+  return schema.type || schema.oneOf ? jsonControl(field) : anyControl(field);
 }
 
-function objectControl(schema, { name, initial, hint, isRequired }, root, depth) {
+function objectControl(schema, { name, initial, hint, isRequired, draft, path = name }, root, depth) {
   const required = schema.required ?? [];
   // The properties may be in any order, but the required ones are listed as they were declared.
   const keys = new Set([
@@ -123,15 +104,19 @@ function objectControl(schema, { name, initial, hint, isRequired }, root, depth)
       initial: own(initial ?? {}, key),
       hint: own(hint ?? {}, key),
       isRequired: required.includes(key),
+      draft,
+      path: `${path}/${key}`,
     };
     return { key, ...control(schema.properties[key], field, root, depth + 1) };
   });
   const views = parts.map(({ view }) => view);
   const isEmpty = () => parts.every((part) => part.isEmpty());
-  const read = () => {
-    if (!isRequired && isEmpty()) return undefined;
-    const entries = parts.map((part) => [part.key, part.read()]);
-    return Object.fromEntries(entries.filter(([, value]) => value !== undefined));
+  const read = (isLenient) => {
+    if (isEmpty() && schema.isNullable && initial !== undefined) return null;
+    if (isEmpty() && !isRequired && initial === undefined) return undefined;
+    const entries = parts.map((part) => [part.key, part.read(isLenient)]);
+    // A value may have keys that its schema does not list.
+    return { ...initial, ...Object.fromEntries(entries.filter(([, value]) => value !== undefined)) };
   };
   return {
     view: depth === 0 ? el("div.fields", views) : el("fieldset.fields", el("legend", name), views),
@@ -140,11 +125,19 @@ function objectControl(schema, { name, initial, hint, isRequired }, root, depth)
   };
 }
 
-/** `field` has the `name`, and perhaps an `initial` value, a `hint` that is shown in its place, and `isRequired`. */
+/**
+ * `field` has the `name`, and the `draft` that keeps what is entered under its `path` or else its name. It may have an
+ * `initial` value, a `hint` that is shown in its place, and `isRequired`.
+ */
 export function control(given, field, root = given, depth = 0) {
   const schema = resolved(given, root);
   if (isObject(schema.properties) && depth < MAX_FORM_DEPTH) return objectControl(schema, field, root, depth);
   const { input, beside, read } = simpleControl(schema, field);
+  const { initial, draft, path = field.name } = field;
+  const entered = () => jsonText([input.value, beside?.value]);
+  const untouched = entered();
+  draft.bind(input, path);
+  if (beside) draft.bind(beside, `kind of ${path}`);
   withAttributes(input, { "aria-label": field.name, "aria-required": Boolean(field.isRequired) });
   const name = el("span", field.name, field.isRequired && depth > 0 && el("span.quiet", " (required)"));
   const view = el(
@@ -152,44 +145,58 @@ export function control(given, field, root = given, depth = 0) {
     name,
     el("span.inputs", input, beside),
     schema.description && el("small.quiet", schema.description),
+    schema.oneOf && !schema.enum && el("small.quiet", `One of ${variantsText(schema)}`),
   );
-  const checked = () => {
+  const checked = (isLenient) => {
+    // A box cannot hold every value exactly. It turns each line break into one kind, for example.
+    if (initial !== undefined && entered() === untouched) return initial;
+    if (initial !== undefined && schema.isNullable && input.value === "") return null;
     const value = read();
-    if (value !== undefined || !field.isRequired) return value;
-    if (input.matches("textarea") && schema.type === "string" && depth > 0) return "";
-    throw new Mistake(input, `${field.name} needs a value.`);
+    if (value !== undefined || isLenient || (!field.isRequired && initial === undefined)) return value;
+    throw new Mistake(`${field.name} needs a value.`, input);
   };
   return { view, isEmpty: () => input.value === "", read: checked };
 }
 
 /** A control with a button that turns it into JSON, for what its schema does not foresee. */
 export function controlOrJson(schema, field) {
-  let current = control(schema, field);
-  const toJson = button("Write as JSON", () => {
-    let initial = field.initial;
-    try {
-      initial = current.read() ?? initial;
-    } catch (problem) {
-      if (!(problem instanceof Mistake)) throw problem;
-    }
-    current = control({ type: "object" }, { ...field, initial, hint: undefined });
-    fill(view, current.view).querySelector("textarea").focus();
-  });
-  const view = el("div.fields", current.view, toJson);
+  const { draft, name } = field;
+  const path = `${field.path ?? name} as JSON`;
+  const view = el("div.fields");
+  // The box with the mistake gets the focus, which tells a screen reader enough.
+  const alert = el("p.alert");
+  let current;
+  const show = () => {
+    const isJson = draft.get(path) !== undefined;
+    current = isJson ? control({ type: "object" }, { name, isRequired: true, draft, path }) : control(schema, field);
+    const toJson = () => showingMistakes(alert, () => turnTo(jsonText(current.read(true) ?? {}, 2)));
+    const turn = isJson ? button("Discard the JSON", () => turnTo(undefined)) : button("Write as JSON", toJson);
+    fill(view, current.view, turn, alert);
+  };
+  const turnTo = (json) => {
+    draft.set(path, json);
+    show();
+    view.querySelector("textarea, input, select, button").focus();
+  };
+  show();
   return { view, read: () => current.read() };
+}
+
+async function showingMistakes(alert, work) {
+  alert.textContent = "";
+  try {
+    await work();
+  } catch (problem) {
+    if (!(problem instanceof Mistake)) throw problem;
+    alert.textContent = problem.message;
+  }
 }
 
 /** Calls `submit`, and has `alert` show what was wrong with the entries. */
 export function onSubmit(form, alert, submit) {
-  form.onsubmit = async (event) => {
+  form.onsubmit = (event) => {
     event.preventDefault();
-    alert.textContent = "";
-    try {
-      await submit();
-    } catch (problem) {
-      if (!(problem instanceof Mistake)) throw problem;
-      alert.textContent = problem.message;
-    }
+    showingMistakes(alert, submit);
   };
   return form;
 }

@@ -1,18 +1,21 @@
 // One open question as a card: what is asked, by when, and the ways to answer it.
 
-import { alertLine, control, controlOrJson, onSubmit, schemaLike } from "./form.js";
+import { Draft } from "./draft.js";
+import { alertLine, control, controlOrJson, onSubmit } from "./form.js";
 import {
   button,
-  clipped,
   counted,
   dateAndTime,
   el,
   fill,
   isObject,
   jsonText,
+  revealed,
+  unfolded,
   valueView,
   withAttributes,
 } from "./inspector.js";
+import { schemaLike } from "./schema.js";
 import { Refusal, newId } from "./server.js";
 
 export const NO_LONGER_OPEN = "This question was answered elsewhere, or its time ran out.";
@@ -29,18 +32,21 @@ function timeLeft(deadlineMs) {
   return `${counted(Math.round(seconds / length), unit)} left`;
 }
 
-/** Each field has a line of its own, and is unfolded. */
-function entriesView(value) {
-  return isObject(value)
-    ? Object.entries(value).map(([key, item]) => valueView(key, item, 4))
-    : valueView(undefined, value, 4);
+/** Each field has a line of its own. Nothing is folded or cut, because an answer stands for all of it. */
+function askedView(heading, value) {
+  const entries = () =>
+    isObject(value) ? Object.entries(value).map(([key, item]) => valueView(key, item)) : valueView(undefined, value);
+  return unfolded(() => el("div.asked", heading, entries()));
 }
+
+const wordingView = (text) => el("p.wording", revealed(text));
 
 export class QuestionCard {
   /** The run that carries the user's answer. */
   run;
   isClosed = false;
   #send;
+  #draft;
   #isSending = false;
   /** The ids of the runs that were tried, by their answers. */
   #tries = new Map();
@@ -53,6 +59,7 @@ export class QuestionCard {
   constructor(question, send, source) {
     this.question = question;
     this.#send = send;
+    this.#draft = new Draft(`question ${question.id}`);
     const deadline = question.deadline_ms && [
       this.#timeLeft,
       el("span", `until ${dateAndTime(Number(question.deadline_ms))}`),
@@ -84,11 +91,17 @@ export class QuestionCard {
     if (this.question.deadline_ms && this.isOpen) fill(this.#timeLeft, timeLeft(this.question.deadline_ms));
   }
 
-  /** The question is no longer open on the server. */
+  /** The question is no longer open on the server. If the user was writing an answer, this returns a notice with it. */
   close() {
     this.isClosed = true;
-    if (this.run || this.#isSending || this.#verdict.textContent) return;
-    this.#settle(this.#tries.size > 0 ? "This question is no longer open." : NO_LONGER_OPEN);
+    const typed = this.#draft.under("Answer").join(", ");
+    this.#draft.clear();
+    if (this.run || this.#isSending || this.#verdict.textContent) return undefined;
+    const wasTried = this.#tries.size > 0;
+    this.#settle(wasTried ? "This question is no longer open." : NO_LONGER_OPEN);
+    if (wasTried || !typed) return undefined;
+    this.#alert.textContent = `You had written: ${typed}`;
+    return `${NO_LONGER_OPEN} ${this.#alert.textContent}`;
   }
 
   /** The run with the answer has ended without using it. */
@@ -144,10 +157,10 @@ export class QuestionCard {
     if (name === "stategraph.tool_approval") {
       // The default wording only repeats the arguments.
       const isWorded = !value.description.startsWith(`Run \`${value.name}\` with `);
-      const wording = el("p.wording", isWorded ? clipped(value.description) : `Run ${value.name}?`);
+      const wording = wordingView(isWorded ? value.description : `Run ${value.name}?`);
       return {
-        asked: [wording, el("div.asked", el("code", value.name), entriesView(value.arguments))],
-        offer: () => this.#decisions(),
+        asked: [wording, askedView(el("code", revealed(value.name)), value.arguments)],
+        offer: () => this.#approvalControls(),
       };
     }
     if (name === "stategraph.ask_yes_no") {
@@ -155,52 +168,63 @@ export class QuestionCard {
         this.#choice("Yes", true, "Answered yes", "button.control.primary"),
         this.#choice("No", false, "Answered no"),
       ];
-      return { asked: el("p.wording", clipped(value.text)), offer: () => el("div.buttons", choices) };
+      return { asked: wordingView(value.text), offer: () => el("div.buttons", choices) };
     }
     const isText = name === "stategraph.ask_text";
-    const field = { name: "Answer", isRequired: true };
+    const field = { name: "Answer", isRequired: true, draft: this.#draft };
     const answer = isText
       ? control({ type: "string" }, field)
       : (schema?.properties ? controlOrJson : control)(schema, field);
-    const asked = isText
-      ? el("p.wording", clipped(value.text))
-      : [el("p.wording", name), el("div.asked", entriesView(value))];
+    const asked = isText ? wordingView(value.text) : [wordingView(name), askedView(undefined, value)];
     return { asked, offer: () => this.#form("Answer", "Answered", answer.read, answer.view) };
+  }
+
+  #approvalControls() {
+    const form = this.#draft.get("form");
+    if (form === "edit") return this.#editor();
+    return form === "respond" ? this.#responder() : this.#decisions();
   }
 
   #decisions() {
     const allows = (kind) => this.question.value.allowed_decisions.includes(kind);
     const reason = withAttributes(el("input"), { placeholder: "Reason, if any", "aria-label": "Reason for rejecting" });
+    this.#draft.bind(reason, "Answer: reason");
     const rejection = el("form.rejection", reason, el("button.control", "Reject"));
     onSubmit(rejection, this.#alert, () => this.#answer({ type: "reject", message: reason.value || null }, "Rejected"));
     return el(
       "div.buttons",
       allows("approve") && this.#choice("Approve", { type: "approve" }, "Approved", "button.control.primary"),
-      allows("edit") && button("Edit", () => this.#offer(this.#editor()), "button.control"),
-      allows("respond") && button("Respond", () => this.#offer(this.#responder()), "button.control"),
+      allows("edit") && button("Edit", () => this.#offer("edit"), "button.control"),
+      allows("respond") && button("Respond", () => this.#offer("respond"), "button.control"),
       allows("reject") && rejection,
     );
   }
 
-  #offer(controls) {
+  /** `form` is `edit`, `respond`, or nothing for the choice among the decisions. */
+  #offer(form) {
+    this.#draft.set("form", form);
+    if (!form) this.#draft.clear();
+    const controls = this.#approvalControls();
     fill(this.#controls, controls);
     (controls.querySelector(".fields :is(input, textarea, select)") ?? this.view).focus();
   }
 
   #back() {
-    return button("Cancel", () => this.#offer(this.#decisions()), "button.control");
+    return button("Cancel", () => this.#offer(undefined), "button.control");
   }
 
   #editor() {
     const initial = this.question.value.arguments;
     const properties = Object.fromEntries(Object.entries(initial).map(([name, value]) => [name, schemaLike(value)]));
-    const edited = controlOrJson({ properties }, { name: "Arguments", initial, isRequired: true });
+    const field = { name: "Arguments", initial, isRequired: true, draft: this.#draft, path: "Answer: arguments" };
+    const edited = controlOrJson({ properties }, field);
     const read = () => ({ type: "edit", arguments: edited.read() });
     return this.#form("Approve as edited", "Approved as edited", read, edited.view, this.#back());
   }
 
   #responder() {
-    const result = control({ type: "string" }, { name: "Result, in place of the tool's", isRequired: true });
+    const name = "Result, in place of the tool's";
+    const result = control({ type: "string" }, { name, isRequired: true, draft: this.#draft, path: "Answer: result" });
     const read = () => ({ type: "respond", message: result.read() });
     return this.#form("Send result", "Responded", read, result.view, this.#back());
   }

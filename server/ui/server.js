@@ -38,7 +38,7 @@ async function send(path, { query = {}, body, signal }) {
   const response = await fetch(`${path}?${new URLSearchParams(query)}`, options).catch(() => undefined);
   const isReached = response && ![502, 503, 504].includes(response.status);
   if (signal?.reason?.name !== "AbortError") showReach(isReached);
-  if (!isReached) throw new Refusal("The server cannot be reached.");
+  if (!isReached) throw new Refusal("The server could not be reached.");
   if (response.ok) return response;
   const { detail = `the server answered with ${response.status}` } = await response.json().catch(() => ({}));
   if ([401, 403].includes(response.status)) signIn(detail);

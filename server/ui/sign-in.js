@@ -16,6 +16,7 @@ export function signIn(reason) {
     "form.fields",
     el("h2", "Sign in"),
     el("p", `The server says: ${reason}`),
+    Object.keys(credentials()).length > 0 && el("p.alert", "The key that you gave was refused."),
     el("label", el("span", "Header"), header),
     el("label", el("span", "Key"), value),
     el("p.quiet", "For a token, use the header authorization, and write Bearer before it."),

@@ -24,6 +24,7 @@ export class LiveThread {
     this.id = id ?? newId();
     /** Whether its id is not in the page's address yet. */
     this.isNew = !id;
+    this.wasNew = !id;
     this.#onChange = onChange;
     const read = (signal) =>
       readEvents(`${this.#path}/events`, { query: this.#query, signal }, (event) => this.#take(event));

@@ -1,5 +1,6 @@
 """Approvals on the server's page, in the chat and in the inbox."""
 
+import json
 import re
 
 import pytest
@@ -155,7 +156,7 @@ def test_an_approval_while_the_server_is_down_can_be_given_again(page: Page, ser
     ask_in(view, page, served, "kettle")
     served.kill()
     button(page, "Approve").click()
-    expect(cards(page).get_by_role("alert")).to_contain_text("cannot be reached")
+    expect(cards(page).get_by_role("alert")).to_contain_text("could not be reached")
     expect(page.locator("#offline")).to_be_visible()
     served.start()
     expect(page.locator("#offline")).to_be_empty()
@@ -246,3 +247,88 @@ def test_the_focus_stays_after_approve_by_keyboard(page: Page, served: Served, v
     expect(message_box(page) if view == "chat" else cards(page).last).to_be_focused()
     expect(page.locator("#threads")).to_contain_text("done")
     assert served.payments() == ["kettle 1006", "lamp 1004"]
+
+
+def ask_about(page: Page, served: Served, view: str, arguments: dict[str, object]) -> None:
+    thread = served.run("shop", {"messages": f"call {json.dumps(arguments)}"})
+    page.goto(served.link("shop", thread) if view == "chat" else f"{served.url}/ui?inbox")
+
+
+@VIEWS
+def test_a_card_leaves_nothing_out_however_long_or_deep(page: Page, served: Served, view: str) -> None:
+    deep = {"a": {"b": {"c": {"d": {"e": [*range(150), "last of the list"]}}}}}
+    ask_about(page, served, view, {"item": "long " * 1500 + "TAIL", "cents": 1, "more": deep})
+    asked = cards(page).locator(".asked")
+    expect(asked).to_contain_text("TAIL", use_inner_text=True)
+    expect(asked.get_by_text("last of the list")).to_be_visible()
+    expect(asked.get_by_role("button")).to_have_count(0)
+    expect(cards(page).locator(".wording")).to_be_in_viewport()
+
+
+@VIEWS
+def test_characters_that_hide_or_reorder_are_written_out(page: Page, served: Served, view: str) -> None:
+    item = "\u202eelttek\u202c\u200b\U000e0041 \u2764\ufe0f\ufe0f"
+    ask_about(page, served, view, {"item": item, "cents": 1, "no\u00adte": ["\u2066"]})
+    expect(cards(page).locator(".asked .entry")).to_have_text(
+        [
+            "cents1",
+            'item"\\u{202e}elttek\\u{202c}\\u{200b}\\u{e0041} \u2764\ufe0f\\u{fe0f}"',
+            'no\\u{ad}te["\\u{2066}"]',
+        ]
+    )
+
+
+def test_new_cards_that_do_not_fit_are_shown_from_the_top(page: Page, served: Served) -> None:
+    page.set_viewport_size({"width": 375, "height": 560})
+    ask_for_refund(page, served, "kettle", "lamp", "sofa")
+    expect(cards(page).first).to_be_in_viewport(ratio=1)
+    expect(button(cards(page).last, "Approve")).not_to_be_in_viewport()
+    for answered, card in enumerate(cards(page).all()):
+        # Each result moves the cards, which then take no click.
+        expect(page.locator(".conversation .tool")).to_have_count(answered)
+        button(card, "Approve").click()
+    expect(replies(page).last).to_contain_text("for the sofa")
+    expect(replies(page).last).to_be_in_viewport()
+
+
+@VIEWS
+def test_clicks_that_go_on_never_reach_a_new_card(page: Page, served: Served, view: str) -> None:
+    page.clock.install()
+    ask_in(view, page, served, "kettle")
+    approve = button(page, "Approve")
+    expect(approve).to_be_enabled()
+    page.clock.pause_at(page.evaluate("Date.now()") / 1000 + 1)
+    posts: list[str] = []
+    page.on("request", lambda request: posts.append(request.url) if request.method == "POST" else None)
+    # The first is the end of a double click, which was meant for another card.
+    for count in [2, 1, 1, 1, 1, 1]:
+        approve.dispatch_event("click", {"detail": count})
+        page.clock.run_for(400)
+    expect(approve).to_be_disabled()
+    assert posts == []
+    page.clock.resume()
+    approve.click()
+    expect(page.locator("#threads")).to_contain_text("done")
+
+
+def test_an_edit_changes_only_what_was_touched_and_outlives_a_reload(page: Page, served: Served) -> None:
+    ask_about(page, served, "chat", {"item": "two\r\nlines ", "cents": 1})
+    button(page, "Edit").click()
+    page.get_by_label("cents").fill("")
+    button(page, "Approve as edited").click()
+    expect(cards(page).get_by_role("alert")).to_have_text("cents needs a value.")
+    page.get_by_label("cents").fill("7")
+    page.reload()
+    expect(page.get_by_label("cents")).to_have_value("7")
+    button(page, "Approve as edited").click()
+    expect_status(page, "done")
+    assert (served.data / "payments").read_bytes() == b"two\r\nlines  7\n"
+
+
+@VIEWS
+def test_what_was_typed_in_a_card_is_shown_when_it_closes(page: Page, served: Served, view: str) -> None:
+    ask_in(view, page, served, "kettle")
+    other = second_tab(page)
+    page.get_by_label("Reason").fill("It was a gift")
+    button(other, "Approve").click()
+    expect(page.locator("main")).to_contain_text(re.compile("answered elsewhere.*You had written: It was a gift"))

@@ -190,3 +190,20 @@ def test_the_example_refunds_without_a_key_and_ends_on_ctrl_c(page: Page, chat: 
     expect(replies(page)).to_have_text("Done: 3900 cents were paid back for the kettle.")
     assert chat.payments() == ["A1"]
     assert chat.interrupt() == 0
+
+
+def test_a_message_whose_answer_a_reload_cuts_off_leaves_the_box(page: Page, served: Served) -> None:
+    page.goto(served.link("shop"))
+    # The request arrives, and the page hears nothing of it.
+    page.route(re.compile("/events"), lambda route: route.abort())
+    page.reload()
+    arrived: list[int] = []
+    page.route(re.compile("/runs"), lambda route: arrived.append(route.fetch().status))
+    say(page, "Hello")
+    while not arrived:
+        page.wait_for_timeout(20)
+    expect(message_box(page)).to_have_value("Hello")
+    page.unroute(re.compile("/events"))
+    page.reload()
+    expect(replies(page)).to_have_text(["Hello"])
+    expect(message_box(page)).to_have_value("")

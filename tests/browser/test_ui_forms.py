@@ -1,5 +1,7 @@
 """The forms of the server's page: for input, and for answers."""
 
+import re
+
 from playwright.sync_api import Page, expect
 
 from ui_server import Served, button, cards, expect_status
@@ -96,3 +98,50 @@ def test_a_failed_run_says_why_and_can_be_tried_again(page: Page, served: Served
     expect(page.locator("#step")).to_contain_text("a journalled secret")
     button(page, "Try again").click()
     expect(page.locator("#step .card.bad")).to_have_count(2)
+
+
+def test_a_required_text_is_not_sent_empty(page: Page, served: Served) -> None:
+    page.goto(served.link("order"))
+    button(page, "Run").click()
+    expect(page.locator(".composer [role=alert]")).to_have_text("item needs a value.")
+    assert served.call("/threads/search", {}) == []
+
+
+def test_entries_outlive_a_reload_and_back(page: Page, served: Served) -> None:
+    def leave_and_return() -> None:
+        page.reload()
+        page.get_by_role("link", name="Inbox").click()
+        page.go_back()
+
+    page.goto(served.link("order"))
+    page.get_by_label("item").fill("tea")
+    page.get_by_label("is_gift").select_option("yes")
+    page.get_by_label("name", exact=True).fill("Ada")
+    leave_and_return()
+    button(page, "Run").click()
+    button(page, "Yes").click()
+    page.get_by_label("street").fill("Elm Road")
+    page.get_by_label("speed").select_option("express")
+    leave_and_return()
+    button(page, "Answer").click()
+    expect(cards(page)).to_contain_text("A note for the driver?")
+    expect(page.locator(".state")).to_contain_text(re.compile('"tea".*is_gifttrue.*Ada said'))
+    page.get_by_role("link", name="New").click()
+    expect(page.get_by_label("item")).to_have_value("")
+
+
+def test_json_keeps_the_form_and_refuses_a_key_that_is_no_input(page: Page, served: Served) -> None:
+    page.goto(served.link("order"))
+    page.get_by_label("count").fill("12x")
+    button(page, "Write as JSON").click()
+    expect(page.locator(".composer")).to_contain_text("count must be a number.")
+    page.get_by_label("count").fill("12")
+    button(page, "Write as JSON").click()
+    whole = page.get_by_label("Input", exact=True)
+    expect(whole).to_have_value('{\n  "count": 12\n}')
+    whole.fill('{"item": "tea", "cuont": 3}')
+    page.reload()
+    button(page, "Run").click()
+    expect(page.locator(".composer [role=alert]")).to_contain_text("There is no input cuont")
+    button(page, "Discard the JSON").click()
+    expect(page.get_by_label("count")).to_have_value("12")

@@ -111,3 +111,24 @@ def test_a_long_thread_builds_what_is_in_view_and_is_sent_once(page: Page, serve
     page.get_by_role("button", name="9,952 earlier").click()
     expect(replies(page).first).to_contain_text("reply 9903 ")
     assert page.locator("*").count() < 2000
+
+
+def test_a_branch_has_the_states_types_and_keeps_its_edits_until_cancel(page: Page, served: Served) -> None:
+    thread = served.run("order", {"item": "tea", "seconds": 500})
+    page.goto(served.link("order", thread))
+    dialog = page.get_by_role("dialog")
+    row(page, "input").click()
+    button(page, "Edit and branch").click()
+    dialog.get_by_label("count").fill("4")
+    button(dialog, "Cancel").click()
+    button(page, "Edit and branch").click()
+    dialog.get_by_label("street").fill("Elm Road")
+    dialog.get_by_label("speed").select_option("express")
+    dialog.get_by_label("seconds").fill("")
+    page.keyboard.press("Escape")
+    button(page, "Edit and branch").click()
+    button(page, "Run branch").click()
+    expect(page.locator(".state")).to_contain_text("Elm Road")
+    values = served.call(f"/threads/{thread}")["values"]
+    assert values["delivery"] == {"street": "Elm Road", "speed": "express", "floor": None}
+    assert (values["item"], values["count"], values["seconds"]) == ("tea", 0, None)

@@ -141,7 +141,8 @@ function addCard({ id, text, choices }) {
   for (const [label, choose] of Object.entries(choices)) {
     const button = element("button", {}, label);
     button.onclick = () => {
-      if (button.ariaDisabled === "true") return;
+      // Whoever keeps clicking has not stopped to read.
+      if (button.ariaDisabled === "true") return settleCards();
       // The focus stays on this card. On the next card's button, a second Enter would approve that too.
       card.focus({ preventScroll: true });
       choose();

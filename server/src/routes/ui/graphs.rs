@@ -31,6 +31,7 @@ pub(in crate::routes) async fn list(api: Api) -> Answer<Json<Vec<Value>>> {
             "name": name,
             "messages": outline.messages_field().filter(is_input),
             "input_schema": app.input_schema(),
+            "state_schema": app.state_schema(),
             "fields": Vec::from_iter(inputs.iter().map(|(field, _)| field)),
             "defaults": defaults.map(|state| state.values),
             "context_schema": app.context_schema(),

@@ -26,7 +26,8 @@ fn refund(item: String, cents: u64) -> Result<String, NodeError> {
     Ok(format!("paid {cents} cents for the {item}"))
 }
 
-/// `refund a b` calls the tool for each item. Any other text is said back.
+/// `refund a b` calls the tool for each item, and `call JSON` with those arguments. Any other text is
+/// said back.
 fn reply_to(messages: &[Message]) -> ModelReply {
     let last = messages.last().map(Message::text).unwrap_or_default();
     let results = messages.iter().rev();
@@ -42,6 +43,8 @@ fn reply_to(messages: &[Message]) -> ModelReply {
         let call = |item| ToolCall::new(Uuid::now_v7(), "refund", arguments(item));
         let calls = items.split(' ').map(call);
         calls.fold(Message::new(Role::Assistant), Message::with_block)
+    } else if let Some(arguments) = last.strip_prefix("call ") {
+        Message::new(Role::Assistant).with_block(ToolCall::new(Uuid::now_v7(), "refund", arguments))
     } else {
         Message::assistant(last)
     };

@@ -54,11 +54,18 @@ const dateAndTime = (ms) => (ms < 8.64e15 ? TIMES.format(ms) : "the end of time"
 /** While this is set, views leave nothing out for later. */
 let buildsAll = false;
 
+/** A view with all its parts built and open. */
+function unfolded(buildView) {
+  buildsAll = true;
+  const view = buildView();
+  buildsAll = false;
+  for (const details of view.querySelectorAll("details")) details.open = true;
+  return view;
+}
+
 /** The words of a view as if all its parts were unfolded, in lower case and with single spaces. */
 function wordsOf(buildView) {
-  buildsAll = true;
-  const view = el("div", buildView());
-  buildsAll = false;
+  const view = unfolded(() => el("div", buildView()));
   const texts = document.createTreeWalker(view, NodeFilter.SHOW_TEXT);
   let words = "";
   let lastRun;

@@ -17,7 +17,7 @@ function messagesById(messages) {
 function messageOperation(messages, operation) {
   if (operation === "remove_all") messages.clear();
   else if ("remove" in operation) messages.delete(operation.remove);
-  else messages.set(operation.put.id, operation.put);
+  else messages.set(operation.put.id ?? Symbol(), operation.put);
   return messages;
 }
 

@@ -5,7 +5,8 @@ class Transcript {
   entries = new Set();
   byId = new Map();
 
-  put(message, id = message.id) {
+  /** A tool's result gets its id only when its step ends. */
+  put(message, id = message.id ?? Symbol()) {
     const known = this.byId.get(id);
     // A summary takes the id of the first message that it stands for.
     const isNewSummary = isSummary(message) && textOf(message) !== textOf(known?.message ?? { content: "" });

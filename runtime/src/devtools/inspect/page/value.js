@@ -6,6 +6,21 @@ const ONE_LINE = 64;
 const entriesOf = (value) => (Array.isArray(value) ? value.map((item, place) => [place, item]) : Object.entries(value));
 const isBranch = (value) => typeof value === "object" && value !== null;
 
+const HIDDEN = /[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]/gu;
+const AFTER_EMOJI = /\p{Extended_Pictographic}\p{Emoji_Modifier}?$/u;
+
+/** Writes out the characters that cannot be seen or that reorder others, so that a value is what it looks like. */
+function revealed(text) {
+  return text.replace(HIDDEN, (character, place) => {
+    const before = text.slice(Math.max(0, place - 5), place);
+    const isInEmoji =
+      (character === "\ufe0f" && AFTER_EMOJI.test(before)) ||
+      (character === "\u200d" && AFTER_EMOJI.test(before.replace(/\ufe0f$/, "")));
+    if (isInEmoji || "\n\t".includes(character)) return character;
+    return character === "\r" ? "\\r" : `\\u{${character.codePointAt(0).toString(16)}}`;
+  });
+}
+
 /** The value on one line. It stops soon after `room` characters, and then has `…` and leaves all brackets open. */
 function brief(value, room) {
   let line = "";
@@ -33,17 +48,17 @@ function brief(value, room) {
     line += isList ? "]" : "}";
     return true;
   };
-  return add(value) ? line : `${line}…`;
+  return revealed(add(value) ? line : `${line}…`);
 }
 
 function leaf(value) {
-  if (typeof value === "string") return el("span.string", '"', clipped(value), '"');
+  if (typeof value === "string") return el("span.string", '"', clipped(revealed(value)), '"');
   return el(isBranch(value) ? "span.inline" : "span.atom", brief(value, ONE_LINE));
 }
 
 /** `label` may be absent. The first `levels` of branches are open if they are short. */
 function valueView(label, value, levels = 1) {
-  const name = label === undefined ? undefined : el("span.key", label);
+  const name = label === undefined ? undefined : el("span.key", revealed(label));
   const line = isBranch(value) ? brief(value, ONE_LINE) : "";
   if (line.length <= ONE_LINE && !line.endsWith("…")) return el("div.entry", name, leaf(value));
   const entries = entriesOf(value);
