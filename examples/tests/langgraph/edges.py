@@ -18,6 +18,7 @@ from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.func import task
 from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode
 from langgraph.types import Command, Send, interrupt
 
 from generate import Json, Log, Model, Saver, at, chain, diary, form, logs, post, refund, weather
@@ -45,6 +46,52 @@ def agents(saver: Saver) -> None:
         with suppress(ConnectionError):
             graph: Any = create_agent(Model(), [weather, second], checkpointer=saver)
             graph.invoke({"messages": "Refund."}, at(thread))
+
+
+def decisions(saver: Saver) -> None:
+    """Stop an agent after a person has decided, and before the tool has a result."""
+    edit = {"type": "edit", "edited_action": {"name": "refund", "args": {"cents": 70}}}
+    other_tool = {"type": "edit", "edited_action": {"name": "weather", "args": {"city": "Rome"}}}
+    reviews: Any = {"weather": True, "refund": {"allowed_decisions": ["approve", "edit"]}}
+
+    @tool("refund")
+    def failing(cents: int) -> str:
+        """Fail to pay."""
+        raise ConnectionError(cents)
+
+    batched = [HumanInTheLoopMiddleware[Any, Any](interrupt_on=reviews)]
+    graph: Any = create_agent(Model(), [weather, refund], middleware=batched, checkpointer=saver)
+    for thread, decided, durability in (
+        ("approved and edited", [{"type": "approve"}, edit], "sync"),
+        ("edited on exit", [{"type": "reject", "message": "No."}, edit], "exit"),
+        ("edited to another tool", [{"type": "approve"}, other_tool], "sync"),
+    ):
+        graph.invoke({"messages": "Refund."}, at(thread))
+        answer: Any = Command(resume={"decisions": decided})
+        graph.invoke(answer, at(thread), interrupt_before=["tools"], durability=durability)
+
+    per_call = [
+        HumanInTheLoopMiddleware[Any, Any](interrupt_on={"refund": reviews["refund"]}, interrupt_mode="per_call")
+    ]
+    graph = create_agent(Model(), [weather, failing], middleware=per_call, checkpointer=saver)
+    for thread in ("per call", "per call edited"):
+        graph.invoke({"messages": "Refund."}, at(thread))
+    with suppress(ConnectionError):
+        graph.invoke(Command(resume=edit), at("per call edited"))
+
+
+def tool_nodes(saver: Saver) -> None:
+    """Stop in a tool of a `ToolNode` that is wired by hand."""
+
+    @tool("refund")
+    def asking(cents: int) -> str:
+        """Ask before paying."""
+        return str(interrupt(f"Pay {cents}?"))
+
+    graph = chain(MessagesState, tools=ToolNode([asking])).compile(saver)
+    for thread, count in (("one call asks", 1), ("two calls ask", 2)):
+        calls = [{"id": f"call-{n}", "name": "refund", "args": {"cents": 5}} for n in range(count)]
+        graph.invoke({"messages": [AIMessage("", tool_calls=calls)]}, at(thread))
 
 
 def chats(saver: Saver) -> None:
@@ -113,7 +160,7 @@ def main(path: Path) -> None:
     """Write the file, and leave it without a write-ahead log."""
     path.unlink(missing_ok=True)
     with closing(sqlite3.connect(path, check_same_thread=False)) as connection:
-        for write in (agents, chats, steps):
+        for write in (agents, decisions, tool_nodes, chats, steps):
             write(SqliteSaver(connection))
         pickling = SqliteSaver(connection, serde=JsonPlusSerializer(pickle_fallback=True))
         post(pickling).invoke({"note": Opaque()}, at("pickled"))

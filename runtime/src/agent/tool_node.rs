@@ -314,6 +314,10 @@ impl<S: HasMessages, C: Send + Sync + 'static> Node<S, C> for ToolNode<S, C> {
             *stand_in = reworded::<S>(stand_in, NOT_APPROVED);
         }
     }
+
+    fn __runs_tool_calls() -> bool {
+        true
+    }
 }
 
 impl<S: HasMessages, C> Clone for ToolNode<S, C> {

@@ -29,13 +29,14 @@ async fn imported_threads_are_found_and_go_on_for_their_owner_alone() {
             "chat" => format!("ada/{CHAT}"),
             _ => format!("ada/{APPROVAL}"),
         })
-        .thread_metadata(|_| [("stategraph.owner", "ada")])
+        .thread_metadata(|_| [("stategraph.owner", "ada"), ("graph_id", "agent")])
         .await;
     assert_eq!(report.unwrap().imported(), 2);
 
     let served = Served::on(by_key(Server::new(ours))).await;
     let ada = served.client.as_user("ada");
-    let found = ada.post("/threads/search", json!({})).await;
+    let search = json!({ "metadata": { "graph_id": "agent" } });
+    let found = ada.post("/threads/search", search).await;
     assert_eq!(each(&found, "/thread_id"), json!([APPROVAL, CHAT]));
     assert_eq!(each(&found, "/status"), json!(["interrupted", "idle"]));
 

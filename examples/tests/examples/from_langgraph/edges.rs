@@ -1,7 +1,11 @@
 //! The threads of `edges.py`.
 
 use serde_json::json;
-use stategraph::{Source as Made, Status, agent::Decision, prelude::*};
+use stategraph::{
+    Source as Made, Status,
+    agent::{Decision, DecisionKind},
+    prelude::*,
+};
 use stategraph_examples::ported::{
     agent::{self, refund, weather},
     graphs::*,
@@ -127,6 +131,101 @@ async fn a_tools_own_question_takes_its_answer() {
         .done()
         .unwrap();
     assert_eq!(texts(&chat)[2..], ["sunny in Oslo", "yes", "Re: yes"]);
+}
+
+/// The results of the two calls, once the thread has ended without asking.
+async fn results_after_decisions(thread: &str, reviewed: &[&str]) -> [String; 2] {
+    let agent = create_agent(agent::model()).tools(tools![weather, refund]);
+    let agent = agent.middleware(Approval::of(reviewed.iter().copied()));
+    let app = agent.build().unwrap().with_checkpointer(Memory::new());
+    let source = edges();
+    let id = thread.to_owned();
+    let import = source
+        .open()
+        .await
+        .threads_into(&app, move |thread| thread.id() == id);
+    assert_imported(&import.await.unwrap());
+    let chat = app.thread(thread).resume().await.unwrap().done().unwrap();
+    [2, 3].map(|place| chat.messages[place].text().into())
+}
+
+#[tokio::test]
+async fn decisions_that_were_made_and_not_carried_out_hold() {
+    for reviewed in [&["refund"][..], &[]] {
+        for (thread, first) in [
+            ("approved and edited", "sunny in Oslo"),
+            ("edited on exit", "No."),
+            ("per call edited", "sunny in Oslo"),
+        ] {
+            let [weather, refund] = results_after_decisions(thread, reviewed).await;
+            assert!(weather.contains(first), "{thread}: {weather}");
+            assert!(refund.ends_with("paid 70"), "{thread}: {refund}");
+        }
+    }
+    let [weather, _] = results_after_decisions("approved and edited", &["weather"]).await;
+    assert_eq!(weather, "sunny in Oslo");
+
+    let app = agent::build().unwrap().with_checkpointer(Memory::new());
+    let source = edges();
+    let import = source
+        .open()
+        .await
+        .threads_into(&app, only("edited to another tool"));
+    assert_refused(&import.await.unwrap(), "into one of another tool");
+}
+
+#[tokio::test]
+async fn a_review_of_one_call_is_an_approval_too() {
+    let app = agent::build().unwrap().with_checkpointer(Memory::new());
+    let source = edges();
+    let import = source.open().await.threads_into(&app, only("per call"));
+    assert_imported(&import.await.unwrap());
+    let thread = app.thread("per call");
+    let asked = thread
+        .state()
+        .await
+        .unwrap()
+        .question::<ToolApproval>()
+        .unwrap();
+    assert_eq!(
+        asked.allowed_decisions(),
+        [DecisionKind::Approve, DecisionKind::Edit]
+    );
+    let outcome = thread
+        .answer(asked.answer(Decision::Approve))
+        .await
+        .unwrap();
+    assert_eq!(
+        texts(&outcome.done().unwrap())[2..],
+        ["sunny in Oslo", "paid 500", "Re: paid 500"]
+    );
+}
+
+graph! {
+    RunTools<MessagesState> {
+        nodes { tools: ToolNode }
+        START -> tools -> END;
+    }
+}
+
+#[tokio::test]
+async fn a_question_in_a_tool_node_takes_its_answer_if_it_is_known_whose_it_is() {
+    let tools = ToolNode::new(tools![asking_refund]).unwrap();
+    let app = RunTools::new(tools).with_checkpointer(Memory::new());
+    let source = edges();
+    let theirs = source.open().await;
+    let import = theirs.threads_into(&app, only("two calls ask"));
+    assert_refused(
+        &import.question::<AskText>("tools").await.unwrap(),
+        "restart_node",
+    );
+
+    let import = theirs.threads_into(&app, only("one call asks"));
+    assert_imported(&import.question::<AskText>("tools").await.unwrap());
+    let thread = app.thread("one call asks");
+    let asked = thread.state().await.unwrap().question::<AskText>().unwrap();
+    let outcome = thread.answer(asked.answer("yes".into())).await.unwrap();
+    assert_eq!(texts(&outcome.done().unwrap())[1..], ["yes"]);
 }
 
 fn reply(chat: &MessagesState) -> MessagesStateUpdate {

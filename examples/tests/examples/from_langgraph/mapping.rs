@@ -3,8 +3,12 @@
 use std::sync::{Arc, Mutex};
 
 use serde_json::json;
-use stategraph::{from_langgraph::SourceItem, prelude::*, store::Namespace};
-use stategraph_examples::ported::graphs::{AskAge, Fan, Flaky, Form, Post};
+use stategraph::{
+    from_langgraph::{SourceItem, SourceThread},
+    prelude::*,
+    store::Namespace,
+};
+use stategraph_examples::ported::graphs::{AskAge, Child, Fan, Flaky, Form, Nested, Post};
 
 use super::{Source, assert_imported, assert_refused, counts, only};
 
@@ -200,4 +204,61 @@ async fn items_are_mapped_and_neither_an_expired_nor_a_damaged_one_ends_the_pass
             .is_some()
     );
     assert_eq!(store.search(["old", "cache"]).await.unwrap(), []);
+}
+
+#[tokio::test]
+async fn an_option_about_what_the_graph_lacks_is_an_error() {
+    let source = Source::ten_threads();
+    let app = Nested::new(Child::new()).with_checkpointer(Memory::new());
+    let import = source.open().await.threads_into(&app, only("subgraph"));
+    let import = import.question::<AskText>("confirm");
+    for (slip, name) in [
+        (import.clone().map_field("lgo", Ok), "field \"lgo\""),
+        (import.clone().rename_field("old", "lgo"), "field \"lgo\""),
+        (import.clone().map_answer("confrim", Ok), "node \"confrim\""),
+        (import.clone().rename_node("old", "chlid"), "node \"chlid\""),
+    ] {
+        let error = slip.await.unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::InvalidImport);
+        assert!(error.to_string().contains(name), "{error}");
+    }
+    assert_eq!(app.threads().await.unwrap(), []);
+}
+
+#[derive(Clone, Default, serde::Serialize, serde::Deserialize)]
+struct Name {
+    first: Option<String>,
+}
+
+#[derive(GraphState, Clone, Default)]
+struct Signed {
+    #[reducer(append)]
+    log: Vec<String>,
+    note: Option<Name>,
+}
+
+fn sign(_: &Signed) {}
+
+graph! {
+    Signing<Signed> {
+        nodes { draft = sign, send = sign }
+        START -> draft -> send -> END;
+    }
+}
+
+#[tokio::test]
+async fn a_key_inside_a_field_is_not_dropped_and_equal_causes_share_a_line() {
+    let source = Source::ten_threads();
+    let app = Signing::new().with_checkpointer(Memory::new());
+    let both = |thread: &SourceThread| ["breakpoint", "fork"].contains(&thread.id());
+    let import = source.open().await.threads_into(&app, both);
+    let import = import.map_field("note", |note| Ok(json!({ "first": note, "last": "L" })));
+    let report = import.await.unwrap();
+    assert_eq!(report.problems().len(), 2);
+    let shown = report.to_string();
+    assert!(shown.contains("no place for `note.last`"), "{shown}");
+    assert!(
+        shown.ends_with("(and 1 more)") && shown.lines().count() == 2,
+        "{shown}"
+    );
 }

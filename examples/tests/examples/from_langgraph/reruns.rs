@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use stategraph::{Status, from_langgraph::ImportReport, prelude::*};
 use stategraph_examples::ported::graphs::{Log, Post};
 
-use super::{Source, assert_imported, assert_refused, counts, only};
+use super::{Source, assert_imported, assert_refused, counts, import_all, memory, only};
 
 /// The thread `fork` as it was before its last two checkpoints.
 fn earlier() -> Source {
@@ -105,8 +105,15 @@ async fn two_threads_that_are_given_one_id_do_not_overwrite_each_other() {
         .open()
         .await
         .threads_into(&app, |thread| ["breakpoint", "fork"].contains(&thread.id()));
-    let report = import.map_id(|_| "fork".into()).await.unwrap();
-    assert_eq!(counts([&report]), [1, 0, 1]);
+    let import = import.map_id(|_| "fork".into());
+    for report in [import.clone().dry_run().await, import.await] {
+        let report = report.unwrap();
+        assert_eq!(counts([&report]), [1, 0, 1]);
+        assert!(
+            report.to_string().contains("has the id \"fork\""),
+            "{report}"
+        );
+    }
     assert_eq!(log(&app).await, ["input", "draft"]);
 }
 
@@ -128,24 +135,57 @@ async fn a_thread_that_langgraph_writes_to_meanwhile_is_left_for_the_next_import
 }
 
 #[tokio::test]
-async fn of_two_writes_to_an_item_the_later_stays() {
+async fn an_older_source_or_other_options_replace_a_thread_only_on_request() {
+    let app = post();
+    assert_imported(&import(&Source::ten_threads(), &app).await);
+    let source = earlier();
+    let older = source.open().await.threads_into(&app, only("fork"));
+    assert_refused(&older.clone().await.unwrap(), "the source is older");
+    assert_imported(&older.clone().redo().await.unwrap());
+    assert_eq!(log(&app).await, ["input", "draft"]);
+
+    let mapped = older.map_field("log", |_| Ok(json!(["mapped"])));
+    assert_eq!(counts([&mapped.clone().await.unwrap()]), [0, 1, 0]);
+    assert_imported(&mapped.clone().redo().await.unwrap());
+    app.thread("fork").resume().await.unwrap().done().unwrap();
+    assert_refused(&mapped.redo().await.unwrap(), "gone on here");
+    assert_eq!(log(&app).await, ["mapped", "send"]);
+}
+
+#[tokio::test]
+async fn two_imports_at_once_store_each_thread_once_and_neither_fails() {
+    let source = Source::ten_threads();
+    let (theirs, ours) = (source.open().await, memory().await);
+    let (one, other) = tokio::join!(import_all(&theirs, &ours), import_all(&theirs, &ours));
+    assert_eq!(counts(one.iter().chain(&other)), [10, 10, 0]);
+}
+
+#[tokio::test]
+async fn an_item_that_differs_is_reported_or_on_request_replaced() {
     let source = Source::ten_threads();
     let store = StoreHandle::new(Memory::new());
     let import = source.open().await.items_into(&store);
     assert_eq!(counts([&import.clone().await.unwrap()]), [3, 0, 0]);
-    store
-        .put(["users", "ada"], "profile", json!({ "age": 37 }))
-        .await
-        .unwrap();
     source.change(
-        "UPDATE store SET updated_at = '2020-01-01 00:00:00' WHERE key = 'profile';
-         UPDATE store SET value = '{\"cents\": 1}', updated_at = datetime('now', '+1 minute') WHERE key = 'quote'",
+        "UPDATE store SET value = '{\"age\": 37}' WHERE key = 'profile';
+         UPDATE store SET expires_at = NULL WHERE key = 'quote'",
     );
-    assert_eq!(counts([&import.await.unwrap()]), [1, 2, 0]);
-    let profile: Option<Value> = store.get(["users", "ada"], "profile").await.unwrap();
-    let quote: Option<Value> = store.get(["cache"], "quote").await.unwrap();
-    assert_eq!(
-        [profile, quote],
-        [Some(json!({ "age": 37 })), Some(json!({ "cents": 1 }))]
-    );
+    let profile = async || -> Value {
+        store
+            .get(["users", "ada"], "profile")
+            .await
+            .unwrap()
+            .unwrap()
+    };
+    let quote = async || store.item(["cache"], "quote").await.unwrap().unwrap();
+
+    let report = import.clone().await.unwrap();
+    assert_eq!(counts([&report]), [0, 2, 1]);
+    assert!(report.to_string().contains("`overwrite`"), "{report}");
+    assert_ne!(profile().await, json!({ "age": 37 }));
+    assert!(quote().await.expires_at().is_some());
+
+    assert_eq!(counts([&import.overwrite().await.unwrap()]), [1, 2, 0]);
+    assert_eq!(profile().await, json!({ "age": 37 }));
+    assert_eq!(quote().await.expires_at(), None);
 }

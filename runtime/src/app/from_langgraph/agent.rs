@@ -3,12 +3,9 @@
 //! There each hook of a middleware is a node, each tool call is a sent task, and one interrupt holds
 //! back all calls of a reply. Here there are three nodes, and `tools` asks about each call.
 
-use serde_json::{Value, json};
-
 use super::{
     due::Due,
     level::{BEFORE_MODEL, Level, MODEL, TOOLS},
-    report::damaged,
 };
 use crate::{
     app::json::output::ADD_MESSAGES,
@@ -17,8 +14,6 @@ use crate::{
     message::{Message, Role, ToolCall},
     storage::record::{StoredFrontier, StoredTask},
 };
-
-pub(super) const TOOL_APPROVAL: &str = "stategraph.tool_approval";
 
 /// Our node that does the work of one of LangChain's.
 pub(super) fn node_for<'n>(level: &Level<'n>, theirs: &'n str) -> &'n str {
@@ -44,7 +39,7 @@ pub(super) fn frontier(
     let Some(task) = due.tasks.first() else {
         return Ok(next);
     };
-    let has_open_calls = !open_calls(level, state).is_empty();
+    let has_open_calls = count_open_calls(level, state) > 0;
     let node = match node_for(level, &task.node) {
         _ if follows_model(&task.node) && !has_open_calls => return Ok(next),
         _ if follows_model(&task.node) => TOOLS,
@@ -60,9 +55,10 @@ pub(super) fn frontier(
     Ok(next)
 }
 
-/// The calls of the last reply that have no result, in the order of the places that `tools` gives
-/// them.
-pub(super) fn open_calls<'s>(level: &Level<'_>, state: &'s dyn ErasedState) -> Vec<&'s ToolCall> {
+/// A call of the last reply, and the place that `tools` gives it if it has no result yet.
+pub(super) type Call<'s> = (&'s ToolCall, Option<usize>);
+
+pub(super) fn calls<'s>(level: &Level<'_>, state: &'s dyn ErasedState) -> Vec<Call<'s>> {
     let mut fields = level.wiring.schema.fields.iter();
     let field = fields.position(|field| field.reducer == ADD_MESSAGES);
     let messages = field
@@ -74,49 +70,25 @@ pub(super) fn open_calls<'s>(level: &Level<'_>, state: &'s dyn ErasedState) -> V
     else {
         return Vec::new();
     };
-    let answered = Vec::from_iter(messages[last..].iter().filter_map(Message::tool_call_id));
-    let calls = messages[last].tool_calls();
+    let mut answered = Vec::from_iter(messages[last..].iter().filter_map(Message::tool_call_id));
+    let mut places = 0..;
+    let mut calls = Vec::new();
+    for call in messages[last].tool_calls() {
+        // A result answers only one call, although several may have its id.
+        let result = answered.iter().position(|id| *id == call.id());
+        let is_open = result.map(|at| answered.swap_remove(at)).is_none();
+        calls.push((call, if is_open { places.next() } else { None }));
+    }
     calls
-        .filter(|call| !answered.contains(&call.id()))
-        .collect()
+}
+
+pub(super) fn count_open_calls(level: &Level<'_>, state: &dyn ErasedState) -> usize {
+    let calls = calls(level, state);
+    calls.iter().filter(|(_, place)| place.is_some()).count()
 }
 
 /// The branch in which `tools` runs the call at `place`.
 pub(super) fn branch(place: usize) -> String {
     let name = place.to_string();
     format!("{}:{name}/", name.len())
-}
-
-/// Our question for each call that an interrupt of `HumanInTheLoopMiddleware` is about, with the
-/// place of that call. `None` for any other interrupt.
-pub(super) fn approvals(
-    interrupt: &Value,
-    calls: &[&ToolCall],
-) -> Result<Option<Vec<(usize, Value)>>, Error> {
-    let Some(requests) = interrupt["action_requests"].as_array() else {
-        return Ok(None);
-    };
-    let mut calls = calls.iter().enumerate();
-    let mut questions = Vec::new();
-    for (number, request) in requests.iter().enumerate() {
-        let is_meant = |(_, call): &(usize, &&ToolCall)| {
-            request["name"] == call.name()
-                && call
-                    .parse_arguments::<Value>()
-                    .is_ok_and(|given| given == request["args"])
-        };
-        let allowed = &interrupt["review_configs"][number]["allowed_decisions"];
-        let found = calls.find(is_meant).filter(|_| allowed.is_array());
-        let (place, call) =
-            found.ok_or_else(|| damaged("an approval is about no open tool call"))?;
-        let question = json!({
-            "tool_call_id": call.id(),
-            "name": call.name(),
-            "arguments": request["args"],
-            "description": request["description"].as_str().unwrap_or_default(),
-            "allowed_decisions": allowed,
-        });
-        questions.push((place, question));
-    }
-    Ok(Some(questions))
 }

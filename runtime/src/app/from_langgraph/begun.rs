@@ -4,6 +4,7 @@ use std::ops::Bound;
 
 use super::{
     agent,
+    approvals::Approvals,
     due::{DueTask, inner_namespace},
     history::{Conversion, Reached, frontier, written_fields},
     report::refusal,
@@ -104,41 +105,112 @@ impl Conversion<'_> {
             )));
         }
 
-        let mut open_calls = 0;
+        if standing.level.is_agent() {
+            return self.begun_by_agent(standing, checkpoint, records).await;
+        }
+
         for (place, theirs) in tasks.iter().enumerate() {
-            let is_agent = standing.level.is_agent();
             let mut task = Task {
                 standing,
                 checkpoint,
-                place: if is_agent { 0 } else { place },
+                place,
                 theirs,
                 records,
             };
             if standing.is_finished(theirs) {
-                // Our agent runs its own node again, and its tools' results are in the checkpoint.
-                if !is_agent {
-                    let update = update_of(&standing.level, standing.rows_of(theirs), self.unfit)?;
-                    task.finish(update)?;
+                let update = update_of(&standing.level, standing.rows_of(theirs), self.unfit)?;
+                task.finish(update)?;
+            } else if !restarted.contains(&theirs.node) {
+                match self.namespace_of(standing, theirs)? {
+                    Some(namespace) => self.visit(&mut task, namespace).await?,
+                    None => task.ask()?,
                 }
+                task.fail()?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Our agent has one task for all of LangChain's, and runs its node again. The results of the
+    /// tools that have finished are in the checkpoint.
+    async fn begun_by_agent(
+        &mut self,
+        standing: &Standing<'_>,
+        checkpoint: &Checkpoint,
+        records: &mut Vec<DecodedRecord>,
+    ) -> Result<(), Error> {
+        let tasks = &standing.reached.due.tasks;
+        let Some(first) = tasks.first() else {
+            return Ok(());
+        };
+        let is_restarted =
+            |task: &DueTask| standing.level.mapping.restarted_nodes.contains(&task.node);
+        let mut approvals = Approvals::of(agent::calls(&standing.level, &*standing.state));
+        let mut reviews = Vec::new();
+        if first.payload.is_some() || agent::follows_model(&first.node) {
+            self.read_earlier_reviews(standing, &mut approvals).await?;
+            for theirs in tasks.iter().filter(|task| !is_restarted(task)) {
+                if approvals.read_task(standing.rows_of(theirs))? {
+                    reviews.push(&theirs.id);
+                }
+            }
+            approvals.read_edits(&standing.reached.saved)?;
+        }
+        let mut task = Task {
+            standing,
+            checkpoint,
+            place: 0,
+            theirs: first,
+            records,
+        };
+        task.note_approvals(&approvals)?;
+
+        let unfinished = tasks.iter().filter(|task| !standing.is_finished(task));
+        for (place, theirs) in unfinished.enumerate() {
+            task.theirs = theirs;
+            let is_hook = agent::follows_model(&theirs.node);
+            let is_review = reviews.contains(&&theirs.id);
+            if is_restarted(theirs) || (is_hook && is_review) {
                 continue;
             }
-            let branch = match theirs.payload {
-                Some(_) if is_agent => agent::branch(open_calls),
-                _ => String::new(),
-            };
-            open_calls += 1;
-            if restarted.contains(&theirs.node) {
-                continue;
-            }
-            match self.namespace_of(standing, theirs)? {
-                Some(namespace) => self.visit(&mut task, namespace).await?,
-                None if is_agent && agent::follows_model(&theirs.node) => {
-                    task.ask_for_approvals()?
-                }
-                None => task.ask(&branch)?,
+            if self.namespace_of(standing, theirs)?.is_some() {
+                return Err(called_by_hand(&theirs.node));
+            } else if is_hook {
+                task.refuse_question()?;
+            } else if theirs.payload.is_none() {
+                task.ask_in("", 0)?;
+            } else if !is_review {
+                let earlier = approvals.found.contains_key(&place).into();
+                task.ask_in(&agent::branch(place), earlier)?;
             }
             task.fail()?;
         }
+        Ok(())
+    }
+
+    /// Reads the steps of the hooks that have run since the model's reply.
+    async fn read_earlier_reviews(
+        &self,
+        standing: &Standing<'_>,
+        approvals: &mut Approvals<'_>,
+    ) -> Result<(), Error> {
+        let namespace = &standing.namespace;
+        for id in self.ancestry(namespace).iter().rev().skip(1) {
+            let Reached { saved, due } = self.reach(namespace, id).await?;
+            let Some(hook) = due
+                .tasks
+                .iter()
+                .find(|task| agent::follows_model(&task.node))
+            else {
+                break;
+            };
+            let rows = self.writes_after(namespace, &saved).await?;
+            approvals.read_task(rows.iter().filter(|row| hook.has_made(row)))?;
+        }
+        // These hooks have ended, so a review without a decision is one whose answer was not stored.
+        approvals
+            .found
+            .retain(|_, approval| approval.decision.is_some());
         Ok(())
     }
 

@@ -57,6 +57,7 @@ impl LangGraphDb {
             metadata_for: Arc::new(|_| Map::new()),
             on_progress: Arc::new(|_| {}),
             is_dry: false,
+            is_redo: false,
         })
     }
 

@@ -9,7 +9,7 @@ use std::{
 use serde_json::Value;
 
 use super::{
-    report::{ImportReport, Outcome, Problem, damaged},
+    report::{ImportReport, Outcome, Problem, damaged, refusal},
     tables::{ItemRow, Tables},
 };
 use crate::{
@@ -35,7 +35,8 @@ pub struct SourceItem {
 /// Await it for its report.
 ///
 /// An item keeps what is left of its lifetime, and one that has expired is passed over. A store with
-/// embeddings embeds each anew. If an item is here already, the later write of the two stays.
+/// embeddings embeds each anew. An item that is here already is skipped, and if its value differs
+/// that is a [`Problem`], unless you [`overwrite`](Self::overwrite).
 ///
 /// # Errors
 /// If either database is down, or the embeddings fail.
@@ -47,6 +48,7 @@ pub struct ItemImport {
     convert: Arc<dyn Fn(SourceItem) -> Option<SourceItem> + Send + Sync>,
     on_progress: Arc<dyn Fn(&ImportReport) + Send + Sync>,
     is_dry: bool,
+    overwrites: bool,
 }
 
 impl ItemImport {
@@ -57,12 +59,20 @@ impl ItemImport {
             convert: Arc::new(Some),
             on_progress: Arc::new(|_| {}),
             is_dry: false,
+            overwrites: false,
         }
     }
 
     /// Checks every item, and stores and embeds nothing.
     pub fn dry_run(mut self) -> Self {
         self.is_dry = true;
+        self
+    }
+
+    /// Gives items that are here already the value and the lifetime that they have in LangGraph. Use
+    /// it while only imports write to this store.
+    pub fn overwrite(mut self) -> Self {
+        self.overwrites = true;
         self
     }
 
@@ -128,10 +138,22 @@ impl ItemImport {
         else {
             return Ok(None);
         };
-        if let Some(ours) = self.store.item(&namespace[..], &key).await?
-            && (*ours.value() == value || ours.updated_at() >= time_at(row.updated.unwrap_or(0.0)))
-        {
+        let ours = self.store.item(&namespace[..], &key).await?;
+        let is_same = ours.as_ref().is_some_and(|ours| *ours.value() == value);
+        if is_same {
+            // A read in LangGraph makes an item live longer.
+            let may_expire =
+                lifetime.is_some() || ours.is_some_and(|ours| ours.expires_at().is_some());
+            if self.overwrites && may_expire && !self.is_dry {
+                self.store.set_ttl(namespace, key, lifetime).await?;
+            }
             return Ok(Some(Outcome::Skipped));
+        }
+        // Times cannot tell which side has changed: LangGraph's are rounded, and of another clock.
+        if ours.is_some() && !self.overwrites {
+            return Err(refusal(
+                "it is here with another value, which stays; to replace it, use `overwrite`",
+            ));
         }
         let store = match self.is_dry {
             true => &StoreHandle::new(Memory::new()),

@@ -29,7 +29,8 @@ pub(super) const MODEL: &str = "model";
 pub(super) const TOOLS: &str = "tools";
 
 /// Fields in which LangChain's agent notes its own course, which ours does not need.
-const AGENTS_NOTES: [&str; 2] = ["jump_to", "hitl_edited_tool_calls"];
+const AGENTS_NOTES: [&str; 2] = ["jump_to", EDITS];
+pub(super) const EDITS: &str = "hitl_edited_tool_calls";
 
 #[derive(Clone, Copy)]
 pub(super) struct Level<'a> {
@@ -111,6 +112,39 @@ impl<'a> Level<'a> {
                 self.topology().name
             ))
         })
+    }
+
+    /// Refuses an option that names what neither this graph nor a subgraph has. Otherwise a slip in
+    /// the name of a `map_field` would have the values imported as they are.
+    pub(super) fn check_mapping(self) -> Result<(), Error> {
+        let mut levels = vec![self];
+        let mut looked_at = 0;
+        while let Some(&level) = levels.get(looked_at) {
+            let subgraphs = level.wiring.values.iter();
+            levels.extend(subgraphs.filter_map(|&(node, ..)| Some(level.inside(node)?.0)));
+            looked_at += 1;
+        }
+        let lacking = |kind: &str, name: &str| {
+            refusal(format!(
+                "an option is about the {kind} {name:?}, which `{}` does not have; check the name",
+                self.topology().name
+            ))
+        };
+        for theirs in self.mapping.named_fields() {
+            if levels.iter().all(|level| level.field(theirs).is_err()) {
+                return Err(lacking("field", self.mapping.field(theirs)));
+            }
+        }
+        let has_agent = levels.iter().any(Level::is_agent);
+        for theirs in self.mapping.named_nodes() {
+            // The name of a middleware's hook has a dot.
+            let is_known = (has_agent && theirs.contains('.'))
+                || levels.iter().any(|level| level.node(theirs).is_ok());
+            if !is_known {
+                return Err(lacking("node", self.mapping.node(theirs)));
+            }
+        }
+        Ok(())
     }
 
     /// The task of a node that an edge leads to, or of one that is sent a `payload`.

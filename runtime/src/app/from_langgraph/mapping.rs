@@ -50,9 +50,9 @@ impl QuestionType {
     pub(super) fn of<Q: Question>() -> Self {
         Self {
             name: Q::NAME,
-            encode_question: |value| codec::encode("a question", &codec::from_foreign::<Q>(value)?),
+            encode_question: |value| codec::encode("a question", &codec::foreign::fit::<Q>(value)?),
             encode_answer: |value| {
-                codec::encode("an answer", &codec::from_foreign::<Q::Answer>(value)?)
+                codec::encode("an answer", &codec::foreign::fit::<Q::Answer>(value)?)
             },
         }
     }
@@ -65,6 +65,22 @@ impl Mapping {
 
     pub(super) fn node<'a>(&'a self, theirs: &'a str) -> &'a str {
         self.nodes.get(theirs).map_or(theirs, String::as_str)
+    }
+
+    /// The fields that options are about, apart from those that are dropped.
+    pub(super) fn named_fields(&self) -> impl Iterator<Item = &String> {
+        let mapped = self.functions.keys();
+        let mapped = mapped.filter(|(kind, _)| *kind == Mapped::Field);
+        self.fields.keys().chain(mapped.map(|(_, name)| name))
+    }
+
+    /// The nodes that options are about, apart from those that are only restarted. Those may be
+    /// inside a graph that a node calls.
+    pub(super) fn named_nodes(&self) -> impl Iterator<Item = &String> {
+        let mapped = self.functions.keys();
+        let mapped = mapped.filter(|(kind, _)| *kind != Mapped::Field);
+        let named = self.nodes.keys().chain(self.questions.keys());
+        named.chain(mapped.map(|(_, name)| name))
     }
 
     pub(super) fn has_function(&self, mapped: Mapped, name: &str) -> bool {

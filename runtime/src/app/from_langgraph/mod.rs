@@ -20,6 +20,7 @@
 //! No Python class is ever loaded: an object is read as the values that it was stored with.
 
 mod agent;
+mod approvals;
 mod begun;
 mod db;
 mod diff;

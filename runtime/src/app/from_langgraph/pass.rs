@@ -1,8 +1,9 @@
 //! The pass over a source's threads.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use serde_json::{Map, Value};
+use twox_hash::XxHash3_128;
 
 use super::{
     history::{Chain, Conversion},
@@ -51,16 +52,25 @@ pub(super) struct Pass {
     pub(super) metadata_for: OfThread<Map<String, Value>>,
     pub(super) on_progress: OnProgress,
     pub(super) is_dry: bool,
+    pub(super) is_redo: bool,
 }
 
 impl Pass {
     pub(super) async fn run(self) -> Result<ImportReport, Error> {
+        self.root().check_mapping()?;
+        let mut taken_ids = HashSet::new();
         let mut report = ImportReport::default();
         report.total = self.tables.count_threads().await?;
         let mut next = self.tables.next_thread(None).await?;
         while let Some(thread) = next {
             if (self.belongs)(&thread) {
-                report.count(self.outcome(&thread).await?);
+                let id = (self.id_for)(&thread);
+                report.count(
+                    match taken_ids.insert(XxHash3_128::oneshot(id.as_bytes())) {
+                        true => self.outcome(&thread, &id).await?,
+                        false => Outcome::Failed(vec![Problem::of(thread.id(), stamp::taken(&id))]),
+                    },
+                );
             } else {
                 report.passed_over += 1;
             }
@@ -70,10 +80,19 @@ impl Pass {
         Ok(report)
     }
 
+    fn root(&self) -> Level<'_> {
+        Level {
+            wiring: self.wiring,
+            types: self.app.types(),
+            blank_state: self.blank_state,
+            mapping: &self.mapping,
+        }
+    }
+
     /// Only a database that is down is an error, because every further thread would fail too.
-    async fn outcome(&self, thread: &SourceThread) -> Result<Outcome, Error> {
+    async fn outcome(&self, thread: &SourceThread, id: &str) -> Result<Outcome, Error> {
         let mut unfit = UnfitFields::new();
-        let error = match self.import(thread, &mut unfit).await {
+        let error = match self.import(thread, id, &mut unfit).await {
             Ok(outcome) => return Ok(outcome),
             Err(error) => error,
         };
@@ -95,14 +114,14 @@ impl Pass {
     async fn import(
         &self,
         source: &SourceThread,
+        id: &str,
         unfit: &mut UnfitFields,
     ) -> Result<Outcome, Error> {
         let catalog = self.app.catalog();
-        let thread = ThreadId::new(&(self.id_for)(source))?;
+        let thread = ThreadId::new(id)?;
         let fingerprint = self.tables.fingerprint(source.id()).await?;
-        let Found::Replaceable(earlier) =
-            stamp::look(catalog, &thread, source.id(), &fingerprint).await?
-        else {
+        let look = |is_redo| stamp::look(catalog, &thread, source.id(), &fingerprint, is_redo);
+        let Found::Replaceable(earlier) = look(self.is_redo).await? else {
             return Ok(Outcome::Skipped);
         };
         let metadata = (self.metadata_for)(source);
@@ -125,11 +144,19 @@ impl Pass {
         _ = scratch.replace(&trial).await?;
         self.app.check(scratch, &thread).await?;
 
-        if !self.is_dry {
-            let replace = Replace::new(thread, earlier.map(|head| head.version), head, records);
-            stamp::store(catalog, &replace, head, &metadata).await?;
+        let expected = earlier.map(|head| head.version);
+        let replace = Replace::new(thread.clone(), expected, head, records);
+        if self.is_dry || stamp::store(catalog, &replace, head, &metadata).await? {
+            return Ok(Outcome::Imported);
         }
-        Ok(Outcome::Imported)
+        // Another import may have been quicker.
+        match look(false).await? {
+            Found::Imported => Ok(Outcome::Skipped),
+            Found::Replaceable(_) => {
+                let message = "it was written here while it was being imported; import it again";
+                Err(Error::new(ErrorKind::Busy, message))
+            }
+        }
     }
 
     async fn convert(
@@ -144,12 +171,7 @@ impl Pass {
             name: self.app.catalog().name.clone(),
             ..CallHeader::default()
         };
-        let level = Level {
-            wiring: self.wiring,
-            types: self.app.types(),
-            blank_state: self.blank_state,
-            mapping: &self.mapping,
-        };
+        let level = self.root();
         let mut conversion = Conversion {
             tables: &self.tables,
             thread,

@@ -1,6 +1,6 @@
 //! What an import has done, and what it could not do.
 
-use std::fmt;
+use std::{collections::HashMap, fmt};
 
 use crate::error::{Error, ErrorKind};
 
@@ -82,7 +82,7 @@ impl ImportReport {
     }
 }
 
-/// The counts, and a line for each problem.
+/// The counts, and a line for each cause, with the first thread or item that it concerns.
 impl fmt::Display for ImportReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self {
@@ -92,9 +92,19 @@ impl fmt::Display for ImportReport {
             ..
         } = self;
         write!(f, "{imported} imported, {skipped} skipped, {failed} failed")?;
-        self.problems
-            .iter()
-            .try_for_each(|problem| write!(f, "\n{problem}"))
+        let cause = |problem: &Problem| (problem.field.clone(), problem.error.to_string());
+        let mut counts = HashMap::<_, usize>::new();
+        for problem in &self.problems {
+            *counts.entry(cause(problem)).or_default() += 1;
+        }
+        for problem in &self.problems {
+            match counts.remove(&cause(problem)) {
+                None => {}
+                Some(1) => write!(f, "\n{problem}")?,
+                Some(count) => write!(f, "\n{problem} (and {} more)", count - 1)?,
+            }
+        }
+        Ok(())
     }
 }
 
@@ -119,7 +129,7 @@ impl Problem {
 
     /// The cause. [`ErrorKind::InvalidImport`] is data that does not fit, is damaged or is of a
     /// kind that cannot be read. [`ErrorKind::ThreadExists`] is a thread that must not be
-    /// overwritten, and [`ErrorKind::Busy`] one that LangGraph changed while it was read.
+    /// overwritten, and [`ErrorKind::Busy`] one that changed while it was imported.
     pub fn error(&self) -> &Error {
         &self.error
     }

@@ -17,6 +17,10 @@ pub(super) const START: &str = "__start__";
 pub(super) const SENDS: &str = "__pregel_tasks";
 pub(super) const BRANCH_TO: &str = "branch:to:";
 pub(super) const JOIN: &str = "join:";
+/// The rows of a task that are not its result.
+pub(super) const ERROR: &str = "__error__";
+pub(super) const INTERRUPT: &str = "__interrupt__";
+pub(super) const RESUME: &str = "__resume__";
 
 /// The version of the checkpoints that can be read.
 const FORMAT: u64 = 4;

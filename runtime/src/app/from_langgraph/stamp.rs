@@ -59,24 +59,45 @@ fn exists(why: &str) -> Error {
     Error::new(ErrorKind::ThreadExists, message)
 }
 
+pub(super) fn taken(id: &str) -> Error {
+    let message = format!(
+        "another of LangGraph's threads has the id {id:?} here; `map_id` must give each its own"
+    );
+    Error::new(ErrorKind::ThreadExists, message)
+}
+
+/// A fingerprint begins with the id of the newest checkpoint, and those ids grow with time.
+fn newest_checkpoint(fingerprint: &str) -> Option<&str> {
+    fingerprint.split(' ').next()
+}
+
 /// `source` is the thread's id in LangGraph, and `fingerprint` that of its data there.
+/// `is_redo` says to replace whatever an import has stored, unless the thread has gone on here.
 pub(super) async fn look(
     catalog: &Catalog,
     thread: &ThreadId,
     source: &str,
     fingerprint: &str,
+    is_redo: bool,
 ) -> Result<Found, Error> {
     let head = catalog.db.head(thread).await?;
     let mut is_untouched = true;
     if let Some(head) = head.filter(|head| head.version.sequence > 0) {
-        let stamp = Stamp::of(catalog, thread, head).await?;
-        let Some(stamp) = stamp.filter(|stamp| stamp.thread == source) else {
+        let Some(stamp) = Stamp::of(catalog, thread, head).await? else {
             return Err(exists(
                 "a thread with its id is here, which no import has stored or which was pruned since",
             ));
         };
-        if stamp.fingerprint == fingerprint {
+        if stamp.thread != source {
+            return Err(taken(thread.as_str()));
+        }
+        if !is_redo && stamp.fingerprint == fingerprint {
             return Ok(Found::Imported);
+        }
+        if !is_redo && newest_checkpoint(fingerprint) < newest_checkpoint(&stamp.fingerprint) {
+            let message = "the source is older than the one that it was imported from; to go back \
+                           to it, use `redo`";
+            return Err(Error::new(ErrorKind::ThreadExists, message));
         }
         is_untouched = stamp.records == head.version.sequence;
     }
@@ -85,19 +106,23 @@ pub(super) async fn look(
         || is_claimed
         || !unless_unsupported(catalog.open_runs(thread).await)?.is_empty()
     {
-        return Err(exists("it has gone on both here and in LangGraph"));
+        return Err(exists(match is_redo {
+            true => "it has gone on here",
+            false => "it has gone on both here and in LangGraph",
+        }));
     }
     catalog.check_card(thread).await?;
     Ok(Found::Replaceable(head))
 }
 
-/// Stores the thread in one commit, unless it has changed since it was looked at.
+/// Stores the thread in one commit, and says whether it could: it may have changed since it was
+/// looked at.
 pub(super) async fn store(
     catalog: &Catalog,
     replace: &Replace,
     head: Head,
     metadata: &Map<String, Value>,
-) -> Result<(), Error> {
+) -> Result<bool, Error> {
     let thread = replace.thread();
     let has_card = catalog.name.is_some() || !metadata.is_empty();
     // The card goes first. One without a thread is in no list, while a thread without its card would
@@ -115,10 +140,10 @@ pub(super) async fn store(
         needs_card = stored.await?.is_none();
     }
     if catalog.db.replace(replace).await? == Committed::Stored {
-        return Ok(());
+        return Ok(true);
     }
     if has_card {
         catalog.align_card(thread).await?;
     }
-    Err(exists("it was written here while it was being imported"))
+    Ok(false)
 }

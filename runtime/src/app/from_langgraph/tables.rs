@@ -52,8 +52,7 @@ pub(super) struct ItemRow {
     pub(super) prefix: String,
     pub(super) key: String,
     pub(super) json: Vec<u8>,
-    /// These two are in seconds since 1970.
-    pub(super) updated: Option<f64>,
+    /// In seconds since 1970.
     pub(super) expires: Option<f64>,
 }
 
@@ -272,15 +271,14 @@ impl Tables {
         if self.item_columns.is_empty() {
             return Ok(Vec::new());
         }
-        let seconds = |column| match self.db.is_sqlite() {
+        let column = column_or(&self.item_columns, "expires_at", "NULL");
+        let expires = match self.db.is_sqlite() {
             true => format!("(julianday({column}) - 2440587.5) * 86400"),
             false => format!("CAST(extract(epoch FROM CAST({column} AS timestamptz)) AS text)"),
         };
-        let updated = seconds("updated_at");
-        let expires = seconds(column_or(&self.item_columns, "expires_at", "NULL"));
         let beyond = if after.is_some() { ">" } else { ">=" };
         let sql = format!(
-            "SELECT prefix, key, CAST(value AS text), {updated}, {expires} FROM store \
+            "SELECT prefix, key, CAST(value AS text), {expires} FROM store \
              WHERE (prefix, key) {beyond} ($1, $2) ORDER BY prefix, key LIMIT {PAGE_ITEMS}"
         );
         let rows = self.db.rows(&sql, &after.unwrap_or_default()).await?;
@@ -289,7 +287,6 @@ impl Tables {
                 prefix: cells.text()?,
                 key: cells.text()?,
                 json: cells.bytes(),
-                updated: cells.number(),
                 expires: cells.number(),
             })
         };

@@ -2,10 +2,12 @@
 
 use super::{
     agent,
+    approvals::{Approvals, TOOL_APPROVAL},
     due::DueTask,
     mapping::Mapped,
     python,
     report::{damaged, refusal},
+    saved::{ERROR, INTERRUPT, RESUME},
     standing::Standing,
 };
 use crate::{
@@ -16,10 +18,6 @@ use crate::{
         id::random,
     },
 };
-
-const ERROR: &str = "__error__";
-const INTERRUPT: &str = "__interrupt__";
-const RESUME: &str = "__resume__";
 
 /// One of our tasks, while its records are made.
 pub(super) struct Task<'a> {
@@ -141,8 +139,30 @@ impl Task<'_> {
         id
     }
 
-    /// Notes the answers that the task has had, and the question that it waits at.
-    pub(super) fn ask(&mut self, branch: &str) -> Result<(), Error> {
+    fn has_asked(&self) -> Result<bool, Error> {
+        Ok(self.row(INTERRUPT)?.is_some())
+    }
+
+    /// Notes the questions of a task of any graph but our agent.
+    pub(super) fn ask(&mut self) -> Result<(), Error> {
+        let level = &self.standing.level;
+        let node = &self.theirs.node;
+        if !self.has_asked()? || !level.types.types_of(level.node(node)?).runs_tool_calls {
+            return self.ask_in("", 0);
+        }
+        // LangGraph's `ToolNode` is one task, and ours keeps each call's questions apart.
+        if agent::count_open_calls(level, &*self.standing.state) != 1 {
+            return Err(refusal(format!(
+                "one of several tool calls in {node:?} has asked, and LangGraph has not stored \
+                 which; have them ask again with `restart_node({node:?})`"
+            )));
+        }
+        self.ask_in(&agent::branch(0), 0)
+    }
+
+    /// Notes the answers that the task has had, and the question that it waits at. They go into
+    /// `branch`, which has asked `earlier` questions before them.
+    pub(super) fn ask_in(&mut self, branch: &str, earlier: usize) -> Result<(), Error> {
         let mapping = self.standing.level.mapping;
         let node = &self.theirs.node;
         let unfit = |what, name, cause: Error| {
@@ -159,7 +179,7 @@ impl Task<'_> {
             let answer = answer.map_err(|cause| unfit("answer", question.name, cause))?;
             // LangGraph keeps no question once it is answered, so the answer goes by its position.
             let unknown = codec::encode_unchecked("a question", &())?;
-            let id = self.note_question(branch, position, question.name, unknown);
+            let id = self.note_question(branch, earlier + position, question.name, unknown);
             let task = self.place;
             self.note(Fact::Answered { task, id, answer });
         }
@@ -174,26 +194,32 @@ impl Task<'_> {
             };
             let value = (question.encode_question)(&value);
             let value = value.map_err(|cause| unfit("question", question.name, cause))?;
-            self.note_question(branch, answered, question.name, value);
+            self.note_question(branch, earlier + answered, question.name, value);
         }
         Ok(())
     }
 
-    pub(super) fn ask_for_approvals(&mut self) -> Result<(), Error> {
-        let Some(interrupt) = self.open_interrupt()? else {
+    /// Our agent goes on after a hook that follows the model, so nothing would get its answer.
+    pub(super) fn refuse_question(&self) -> Result<(), Error> {
+        if self.open_interrupt()?.is_none() {
             return Ok(());
-        };
-        let calls = agent::open_calls(&self.standing.level, &*self.standing.state);
-        let Some(approvals) = agent::approvals(&interrupt.approximate(), &calls)? else {
-            let node = &self.theirs.node;
-            return Err(refusal(format!(
-                "the hook {node:?} waits for an answer, which no hook here would get; answer it in \
-                 LangGraph, or go on without it by `restart_node({node:?})`"
-            )));
-        };
-        for (place, question) in approvals {
-            let value = codec::encode_unchecked("a question", &question)?;
-            self.note_question(&agent::branch(place), 0, agent::TOOL_APPROVAL, value);
+        }
+        let node = &self.theirs.node;
+        Err(refusal(format!(
+            "the hook {node:?} waits for an answer, which no hook here would get; answer it in \
+             LangGraph, or go on without it by `restart_node({node:?})`"
+        )))
+    }
+
+    pub(super) fn note_approvals(&mut self, approvals: &Approvals<'_>) -> Result<(), Error> {
+        for (&place, approval) in &approvals.found {
+            let question = codec::encode_unchecked("a question", &approval.question)?;
+            let id = self.note_question(&agent::branch(place), 0, TOOL_APPROVAL, question);
+            if let Some(decision) = &approval.decision {
+                let answer = codec::encode_unchecked("an answer", decision)?;
+                let task = self.place;
+                self.note(Fact::Answered { task, id, answer });
+            }
         }
         Ok(())
     }

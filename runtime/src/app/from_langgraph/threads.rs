@@ -26,7 +26,8 @@ use crate::{
 /// stored anew, unless it has gone on here too, which is a [`Problem`](super::Problem).
 ///
 /// # Errors
-/// Only if either database is down.
+/// If either database is down. [`ErrorKind::InvalidImport`](crate::ErrorKind::InvalidImport), before
+/// anything is stored, if an option is about a field or a node that the graph does not have.
 #[derive(Clone)]
 #[must_use = "an import does nothing until it is awaited"]
 pub struct ThreadImport(pub(super) Pass);
@@ -38,13 +39,21 @@ impl ThreadImport {
         self
     }
 
+    /// Also replaces the threads that an earlier import has stored, as after a correction of the
+    /// options. A thread that has gone on here still stays.
+    pub fn redo(mut self) -> Self {
+        self.0.is_redo = true;
+        self
+    }
+
     /// Calls `show` after each thread of the source, with the report so far.
     pub fn on_progress(mut self, show: impl Fn(&ImportReport) + Send + Sync + 'static) -> Self {
         self.0.on_progress = Arc::new(show);
         self
     }
 
-    /// Stores each thread under the id that `id_for` gives, and not under its own.
+    /// Stores each thread under the id that `id_for` gives, and not under its own. It must give the
+    /// same in every run of the import.
     pub fn map_id(
         mut self,
         id_for: impl Fn(&SourceThread) -> String + Send + Sync + 'static,

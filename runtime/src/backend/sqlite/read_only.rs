@@ -21,6 +21,10 @@ impl ReadOnlySqlite {
     pub(in crate::backend) async fn open(path: &str) -> Result<Self, Error> {
         // With a folder in front, no name is taken for a URI or for `:memory:`.
         let file = Path::new(".").join(path);
+        if file.is_dir() {
+            let what = format!("cannot read the SQLite file {path:?}");
+            return Err(Error::storage(what, "it is a folder"));
+        }
         let open = || Connection::open_with_flags(file, OpenFlags::SQLITE_OPEN_READ_ONLY);
         Ok(Self {
             connection: Arc::new(Mutex::new(blocking(path, open).await?)),

@@ -115,6 +115,8 @@ impl<S: GraphState, Needed, T: Node<S, Needed>> NodeOrGraph<S, Needed, AsNode> f
                 T::revise_stand_in(stand_in, question);
             }
         }),
+        #[cfg(feature = "from-langgraph")]
+        runs_tool_calls: T::__runs_tool_calls(),
         ..NodeTypes::default()
     });
 }

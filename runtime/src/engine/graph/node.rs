@@ -67,6 +67,12 @@ pub trait Node<S: GraphState, C = ()>: Send + Sync + 'static {
     /// That work was still waiting for its first answer, to a question of this name.
     #[doc(hidden)]
     fn revise_stand_in(_stand_in: &mut S::Update, _question: &str) {}
+
+    /// Whether it runs each open tool call in a branch of its own, which an import has to know.
+    #[doc(hidden)]
+    fn __runs_tool_calls() -> bool {
+        false
+    }
 }
 
 /// A [`Node`] that is sent payloads, such as one that holds a client and fetches one page for each

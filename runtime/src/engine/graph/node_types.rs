@@ -19,6 +19,8 @@ pub struct NodeTypes<'a> {
     pub(crate) subgraph: Option<SubgraphTypes<'a>>,
     /// For a [`Node`](super::node::Node), its `revise_stand_in`.
     pub(crate) revise_stand_in: Option<fn(&mut dyn Any, &str)>,
+    #[cfg(feature = "from-langgraph")]
+    pub(crate) runs_tool_calls: bool,
 }
 
 pub(crate) struct SubgraphTypes<'a> {

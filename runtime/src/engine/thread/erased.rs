@@ -28,7 +28,7 @@ impl<S: GraphState> ErasedState for Tracked<S> {
     }
 
     fn encode_update(&self, update: &Tree) -> Result<Blob, Error> {
-        let mut update: S::Update = codec::from_foreign(update)?;
+        let mut update: S::Update = codec::foreign::fit(update)?;
         ops::prepare::<S>(&mut update);
         batch::encode_update::<S>(&update)
     }

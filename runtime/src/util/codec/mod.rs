@@ -3,6 +3,8 @@
 //! Named fields survive reordering. Human-readable mode lets types such as `Ipv4Addr` be read back
 //! from inside tagged enums. Unlike JSON it keeps NaN, infinities and maps with any key.
 
+#[cfg(feature = "from-langgraph")]
+pub(crate) mod foreign;
 pub(crate) mod hex;
 mod tree;
 mod wide;
@@ -124,26 +126,6 @@ where
 
 pub(crate) fn decode<T: DeserializeOwned>(what: &str, blob: &Blob) -> Result<T, Error> {
     decode_with(what, blob, PhantomData)
-}
-
-/// Reads a value that another language has made. Where its MessagePack does not fit, its JSON may:
-/// a map whose keys are numbers is then also one whose keys are their text.
-#[cfg(feature = "from-langgraph")]
-pub(crate) fn from_foreign<T: DeserializeOwned>(value: &Tree) -> Result<T, Error> {
-    let blob = encode_unchecked("a value", value)?;
-    let cause = match read(&blob, PhantomData, STORED_DEPTH)? {
-        Ok(fitting) => return Ok(fitting),
-        Err(cause) => cause.to_string(),
-    };
-    let as_json = || T::deserialize(value.clone().approximate());
-    let cause = match catch("a `Deserialize` implementation", as_json)? {
-        // JSON would have turned an infinity into a null.
-        Ok(_) if !value.is_finite() => cause,
-        Ok(fitting) => return Ok(fitting),
-        // This one shows the value, where MessagePack's names a marker byte.
-        Err(cause) => cause.to_string(),
-    };
-    Err(Error::new(ErrorKind::InvalidImport, cause))
 }
 
 /// Shows a value without its type, as [`Tree::approximate`] does.
