@@ -70,6 +70,10 @@ def decisions(saver: Saver) -> None:
         answer: Any = Command(resume={"decisions": decided})
         graph.invoke(answer, at(thread), interrupt_before=["tools"], durability=durability)
 
+    reply = graph.invoke({"messages": "Refund."}, at("updated under review"))["messages"][-1]
+    reply.tool_calls[1]["args"] = {"cents": 70}
+    graph.update_state(at("updated under review"), {"messages": [reply]}, "HumanInTheLoopMiddleware.after_model")
+
     per_call = [
         HumanInTheLoopMiddleware[Any, Any](interrupt_on={"refund": reviews["refund"]}, interrupt_mode="per_call")
     ]

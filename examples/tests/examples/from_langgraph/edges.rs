@@ -164,6 +164,8 @@ async fn decisions_that_were_made_and_not_carried_out_hold() {
     }
     let [weather, _] = results_after_decisions("approved and edited", &["weather"]).await;
     assert_eq!(weather, "sunny in Oslo");
+    let [_, refund] = results_after_decisions("updated under review", &[]).await;
+    assert_eq!(refund, "paid 70");
 
     let app = agent::build().unwrap().with_checkpointer(Memory::new());
     let source = edges();

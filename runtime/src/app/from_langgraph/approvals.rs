@@ -85,8 +85,8 @@ impl<'s> Approvals<'s> {
                     let allowed = &configs[number]["allowed_decisions"];
                     self.add(call, request, allowed, decision)?;
                 }
-                // Earlier versions of LangChain write an edit into the reply itself.
-                None if decision["type"] == "edit" => {}
+                // The reply has been changed, as earlier versions of LangChain do for an edit.
+                None if is_decided => {}
                 None => return Err(no_such_call()),
             }
         }

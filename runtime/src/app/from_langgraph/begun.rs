@@ -195,7 +195,12 @@ impl Conversion<'_> {
         approvals: &mut Approvals<'_>,
     ) -> Result<(), Error> {
         let namespace = &standing.namespace;
+        let mut source = standing.reached.saved.source;
         for id in self.ancestry(namespace).iter().rev().skip(1) {
+            // An update has taken the place of the hook, and may have changed the reply.
+            if source != Source::Loop {
+                break;
+            }
             let Reached { saved, due } = self.reach(namespace, id).await?;
             let Some(hook) = due
                 .tasks
@@ -206,6 +211,7 @@ impl Conversion<'_> {
             };
             let rows = self.writes_after(namespace, &saved).await?;
             approvals.read_task(rows.iter().filter(|row| hook.has_made(row)))?;
+            source = saved.source;
         }
         // These hooks have ended, so a review without a decision is one whose answer was not stored.
         approvals
