@@ -101,7 +101,7 @@ impl<S: GraphState> Threads<S> {
                     let outcome = Box::pin(self.outcome_of_queued(thread, id, &mut wait));
                     return settings.unless_cancelled(outcome).await;
                 }
-                Prepared::Again => continue,
+                Prepared::EndsSleep(_) | Prepared::Again => continue,
             };
             if call.recovery == RecoveryTry::Last && last_try.is_none() {
                 // A thread that kills its process also cuts short the recoveries beside it. Last
@@ -298,15 +298,35 @@ impl<S: GraphState> Threads<S> {
                 wait.has_stopped_rival,
             )
         };
-        let Some(free) = head.filter(|_| wait.is_overtaken()) else {
-            return Ok(Found::Prepared(prepare(head).await?, rival));
+        let Some(free) = head else {
+            return Ok(Found::Prepared(prepare(None).await?, None));
         };
+        if !wait.is_overtaken() {
+            match prepare(head).await? {
+                Prepared::EndsSleep(_) => {}
+                prepared => return Ok(Found::Prepared(prepared, rival)),
+            }
+        }
 
         let reserve = Reservation::take(self.catalog.clone(), thread.clone(), free, self.lease);
-        let Some(reservation) = reserve.await? else {
-            return Ok(Found::Held(free.version.epoch));
+        let Some(mut reservation) = reserve.await? else {
+            return Ok(match wait.is_overtaken() {
+                true => Found::Held(free.version.epoch),
+                false => Found::Prepared(Prepared::Again, None),
+            });
         };
-        match prepare(Some(reservation.head)).await {
+        let prepared = loop {
+            let standing = match prepare(Some(reservation.head)).await {
+                Ok(Prepared::EndsSleep(standing)) => standing,
+                other => break other,
+            };
+            match Box::pin(reservation.end_sleep(&standing)).await {
+                Ok(()) => {}
+                Err(error) if error.kind() == ErrorKind::TakenOver => break Ok(Prepared::Again),
+                Err(error) => break Err(error),
+            }
+        };
+        match prepared {
             Ok(Prepared::Call(mut call)) => {
                 call.reservation = Some(reservation);
                 Ok(Found::Prepared(Prepared::Call(call), None))

@@ -35,7 +35,7 @@ use crate::{
             mark::{Mark, StopMark},
             metadata,
         },
-        runs::cancel::stop_last_call,
+        runs::{cancel::stop_last_call, standing::Standing},
     },
     util::sync::lock,
 };
@@ -47,6 +47,8 @@ pub(super) enum Prepared<S: GraphState, C> {
     Repeat(Box<StoredRun>),
     /// The call repeats a run that has been queued since the call began.
     Queued,
+    /// The call is acceptable, and the thread's sleep must be ended before it.
+    EndsSleep(Box<Standing>),
     /// The thread has changed, and must be read again.
     Again,
 }
@@ -128,6 +130,9 @@ impl<S: GraphState> Threads<S> {
             Box::pin(self.catalog.take_card(thread)).await?;
         }
         if let Some(standing) = supersedes {
+            if standing.asleep_until_ms().is_some() {
+                return Ok(Prepared::EndsSleep(standing));
+            }
             Box::pin(stop_last_call(&self.catalog, thread, &standing)).await?;
             return Ok(Prepared::Again);
         }

@@ -2,7 +2,7 @@
 //!
 //! A call usually loads first, so that one which is refused writes nothing. But a rival that has
 //! the thread hot needs no load, and would win every time. So a call that has been overtaken holds
-//! the thread with an empty commit while it loads.
+//! the thread with an empty commit while it loads. So does one that ends a sleep.
 
 use std::{sync::Arc, time::Duration};
 
@@ -15,6 +15,7 @@ use crate::{
             lease::Lease,
             writer::{LogRole, LogWriter, Release},
         },
+        runs::{cancel::stop_record, settle::unpark, standing::Standing},
     },
 };
 
@@ -47,6 +48,17 @@ impl Reservation {
             }
             Err(error) => Err(error),
         }
+    }
+
+    /// Cancels the thread's sleep, and keeps the thread. If it were free for a moment, a run that
+    /// has waited behind the sleep would go before the call that ends it.
+    pub(super) async fn end_sleep(&mut self, standing: &Standing) -> Result<(), Error> {
+        let catalog = &self.log.catalog;
+        // This comes first, so that no run stays parked if the process dies here.
+        unpark(catalog, self.log.thread()).await?;
+        self.log.append(stop_record(catalog, standing)?);
+        self.head.version = self.log.flush().await?;
+        Ok(())
     }
 
     /// Frees the thread for a call that was refused. If that fails, the call's own error matters

@@ -242,17 +242,11 @@ pub(super) async fn take_from_runner(
     claim::end(&*catalog.db, &claim, Status::Abandoned).await
 }
 
-/// Stores that the thread's last call is cancelled, so that nobody goes on with it, and settles its
-/// run. Says whether the thread still stood where it was read.
-pub(crate) async fn stop_last_call(
-    catalog: &Catalog,
-    thread: &ThreadId,
-    standing: &Standing,
-) -> Result<bool, Error> {
-    let status = standing.resting_status;
+/// The mark which says that the thread's last call is cancelled.
+pub(crate) fn stop_record(catalog: &Catalog, standing: &Standing) -> Result<Vec<u8>, Error> {
     let mut mark = StopMark::default();
     let mut outcome = RunOutcome::Done;
-    if status != Status::Done {
+    if standing.resting_status != Status::Done {
         mark.reason = Some(StopReason::Cancelled);
         outcome = RunOutcome::Cancelled;
     }
@@ -261,10 +255,21 @@ pub(crate) async fn stop_last_call(
         let report = mark.run.insert(earlier.unwrap_or_default());
         report.end.get_or_insert_with(|| catalog.end_with(outcome));
     }
+    Mark::Stopped(mark).to_note()?.encode()
+}
+
+/// Stores that the thread's last call is cancelled, so that nobody goes on with it, and settles its
+/// run. Says whether the thread still stood where it was read.
+pub(crate) async fn stop_last_call(
+    catalog: &Catalog,
+    thread: &ThreadId,
+    standing: &Standing,
+) -> Result<bool, Error> {
+    let status = standing.resting_status;
     // A note needs a checkpoint before it.
     let mut records = Vec::new();
     if standing.head.base != 0 {
-        records.push(Mark::Stopped(mark).to_note()?.encode()?);
+        records.push(stop_record(catalog, standing)?);
     }
 
     catalog

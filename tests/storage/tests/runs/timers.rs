@@ -17,6 +17,7 @@ on_backends!(all =>
 on_backends!(memory =>
     a_direct_resume_fires_what_is_due_and_nothing_else,
     only_the_next_run_can_go_before_a_deadline,
+    a_call_that_ends_a_sleep_goes_before_the_runs_behind_it,
     input_from_after_a_deadline_waits_for_a_worker_whose_clock_is_behind,
     a_stopped_thread_keeps_its_timer_for_the_next_resume,
     timers_in_subgraphs_and_parallel_tasks_each_have_their_time,
@@ -230,6 +231,35 @@ async fn runs_behind_a_sleep_go_on_when_it_is_cut_short(backend: Backend) {
     }
     let sleeper = place.thread("update").run("sleeper");
     assert_eq!(sleeper.status().await.unwrap(), RunStatus::Cancelled);
+}
+
+/// The caller is so slow that a worker has a whole turn before each of its operations.
+async fn a_call_that_ends_a_sleep_goes_before_the_runs_behind_it(backend: Backend) {
+    let place = Place::new(backend).await;
+    let app = place.app();
+    let slow = Meddled::new(&place.database, move |_, _| {
+        let app = app.clone();
+        Meddling::After(Box::pin(async move { catch_up(&app).await }))
+    });
+    let slow = place.app_on(slow);
+    let _worker = place.worker();
+    for (how, expected) in [
+        ("update", "a by hand b shipped"),
+        ("input", "a by hand shipped b shipped"),
+    ] {
+        let thread = place.thread(how);
+        let sleeper = enqueue(&thread, "a", "sleep").await;
+        let next = enqueue(&thread, "b", "").await;
+        until_status(&sleeper, RunStatus::Sleeping).await;
+
+        let (thread, by_hand) = (slow.thread(how), order("by hand", ""));
+        match how {
+            "update" => _ = thread.update(by_hand).go_to_end().await.unwrap(),
+            _ => _ = thread.invoke(by_hand).await.unwrap(),
+        }
+        assert_eq!(finished(&next).await, expected);
+        assert_eq!(sleeper.status().await.unwrap(), RunStatus::Cancelled);
+    }
 }
 
 async fn a_direct_resume_fires_what_is_due_and_nothing_else(backend: Backend) {
