@@ -168,7 +168,7 @@ def test_markup_stays_text_and_nothing_is_fetched(page: Page) -> None:
             page.locator(f"#row-{place}").click()
             page.eval_on_selector_all("details", "all => all.forEach((details) => (details.open = true))")
     assert page.evaluate("window.ran") is None
-    assert [url for url in requests if not url.startswith("data:")] == [page.url]
+    assert [url for url in requests if not url.startswith("data:")] == [page.url.partition("#")[0]]
 
 
 def test_the_policy_would_stop_a_request(page: Page) -> None:
