@@ -19,6 +19,11 @@ def ask_in(view: str, page: Page, served: Served, *items: str) -> None:
         expect(page.locator(".inbox .asked")).to_contain_text(items)
 
 
+def decide_on_last(page: Page, decision: str) -> None:
+    """By key, because another call's result may move the card at any moment, and it then takes no click."""
+    button(cards(page).last, decision).press("Enter")
+
+
 def second_tab(page: Page) -> Page:
     other = page.context.new_page()
     other.goto(page.url)
@@ -55,7 +60,7 @@ def test_a_double_click_approves_only_the_first_of_two(page: Page, served: Serve
     expect(button(cards(page).last, "Approve")).to_be_enabled()
     if view == "inbox":
         assert cards(page).last.bounding_box() == second
-    button(cards(page).last, "Reject").click()
+    decide_on_last(page, "Reject")
     page.locator("#threads a").click()
     expect(replies(page)).to_contain_text("paid 1006 cents for the kettle")
     assert served.payments() == ["kettle 1006"]
@@ -115,7 +120,7 @@ def test_a_card_stays_open_while_the_tool_of_another_runs(page: Page, served: Se
             pass
     else:
         page.reload()
-    button(cards(page).last, "Approve").click()
+    decide_on_last(page, "Approve")
     expect(cards(page).last).to_contain_text("Approved")
     (served.data / "hold-kettle").unlink()
     expect(page.locator("#threads")).to_contain_text("done")
@@ -128,12 +133,12 @@ def test_an_answer_whose_run_is_cancelled_opens_its_card_again(page: Page, serve
     (served.data / "hold-kettle").touch()
     button(cards(page).first, "Approve").click()
     expect(page.locator("#threads")).to_contain_text("running")
-    button(cards(page).last, "Approve").click()
+    decide_on_last(page, "Approve")
     expect(cards(page).last).to_contain_text("Approved")
     assert page.request.post(f"{served.url}/runs/cancel", data={"status": "pending"}).ok
     (served.data / "hold-kettle").unlink()
     expect(cards(page).last.get_by_role("alert")).to_contain_text("was not used")
-    button(cards(page).last, "Approve").click()
+    decide_on_last(page, "Approve")
     expect(page.locator("#threads")).to_contain_text("done")
     assert served.payments() == ["kettle 1006", "lamp 1004"]
 
@@ -160,7 +165,7 @@ def test_an_approval_while_the_server_is_down_can_be_given_again(page: Page, ser
     expect(page.locator("#offline")).to_be_visible()
     served.start()
     expect(page.locator("#offline")).to_be_empty()
-    button(page, "Approve").click()
+    decide_on_last(page, "Approve")
     expect(page.locator("#threads")).to_contain_text("done")
     assert served.payments() == ["kettle 1006"]
 
@@ -284,9 +289,8 @@ def test_new_cards_that_do_not_fit_are_shown_from_the_top(page: Page, served: Se
     expect(cards(page).first).to_be_in_viewport(ratio=1)
     expect(button(cards(page).last, "Approve")).not_to_be_in_viewport()
     for answered, card in enumerate(cards(page).all()):
-        # Each result moves the cards, which then take no click.
         expect(page.locator(".conversation .tool")).to_have_count(answered)
-        button(card, "Approve").click()
+        button(card, "Approve").press("Enter")
     expect(replies(page).last).to_contain_text("for the sofa")
     expect(replies(page).last).to_be_in_viewport()
 
