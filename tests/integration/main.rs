@@ -21,4 +21,3 @@ mod store;
 mod testing;
 mod threads;
 mod tutorials;
-mod ui;

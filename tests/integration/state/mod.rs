@@ -5,7 +5,6 @@ mod declarations;
 mod hygiene;
 mod message_json;
 mod reducers;
-mod renamed_dependency;
 mod serde_attributes;
 mod spellings;
 mod stored;

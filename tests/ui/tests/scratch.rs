@@ -10,7 +10,7 @@ pub struct Scratch(PathBuf);
 
 impl Scratch {
     pub fn new(name: &str, library: &str) -> Self {
-        let repository = super::package().parent().unwrap();
+        let repository = super::repository();
         let root = Path::new(env!("CARGO_TARGET_TMPDIR"))
             .join("scratch")
             .join(name);

@@ -1,9 +1,10 @@
-//! Mistakes that must not compile. Each is `ui/<area>/<mistake>.rs`, with its errors in
+//! Mistakes that must not compile. Each is `<area>/<mistake>.rs`, with its errors in
 //! `<mistake>.stderr`, its cure in `<mistake>.fixed.rs` and a row in the catalogue.
 //!
 //! `UI=<part of a path>` narrows the cases, and `TRYBUILD=overwrite` records their errors anew.
 
 mod hygiene;
+mod renamed_dependency;
 mod scratch;
 
 use std::{
@@ -13,10 +14,14 @@ use std::{
 
 use self::scratch::Scratch;
 
-const CATALOGUE: &str = "../docs/errors.md";
+const CATALOGUE: &str = "docs/errors.md";
 
 fn package() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
+}
+
+fn repository() -> &'static Path {
+    package().ancestors().nth(2).unwrap()
 }
 
 /// Each case as `<area>/<mistake>`.
@@ -28,7 +33,8 @@ fn cases() -> Vec<String> {
     };
     let name = |path: &Path| path.file_name().unwrap().to_str().unwrap().to_owned();
     let wanted = env::var("UI").unwrap_or_default();
-    let mut cases: Vec<_> = entries(package().join("ui"))
+    let mut cases: Vec<_> = entries(package().to_owned())
+        .filter(|area| area.is_dir() && !area.ends_with("tests"))
         .flat_map(entries)
         .map(|file| {
             format!(
@@ -50,14 +56,14 @@ fn every_mistake_gets_its_pinned_errors() {
     let trybuild = trybuild::TestCases::new();
     cases()
         .iter()
-        .for_each(|case| trybuild.compile_fail(format!("ui/{case}.rs")));
+        .for_each(|case| trybuild.compile_fail(format!("{case}.rs")));
 }
 
 /// The cures are modules of one crate, since a build for each would take minutes.
 #[test]
 fn every_cure_compiles() {
     let module = |case: &String| {
-        let path = package().join(format!("ui/{case}.fixed.rs"));
+        let path = package().join(format!("{case}.fixed.rs"));
         format!("#[path = {path:?}]\nmod {};\n", case.replace('/', "_"))
     };
     let library = format!(
@@ -69,7 +75,7 @@ fn every_cure_compiles() {
 
 #[test]
 fn the_catalogue_quotes_every_mistake() {
-    let catalogue = fs::read_to_string(package().join(CATALOGUE)).unwrap();
+    let catalogue = fs::read_to_string(repository().join(CATALOGUE)).unwrap();
     for case in cases() {
         let link = format!("(../tests/ui/{case}.rs)");
         let row = catalogue
@@ -89,7 +95,7 @@ fn the_catalogue_quotes_every_mistake() {
             .trim_end_matches("``")
             .trim();
 
-        let errors = fs::read_to_string(package().join(format!("ui/{case}.stderr"))).unwrap();
+        let errors = fs::read_to_string(package().join(format!("{case}.stderr"))).unwrap();
         let (_, headline) = errors
             .lines()
             .find(|line| line.starts_with("error"))
@@ -108,7 +114,7 @@ fn the_catalogue_quotes_every_mistake() {
         .map(|rest| rest.split(')').next().unwrap())
     {
         assert!(
-            package().join("ui").join(link).exists(),
+            package().join(link).exists(),
             "the catalogue names {link}, which is gone"
         );
     }

@@ -35,7 +35,7 @@ graph! {
 
 #[test]
 fn compiles_under_another_name() {
-    let repository = Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap();
+    let repository = super::repository();
     let root = Path::new(env!("CARGO_TARGET_TMPDIR")).join("scratch/renamed-dependency");
     let workspace = format!(
         "[workspace]\nresolver = '3'\nmembers = ['user']\n\n[workspace.dependencies]\nflow-chart \
