@@ -15,6 +15,8 @@ use std::{
 use self::scratch::Scratch;
 
 const CATALOGUE: &str = "docs/errors.md";
+/// These are no areas. trybuild puts the errors of a new case in `wip`.
+const OTHER_FOLDERS: [&str; 2] = ["tests", "wip"];
 
 fn package() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
@@ -34,7 +36,7 @@ fn cases() -> Vec<String> {
     let name = |path: &Path| path.file_name().unwrap().to_str().unwrap().to_owned();
     let wanted = env::var("UI").unwrap_or_default();
     let mut cases: Vec<_> = entries(package().to_owned())
-        .filter(|area| area.is_dir() && !area.ends_with("tests"))
+        .filter(|area| area.is_dir() && !OTHER_FOLDERS.contains(&name(area).as_str()))
         .flat_map(entries)
         .map(|file| {
             format!(

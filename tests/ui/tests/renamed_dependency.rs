@@ -1,6 +1,6 @@
 //! A library that knows us by another name, inherited from its workspace, and denies every warning.
 
-use std::{fs, path::Path, process::Command};
+use super::scratch::Scratch;
 
 const LIBRARY: &str = r#"
 //! A library.
@@ -35,30 +35,17 @@ graph! {
 
 #[test]
 fn compiles_under_another_name() {
-    let repository = super::repository();
-    let root = Path::new(env!("CARGO_TARGET_TMPDIR")).join("scratch/renamed-dependency");
     let workspace = format!(
         "[workspace]\nresolver = '3'\nmembers = ['user']\n\n[workspace.dependencies]\nflow-chart \
          = {{ package = 'stategraph', path = {:?} }}\n",
-        repository.join("runtime")
+        super::repository().join("runtime")
     );
     let package = "[package]\nname = 'user'\nedition = \
                    '2021'\n\n[dependencies]\nflow-chart.workspace = true\n";
-    fs::create_dir_all(root.join("user/src")).unwrap();
-    fs::write(root.join("Cargo.toml"), workspace).unwrap();
-    fs::write(root.join("user/Cargo.toml"), package).unwrap();
-    fs::write(root.join("user/src/lib.rs"), LIBRARY).unwrap();
-    fs::copy(repository.join("Cargo.lock"), root.join("Cargo.lock")).unwrap();
-
-    let mut cargo = Command::new(env!("CARGO"));
-    let output = cargo
-        .args(["check", "--offline", "--target-dir", "../target"])
-        .current_dir(&root)
-        .output()
-        .unwrap();
-    assert!(
-        output.status.success(),
-        "{}",
-        String::from_utf8_lossy(&output.stderr)
-    );
+    let files = [
+        ("Cargo.toml", workspace.as_str()),
+        ("user/Cargo.toml", package),
+        ("user/src/lib.rs", LIBRARY),
+    ];
+    Scratch::with_files("renamed-dependency", &files).passes(&["check"]);
 }

@@ -10,20 +10,27 @@ pub struct Scratch(PathBuf);
 
 impl Scratch {
     pub fn new(name: &str, library: &str) -> Self {
-        let repository = super::repository();
-        let root = Path::new(env!("CARGO_TARGET_TMPDIR"))
-            .join("scratch")
-            .join(name);
         let manifest = format!(
             "[workspace]\n\n[package]\nname = '{name}'\nedition = '2024'\n\n[dependencies]\nserde \
              = {{ version = '1', features = ['derive'] }}\nstategraph = {{ path = {:?}, features \
              = ['agent'] }}\n",
-            repository.join("runtime")
+            super::repository().join("runtime")
         );
-        fs::create_dir_all(root.join("src")).unwrap();
-        fs::write(root.join("Cargo.toml"), manifest).unwrap();
-        fs::write(root.join("src/lib.rs"), library).unwrap();
-        fs::copy(repository.join("Cargo.lock"), root.join("Cargo.lock")).unwrap();
+        Self::with_files(name, &[("Cargo.toml", &manifest), ("src/lib.rs", library)])
+    }
+
+    /// Each file is its path and its text.
+    pub fn with_files(name: &str, files: &[(&str, &str)]) -> Self {
+        let root = Path::new(env!("CARGO_TARGET_TMPDIR"))
+            .join("scratch")
+            .join(name);
+        for (path, text) in files {
+            let path = root.join(path);
+            fs::create_dir_all(path.parent().unwrap()).unwrap();
+            fs::write(path, text).unwrap();
+        }
+        let lock_file = super::repository().join("Cargo.lock");
+        fs::copy(lock_file, root.join("Cargo.lock")).unwrap();
         Self(root)
     }
 
