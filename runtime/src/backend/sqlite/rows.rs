@@ -1,5 +1,7 @@
 //! The rows of a [`Sqlite`]. A write runs in a transaction that holds the file's write lock.
 
+use std::collections::BTreeSet;
+
 use rusqlite::{Connection, OptionalExtension, Result, Row, params};
 
 use super::Sqlite;
@@ -37,9 +39,15 @@ pub(super) fn write(db: &Connection, write: &WriteRow) -> Result<Committed> {
     if let Some(outcome) = write.outcome_without_writing(current_revision) {
         return Ok(outcome);
     }
+    let mut new_tags: BTreeSet<&[u8]> = write.tags().iter().map(String::as_bytes).collect();
     if let Some((id, _)) = current {
-        db.prepare_cached("DELETE FROM stategraph_tags WHERE row_id = ?1")?
-            .execute([id])?;
+        // A tag that stays is left alone, because each is on a page of its own that would be written.
+        for tag in tags_of(db, id)? {
+            if !new_tags.remove(tag.as_slice()) {
+                db.prepare_cached("DELETE FROM stategraph_tags WHERE tag = ?1")?
+                    .execute([tag])?;
+            }
+        }
     }
     let Some(revision) = write.revision() else {
         db.prepare_cached("DELETE FROM stategraph_rows WHERE name = ?1")?
@@ -54,10 +62,16 @@ pub(super) fn write(db: &Connection, write: &WriteRow) -> Result<Committed> {
     let id = current.map_or_else(|| db.last_insert_rowid(), |(id, _)| id);
     let mut add_tag =
         db.prepare_cached("INSERT OR REPLACE INTO stategraph_tags VALUES (?1, ?2)")?;
-    for tag in write.tags() {
-        add_tag.execute(params![tag.as_bytes(), id])?;
+    for tag in new_tags {
+        add_tag.execute(params![tag, id])?;
     }
     Ok(Committed::Stored)
+}
+
+fn tags_of(db: &Connection, row: i64) -> Result<Vec<Vec<u8>>> {
+    db.prepare_cached("SELECT tag FROM stategraph_tags WHERE row_id = ?1")?
+        .query_map([row], |row| row.get(0))?
+        .collect()
 }
 
 pub(super) fn find(db: &Connection, find: &FindRows) -> Result<Vec<FoundRow>> {

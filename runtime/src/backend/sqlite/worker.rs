@@ -5,12 +5,17 @@
 //! answered only after that has committed. A read may overtake a queued write, which is safe
 //! because that write has not been answered yet.
 //!
-//! Both sides [`spin`] briefly before they sleep. That stays because without it the benchmark's
-//! step with normal sync loses over a third of its speed. `docs/performance.md` has the figures.
+//! With a single writer, both sides [`spin`] briefly before they sleep. That stays because without it
+//! the benchmark's step with normal sync loses over a third of its speed. `docs/performance.md` has
+//! the figures. With several, the cores have better things to do.
 
 use std::{
     path::Path,
-    sync::{Arc, mpsc},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+        mpsc,
+    },
     thread::{self, JoinHandle},
     time::{Duration, Instant},
 };
@@ -34,6 +39,8 @@ pub(super) struct SqliteWorker {
     full_sync: bool,
     /// Each waiting caller holds a clone, so the reference count says how many there are.
     callers: Arc<()>,
+    /// Whether the last transaction had several writes.
+    is_crowded: Arc<AtomicBool>,
 }
 
 /// A [`Query`] with its types erased.
@@ -78,13 +85,15 @@ impl SqliteWorker {
         let full_sync = options.full_sync;
         let (jobs, queue) = mpsc::channel();
         let (report, opened) = oneshot::channel();
+        let is_crowded = Arc::<AtomicBool>::default();
+        let thread_is_crowded = is_crowded.clone();
         let thread = thread::Builder::new()
             .name("stategraph-sqlite".into())
             .spawn(move || match file::open(&path, &options) {
                 Ok(db) => {
                     let wal = WalLimit::new(&path, options.busy_timeout);
                     _ = report.send(Ok(()));
-                    serve(&db, &path, wal, &queue);
+                    serve(&db, &path, wal, &queue, &thread_is_crowded);
                 }
                 Err(error) => {
                     _ = report.send(Err(error));
@@ -97,6 +106,7 @@ impl SqliteWorker {
             thread: Some(thread),
             full_sync,
             callers: Arc::default(),
+            is_crowded,
         })
     }
 
@@ -138,8 +148,8 @@ impl SqliteWorker {
         }
         // Only a lone caller spins: among several, spinning would keep the others' commits out of
         // this one's transaction. A write that waits for the disk is too slow to spin for.
-        let is_quick = Arc::strong_count(&caller) == 2 && !(writes && self.full_sync);
-        if is_quick {
+        let is_alone = Arc::strong_count(&caller) == 2 && !self.is_crowded.load(Relaxed);
+        if is_alone && !(writes && self.full_sync) {
             spin(|| (!answer.is_empty()).then_some(()));
         }
         answer.await.map_err(|_| stopped())?
@@ -174,19 +184,27 @@ fn serve(
     path: &Path,
     mut wal: WalLimit,
     queue: &mpsc::Receiver<Box<dyn SqliteJob>>,
+    is_crowded: &AtomicBool,
 ) {
-    while let Some(first) = spin(|| queue.try_recv().ok()).or_else(|| queue.recv().ok()) {
-        let mut writes = Vec::new();
-        for mut job in [first].into_iter().chain(queue.try_iter()).take(MAX_BATCH) {
-            if job.writes() {
-                writes.push(job);
-            } else {
-                let outcome = job.run(db).map_err(|cause| failure(path, &cause));
-                job.answer(outcome);
-            }
+    loop {
+        let at_hand = if is_crowded.load(Relaxed) {
+            None
+        } else {
+            spin(|| queue.try_recv().ok())
+        };
+        let Some(first) = at_hand.or_else(|| queue.recv().ok()) else {
+            return;
+        };
+        let jobs = [first].into_iter().chain(queue.try_iter()).take(MAX_BATCH);
+        let (writes, reads): (Vec<_>, Vec<_>) = jobs.partition(|job| job.writes());
+        // Reads share a transaction too, because each one takes and frees a lock in the kernel.
+        if !reads.is_empty() {
+            run_together(db, path, "BEGIN", reads);
         }
         if !writes.is_empty() {
-            write_together(db, path, writes);
+            is_crowded.store(writes.len() > 1, Relaxed);
+            // A transaction that began by reading would fail at once when it meets another writer.
+            run_together(db, path, "BEGIN IMMEDIATE", writes);
             wal.enforce(db);
         }
     }
@@ -204,11 +222,10 @@ fn spin<T>(mut poll: impl FnMut() -> Option<T>) -> Option<T> {
     None
 }
 
-/// Runs the writes in one transaction, and then answers them.
-fn write_together(db: &Connection, path: &Path, mut jobs: Vec<Box<dyn SqliteJob>>) {
+/// Runs the jobs in one transaction, and then answers them.
+fn run_together(db: &Connection, path: &Path, begin: &str, mut jobs: Vec<Box<dyn SqliteJob>>) {
     let execute = |sql| db.prepare_cached(sql)?.execute([]).map(drop);
-    // A transaction that began by reading would fail at once when it meets another writer.
-    let mut outcome = execute("BEGIN IMMEDIATE");
+    let mut outcome = execute(begin);
     let has_begun = outcome.is_ok();
     if has_begun {
         let ran = jobs.iter_mut().try_for_each(|job| job.run(db));
@@ -221,7 +238,7 @@ fn write_together(db: &Connection, path: &Path, mut jobs: Vec<Box<dyn SqliteJob>
     if outcome.is_err() && has_begun && jobs.len() > 1 {
         // One job's failure must not fail the others, so each runs again by itself.
         for job in jobs {
-            write_together(db, path, vec![job]);
+            run_together(db, path, begin, vec![job]);
         }
         return;
     }
