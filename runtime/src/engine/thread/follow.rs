@@ -56,8 +56,8 @@ pub(crate) struct Follower<S: GraphState> {
     threads: Threads<S>,
     thread: ThreadId,
     run: String,
-    /// What it saw once the run had ended, which needs no second look.
-    ended: Option<Sight>,
+    /// What its last look saw, until it has read all that there was then.
+    sight: Option<Sight>,
     changes: Listener,
     /// Whether it has had to wait, so that what it finds now has only just happened.
     pub(crate) is_live: bool,
@@ -75,7 +75,7 @@ struct Reading<S> {
     state: Option<(u64, Tracked<S>)>,
     /// All kept events up to this one have been read.
     kept_through: EventId,
-    /// Whether the last batch of a run that has ended is among them.
+    /// Whether they are all that there were at the last look.
     has_all_batches: bool,
     /// Kept events that wait for the records before them.
     kept: VecDeque<KeptEvent>,
@@ -95,7 +95,7 @@ impl<S: GraphState> Follower<S> {
             threads,
             thread,
             run,
-            ended: None,
+            sight: None,
             is_live: false,
             reading: Reading {
                 modes,
@@ -125,7 +125,7 @@ impl<S: GraphState> Follower<S> {
                 if now.is_some_and(|now| now.version.incarnation == head.version.incarnation) {
                     return Err(error);
                 }
-                self.ended = None;
+                self.sight = None;
                 continue;
             }
             if !self.reading.ready.is_empty() {
@@ -142,24 +142,27 @@ impl<S: GraphState> Follower<S> {
                 ));
             }
             self.is_live = true;
+            self.sight = None;
             self.changes.wait(poll_delay(began.elapsed())).await;
         }
     }
 
     async fn look(&mut self) -> Result<Sight, Error> {
-        if let Some(ended) = &self.ended {
-            return Ok(ended.clone());
+        if let Some(sight) = &self.sight {
+            return Ok(sight.clone());
         }
         let db = &*self.threads.catalog.db;
         // The head is read first. If the run is still open after that, no later call's records are
         // among those that the head counts.
-        let head = db.head(&self.thread).await?;
+        let mut head = db.head(&self.thread).await?;
         let run = Arc::new(self.threads.own_run(&self.thread, &self.run).await?.content);
-        if run.end().is_none() {
-            return Ok((head, run));
+        if let Stage::Ended { last, .. } = run.stage
+            && head.map(|head| head.version.sequence) < last
+        {
+            head = db.head(&self.thread).await?;
         }
-        let ended = (db.head(&self.thread).await?, run);
-        Ok(self.ended.insert(ended).clone())
+        self.reading.has_all_batches = false;
+        Ok(self.sight.insert((head, run)).clone())
     }
 
     /// Reads on until an event is ready, or there is nothing more for now.
@@ -251,7 +254,7 @@ impl<S: GraphState> Reading<S> {
             .with_bytes()
             .after(Some(&tags::number(self.kept_through.0)));
         let rows = pages.next(&*reader.catalog.db).await?;
-        self.has_all_batches = run.end().is_some() && rows.len() < PAGE_BATCHES;
+        self.has_all_batches = rows.len() < PAGE_BATCHES;
         for row in &rows {
             let batch = Found::<EventBatch>::decode(row)?.content;
             self.kept_through = EventId(batch.through);
@@ -343,10 +346,11 @@ impl<S: GraphState> Reading<S> {
                 .state
                 .take()
                 .filter(|(known, _)| is_own_version && *known == checkpoint.parent);
-            let state = match known {
-                Some(known) => rebuild(&Checkpoints::from([(id, checkpoint)]), id, Some(known))?,
-                None => reader.at::<S>(id).await?.state,
+            let checkpoints = match known {
+                Some(_) => Checkpoints::from([(id, checkpoint)]),
+                None => reader.back_to_snapshot(id, checkpoint).await?,
             };
+            let state = rebuild(&checkpoints, id, known)?;
             if !awaits_input {
                 events.push((after_writes + 1, ExecutorEvent::Values(state.value.clone())));
             }

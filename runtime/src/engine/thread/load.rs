@@ -172,16 +172,18 @@ impl LogReader<'_> {
 
     /// The checkpoint `id` as it was before its step began.
     pub(super) async fn at<S: GraphState>(&self, id: u64) -> Result<LoadedThread<S>, Error> {
-        assemble(
-            self.back_to_snapshot(id).await?,
-            id,
-            None,
-            Journal::default(),
-        )
+        let checkpoints = self
+            .back_to_snapshot(id, self.checkpoint(id).await?)
+            .await?;
+        assemble(checkpoints, id, None, Journal::default())
     }
 
-    async fn back_to_snapshot(&self, id: u64) -> Result<Checkpoints, Error> {
-        let checkpoint = self.checkpoint(id).await?;
+    /// All that the state at `checkpoint` is built from.
+    pub(super) async fn back_to_snapshot(
+        &self,
+        id: u64,
+        checkpoint: Box<Checkpoint>,
+    ) -> Result<Checkpoints, Error> {
         self.check_owner(checkpoint.metadata.as_deref())?;
         let mut checkpoints = match checkpoint.base {
             0 => Checkpoints::new(),
@@ -210,7 +212,10 @@ impl LogReader<'_> {
             exits: Vec::new(),
             routed: false,
         });
-        rebuild_step::<S>(&self.back_to_snapshot(id).await?, id, None, &mut journal)?;
+        let checkpoints = self
+            .back_to_snapshot(id, self.checkpoint(id).await?)
+            .await?;
+        rebuild_step::<S>(&checkpoints, id, None, &mut journal)?;
         let converted = journal.task(0).result.take().ok_or_else(lacks_input)?;
         decode_update::<S>(&converted.update)
     }

@@ -112,7 +112,10 @@ impl<S: GraphState> Threads<S> {
             head.status = Status::Running;
         }
         let role = if admitted.report.is_some() {
-            LogRole::Run
+            let assignment = request.assignment();
+            LogRole::Run {
+                keeps_events: assignment.is_some_and(|own| own.row.options.keep != 0),
+            }
         } else {
             LogRole::Call
         };

@@ -59,8 +59,9 @@ pub(crate) enum LogRole {
     Plain,
     /// It keeps the thread's card up to date.
     Call,
-    /// It also tells the followers in this process of each commit.
-    Run,
+    /// It also tells the followers in this process of each step, unless the run keeps events. They
+    /// then cannot go on without the next batch, which is announced by itself.
+    Run { keeps_events: bool },
 }
 
 pub(crate) struct LogWriter {
@@ -175,7 +176,7 @@ impl LogWriter {
 
     /// Whether its call has an id.
     pub(crate) fn is_of_run(&self) -> bool {
-        self.role == LogRole::Run
+        matches!(self.role, LogRole::Run { .. })
     }
 
     #[inline]
@@ -420,7 +421,14 @@ impl LogWriter {
         committer.spare.clear();
         committer.in_flight = None;
         self.is_held.store(!committer.is_released, Relaxed);
-        if self.is_of_run() {
+        // Followers hear of a release a moment later, from the run's row.
+        if matches!(
+            self.role,
+            LogRole::Run {
+                keeps_events: false
+            }
+        ) && !committer.is_released
+        {
             signal::raise(Topic::thread(self.thread.as_str()));
         }
         Ok(())
