@@ -298,7 +298,7 @@ impl Translator {
             Mode::MessagesTuple,
             "messages",
             &namespace,
-            json!([piece, about]),
+            vec![piece, about.into()].into(),
         );
     }
 

@@ -36,6 +36,17 @@ pub(crate) struct Sent {
     pub(super) data: Value,
 }
 
+impl Sent {
+    fn text(self) -> Answer<String> {
+        let Self { name, id, data } = self;
+        let data = serde_json::to_string(&data).map_err(Refusal::internal)?;
+        Ok(match id {
+            Some(id) => format!("event: {name}\ndata: {data}\nid: {id}\n\n"),
+            None => format!("event: {name}\ndata: {data}\n\n"),
+        })
+    }
+}
+
 /// What an open response holds. If it is dropped before its end, the client has left.
 pub(crate) struct Open {
     shared: Arc<Shared>,
@@ -60,11 +71,7 @@ impl Open {
         self,
         frames: impl Stream<Item = Answer<Sent>> + Send + 'static,
     ) -> Response {
-        let text = |Sent { name, id, data }| match id {
-            Some(id) => format!("event: {name}\ndata: {data}\nid: {id}\n\n"),
-            None => format!("event: {name}\ndata: {data}\n\n"),
-        };
-        self.event_texts(frames.map(move |frame| frame.map(text)).boxed())
+        self.event_texts(frames.map(|frame| frame?.text()).boxed())
     }
 
     /// Events that are written out already.

@@ -7,26 +7,17 @@ use crate::message::{FinishReason, Message, Role, Usage};
 /// The entries of our metadata that `response` stands for. LangChain leaves its keys to each
 /// provider.
 pub(super) fn read_response(response: &Value) -> Map<String, Value> {
-    let text = |places: &[&str]| {
-        places
-            .iter()
-            .find_map(|place| response.pointer(place)?.as_str())
-    };
-    let reasons = [
-        "/finish_reason",
-        "/stop_reason",
-        "/stopReason",
-        "/done_reason",
-        "/incomplete_details/reason",
-    ];
+    let text = |keys: &[&str]| keys.iter().find_map(|key| response[key].as_str());
+    let reason = text(&["finish_reason", "stop_reason", "stopReason", "done_reason"])
+        .or(response["incomplete_details"]["reason"].as_str());
     let mut reply = Message::new(Role::Assistant);
-    if let Some(reason) = text(&reasons) {
+    if let Some(reason) = reason {
         reply = reply.with_finish_reason(FinishReason::named(reason));
     }
-    if let Some(model) = text(&["/model_name", "/model"]) {
+    if let Some(model) = text(&["model_name", "model"]) {
         reply = reply.with_model(model);
     }
-    if let Some(id) = text(&["/id"]) {
+    if let Some(id) = text(&["id"]) {
         reply = reply.with_response_id(id);
     }
     reply.metadata

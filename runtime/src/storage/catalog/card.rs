@@ -75,7 +75,10 @@ impl Card {
             lists.push(tags::threads_with(key, value));
         }
         let place = tags::thread_place(self.active_micros, thread);
-        let mut all: Vec<_> = lists.iter().map(|list| format!("{list}{place}")).collect();
+        let mut all: Vec<_> = lists
+            .iter()
+            .map(|list| [list.as_str(), &place].concat())
+            .collect();
 
         let key = Self::key(thread);
         if let Some(wake_ms) = self.wake_ms {

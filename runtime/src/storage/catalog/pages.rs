@@ -69,8 +69,9 @@ impl RowPages {
         });
         let mut rows = Vec::new();
         for list in &self.lists {
+            let tag = |place: &str| [list, place].concat();
             let find = FindRows {
-                tags: format!("{list}{}", self.start)..format!("{list}{}", self.end),
+                tags: tag(&self.start)..tag(&self.end),
                 limit,
                 wants_bytes: self.wants_bytes,
             };
@@ -106,5 +107,5 @@ impl RowPages {
 
 /// The least text that is greater than `place`.
 fn beyond(place: &str) -> String {
-    format!("{place}\0")
+    [place, "\0"].concat()
 }

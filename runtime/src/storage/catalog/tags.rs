@@ -55,7 +55,7 @@ pub(crate) fn split_number(place: &str) -> Option<(u64, &str)> {
 
 /// The list of one thread's rows among `rows`.
 pub(crate) fn of_thread(rows: &str, thread: &ThreadId) -> String {
-    format!("{rows}{}", text(thread.as_str()))
+    [rows, &text(thread.as_str())].concat()
 }
 
 /// The thread of the row with this key, and what follows it there.

@@ -147,11 +147,17 @@ pub(crate) struct StoredError {
 impl CallHeader {
     /// The header in a call's stored metadata. Most calls have none, and cost no decoding.
     pub(crate) fn read(stored: Option<&str>) -> Self {
-        let header = stored
+        /// The user's entries are skipped, however deep they are.
+        #[derive(Deserialize)]
+        struct Metadata {
+            #[serde(rename = "stategraph.call")]
+            header: CallHeader,
+        }
+
+        stored
             .filter(|json| json.contains(HEADER_KEY))
-            .and_then(|json| metadata::decode(json).remove(HEADER_KEY));
-        header
-            .and_then(|header| serde_json::from_value(header).ok())
+            .and_then(|json| serde_json::from_str::<Metadata>(json).ok())
+            .map(|metadata| metadata.header)
             .unwrap_or_default()
     }
 
@@ -162,7 +168,7 @@ impl CallHeader {
         }
         let mut all = attached.clone();
         all.insert(HEADER_KEY.into(), serde_json::json!(self));
-        Some(Value::from(all).to_string())
+        metadata::encode(&all)
     }
 }
 

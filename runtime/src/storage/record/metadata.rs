@@ -19,7 +19,10 @@ pub(crate) fn of_user(stored: Option<&str>) -> Map<String, Value> {
 }
 
 pub(crate) fn encode(metadata: &Map<String, Value>) -> Option<String> {
-    (!metadata.is_empty()).then(|| Value::from(metadata.clone()).to_string())
+    // A map of JSON values always serializes.
+    serde_json::to_string(metadata)
+        .ok()
+        .filter(|_| !metadata.is_empty())
 }
 
 /// Refuses metadata that [`of_user`] would not give back whole.
@@ -51,7 +54,7 @@ fn is_deeper(value: &Value, levels: usize) -> bool {
 
 /// Stored metadata may nest to any depth, since the first release did not check it. What lies below
 /// the limit reads as `null`, and the rest is kept.
-pub(super) fn decode(json: &str) -> Map<String, Value> {
+fn decode(json: &str) -> Map<String, Value> {
     // The object itself is one more level.
     let json = cut_below(json, MAX_VALUE_DEPTH + 1);
     let mut deserializer = Deserializer::from_str(&json);
@@ -63,25 +66,32 @@ pub(super) fn decode(json: &str) -> Map<String, Value> {
 /// Puts `null` in place of each list and object that lies inside `levels` others.
 fn cut_below(json: &str, levels: usize) -> String {
     let mut kept = String::with_capacity(json.len());
+    // Where the text begins that has been neither kept nor cut.
+    let mut start = 0;
     let mut depth = 0_usize;
     let mut is_in_string = false;
     let mut is_escaped = false;
-    for character in json.chars() {
+    for (place, byte) in json.bytes().enumerate() {
         let depth_before = depth;
-        match character {
+        match byte {
             _ if is_escaped => is_escaped = false,
-            '\\' => is_escaped = true,
-            '"' => is_in_string = !is_in_string,
-            '[' | '{' if !is_in_string => depth += 1,
-            ']' | '}' if !is_in_string => depth = depth.saturating_sub(1),
+            b'\\' => is_escaped = true,
+            b'"' => is_in_string = !is_in_string,
+            b'[' | b'{' if !is_in_string => depth += 1,
+            b']' | b'}' if !is_in_string => depth = depth.saturating_sub(1),
             _ => {}
         }
         match (depth_before > levels, depth > levels) {
-            (false, false) => kept.push(character),
-            (false, true) => kept.push_str("null"),
-            (true, _) => {}
+            (false, true) => {
+                kept.push_str(&json[start..place]);
+                kept.push_str("null");
+                start = json.len();
+            }
+            (true, false) => start = place + 1,
+            _ => {}
         }
     }
+    kept.push_str(&json[start..]);
     kept
 }
 
