@@ -348,7 +348,7 @@ impl<S: GraphState> Reading<S> {
                 .filter(|(known, _)| is_own_version && *known == checkpoint.parent);
             let checkpoints = match known {
                 Some(_) => Checkpoints::from([(id, checkpoint)]),
-                None => reader.back_to_snapshot(id, checkpoint).await?,
+                None => reader.with_ancestors(id, checkpoint).await?,
             };
             let state = rebuild(&checkpoints, id, known)?;
             if !awaits_input {

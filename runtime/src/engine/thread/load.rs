@@ -172,14 +172,16 @@ impl LogReader<'_> {
 
     /// The checkpoint `id` as it was before its step began.
     pub(super) async fn at<S: GraphState>(&self, id: u64) -> Result<LoadedThread<S>, Error> {
-        let checkpoints = self
-            .back_to_snapshot(id, self.checkpoint(id).await?)
-            .await?;
+        let checkpoints = self.back_to_snapshot(id).await?;
         assemble(checkpoints, id, None, Journal::default())
     }
 
+    async fn back_to_snapshot(&self, id: u64) -> Result<Checkpoints, Error> {
+        self.with_ancestors(id, self.checkpoint(id).await?).await
+    }
+
     /// All that the state at `checkpoint` is built from.
-    pub(super) async fn back_to_snapshot(
+    pub(super) async fn with_ancestors(
         &self,
         id: u64,
         checkpoint: Box<Checkpoint>,
@@ -212,9 +214,7 @@ impl LogReader<'_> {
             exits: Vec::new(),
             routed: false,
         });
-        let checkpoints = self
-            .back_to_snapshot(id, self.checkpoint(id).await?)
-            .await?;
+        let checkpoints = self.back_to_snapshot(id).await?;
         rebuild_step::<S>(&checkpoints, id, None, &mut journal)?;
         let converted = journal.task(0).result.take().ok_or_else(lacks_input)?;
         decode_update::<S>(&converted.update)

@@ -422,12 +422,9 @@ impl LogWriter {
         committer.in_flight = None;
         self.is_held.store(!committer.is_released, Relaxed);
         // Followers hear of a release a moment later, from the run's row.
-        if matches!(
-            self.role,
-            LogRole::Run {
-                keeps_events: false
-            }
-        ) && !committer.is_released
+        if let LogRole::Run { keeps_events } = self.role
+            && !keeps_events
+            && !committer.is_released
         {
             signal::raise(Topic::thread(self.thread.as_str()));
         }

@@ -150,6 +150,7 @@ impl CallHeader {
         /// The user's entries are skipped, however deep they are.
         #[derive(Deserialize)]
         struct Metadata {
+            // This is `HEADER_KEY`, which serde takes only as a literal.
             #[serde(rename = "stategraph.call")]
             header: CallHeader,
         }

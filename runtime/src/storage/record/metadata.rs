@@ -19,10 +19,11 @@ pub(crate) fn of_user(stored: Option<&str>) -> Map<String, Value> {
 }
 
 pub(crate) fn encode(metadata: &Map<String, Value>) -> Option<String> {
+    if metadata.is_empty() {
+        return None;
+    }
     // A map of JSON values always serializes.
-    serde_json::to_string(metadata)
-        .ok()
-        .filter(|_| !metadata.is_empty())
+    serde_json::to_string(metadata).ok()
 }
 
 /// Refuses metadata that [`of_user`] would not give back whole.
