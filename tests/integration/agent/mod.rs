@@ -4,6 +4,7 @@ mod agent_loop;
 mod approval;
 mod arguments;
 mod clearing;
+mod concurrency;
 mod cost;
 mod declared;
 mod endings;

@@ -6,7 +6,6 @@ use super::rig::*;
 
 type Helper = Agent<MessagesState, Effects>;
 
-const MAIL: (&str, &str) = ("mail", r#"{"to":"x"}"#);
 const PAY: (&str, &str) = ("pay", "{}");
 const NOT_RUN: &str = "This call was never approved, so it was not run.";
 

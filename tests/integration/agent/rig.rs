@@ -67,6 +67,8 @@ pub fn calls(calls: &[(&str, &str)]) -> Message {
     calls.fold(Message::new(Role::Assistant), Message::with_block)
 }
 
+pub const MAIL: (&str, &str) = ("mail", r#"{"to":"x"}"#);
+
 pub fn mail_to(to: &str) -> Message {
     calls(&[("mail", &format!(r#"{{"to":"{to}"}}"#))])
 }
