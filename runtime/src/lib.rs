@@ -112,7 +112,7 @@ pub use crate::{
         App, CallInputs, CheckpointId, Configured, Enqueue, HasContext, HasInputs, HasOutputs,
         History, NoContext, Outcome, Pause, QueuedRun, Recovery, Run, RunList, Runnable, Snapshot,
         Supplies, TaskSnapshot, Thread, ThreadCheck, ThreadInfo, ThreadInput, ThreadList,
-        ThreadRun, ThreadUpdate, Values, WithOutputs, Worker, json,
+        ThreadRun, ThreadUpdate, Values, WithOutputs, Worker, dispatch, json,
     },
     backend::{Database, Memory, ServerOptions},
     devtools::{diagram::Diagram, testing},

@@ -46,13 +46,7 @@ mod wire;
 pub use axum;
 
 pub use crate::{
-    base::{
-        dispatch::{Dispatcher, Shutdown},
-        error::Error,
-        refusal::Refusal,
-        settings::Limits,
-        user::User,
-    },
+    base::{error::Error, refusal::Refusal, settings::Limits, user::User},
     server::Server,
     service::Service,
 };

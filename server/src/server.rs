@@ -7,6 +7,7 @@ use stategraph::{
     App, Database, Graph, Runnable,
     agent::ToolApproval,
     checkpoint::Checkpointer,
+    dispatch::Dispatcher,
     documents::Documents,
     json::{Directory, JsonApp},
     limits::MAX_NAME_BYTES,
@@ -16,7 +17,6 @@ use tokio::net::{TcpListener, ToSocketAddrs};
 
 use crate::{
     base::{
-        dispatch::{Dispatcher, OwnQueue},
         error::Error,
         load::OpenStreams,
         metrics::Metrics,
@@ -41,7 +41,7 @@ pub struct Server {
     store: StoreHandle,
     apps: BTreeMap<String, JsonApp>,
     settings: Settings,
-    dispatcher: Arc<dyn Dispatcher>,
+    dispatcher: Option<Arc<dyn Dispatcher>>,
     mistakes: Vec<String>,
 }
 
@@ -61,7 +61,7 @@ impl Server {
             store: StoreHandle::new(database),
             apps: BTreeMap::new(),
             settings: Settings::default(),
-            dispatcher: Arc::new(OwnQueue),
+            dispatcher: None,
             mistakes: Vec::new(),
         }
     }
@@ -221,9 +221,10 @@ impl Server {
         self
     }
 
-    /// Has `dispatcher` see to the runs, in place of the database's own queue.
+    /// Has `dispatcher` hand the runs of all graphs to the servers, which then no longer poll the
+    /// database for them.
     pub fn dispatcher(mut self, dispatcher: impl Dispatcher) -> Self {
-        self.dispatcher = Arc::new(dispatcher);
+        self.dispatcher = Some(Arc::new(dispatcher));
         self
     }
 
@@ -261,7 +262,7 @@ impl Server {
     ///
     /// # Errors
     /// If a setting cannot be used, or the database cannot keep runs.
-    pub async fn start(self) -> Result<Service, Error> {
+    pub async fn start(mut self) -> Result<Service, Error> {
         if !self.mistakes.is_empty() {
             return Err(Error::InvalidSetting(self.mistakes.join("; ")));
         }
@@ -279,6 +280,11 @@ impl Server {
                 "webhooks cannot be sent from this machine: {cause}"
             ))
         })?;
+        if let Some(dispatcher) = &self.dispatcher {
+            for app in self.apps.values_mut() {
+                *app = app.clone().with_dispatcher(dispatcher.clone());
+            }
+        }
         let metrics = Metrics::new();
         Ok(Service::start(Arc::new(Shared {
             settings: self.settings,
@@ -286,7 +292,6 @@ impl Server {
             directory,
             documents: Documents::new(self.checkpointer, "stategraph-server"),
             store: self.store,
-            dispatcher: self.dispatcher,
             http,
             open_streams: OpenStreams::new(metrics.open_streams.clone()),
             metrics,

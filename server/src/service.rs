@@ -101,7 +101,7 @@ async fn work(shared: Arc<Shared>) -> Result<(), stategraph::Error> {
         let Some(worker) = upkeep::worker(&shared) else {
             return Ok(());
         };
-        let ended = shared.dispatcher.work(worker, Box::pin(stopping())).await;
+        let ended = worker.run_until(stopping()).await;
         // A server whose worker has ended is not to be sent requests.
         shared.stopping.cancel();
         ended

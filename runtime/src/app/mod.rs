@@ -12,6 +12,8 @@ pub(crate) mod call;
 mod check;
 mod configured;
 mod context;
+pub mod dispatch;
+mod dispatched_worker;
 mod enqueue;
 mod event;
 mod example;
@@ -109,6 +111,7 @@ impl<G: Graph, X> App<G, X> {
             threads,
             settings: CallSettings::default(),
             when_busy: WhenBusy::default(),
+            dispatch: None,
         });
         Self { core, context }
     }

@@ -4,12 +4,16 @@
 
 use std::sync::Arc;
 
-use super::lazy_call::CallFuture;
+use super::{
+    dispatch::{Dispatcher, EnqueueCall},
+    lazy_call::CallFuture,
+};
 use crate::{
     engine::{
         call::CallSettings,
         event::sink::Sink,
         executor::Program,
+        graph::wiring::Wiring,
         thread::{
             Threads, busy::WhenBusy, history::HistoryFilter, request::CallRequest,
             view::CheckpointView,
@@ -26,6 +30,15 @@ pub(super) struct AppCore<S: GraphState, C> {
     pub(super) threads: Threads<S>,
     pub(super) settings: CallSettings,
     pub(super) when_busy: WhenBusy,
+    pub(super) dispatch: Option<Arc<Dispatch<S, C>>>,
+}
+
+/// An app's dispatcher.
+pub(super) struct Dispatch<S: GraphState, C> {
+    pub(super) dispatcher: Arc<dyn Dispatcher>,
+    pub(super) wiring: &'static Wiring,
+    /// A pointer, so that reading JSON is compiled only for apps that have a dispatcher.
+    pub(super) enqueuer: fn(AppCore<S, C>, &'static Wiring) -> Arc<EnqueueCall>,
 }
 
 impl<S: GraphState, C> Clone for AppCore<S, C> {
@@ -35,6 +48,7 @@ impl<S: GraphState, C> Clone for AppCore<S, C> {
             threads: self.threads.clone(),
             settings: self.settings.clone(),
             when_busy: self.when_busy,
+            dispatch: self.dispatch.clone(),
         }
     }
 }

@@ -2,17 +2,21 @@
 
 use std::{fmt, future::ready, sync::Arc, time::Duration};
 
-use super::{App, Supplies, thread_ref::AppCore};
+use super::{
+    App, Supplies,
+    dispatched_worker::{self, DispatchedApp},
+    thread_ref::AppCore,
+};
 use crate::{
     engine::{
         graph::Graph,
         worker::{
-            dispatcher::Dispatcher,
+            WorkerSettings,
+            poller::Poller,
             runner::{AppRunner, ChooseStore, MakeContext, Runner},
-            turn::AfterRun,
         },
     },
-    error::{Error, NodeError},
+    error::{Error, ErrorKind, NodeError},
     limits::DEFAULT_MAX_CONCURRENT_THREADS,
     state::GraphState,
     storage::runs::list::RunInfo,
@@ -95,10 +99,9 @@ impl<G: Graph, X> App<G, X> {
 #[must_use = "a worker does nothing until `run_until` is awaited"]
 pub struct Worker {
     runners: Vec<Arc<dyn Runner>>,
-    max_concurrent: usize,
-    poll_interval: Duration,
-    grace: Duration,
-    after_run: Option<Arc<AfterRun>>,
+    /// Those of the apps that have a dispatcher.
+    dispatched: Vec<DispatchedApp>,
+    settings: WorkerSettings,
 }
 
 impl Worker {
@@ -107,54 +110,66 @@ impl Worker {
         make_context: Box<MakeContext<C>>,
         choose_store: Option<Arc<ChooseStore>>,
     ) -> Self {
-        let runner = AppRunner {
+        let runner = Arc::new(AppRunner {
             program: app.program.clone(),
             threads: app.threads.clone(),
             settings: app.settings.clone(),
             make_context,
             choose_store,
-        };
+        });
+        let dispatched = app.dispatch.as_ref().map(|dispatch| DispatchedApp {
+            dispatcher: dispatch.dispatcher.clone(),
+            enqueue: (dispatch.enqueuer)(app.clone(), dispatch.wiring),
+            runner: runner.clone(),
+        });
         Self {
-            runners: vec![Arc::new(runner)],
-            max_concurrent: DEFAULT_MAX_CONCURRENT_THREADS,
-            poll_interval: Duration::from_millis(100),
-            grace: Duration::from_secs(20),
-            after_run: None,
+            runners: vec![runner],
+            dispatched: Vec::from_iter(dispatched),
+            settings: WorkerSettings {
+                max_concurrent: DEFAULT_MAX_CONCURRENT_THREADS,
+                poll_interval: Duration::from_millis(100),
+                grace: Duration::from_secs(20),
+                after_run: None,
+            },
         }
     }
 
-    /// Serves the apps of `other` too. This worker's settings count for all.
+    /// Serves the apps of `other` too. This worker's settings count for all. Either all the apps
+    /// have a [dispatcher](App::with_dispatcher), or none has.
     pub fn and(mut self, other: Self) -> Self {
         self.runners.extend(other.runners);
+        self.dispatched.extend(other.dispatched);
         self
     }
 
     /// Runs at most this many threads at a time, and at least one. A thread that sleeps or waits for
     /// an answer does not count. The default is [`DEFAULT_MAX_CONCURRENT_THREADS`].
     pub fn max_concurrent_threads(mut self, threads: usize) -> Self {
-        self.max_concurrent = threads.max(1);
+        self.settings.max_concurrent = threads.max(1);
         self
     }
 
     /// How often it asks the database what is due: every 100 milliseconds by default, and from one
     /// millisecond to an hour. That bounds how late it sees a timer, or a run or a cancellation from
-    /// another process. It sees those of its own process at once.
+    /// another process. It sees those of its own process at once. With a
+    /// [dispatcher](App::with_dispatcher) it asks only for cancellations, and only while it is busy.
     pub fn poll_interval(mut self, interval: Duration) -> Self {
-        self.poll_interval = interval.clamp(Duration::from_millis(1), Duration::from_hours(1));
+        self.settings.poll_interval =
+            interval.clamp(Duration::from_millis(1), Duration::from_hours(1));
         self
     }
 
     /// How long running steps have to finish after the shutdown begins: 20 seconds by default.
     /// Their unfinished tasks are then dropped, and run again in another worker.
     pub fn shutdown_grace(mut self, time: Duration) -> Self {
-        self.grace = time;
+        self.settings.grace = time;
         self
     }
 
     /// Has `hook` called for each run that ends in this worker, as for metrics. It is not called
     /// after a crash, or for a run that is cancelled while no worker runs it.
     pub fn after_run(mut self, hook: impl Fn(&RunInfo) + Send + Sync + 'static) -> Self {
-        self.after_run = Some(Arc::new(hook));
+        self.settings.after_run = Some(Arc::new(hook));
         self
     }
 
@@ -166,21 +181,27 @@ impl Worker {
     ///
     /// # Errors
     /// Only if it could never work: [`ErrorKind::Unsupported`](crate::ErrorKind::Unsupported), or
-    /// [`ErrorKind::InvalidOption`](crate::ErrorKind::InvalidOption) for its apps' names. It outlasts
-    /// a database that is down, and logs a warning for that and for each run that fails.
+    /// [`ErrorKind::InvalidOption`](crate::ErrorKind::InvalidOption) for its apps' names or
+    /// dispatchers. It outlasts a database that is down, and logs a warning for that and for each
+    /// run that fails.
     pub async fn run_until(self, shutdown: impl IntoFuture) -> Result<(), Error> {
-        let mut dispatcher = Dispatcher::new(
-            self.runners,
-            self.max_concurrent,
-            self.poll_interval,
-            self.after_run,
-        );
+        if self.dispatched.len() == self.runners.len() {
+            let serving =
+                dispatched_worker::serve(&self.dispatched, &self.settings, shutdown.into_future());
+            return Box::pin(serving).await;
+        }
+        if !self.dispatched.is_empty() {
+            let message = "only some of the worker's apps have a dispatcher; give each one, or \
+                           serve the others from a worker of their own";
+            return Err(Error::new(ErrorKind::InvalidOption, message));
+        }
+        let mut poller = Poller::new(self.runners, self.settings);
         let result = tokio::select! {
             biased;
             _ = shutdown.into_future() => Ok(()),
-            result = dispatcher.dispatch() => result,
+            result = poller.poll() => result,
         };
-        dispatcher.hand_over(self.grace).await;
+        poller.hand_over().await;
         result
     }
 }
@@ -194,7 +215,7 @@ impl fmt::Debug for Worker {
             .collect();
         f.debug_struct("Worker")
             .field("graphs", &graphs)
-            .field("max_concurrent_threads", &self.max_concurrent)
+            .field("max_concurrent_threads", &self.settings.max_concurrent)
             .finish_non_exhaustive()
     }
 }

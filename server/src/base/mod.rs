@@ -1,6 +1,5 @@
 //! What all other modules stand on: settings, errors, users, and the state that requests share.
 
-pub(crate) mod dispatch;
 pub(crate) mod error;
 pub(crate) mod load;
 pub(crate) mod metrics;

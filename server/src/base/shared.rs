@@ -16,7 +16,6 @@ use tokio::sync::watch;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::{
-    dispatch::Dispatcher,
     load::OpenStreams,
     metrics::Metrics,
     refusal::{Answer, Refusal},
@@ -29,7 +28,6 @@ pub(crate) struct Shared {
     pub(crate) directory: Directory,
     pub(crate) documents: Documents,
     pub(crate) store: StoreHandle,
-    pub(crate) dispatcher: Arc<dyn Dispatcher>,
     pub(crate) http: reqwest::Client,
     pub(crate) metrics: Metrics,
     pub(crate) open_streams: Arc<OpenStreams>,

@@ -126,7 +126,7 @@ impl<'a> Launch<'a> {
         if is_throwaway || request.webhook.is_some() {
             chore::after_run(shared, &run, request.webhook, is_throwaway).await?;
         }
-        shared.dispatcher.enqueue(&run.app, &run.key, call).await?;
+        run.app.enqueue(&run.key, call).await?;
         shared.metrics.count_accepted(run.app.name());
         shared.new_runs.of(&run.key).send_replace(());
         tracing::Span::current().record("run", &run.id);

@@ -1,7 +1,5 @@
 //! Runs that are stored: finding, awaiting and cancelling them.
 
-use std::sync::Arc;
-
 use serde_json::{Value, json};
 use stategraph::{ErrorKind, RunInfo, json::JsonApp};
 use uuid::Uuid;
@@ -68,7 +66,7 @@ pub(crate) async fn cancel_unfinished(shared: &Shared, thread: Uuid, key: &str) 
     for run in unfinished(shared, key).await? {
         // A run of a graph that is not served here is left to the deletion.
         if let Ok(run) = Run::of(shared, thread, &run) {
-            run.cancel(shared, false).await?;
+            run.cancel(false).await?;
         }
     }
     Ok(())
@@ -127,29 +125,23 @@ impl Run {
     }
 
     /// Returns once the run has ended.
-    pub(crate) async fn cancel(&self, shared: &Shared, rolls_back: bool) -> Answer<()> {
-        let cancel = shared
-            .dispatcher
-            .cancel(&self.app, &self.key, &self.id, rolls_back);
-        cancel.await?;
+    pub(crate) async fn cancel(&self, rolls_back: bool) -> Answer<()> {
+        self.app.cancel(&self.key, &self.id, rolls_back).await?;
         Ok(())
     }
 
     /// Returns once the request is stored.
-    pub(crate) async fn ask_to_cancel(self, shared: &Arc<Shared>, rolls_back: bool) -> Answer<()> {
-        let ask = shared
-            .dispatcher
-            .ask_to_cancel(&self.app, &self.key, &self.id, rolls_back);
+    pub(crate) async fn ask_to_cancel(self, shared: &Shared, rolls_back: bool) -> Answer<()> {
+        let ask = self.app.ask_to_cancel(&self.key, &self.id, rolls_back);
         ask.await?;
         self.cancel_in_background(shared, rolls_back);
         Ok(())
     }
 
     /// A worker would see to a pending run only once it has room for it.
-    pub(crate) fn cancel_in_background(self, shared: &Arc<Shared>, rolls_back: bool) {
-        let owned = shared.clone();
+    pub(crate) fn cancel_in_background(self, shared: &Shared, rolls_back: bool) {
         shared
             .tasks
-            .spawn(async move { self.cancel(&owned, rolls_back).await });
+            .spawn(async move { self.cancel(rolls_back).await });
     }
 }

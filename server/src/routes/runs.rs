@@ -236,7 +236,7 @@ pub(super) async fn list(api: Api) -> Answer<Response> {
 pub(super) async fn delete(api: Api) -> Answer<StatusCode> {
     let run = find(&api).await?;
     if !run.status().has_ended() {
-        handle(&api, &run)?.cancel(&api.shared, false).await?;
+        handle(&api, &run)?.cancel(false).await?;
     }
     api.shared
         .directory
@@ -266,7 +266,7 @@ pub(super) async fn cancel(api: Api) -> Answer<Response> {
         run.ask_to_cancel(&api.shared, rolls_back).await?;
         return Ok(StatusCode::ACCEPTED.into_response());
     }
-    run.cancel(&api.shared, rolls_back).await?;
+    run.cancel(rolls_back).await?;
     Ok(Json(json!({})).into_response())
 }
 

@@ -39,3 +39,10 @@ pub fn add_graphs(server: Server, lease: Duration) -> Server {
         })
         .graph("notes", Notes::new())
 }
+
+pub fn as_the_suite_expects(server: Server) -> Server {
+    server
+        .allow_origin("http://localhost:3000")
+        .allow_webhooks_to("http://127.0.0.1:*")
+        .show_errors()
+}

@@ -15,10 +15,8 @@ async fn main() -> Result<(), Box<dyn Error>> {
         return Err("usage: serve-fixtures PORT DATABASE_URL".into());
     };
     let lease_ms = env::var("LEASE_MS").map_or(Ok(10_000), |text| text.parse())?;
-    fixtures::add_graphs(Server::open(url).await?, Duration::from_millis(lease_ms))
-        .allow_origin("http://localhost:3000")
-        .allow_webhooks_to("http://127.0.0.1:*")
-        .show_errors()
+    let server = fixtures::add_graphs(Server::open(url).await?, Duration::from_millis(lease_ms));
+    fixtures::as_the_suite_expects(server)
         .with_ui()
         .serve(("127.0.0.1", port.parse::<u16>()?))
         .await?;

@@ -8,10 +8,10 @@ use std::{
 use serde_json::{Value, json};
 use stategraph::{
     Memory, async_trait,
-    json::{Call, JsonApp},
+    dispatch::{AppWorker, Dispatcher},
 };
-use stategraph_server::{Dispatcher, Server, axum};
-use tokio::net::TcpListener;
+use stategraph_server::{Server, axum};
+use tokio::{net::TcpListener, sync::broadcast};
 
 use crate::rig::{Client, Frame, Served, each, run, sqlite_file, text, until, with};
 
@@ -104,32 +104,49 @@ async fn the_routes_nest_in_a_service_which_is_told_of_the_shutdown() {
     client.refused(503, "GET", "/ready", Value::Null).await;
 }
 
-struct Recording(Arc<Mutex<Vec<String>>>);
+/// Hands each post to the one server that there is.
+struct Direct {
+    posts: broadcast::Sender<(String, String)>,
+    advanced: Arc<Mutex<Vec<String>>>,
+}
 
 #[async_trait]
-impl Dispatcher for Recording {
-    async fn enqueue(
-        &self,
-        app: &JsonApp,
-        thread: &str,
-        call: Call,
-    ) -> Result<(), stategraph::Error> {
-        let id = app.enqueue(thread, call).await?;
-        self.0.lock().unwrap().push(id);
+impl Dispatcher for Direct {
+    async fn post(&self, app: &str, thread: &str) -> Result<(), stategraph::Error> {
+        _ = self.posts.send((app.into(), thread.into()));
         Ok(())
+    }
+
+    async fn serve(&self, worker: AppWorker) -> Result<(), stategraph::Error> {
+        let mut posts = self.posts.subscribe();
+        loop {
+            let (app, thread) = tokio::select! {
+                post = posts.recv() => post.unwrap(),
+                () = worker.stopping() => return Ok(()),
+            };
+            if app == worker.app() {
+                self.advanced.lock().unwrap().push(app);
+                worker.advance(&thread).await?;
+            }
+        }
     }
 }
 
 #[tokio::test]
-async fn every_run_goes_through_the_dispatcher() {
-    let seen = Arc::<Mutex<Vec<_>>>::default();
-    let served = Served::with(|server| server.dispatcher(Recording(seen.clone()))).await;
-    let made = served
-        .client
-        .post(
-            "/runs/batch",
-            json!([run("counter", json!({})), run("survey", json!({}))]),
-        )
-        .await;
-    assert_eq!(each(&made, "/run_id"), json!(*seen.lock().unwrap()));
+async fn the_runs_of_every_graph_go_through_the_dispatcher() {
+    let advanced = Arc::<Mutex<Vec<_>>>::default();
+    let direct = Direct {
+        posts: broadcast::Sender::new(16),
+        advanced: advanced.clone(),
+    };
+    let served = Served::with(|server| server.dispatcher(direct)).await;
+    for graph in ["counter", "survey"] {
+        served
+            .client
+            .post("/runs/wait", run(graph, json!({})))
+            .await;
+    }
+    let mut advanced = advanced.lock().unwrap().clone();
+    advanced.dedup();
+    assert_eq!(advanced, ["counter", "survey"]);
 }

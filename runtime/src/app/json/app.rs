@@ -8,19 +8,20 @@ use serde_json::{Map, Value};
 use super::{
     call::{Call, HistoryQuery, Update},
     event::Follow,
-    face::{Face, ReadContext, Typed},
+    face::{Face, ReadContext, Typed, set_dispatcher},
     input,
     outline::Outline,
     snapshot::Snapshot,
 };
 use crate::{
-    app::{App, CheckpointId, Supplies, Worker},
+    app::{App, CheckpointId, Supplies, Worker, dispatch::Dispatcher},
     devtools::diagram::Diagram,
     engine::{ctx::question::Question, event::StreamMode, graph::Graph},
     error::{Error, NodeError},
     storage::{
         catalog::run::RunStatus,
         checkpoint::ThreadId,
+        documents::Documents,
         runs::{cancel, list::RunInfo},
         store::StoreHandle,
     },
@@ -60,6 +61,13 @@ impl<G: Graph, X> App<G, X> {
         }))
     }
 
+    /// Has `dispatcher` hand this app's runs and timers to its [workers](Self::worker), which then
+    /// no longer poll for them. Set it in every process that uses the app.
+    #[must_use]
+    pub fn with_dispatcher(self, dispatcher: impl Dispatcher) -> Self {
+        self.edit(|core| set_dispatcher(core, Arc::new(dispatcher), G::WIRING))
+    }
+
     fn erased(&self, read_context: Arc<ReadContext<G::Context>>) -> JsonApp {
         JsonApp {
             face: Arc::new(Typed {
@@ -91,6 +99,13 @@ pub struct JsonApp {
 }
 
 impl JsonApp {
+    /// As [`App::with_dispatcher`].
+    #[must_use]
+    pub fn with_dispatcher(mut self, dispatcher: impl Dispatcher) -> Self {
+        self.face = self.face.with_dispatcher(Arc::new(dispatcher));
+        self
+    }
+
     /// Tells clients the JSON schema of the state, such as `schemars::schema_for!(MyState)`.
     #[must_use]
     pub fn with_state_schema(mut self, schema: impl Into<Value>) -> Self {
@@ -236,6 +251,11 @@ impl JsonApp {
     /// [Prunes](crate::Thread::prune) the thread, and says whether that removed anything.
     pub async fn prune(&self, thread: &str, keep: usize) -> Result<bool, Error> {
         on_thread(thread, async |id| self.face.prune(id, keep).await).await
+    }
+
+    /// The documents of `program` in the app's checkpointer.
+    pub fn documents(&self, program: &str) -> Documents {
+        Documents::new(self.face.catalog().db.clone(), program)
     }
 
     /// A worker for this app.

@@ -1,6 +1,6 @@
 //! The part of a [`JsonApp`](super::JsonApp) that knows the types of the state and the context.
 
-use std::sync::Arc;
+use std::{future::pending, sync::Arc};
 
 use async_trait::async_trait;
 use serde::Deserialize;
@@ -14,7 +14,11 @@ use super::{
     snapshot::{Level, Snapshot},
 };
 use crate::{
-    app::{Worker, thread_ref::AppCore},
+    app::{
+        Worker,
+        dispatch::{Dispatcher, EnqueueCall},
+        thread_ref::{AppCore, Dispatch},
+    },
     engine::{
         event::StreamMode,
         graph::{topology::START, wiring::Wiring},
@@ -43,6 +47,8 @@ use crate::{
 #[async_trait]
 pub(super) trait Face: Send + Sync {
     fn catalog(&self) -> &Catalog;
+
+    fn with_dispatcher(&self, dispatcher: Arc<dyn Dispatcher>) -> Arc<dyn Face>;
 
     fn check(&self, call: &Call) -> Result<(), Error>;
 
@@ -194,6 +200,16 @@ impl<S: GraphState, C: Send + Sync + 'static> Face for Typed<S, C> {
         &self.core.threads.catalog
     }
 
+    fn with_dispatcher(&self, dispatcher: Arc<dyn Dispatcher>) -> Arc<dyn Face> {
+        let mut core = AppCore::clone(&self.core);
+        set_dispatcher(&mut core, dispatcher, self.wiring);
+        Arc::new(Self {
+            core: Arc::new(core),
+            wiring: self.wiring,
+            read_context: self.read_context.clone(),
+        })
+    }
+
     fn check(&self, call: &Call) -> Result<(), Error> {
         self.queued(call.clone()).map(drop)
     }
@@ -288,6 +304,38 @@ impl<S: GraphState, C: Send + Sync + 'static> Face for Typed<S, C> {
         };
         Worker::new(&self.core, Box::new(make_context), choose_store)
     }
+}
+
+pub(super) fn set_dispatcher<S: GraphState, C: Send + Sync + 'static>(
+    core: &mut AppCore<S, C>,
+    dispatcher: Arc<dyn Dispatcher>,
+    wiring: &'static Wiring,
+) {
+    core.dispatch = Some(Arc::new(Dispatch {
+        dispatcher: dispatcher.clone(),
+        wiring,
+        enqueuer,
+    }));
+    Arc::make_mut(&mut core.threads.catalog).post = Some(Arc::new(move |app, thread| {
+        let dispatcher = dispatcher.clone();
+        Box::pin(async move { dispatcher.post(&app, thread.as_str()).await })
+    }));
+}
+
+/// Queues calls with any context, since a worker need not make its own from that.
+fn enqueuer<S: GraphState, C: Send + Sync + 'static>(
+    core: AppCore<S, C>,
+    wiring: &'static Wiring,
+) -> Arc<EnqueueCall> {
+    let app = Arc::new(Typed {
+        core: Arc::new(core),
+        wiring,
+        read_context: Arc::new(|_, _| Ok(Box::pin(pending()))),
+    });
+    Arc::new(move |thread, call| {
+        let app = app.clone();
+        Box::pin(async move { app.core.threads.enqueue(&thread, app.queued(call)?).await })
+    })
 }
 
 struct Following<S: GraphState, C> {

@@ -22,7 +22,7 @@ use super::call::task::TaskRef;
 use crate::{
     engine::event::{TaskId, sink::Emitter},
     error::{Error, ErrorKind},
-    storage::store::StoreHandle,
+    storage::{checkpoint::Internal, store::StoreHandle},
     util::id::{derive, hash_text},
 };
 
@@ -115,6 +115,13 @@ impl<C> Ctx<C> {
         }
     }
 
+    /// Whether the thread's checkpointer is an `Encrypted`. What the node leaves elsewhere should
+    /// then be no plain text either.
+    pub fn is_encrypted(&self) -> bool {
+        let log = self.task.call().log.as_ref();
+        log.is_some_and(|log| log.catalog.db.encrypts_threads(Internal))
+    }
+
     /// What [`Run::metadata`](crate::Run::metadata) attached to the call.
     pub fn metadata(&self) -> &Map<String, Value> {
         &self.task.call().settings.metadata
@@ -152,6 +159,13 @@ impl<C> Ctx<C> {
         let task = self.task.id();
         let branch = derive(task.0, hash_text(&self.task.branch()));
         format!("{task}{:016x}", derive(branch, hash_text(effect)))
+    }
+
+    /// As [`idempotency_key`](Self::idempotency_key), for an effect that the node has more than
+    /// once. Each call gives another key, and a retry or a resume gives the same ones in the same
+    /// order.
+    pub fn next_idempotency_key(&self, effect: &str) -> String {
+        self.idempotency_key(&self.task.next_key(&format!("={effect}")))
     }
 
     /// A `Ctx` for one of several things that the node does at the same time.

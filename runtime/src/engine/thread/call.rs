@@ -188,6 +188,10 @@ impl<S: GraphState> Threads<S> {
         // The next call need not wait for a slow reader to take the last events.
         drop(ticket);
         drop(last_try);
+        // A worker finds the timers of its own runs.
+        if self.catalog.post.is_some() && request.assignment().is_none() && log.has_timer() {
+            Box::pin(self.catalog.post(thread)).await;
+        }
         run.deliver().await;
         outcome
     }

@@ -1,4 +1,4 @@
-//! Tells a dispatcher when to look at what is due, and for which of its apps.
+//! Tells a poller when to look at what is due, and for which of its apps.
 
 use std::{sync::Arc, time::Duration};
 

@@ -50,15 +50,17 @@ pub(super) enum Verdict {
     Again,
     /// It carried out the last run that the thread had.
     Done,
-    /// Nothing can be done now.
+    /// What is due cannot be done now, mostly because another call holds the thread.
     Wait,
+    /// Nothing is due before this time, if ever.
+    Rest { until_ms: Option<u64> },
     /// What is due is for the workers of another graph.
     NotOurs,
 }
 
-/// How the dispatcher reaches a turn.
+/// How its worker reaches a turn.
 #[derive(Default)]
-pub(super) struct Signals {
+pub(crate) struct Signals {
     pub(super) control: Control,
     /// A run of the thread is to be cancelled, perhaps the one that is running.
     pub(super) on_cancel: Notify,
@@ -413,7 +415,7 @@ impl<'a> Turn<'a> {
     async fn watch_for_cancel(&self, position: u64) -> Infallible {
         loop {
             self.signals.on_cancel.notified().await;
-            // After an error the dispatcher's next signal brings another look.
+            // After an error the worker's next signal brings another look.
             if let Ok(row) = self.catalog.run_at(self.thread, position).await
                 && row.is_none_or(|row| row.cancel.is_some())
             {
@@ -466,7 +468,12 @@ impl<'a> Turn<'a> {
                 .store(self.thread, card.content, Some(card.revision))
                 .await?;
         }
-        Ok(Verdict::Wait)
+        // Runs wait behind a sleep, and otherwise only for their delays.
+        let delays = self.open.iter().map(|run| run.ready_ms);
+        let until_ms = standing
+            .and_then(Standing::asleep_until_ms)
+            .or_else(|| delays.chain(wake_ms).min());
+        Ok(Verdict::Rest { until_ms })
     }
 
     async fn has_head_moved(&self) -> Result<bool, Error> {

@@ -9,6 +9,7 @@ mod cards;
 pub(crate) mod document;
 pub(crate) mod events;
 pub(crate) mod pages;
+mod post;
 pub(crate) mod row;
 pub(crate) mod run;
 pub(crate) mod runs;
@@ -27,11 +28,15 @@ use crate::{
         Checkpointer, Committed, ThreadId,
         rows::{FoundRow, WriteRow},
     },
-    util::{clock::Clock, join::join_all},
+    util::{clock::Clock, future::BoxFuture, join::join_all},
 };
 
 /// How many rows are read or written at once. It leaves half of a default pool to the runs.
 pub(crate) const CONCURRENT_ROWS: usize = 8;
+
+/// Tells a dispatcher of a thread. It takes the app's name too.
+pub(crate) type Post =
+    dyn Fn(String, ThreadId) -> BoxFuture<'static, Result<(), Error>> + Send + Sync;
 
 /// The rows of a database, as one app reads and writes them.
 #[derive(Clone)]
@@ -45,6 +50,8 @@ pub(crate) struct Catalog {
     /// How long a finished run is remembered.
     pub(crate) retention: Duration,
     pub(crate) max_queued_runs: usize,
+    /// The way to the app's dispatcher, if it has one.
+    pub(crate) post: Option<Arc<Post>>,
 }
 
 impl Catalog {
@@ -57,6 +64,7 @@ impl Catalog {
             clock: Clock::default(),
             retention: DEFAULT_RUN_RETENTION,
             max_queued_runs: DEFAULT_MAX_QUEUED_RUNS,
+            post: None,
         }
     }
 

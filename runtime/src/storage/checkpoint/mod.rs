@@ -116,6 +116,12 @@ pub trait Checkpointer: Send + Sync + 'static {
     fn is_built_in(&self, _: Internal) -> bool {
         false
     }
+
+    /// Whether the database gets only ciphertext.
+    #[doc(hidden)]
+    fn encrypts_threads(&self, _: Internal) -> bool {
+        false
+    }
 }
 
 mod internal {
@@ -169,6 +175,10 @@ macro_rules! forward_through {
 
             fn is_built_in(&self, _: Internal) -> bool {
                 T::is_built_in(self, Internal)
+            }
+
+            fn encrypts_threads(&self, _: Internal) -> bool {
+                T::encrypts_threads(self, Internal)
             }
         }
     )*};

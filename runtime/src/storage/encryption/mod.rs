@@ -173,10 +173,18 @@ impl<D: Checkpointer> Checkpointer for Encrypted<D> {
     fn is_built_in(&self, _: Internal) -> bool {
         self.database.is_built_in(Internal)
     }
+
+    fn encrypts_threads(&self, _: Internal) -> bool {
+        true
+    }
 }
 
 #[async_trait]
 impl<D: Store> Store for Encrypted<D> {
+    fn encrypts_items(&self, _: Internal) -> bool {
+        true
+    }
+
     async fn write(&self, write: &Write) -> Result<(), Error> {
         let location = Location::Item(write.address());
         let sealed = Write {

@@ -189,6 +189,10 @@ impl LogWriter {
         self.timer_ms.fetch_min(due_ms, Relaxed);
     }
 
+    pub(crate) fn has_timer(&self) -> bool {
+        self.timer_ms.load(Relaxed) != NO_TIMER
+    }
+
     /// Queues a note, or a checkpoint of a subgraph.
     pub(crate) fn append(&self, record: Vec<u8>) {
         let mut queue = lock(&self.queue);

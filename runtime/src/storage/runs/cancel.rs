@@ -115,6 +115,9 @@ pub(super) async fn request(
         .store(thread, row.content, Some(row.revision))
         .await?;
     signal::raise(Topic::WORK);
+    if flagged.is_some() {
+        catalog.post(thread).await;
+    }
     Ok(flagged)
 }
 

@@ -46,6 +46,7 @@ pub(crate) async fn enqueue(
     }
     signal::raise(Topic::graph(&run.graph));
     signal::raise(Topic::NEW_RUN);
+    catalog.post(thread).await;
     Ok(())
 }
 

@@ -142,10 +142,14 @@ pub(crate) async fn park(catalog: &Catalog, thread: &ThreadId, until_ms: u64) ->
 
 /// Makes the runs due again that were parked behind a sleep which has been cut short.
 pub(crate) async fn unpark(catalog: &Catalog, thread: &ThreadId) -> Result<(), Error> {
-    for open in catalog.open_runs(thread).await? {
+    let runs = catalog.open_runs(thread).await?;
+    for open in &runs {
         set_parked(catalog, thread, open.position, None).await?;
     }
     signal::raise(Topic::WORK);
+    if !runs.is_empty() {
+        catalog.post(thread).await;
+    }
     Ok(())
 }
 

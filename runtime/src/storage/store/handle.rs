@@ -9,7 +9,7 @@ use super::{
     Address, Embeddings, Field, Item, Namespace, Remove, Scan, SetTtl, Span, Store,
     request::EntryParts,
 };
-use crate::{error::Error, limits::MAX_TTL};
+use crate::{error::Error, limits::MAX_TTL, storage::checkpoint::Internal};
 
 /// Reads and writes the items of a [`Store`]. Clones are cheap and share it.
 ///
@@ -54,6 +54,11 @@ impl StoreHandle {
     /// Whether it has [embeddings](Self::with_embeddings), and so can search by meaning.
     pub fn has_embeddings(&self) -> bool {
         self.0.embeddings.is_some()
+    }
+
+    /// Whether its backend is an `Encrypted`.
+    pub fn is_encrypted(&self) -> bool {
+        self.0.backend.encrypts_items(Internal)
     }
 
     /// Embeds only these fields of a value, a line each, in place of all of it.

@@ -53,7 +53,7 @@ pub use self::{
     request::{Nearest, Remove, Scan, SetTtl, Swap, Write},
     search::Search,
 };
-use crate::error::Error;
+use crate::{error::Error, storage::checkpoint::Internal};
 
 /// A database of entries in byte order of their [`Address`]. Implement it under
 /// [`#[async_trait]`](macro@crate::async_trait), and report failures with [`Error::storage`].
@@ -96,6 +96,12 @@ pub trait Store: Send + Sync + 'static {
     async fn nearest(&self, _nearest: &Nearest) -> Result<Option<Vec<Entry>>, Error> {
         Ok(None)
     }
+
+    /// Whether the database gets only ciphertext.
+    #[doc(hidden)]
+    fn encrypts_items(&self, _: Internal) -> bool {
+        false
+    }
 }
 
 macro_rules! forward_through {
@@ -128,6 +134,10 @@ macro_rules! forward_through {
 
             async fn nearest(&self, nearest: &Nearest) -> Result<Option<Vec<Entry>>, Error> {
                 T::nearest(self, nearest).await
+            }
+
+            fn encrypts_items(&self, _: Internal) -> bool {
+                T::encrypts_items(self, Internal)
             }
         }
     )*};

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use super::{
     Address, Entry, Namespace, Nearest, Remove, Scan, SetTtl, Span, Store, StoreHandle, Swap, Write,
 };
-use crate::error::Error;
+use crate::{error::Error, storage::checkpoint::Internal};
 
 impl StoreHandle {
     /// A handle whose root is `folder`. It sees only the items under that, and without those
@@ -97,5 +97,9 @@ impl Store for Within {
         let nearest = nearest.clone();
         let found = self.whole.nearest(&Nearest { span, ..nearest }).await?;
         Ok(found.map(|entries| self.inner(entries)))
+    }
+
+    fn encrypts_items(&self, _: Internal) -> bool {
+        self.whole.encrypts_items(Internal)
     }
 }

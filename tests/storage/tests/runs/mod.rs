@@ -5,6 +5,7 @@ mod call_ids;
 mod cancelling;
 mod costs;
 mod crashes;
+mod dispatchers;
 mod following;
 mod kills;
 mod lists;

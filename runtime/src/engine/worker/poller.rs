@@ -1,6 +1,6 @@
 //! Finds the threads on which something is due, and spawns a turn for each.
 //!
-//! What is due stays in its list until it is done, whoever is doing it. So the dispatcher remembers
+//! What is due stays in its list until it is done, whoever is doing it. So the poller remembers
 //! the threads that it has looked at in vain, and lets them rest unless something new comes due.
 
 use std::{
@@ -15,9 +15,10 @@ use tokio::{
 };
 
 use super::{
+    SWEPT_AT_ONCE, WorkerSettings,
     news::News,
     runner::Runner,
-    turn::{AfterRun, Signals, Turn, Verdict},
+    turn::{Signals, Turn, Verdict},
 };
 use crate::{
     error::{Error, ErrorKind},
@@ -34,7 +35,6 @@ use crate::{
 const LINE_THREADS: usize = 256;
 /// How often dead runners are looked for, and expired runs removed.
 const UPKEEP_INTERVAL: Duration = Duration::from_secs(1);
-const SWEPT_AT_ONCE: usize = 4_096;
 
 /// The rests of a thread that another call holds.
 const WAITING: Backoff = Backoff::doubling(Duration::from_millis(100), Duration::from_secs(2));
@@ -44,11 +44,9 @@ const FAILING: Backoff = Backoff::doubling(Duration::from_millis(500), Duration:
 /// A thread, and the place of its app among the worker's.
 type Key = (usize, ThreadId);
 
-pub(crate) struct Dispatcher {
+pub(crate) struct Poller {
     runners: Vec<Arc<dyn Runner>>,
-    max_turns: usize,
-    poll_interval: Duration,
-    after_run: Option<Arc<AfterRun>>,
+    settings: WorkerSettings,
     known: HashMap<Key, Known>,
     line: VecDeque<Key>,
     /// Whether the last look left something that is due unread.
@@ -59,7 +57,7 @@ pub(crate) struct Dispatcher {
     sweeps: JoinSet<()>,
 }
 
-/// What the dispatcher remembers of a thread.
+/// What the poller remembers of a thread.
 struct Known {
     phase: Phase,
     /// The latest place of the thread in the list of what is due.
@@ -80,18 +78,11 @@ enum Phase {
     },
 }
 
-impl Dispatcher {
-    pub(crate) fn new(
-        runners: Vec<Arc<dyn Runner>>,
-        max_turns: usize,
-        poll_interval: Duration,
-        after_run: Option<Arc<AfterRun>>,
-    ) -> Self {
+impl Poller {
+    pub(crate) fn new(runners: Vec<Arc<dyn Runner>>, settings: WorkerSettings) -> Self {
         Self {
             runners,
-            max_turns,
-            poll_interval,
-            after_run,
+            settings,
             known: HashMap::new(),
             line: VecDeque::new(),
             has_backlog: false,
@@ -103,9 +94,9 @@ impl Dispatcher {
 
     /// Works until every app's control has signalled. It may be dropped at any point, and the turns
     /// go on. It fails only if the worker could never work.
-    pub(crate) async fn dispatch(&mut self) -> Result<(), Error> {
+    pub(crate) async fn poll(&mut self) -> Result<(), Error> {
         self.check_names()?;
-        let mut news = News::new(&self.runners, self.poll_interval);
+        let mut news = News::new(&self.runners, self.settings.poll_interval);
         let mut next_upkeep = Instant::now();
         let mut next_warning = Instant::now();
         let mut failures = 0;
@@ -154,12 +145,15 @@ impl Dispatcher {
     /// Gives turns to the threads in line, until it is time to look again.
     async fn give_turns(&mut self, news: &mut News) {
         loop {
-            while self.turns.len() < self.max_turns
+            while self.turns.len() < self.settings.max_concurrent
                 && let Some(key) = self.line.pop_front()
             {
                 self.spawn_turn(key);
             }
-            if self.has_backlog && self.line.is_empty() && self.turns.len() < self.max_turns {
+            if self.has_backlog
+                && self.line.is_empty()
+                && self.turns.len() < self.settings.max_concurrent
+            {
                 self.has_backlog = false;
                 news.concern_all();
                 return;
@@ -251,7 +245,7 @@ impl Dispatcher {
             return;
         };
         let signals = Arc::new(Signals {
-            after_run: self.after_run.clone(),
+            after_run: self.settings.after_run.clone(),
             ..Signals::default()
         });
         known.phase = Phase::InTurn {
@@ -294,7 +288,7 @@ impl Dispatcher {
                 self.line.push_back(key);
                 return;
             }
-            Ok(Verdict::Wait) => WAITING,
+            Ok(Verdict::Wait | Verdict::Rest { .. }) => WAITING,
             Ok(Verdict::NotOurs) => FAILING,
             Ok(Verdict::Done | Verdict::Again) => {
                 self.known.remove(&key);
@@ -310,7 +304,9 @@ impl Dispatcher {
     fn tidy(&mut self) {
         let now = Instant::now();
         self.known.retain(|_, known| match known.phase {
-            Phase::Resting { until } => now < until + 3 * UPKEEP_INTERVAL + self.poll_interval,
+            Phase::Resting { until } => {
+                now < until + 3 * UPKEEP_INTERVAL + self.settings.poll_interval
+            }
             _ => true,
         });
         while self.sweeps.try_join_next().is_some() {}
@@ -326,8 +322,9 @@ impl Dispatcher {
         });
     }
 
-    /// Leaves the running runs to other workers. A step that takes longer than `grace` is dropped.
-    pub(crate) async fn hand_over(mut self, grace: Duration) {
+    /// Leaves the running runs to other workers. A step that takes longer than the grace is dropped.
+    pub(crate) async fn hand_over(mut self) {
+        let grace = self.settings.grace;
         let mut all_signals = Vec::new();
         for known in self.known.values() {
             if let Phase::InTurn { signals, .. } = &known.phase {
