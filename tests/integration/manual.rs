@@ -40,7 +40,11 @@ fn anchor(heading: &str) -> String {
 
 #[test]
 fn all_its_rust_is_a_doctest() {
-    let compiled = include_str!("../docs.rs");
+    let compiled = [
+        include_str!("../docs.rs"),
+        &include_str!("../../temporal/tests/src/lib.rs").replace("\"../../../", "\"../"),
+    ]
+    .concat();
     for (path, page) in pages() {
         for fence in page.lines().filter(|line| line.starts_with("```rust")) {
             assert!(

@@ -8,6 +8,7 @@ use self::imports::{Imports, ModulePath, imports_of};
 
 const RUNTIME: &str = "../runtime/src";
 const SERVER: &str = "../server/src";
+const TEMPORAL: &str = "../temporal/src";
 const MACROS: &str = "../macros/src";
 
 /// For a folder of a crate, all its modules. Each may import only from those before it.
@@ -72,6 +73,7 @@ fn no_files_import_each_other() {
     let mut found = cycles(&imports_of(Path::new(RUNTIME)));
     found.extend(cycles(&imports_of(Path::new(MACROS))));
     found.extend(cycles(&imports_of(Path::new(SERVER))));
+    found.extend(cycles(&imports_of(Path::new(TEMPORAL))));
     assert!(found.is_empty(), "{found:#?}");
 }
 
