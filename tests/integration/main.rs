@@ -7,6 +7,7 @@ mod deploy;
 mod diagrams;
 mod dsl;
 mod graphs;
+mod growth;
 mod inspector;
 mod json;
 mod layout;

@@ -13,8 +13,8 @@ use crate::{
 /// A thread's checkpoints, from [`Thread::history`](crate::Thread::history). Await it for the
 /// snapshots, newest first.
 ///
-/// Each snapshot has its own copy of the state, so read a long thread in pages with
-/// [`limit`](Self::limit) and [`before`](Self::before).
+/// A snapshot gets its own copy of the state when its values are first read. So walk a long history
+/// by value, as `for snapshot in history` does, and only one copy lives at a time.
 #[must_use = "a query does nothing until it is awaited"]
 pub struct History<G: Graph> {
     target: ThreadRef<G::State, G::Context>,

@@ -128,7 +128,7 @@ impl<G: Graph> Outcome<G> {
         let usage = outcome.usage;
         Ok(match outcome.stop {
             Stop::Done => Self::Done(Values {
-                state: outcome.view.values,
+                state: outcome.view.values().clone(),
                 dropped,
                 usage,
             }),

@@ -122,7 +122,7 @@ impl<G: Graph> Snapshot<G> {
 
     /// The state, with the [`pending_writes`](Self::pending_writes) applied.
     pub fn values(&self) -> &G::State {
-        &self.0.view.values
+        self.0.view.values()
     }
 
     /// The nodes that a resume runs. A worker is listed once for each of its tasks. A deferred node
@@ -190,7 +190,7 @@ impl<G: Graph> Snapshot<G> {
     ) -> Result<Vec<Snapshot<Child>>, Error> {
         let view = &self.0.view;
         // A subgraph with the same type of state starts from its parent's.
-        let parent_state: Arc<dyn Any + Send + Sync> = view.before.clone();
+        let parent_state: Arc<dyn Any + Send + Sync> = view.before().clone();
         let shared = parent_state.downcast::<Child::State>().ok();
         let mut snapshots = Vec::new();
         for (&index, journal) in &view.journal.tasks {

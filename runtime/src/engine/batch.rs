@@ -142,8 +142,8 @@ pub(crate) fn replay<S: GraphState>(
                 collected.as_deref_mut()
             };
             let batch = decode_batch::<S>(writes)?;
-            apply(state, batch, &mut UndoLog::new(false), collected)?;
+            apply(state, batch, &mut UndoLog::replaying(), collected)?;
         }
     }
-    Ok(())
+    state.end_replay()
 }

@@ -85,7 +85,8 @@ fn apply(
     let mut index = cx.take_memo::<IdIndex>();
     // The positions of the messages to remove. They are removed in one pass at the end, so that
     // trimming many messages shifts the rest once.
-    let mut to_remove = BTreeSet::new();
+    let put_off = index.as_mut().map(|index| mem::take(&mut index.put_off));
+    let mut to_remove = put_off.unwrap_or_default();
     ops.try_each(|op| {
         match op {
             MessageOp::Put(message) => {
@@ -117,14 +118,28 @@ fn apply(
         Ok::<(), ReducerError>(())
     })?;
     if !to_remove.is_empty() {
-        remove(list, &to_remove, cx);
-    } else if let Some(index) = index {
+        // Which of two messages with one id is found depends on which are gone already.
+        index.take_if(|index| index.has_duplicates);
+        match &mut index {
+            // A chat that drops its oldest message at each step would shift all the others as often.
+            Some(index) if to_remove.len() < list.len() / 2 && cx.may_put_off() => {
+                index.put_off = to_remove;
+            }
+            index => {
+                remove(list, &to_remove, cx);
+                if let Some(index) = index {
+                    index.close_gaps(&to_remove);
+                }
+            }
+        }
+    }
+    if let Some(index) = index {
         cx.keep_memo(index);
     }
     Ok(())
 }
 
-/// Removes the messages at the given positions. That moves the others, so the index is dropped.
+/// Removes the messages at the given positions.
 fn remove(
     list: &mut Vec<Message>,
     to_remove: &BTreeSet<usize>,
@@ -158,7 +173,7 @@ fn find(list: &[Message], index: &mut Option<Box<IdIndex>>, id: &str) -> Option<
         let mut index = Box::<IdIndex>::default();
         index.positions.reserve(list.len());
         for (at, message) in list.iter().enumerate() {
-            index.insert(message, at);
+            index.has_duplicates |= index.insert(message, at);
         }
         index
     });
@@ -173,6 +188,10 @@ fn find(list: &[Message], index: &mut Option<Box<IdIndex>>, id: &str) -> Option<
 struct IdIndex {
     key: RandomState,
     positions: HashMap<u64, usize, BuildHasherDefault<IdentityHasher>>,
+    /// Whether two messages had one id when it was built.
+    has_duplicates: bool,
+    /// In a replay, the positions of the messages that are yet to be removed.
+    put_off: BTreeSet<usize>,
 }
 
 /// A hasher for keys that are hashes already.
@@ -190,10 +209,20 @@ impl Hasher for IdentityHasher {
 }
 
 impl IdIndex {
-    fn insert(&mut self, message: &Message, at: usize) {
-        if let Some(id) = message.id() {
-            self.positions.insert(self.key.hash_one(id), at);
-        }
+    /// Says whether it had the id already.
+    fn insert(&mut self, message: &Message, at: usize) -> bool {
+        let hash = message.id().map(|id| self.key.hash_one(id));
+        hash.is_some_and(|hash| self.positions.insert(hash, at).is_some())
+    }
+
+    /// Follows the removal of the messages at these positions.
+    fn close_gaps(&mut self, removed: &BTreeSet<usize>) {
+        let removed = Vec::from_iter(removed.iter().copied());
+        self.positions.retain(|_, at| {
+            let found = removed.binary_search(at);
+            *at -= found.unwrap_or_else(|earlier| earlier);
+            found.is_err()
+        });
     }
 }
 

@@ -6,15 +6,17 @@ pub(crate) use super::graph_state::{append, prepare};
 use super::{
     channel::Channel,
     graph_state::{GraphState, Lens, Visitor, apply, each_field},
-    undo::{Memos, UndoLog},
+    undo::{Memos, ReducerCx, UndoLog},
 };
-use crate::error::Error;
+use crate::error::{BoxError, Error, ErrorKind};
 
 /// A state with the indexes that its reducers keep. The state is copied only if it is changed while
 /// shared.
 pub(crate) struct Tracked<S> {
     pub(crate) value: Arc<S>,
     memos: Memos,
+    /// An equal state that nothing shares, which gets every update too. `executor::spare` says why.
+    spare: Option<Box<Self>>,
 }
 
 impl<S: GraphState> Tracked<S> {
@@ -22,6 +24,7 @@ impl<S: GraphState> Tracked<S> {
         Self {
             value,
             memos: Memos::default(),
+            spare: None,
         }
     }
 
@@ -31,17 +34,63 @@ impl<S: GraphState> Tracked<S> {
         update: &mut S::Update,
         undo: &mut UndoLog<S>,
     ) -> Result<(), Error> {
+        if self.spare.is_some() {
+            self.apply_to_spare(update);
+        }
         let state = Arc::make_mut(&mut self.value);
         apply(state, &mut self.memos, update, undo)
     }
 
+    #[inline(never)]
+    fn apply_to_spare(&mut self, update: &S::Update) {
+        self.spare.take_if(|spare| {
+            let applied = spare.apply(&mut update.clone(), &mut UndoLog::new(false));
+            applied.is_err()
+        });
+    }
+
+    pub(crate) fn take_spare(&mut self) -> Option<Box<Self>> {
+        self.spare.take()
+    }
+
+    pub(crate) fn keep_spare(&mut self, spare: Box<Self>) {
+        self.spare = Some(spare);
+    }
+
+    /// How many states this holds.
+    pub(crate) fn copies(&self) -> u64 {
+        1 + self.spare.as_ref().map_or(0, |spare| spare.copies())
+    }
+
+    /// Has the reducers do what they have put off under [`UndoLog::replaying`].
+    pub(crate) fn end_replay(&mut self) -> Result<(), Error> {
+        let mut result = Ok(());
+        for field in self.memos.take_unfinished() {
+            each_field!([
+                state: &'a mut S = Arc::make_mut(&mut self.value),
+                memos: &'a mut Memos = &mut self.memos,
+                field: usize,
+                result: &'a mut Result<(), BoxError> = &mut result
+            ] |lens, channel| {
+                if lens.index == *field && result.is_ok() {
+                    let value = (lens.value_mut)(state);
+                    let mut cx = ReducerCx::new(memos, *field);
+                    **result = channel.apply(value, K::Write::default(), &mut cx);
+                }
+            });
+        }
+        result.map_err(|cause| Error::new(ErrorKind::Reducer, "a replay failed").caused_by(cause))
+    }
+
     pub(crate) fn revert(&mut self, undo: &mut UndoLog<S>) {
+        self.spare = None;
         undo.revert(Arc::make_mut(&mut self.value), &mut self.memos);
     }
 
     /// Borrows the state for changes that bypass the reducers, and drops the memos of the fields
     /// that `edited` picks, which those changes would make wrong.
     pub(crate) fn edit(&mut self, edited: impl Fn(usize) -> bool) -> &mut S {
+        self.spare = None;
         self.memos.retain(|field| !edited(field));
         Arc::make_mut(&mut self.value)
     }
@@ -51,12 +100,17 @@ impl<S: GraphState> Tracked<S> {
         if !S::SCHEMA.has_transient {
             return;
         }
+        let mut spare = self.spare.take();
+        if let Some(spare) = &mut spare {
+            spare.reset_transient();
+        }
         let state = self.edit(|field| !S::SCHEMA.is_stored(field));
         each_field!([state: &'a mut S, blank: &'a mut S = &mut blank()] |lens, _| {
             if !S::SCHEMA.is_stored(lens.index) {
                 mem::swap((lens.value_mut)(state), (lens.value_mut)(blank));
             }
         });
+        self.spare = spare;
     }
 }
 

@@ -11,6 +11,7 @@ pub(crate) struct UndoLog<S> {
     reverts: Option<Vec<Revert<S>>>,
     /// Whether a recorded write dropped a memo. Memos made since then are wrong once it is undone.
     outdates_memos: bool,
+    is_replaying: bool,
 }
 
 impl<S: 'static> UndoLog<S> {
@@ -18,6 +19,16 @@ impl<S: 'static> UndoLog<S> {
         Self {
             reverts: recording.then(Vec::new),
             outdates_memos: false,
+            is_replaying: false,
+        }
+    }
+
+    /// A log for a run of stored updates between which nobody looks at the state. Reducers may put
+    /// work off until `Tracked::end_replay`.
+    pub(crate) fn replaying() -> Self {
+        Self {
+            is_replaying: true,
+            ..Self::new(false)
         }
     }
 
@@ -38,10 +49,8 @@ impl<S: 'static> UndoLog<S> {
             return self.record(field, value_mut, memos, work);
         }
         work(&mut ReducerCx {
-            reverts: None,
-            memos,
-            field,
-            forgot_memo: false,
+            is_replaying: self.is_replaying,
+            ..ReducerCx::new(memos, field)
         })
     }
 
@@ -56,9 +65,7 @@ impl<S: 'static> UndoLog<S> {
         let mut reverts = Vec::new();
         let mut cx = ReducerCx {
             reverts: Some(&mut reverts),
-            memos,
-            field,
-            forgot_memo: false,
+            ..ReducerCx::new(memos, field)
         };
         let result = work(&mut cx);
         self.outdates_memos |= cx.forgot_memo;
@@ -85,13 +92,21 @@ impl<S: 'static> UndoLog<S> {
 }
 
 /// The reducers' memos for one state, each with the index of its field. Dropping them costs only
-/// time.
+/// time, except in a replay.
 #[derive(Default)]
-pub(crate) struct Memos(Vec<(usize, Box<dyn Any + Send + Sync>)>);
+pub(crate) struct Memos {
+    memos: Vec<(usize, Box<dyn Any + Send + Sync>)>,
+    /// The fields whose memos hold work that was put off.
+    unfinished: Vec<usize>,
+}
 
 impl Memos {
     pub(crate) fn retain(&mut self, keep: impl Fn(usize) -> bool) {
-        self.0.retain(|(field, _)| keep(*field));
+        self.memos.retain(|(field, _)| keep(*field));
+    }
+
+    pub(super) fn take_unfinished(&mut self) -> Vec<usize> {
+        std::mem::take(&mut self.unfinished)
     }
 }
 
@@ -101,9 +116,31 @@ pub struct ReducerCx<'a, T> {
     memos: &'a mut Memos,
     field: usize,
     forgot_memo: bool,
+    is_replaying: bool,
 }
 
-impl<T> ReducerCx<'_, T> {
+impl<'a, T> ReducerCx<'a, T> {
+    /// One that records nothing.
+    #[inline]
+    pub(super) fn new(memos: &'a mut Memos, field: usize) -> Self {
+        Self {
+            reverts: None,
+            memos,
+            field,
+            forgot_memo: false,
+            is_replaying: false,
+        }
+    }
+
+    /// Says whether the reducer may leave work in its memo. If so, it is called without operations
+    /// when the replay ends.
+    pub(crate) fn may_put_off(&mut self) -> bool {
+        if self.is_replaying && !self.memos.unfinished.contains(&self.field) {
+            self.memos.unfinished.push(self.field);
+        }
+        self.is_replaying
+    }
+
     #[inline]
     pub(crate) fn is_recording(&self) -> bool {
         self.reverts.is_some()
@@ -130,13 +167,13 @@ impl<T> ReducerCx<'_, T> {
     /// Takes the field's memo out. It is dropped unless the reducer returns it with
     /// [`Self::keep_memo`], so a reducer that fails midway leaves no stale one.
     pub(crate) fn take_memo<M: Any>(&mut self) -> Option<Box<M>> {
-        let memos = &mut self.memos.0;
+        let memos = &mut self.memos.memos;
         let at = memos.iter().position(|(field, _)| *field == self.field)?;
         memos.swap_remove(at).1.downcast().ok()
     }
 
     pub(crate) fn keep_memo(&mut self, memo: Box<dyn Any + Send + Sync>) {
-        self.memos.0.push((self.field, memo));
+        self.memos.memos.push((self.field, memo));
     }
 
     /// Drops the field's memo, for a change that it does not survive. Undoing the change drops the

@@ -4,6 +4,7 @@
 #[allow(unused_imports, reason = "the macro uses more of it")]
 mod analysis;
 mod determinism;
+mod long_threads;
 mod needs;
 mod paths;
 mod random_graph;

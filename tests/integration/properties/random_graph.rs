@@ -229,6 +229,7 @@ pub fn leak_tables(
             deferred: node.deferred,
             worker: workers[index],
             has_policy,
+            is_value: false,
         });
     let joins = shape.joins.iter().map(|join| JoinSpec {
         sources: join.sources.clone().leak(),

@@ -5,7 +5,7 @@ use quote::quote;
 
 use super::codegen::Codegen;
 use crate::graph::{
-    syntax::unraw_name,
+    syntax::{Body, unraw_name},
     wiring::{Exits, Join, Node},
 };
 
@@ -40,10 +40,11 @@ pub fn topology(cx: &Codegen) -> TokenStream {
         let exits = exits(&node.exits, joins);
         let deferred = node.entry.options.defer.is_some();
         let has_policy = node.entry.options.has_policy();
+        let is_value = matches!(node.entry.body, Body::Value(_));
         quote! {
             #private::NodeSpec {
                 name: #name, exits: #exits, deferred: #deferred, worker: #worker,
-                has_policy: #has_policy
+                has_policy: #has_policy, is_value: #is_value
             }
         }
     });

@@ -183,12 +183,12 @@ impl<S: GraphState, C: Send + Sync + 'static> Typed<S, C> {
         let level = Level {
             wiring: self.wiring,
             types: self.core.program.types(),
-            state: view.before.clone(),
+            state: view.before().clone(),
             checkpoint: &view.checkpoint,
             journal: &view.journal,
             results: &view.results,
         };
-        let mut snapshot = level.snapshot(view.id, output::values(&*view.values)?)?;
+        let mut snapshot = level.snapshot(view.id, output::values(&**view.values())?)?;
         snapshot.stop_reason = view.stop.reason;
         Ok(snapshot)
     }
@@ -253,7 +253,7 @@ impl<S: GraphState, C: Send + Sync + 'static> Face for Typed<S, C> {
             with_results: true,
         };
         let views = self.core.threads.history(thread, &filter).await?;
-        views.iter().map(|view| self.snapshot(view)).collect()
+        views.into_iter().map(|view| self.snapshot(&view)).collect()
     }
 
     async fn update(&self, thread: &ThreadId, update: Update) -> Result<u64, Error> {

@@ -162,7 +162,7 @@ impl Level<'_> {
         let mut visit = visit.clone();
         let shared = (!types.takes_input).then(|| self.state.clone());
         let state = (types.fit_state)(&mut visit, shared)?;
-        let Some(checkpoint) = visit.checkpoints.last() else {
+        let Some(checkpoint) = visit.steps.checkpoints().last() else {
             return Ok(None);
         };
         let values = output::stored_values(Some(wiring.schema), &(types.encode_state)(&state)?)?;

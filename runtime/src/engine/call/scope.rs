@@ -1,6 +1,7 @@
 //! One graph's run within a call: which step is live, and what its tasks have recorded.
 
 use std::{
+    any::Any,
     collections::{HashMap, HashSet},
     sync::{
         Arc, Mutex,
@@ -14,7 +15,7 @@ use super::Call;
 use crate::{
     engine::event::{Meter, NodePath, Origin},
     error::{Error, ErrorKind},
-    storage::record::{Checkpoint, Fact, Note, PathSegment, journal::Journal},
+    storage::record::{Checkpoint, Fact, Note, PathSegment, journal::Journal, steps::Steps},
     util::{
         id::{derive, hash_text},
         sync::lock,
@@ -76,6 +77,8 @@ pub(crate) struct Scope {
     in_use: AtomicBool,
     /// By the task's index in the step.
     attempts: Mutex<HashMap<usize, Attempt>>,
+    /// Where the graph lends a copy of its state to a subgraph: see `executor::spare`.
+    pub(crate) loan: Mutex<Option<Box<dyn Any + Send>>>,
 }
 
 /// What one execution of a node has done so far. Unlike the journal it is never stored, and a retry
@@ -117,6 +120,7 @@ impl Scope {
             first_step: AtomicI64::new(CLOSED),
             in_use: AtomicBool::new(true),
             attempts: Mutex::default(),
+            loan: Mutex::default(),
         }
     }
 
@@ -206,6 +210,15 @@ impl Scope {
             return Err(task_ended());
         }
         Ok(work(journal.at(&self.path)))
+    }
+
+    /// Runs `work` on the steps of this subgraph, unless its run has ended.
+    pub(crate) fn with_steps<T>(&self, work: impl FnOnce(&mut Steps) -> T) -> Option<T> {
+        let mut journal = lock(&self.call.journal);
+        if !self.is_open() {
+            return None;
+        }
+        journal.steps_at(&self.path).map(work)
     }
 
     /// Records a fact about `step`, unless that step has ended.

@@ -74,6 +74,10 @@ pub(crate) fn is_silenced() -> bool {
     Emitter::current().is_some_and(|emitter| !emitter.sink.wants(StreamMode::MESSAGES))
 }
 
+pub(crate) fn streams_messages() -> bool {
+    message_emitter().is_some()
+}
+
 /// The current task's emitter, if its stream wants messages.
 fn message_emitter() -> Option<Emitter> {
     Emitter::current().filter(|emitter| emitter.sink.wants(StreamMode::MESSAGES))

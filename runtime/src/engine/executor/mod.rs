@@ -19,7 +19,7 @@
 //! | `attempt` | What it means that a node returned, failed or paused |
 //! | `task`, `output` | One task, with its cache, timeout, retries and error handler |
 //! | `parallel`, `lanes` | All the tasks of a step |
-//! | `subgraph` | A run inside a task |
+//! | `subgraph`, `spare` | A run inside a task, and the copy of the state that it writes to |
 
 mod attempt;
 pub(crate) mod chain;
@@ -36,6 +36,7 @@ mod program;
 mod recorder;
 mod run;
 pub(crate) mod spans;
+mod spare;
 mod stop;
 pub(crate) mod subgraph;
 mod task;

@@ -88,6 +88,25 @@ impl<S: GraphState, C: Send + Sync + 'static> Position<S, C> {
         self.topology.nodes[self.tasks()[index].node].has_policy
     }
 
+    /// Whether the task is a function with nothing around it.
+    #[inline]
+    pub(super) fn is_plain(&self, index: usize) -> bool {
+        let spec = &self.topology.nodes[self.tasks()[index].node];
+        !spec.has_policy && !spec.is_value
+    }
+
+    /// Whether the step is one subgraph that starts from this state, and whose writes become the
+    /// step's update. A policy could put another in their place.
+    pub(super) fn is_at_shared_subgraph(&self) -> bool {
+        let [task] = self.tasks() else { return false };
+        let spec = &self.topology.nodes[task.node];
+        if !spec.is_value || spec.has_policy {
+            return false;
+        }
+        let types = self.graph.types().types_of(task.node).subgraph;
+        types.is_some_and(|types| !types.takes_input && !types.has_output)
+    }
+
     /// The next step's first task, which also stands for the step as a whole.
     pub(super) fn task(&self) -> &TaskRef {
         &self.ctx.task

@@ -18,7 +18,7 @@ use crate::{
     },
     error::Error,
     state::{GraphState, ops},
-    storage::record::{Checkpoint, Source, StoredWrite},
+    storage::record::{Checkpoint, Source, StoredWrite, steps::Steps},
     util::{clock::now_ms, codec::Blob},
 };
 
@@ -180,7 +180,9 @@ impl<S: GraphState> Recorder<S> {
             if source == Source::Input {
                 draft.fields = stored_fields(S::SCHEMA);
             }
-            return scope.add_checkpoint(mem::take(draft));
+            scope.add_checkpoint(mem::take(draft))?;
+            self.merge_steps();
+            return Ok(());
         };
 
         draft
@@ -200,6 +202,18 @@ impl<S: GraphState> Recorder<S> {
         draft.writes.clear();
         draft.ran = None;
         Ok(())
+    }
+
+    /// Keeps a long visit to a subgraph from holding all that it has overwritten.
+    fn merge_steps(&self) {
+        // Writes that are too large to encode as one stay apart.
+        if let RunRole::Subgraph(collected) = &self.role
+            && self.scope.with_steps(Steps::begin_merge) == Some(true)
+            && let Ok(all) = encode_update::<S>(collected)
+            && let Ok(nothing) = encode_update::<S>(&S::update())
+        {
+            self.scope.with_steps(|steps| steps.merge(all, &nothing));
+        }
     }
 
     /// Queues the checkpoint that `Durability::Exit` has postponed, if there is one.

@@ -14,7 +14,7 @@ use super::{
     parallel::StepTasks,
     position::Position,
     recorder::{Recorder, RunRole},
-    spans,
+    spans, spare,
     stop::{Stop, StopRules},
 };
 use crate::{
@@ -248,7 +248,7 @@ impl<S: GraphState, C: Send + Sync + 'static> GraphRun<S, C> {
     #[inline]
     pub(super) fn has_lone_task(&self) -> bool {
         self.position.tasks().len() == 1
-            && !self.position.has_policy(0)
+            && self.position.is_plain(0)
             && !self.stop_rules.is_resumed()
             && self.call().sink.is_none()
             && !self.call().settings.is_traced
@@ -305,11 +305,14 @@ impl<S: GraphState, C: Send + Sync + 'static> GraphRun<S, C> {
     }
 
     async fn run_step(&mut self) -> Result<Option<PauseReason>, Error> {
+        let lends_spare = spare::lend(&mut self.position);
         let mut tasks = StepTasks::new(&self.position, &mut self.outbox);
         if self.stop_rules.is_resumed() {
             tasks.restore_finished()?;
         }
-        let mut outputs = match tasks.run().await? {
+        let ran = tasks.run().await;
+        let spare = lends_spare.then(|| spare::take_back(&self.position));
+        let mut outputs = match ran? {
             ControlFlow::Continue(outputs) => outputs,
             ControlFlow::Break(reason) => return Ok(Some(reason)),
         };
@@ -320,6 +323,9 @@ impl<S: GraphState, C: Send + Sync + 'static> GraphRun<S, C> {
             }
             several => run.apply_several(several, None, undo),
         })?;
+        if let Some(spare) = spare.flatten() {
+            self.position.state_mut().keep_spare(spare);
+        }
         Ok(None)
     }
 
@@ -499,7 +505,12 @@ impl<S: GraphState, C: Send + Sync + 'static> GraphRun<S, C> {
             .chain()
             .map(|chain| chain.finish())
             .unwrap_or_default();
+        (self.take_state(), tip, latest)
+    }
+
+    /// Takes the state with its indexes. The run still shares the state itself.
+    pub(super) fn take_state(&mut self) -> Tracked<S> {
         let shared = Tracked::new(self.state());
-        (mem::replace(self.position.state_mut(), shared), tip, latest)
+        mem::replace(self.position.state_mut(), shared)
     }
 }

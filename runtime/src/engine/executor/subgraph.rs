@@ -1,21 +1,24 @@
 //! A graph that runs as one task of another, in the same call and the same log.
 
-use std::sync::Arc;
+use std::{any::TypeId, sync::Arc};
 
-use super::{Erased, GraphRun, Program, RunRole, Stop, inputs::Beginning};
+use super::{Erased, GraphRun, Program, RunRole, Stop, inputs::Beginning, spare};
 use crate::{
     engine::{
         batch::replay,
         call::{nesting, task::TaskRef},
         ctx::{Ctx, answer::QuestionTypes},
-        event::{UsageByModel, withhold_message, written_ids},
+        event::{UsageByModel, streams_messages, withhold_message, written_ids},
         graph::{Graph, node_types::GraphTypes, targets::Payload},
         migrate::Migration,
     },
     error::{Error, NodeError},
     limits::MAX_NESTING,
-    state::{GraphState, ops::Tracked},
-    storage::record::{DECLARED, Source},
+    state::{
+        GraphState,
+        ops::{self, Tracked},
+    },
+    storage::record::{DECLARED, Source, steps::Steps},
     util::future::BoxFuture,
 };
 
@@ -34,6 +37,13 @@ pub struct Visited<S: GraphState> {
     pub writes: S::Update,
     pub exit: Option<Payload>,
     pub usage: UsageByModel,
+}
+
+/// What a subgraph's steps have led to.
+struct Progress<S: GraphState> {
+    graph: TypeId,
+    state: Tracked<S>,
+    collected: S::Update,
 }
 
 type Visiting<S> = BoxFuture<'static, Result<Visited<S>, NodeError>>;
@@ -70,9 +80,11 @@ fn visit_program<S: GraphState, C: Send + Sync + 'static>(
 ) -> Visiting<S> {
     Box::pin(async move {
         let raise = |error| owner.task.raise(error);
+        let is_shared = matches!(start, Start::Shared(_));
         let mut run = prepare(program.clone(), start, &owner, key).map_err(raise)?;
         // What it wrote before a pause reaches the parent only now, and was for the stream of then.
-        let earlier = run.writes().map(written_ids::<S>);
+        let earlier = run.writes().filter(|_| streams_messages());
+        let earlier = earlier.map(written_ids::<S>);
         for id in earlier.unwrap_or_default() {
             withhold_message(id).await;
         }
@@ -85,11 +97,22 @@ fn visit_program<S: GraphState, C: Send + Sync + 'static>(
         };
         let stop = stop.map_err(raise)?;
         published.map_err(raise)?;
+        let (writes, exit) = run.take_writes_and_exit();
+        let state = run.take_state();
         if let Stop::Paused(reason) = stop {
+            let progress = Box::new(Progress {
+                graph: program.graph_type(),
+                state,
+                collected: writes,
+            });
+            let scope = &run.task().scope;
+            scope.with_steps(|steps| steps.keep_paused(progress));
             owner.task.pause(reason);
             return Err(NodeError::paused());
         }
-        let (writes, exit) = run.take_writes_and_exit();
+        if is_shared {
+            spare::give_back(&owner.task.scope, state);
+        }
         Ok(Visited {
             state: run.state(),
             writes,
@@ -111,20 +134,33 @@ fn prepare<S: GraphState, C: Send + Sync + 'static>(
     if owner.task.scope.path.len() + 1 >= MAX_NESTING {
         return Err(nesting::too_deep());
     }
-    if key != DECLARED {
+    let paused = take_paused::<S>(&owner.task, &key, program.graph_type())?;
+    if key != DECLARED && paused.is_none() {
         migrate_called::<S>(program.types(), &owner.task, &key)?;
     }
-    let earlier = owner.task.with_journal(|journal| {
+    let steps = owner.task.with_journal(|journal| {
         let visit = journal.visits.get(&key);
-        visit.map_or_else(Vec::new, |visit| visit.checkpoints.clone())
+        visit.map_or_else(Steps::default, |visit| visit.steps.clone())
     })?;
-    let (state, input, beginning, source) = match start {
-        Start::Shared(state) => (state, S::update(), Beginning::Shared, Source::Loop),
-        Start::Input(input) => (Arc::default(), input, Beginning::Fresh, Source::Input),
+    let earlier = steps.checkpoints();
+    let (mut state, input, beginning, source) = match start {
+        Start::Shared(shared) => {
+            let state = spare::borrow(&owner.task.scope, shared);
+            (state, S::update(), Beginning::Shared, Source::Loop)
+        }
+        Start::Input(input) => {
+            let state = Tracked::new(Arc::default());
+            (state, input, Beginning::Fresh, Source::Input)
+        }
     };
-    let mut state = Tracked::new(state);
     let mut collected = S::update();
-    replay(&mut state, &earlier, Some(&mut collected))?;
+    match paused {
+        Some(progress) => {
+            state = progress.state;
+            collected = progress.collected;
+        }
+        None => replay(&mut state, earlier, Some(&mut collected))?,
+    }
 
     let step = earlier
         .last()
@@ -136,6 +172,28 @@ fn prepare<S: GraphState, C: Send + Sync + 'static>(
         None => run.enter(input, beginning, source)?,
     }
     Ok(run)
+}
+
+/// What this graph had got to when it paused, if the thread has stayed in memory since. It is made
+/// to look as it would after a replay.
+fn take_paused<S: GraphState>(
+    owner: &TaskRef,
+    key: &str,
+    graph: TypeId,
+) -> Result<Option<Progress<S>>, Error> {
+    let paused = owner.scope.with_journal(|journal| {
+        let task = journal.tasks.get_mut(&owner.index)?;
+        task.visits.get_mut(key)?.steps.take_paused()
+    })?;
+    let paused = paused.and_then(|paused| paused.downcast::<Progress<S>>().ok());
+    let Some(mut progress) = paused.filter(|progress| progress.graph == graph) else {
+        return Ok(None);
+    };
+    progress.state.reset_transient();
+    ops::discard::<S>(&mut progress.collected, &|field| {
+        !S::SCHEMA.is_stored(field)
+    });
+    Ok(Some(*progress))
 }
 
 /// Loading migrates the visits of declared subgraphs. Which graph a node calls is known only now.

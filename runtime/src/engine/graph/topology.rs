@@ -47,6 +47,8 @@ pub struct NodeSpec {
     pub worker: bool,
     /// Whether it has a `#[retry]`, `#[timeout]`, `#[cache]` or `#[on_error]`.
     pub has_policy: bool,
+    /// Whether it is a value and no function, and so may be a subgraph.
+    pub is_value: bool,
 }
 
 /// What follows a node.
@@ -78,6 +80,7 @@ impl NodeSpec {
             deferred: false,
             worker: false,
             has_policy: true,
+            is_value: false,
         }
     }
 }

@@ -67,7 +67,7 @@ impl<'a> Migration<'a> {
         visit: &mut Visit,
     ) -> Result<(), Error> {
         let state = fit_state::<S>(visit, None)?;
-        let Some(latest) = visit.checkpoints.last_mut() else {
+        let Some(latest) = visit.steps.checkpoints_mut().last_mut() else {
             return Ok(());
         };
         self.step(graph, &state, &mut latest.next, &mut visit.journal)
@@ -139,7 +139,7 @@ impl<'a> Migration<'a> {
         let Some(visit) = journal.visits.get_mut(DECLARED) else {
             return Ok(());
         };
-        let Some(first) = visit.checkpoints.first() else {
+        let Some(first) = visit.steps.checkpoints().first() else {
             return Ok(());
         };
         let inside = subgraph.ok_or_else(|| {
@@ -152,7 +152,7 @@ impl<'a> Migration<'a> {
         }
         let shared = (!inside.takes_input).then(|| state.clone());
         let state = (inside.fit_state)(visit, shared)?;
-        let Some(latest) = visit.checkpoints.last_mut() else {
+        let Some(latest) = visit.steps.checkpoints_mut().last_mut() else {
             return Ok(());
         };
         let results = visit.journal.tasks.values().flat_map(|task| &task.result);
@@ -231,11 +231,11 @@ pub(crate) fn fit_state<S: GraphState>(
             Arc::default()
         }
     };
-    for checkpoint in &visit.checkpoints {
+    for checkpoint in visit.steps.checkpoints() {
         check_version(S::SCHEMA, checkpoint.version)?;
     }
     let mut state = Tracked::new(start);
-    replay(&mut state, &visit.checkpoints, None)
+    replay(&mut state, visit.steps.checkpoints(), None)
         .map_err(|cause| fields::no_longer_apply(S::SCHEMA, cause))?;
     check_pending::<S>(&visit.journal)?;
     Ok(state.value)

@@ -98,14 +98,11 @@ pub(crate) fn convert_step<Old: GraphState, New: GraphState>(
             }
         }
         // A subgraph with an input has a state of its own, which `upgrade_visit` converts.
-        if let Some(Visit {
-            checkpoints,
-            journal,
-        }) = task.visits.get_mut(DECLARED)
-            && let Some(first) = checkpoints.first()
+        if let Some(Visit { steps, journal }) = task.visits.get_mut(DECLARED)
+            && let Some(first) = steps.checkpoints().first()
             && first.source != Source::Input
         {
-            convert_visit(conversion, before, checkpoints, journal)?;
+            convert_visit(conversion, before, steps.checkpoints_mut(), journal)?;
         }
     }
     Ok(())
@@ -162,7 +159,7 @@ pub(super) fn upgrade_visit<S: GraphState>(visit: &mut Visit) -> Result<(), Erro
 
         fn run<Old: GraphState>(self, conversion: &Conversion<Old, New>) -> Self::Output {
             upgrade_visit::<Old>(self.0)?;
-            let Some((first, later)) = self.0.checkpoints.split_first_mut() else {
+            let Some((first, later)) = self.0.steps.checkpoints_mut().split_first_mut() else {
                 return Ok(());
             };
             let Some(input) = first.writes.iter_mut().flatten().next() else {
@@ -175,7 +172,7 @@ pub(super) fn upgrade_visit<S: GraphState>(visit: &mut Visit) -> Result<(), Erro
         }
     }
 
-    match visit.checkpoints.first() {
+    match visit.steps.checkpoints().first() {
         Some(first) if first.version == S::SCHEMA.version => check_fields(S::SCHEMA, &first.fields),
         Some(&Checkpoint { version, .. }) => from_earlier::<S, _>(VisitUpgrade(visit, version)),
         None => Ok(()),

@@ -54,7 +54,8 @@ impl<S: GraphState, C: Send + Sync + 'static> RunBuilder<'_, S, C> {
             run_id = self.loaded.latest.run;
             self.loaded.latest.step -= 1;
         }
-        let journal = self.loaded.journal.clone();
+        let mut journal = self.loaded.journal.clone();
+        journal.forget_paused_subgraphs();
         let log = self.log.clone();
 
         let mut run = self.build(run_id);

@@ -148,7 +148,12 @@ fn of_visit<S: GraphState>(
     visit: &Visit,
 ) -> Result<Option<S::Update>, Error> {
     // An `#[output]` chooses what the parent may see, and it expects a subgraph that has ended.
-    let Some(latest) = visit.checkpoints.last().filter(|_| !subgraph.has_output) else {
+    let Some(latest) = visit
+        .steps
+        .checkpoints()
+        .last()
+        .filter(|_| !subgraph.has_output)
+    else {
         return Ok(None);
     };
     let mut state = Tracked::new(if subgraph.takes_input {
@@ -157,7 +162,7 @@ fn of_visit<S: GraphState>(
         parent_state.clone()
     });
     let mut writes = S::update();
-    replay(&mut state, &visit.checkpoints, Some(&mut writes))?;
+    replay(&mut state, visit.steps.checkpoints(), Some(&mut writes))?;
 
     // The begun step is treated as the root graph's is.
     let unfinished = of_step(subgraph.graph, &state.value, &latest.next, &visit.journal)?;

@@ -1,16 +1,22 @@
 //! A thread's checkpoints, newest first.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, sync::Arc};
 
 use serde_json::{Map, Value};
 
-use super::{Threads, load::LogReader, rebuild::rebuild, view::CheckpointView};
+use super::{
+    Threads,
+    lazy_state::{LazyState, Rebuilder, STATES_PER_ANCHOR},
+    load::LogReader,
+    rebuild::rebuild,
+    view::CheckpointView,
+};
 use crate::{
     error::{Error, ErrorKind},
     state::GraphState,
     storage::{
         checkpoint::{Head, Status, ThreadId},
-        record::{Checkpoint, Checkpoints, Source, journal::Journal},
+        record::{Checkpoint, Checkpoints, Source},
     },
 };
 
@@ -51,22 +57,10 @@ impl<S: GraphState> Threads<S> {
                 return Ok(Vec::new());
             };
             let (checkpoints, chosen) = select(&self.reader(thread, head), filter).await?;
-            // The states are rebuilt oldest first, so that each goes on from the one before it.
-            let mut views = Vec::with_capacity(chosen.len());
-            let mut known = None;
-            for &id in chosen.iter().rev() {
-                let state = rebuild::<S>(&checkpoints, id, known.take())?;
-                views.push(CheckpointView::new(
-                    id,
-                    checkpoints[&id].header(),
-                    state.value.clone(),
-                    Journal::default(),
-                )?);
-                known = Some((id, state));
-            }
-            views.reverse();
+            let rebuilder = Rebuilder::new(checkpoints);
+            let mut views = lazy_views(&rebuilder, &chosen)?;
             if filter.with_results {
-                add_results(&mut views, &checkpoints);
+                add_results(&mut views, rebuilder.checkpoints());
             }
             if filter.before.is_none()
                 && head.status != Status::Done
@@ -99,6 +93,29 @@ impl<S: GraphState> Threads<S> {
             _ => Ok(()),
         }
     }
+}
+
+/// The views of the `chosen` checkpoints, which are newest first. A state that cannot be rebuilt is
+/// an error here, because reading it later has no way to fail.
+fn lazy_views<S: GraphState>(
+    rebuilder: &Arc<Rebuilder<S>>,
+    chosen: &[u64],
+) -> Result<Vec<CheckpointView<S>>, Error> {
+    let checkpoints = rebuilder.checkpoints();
+    // One state goes through all of them, oldest first, and is never copied.
+    let mut known = None;
+    for &id in chosen.iter().rev() {
+        known = Some((id, rebuild::<S>(checkpoints, id, known)?));
+    }
+    let mut views = Vec::with_capacity(chosen.len());
+    for group in chosen.chunks(STATES_PER_ANCHOR) {
+        let anchor_id = group[group.len() - 1];
+        for &id in group {
+            let state = LazyState::new(rebuilder.clone(), id, anchor_id);
+            views.push(CheckpointView::lazy(id, checkpoints[&id].header(), state));
+        }
+    }
+    Ok(views)
 }
 
 /// Gives each view the writes of the newest step after it that is among `checkpoints`.

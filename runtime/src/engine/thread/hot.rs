@@ -23,19 +23,20 @@ struct HotCache<S> {
     bytes: u64,
 }
 
-/// A thread as of one version of its head. At any other version it is of no use.
+/// A thread as of one version of its head. A later version can be loaded on top of it.
 struct CachedThread<S> {
     version: Version,
     loaded: LoadedThread<S>,
 }
 
-impl<S> CachedThread<S> {
+impl<S: GraphState> CachedThread<S> {
     fn bytes(&self) -> u64 {
-        self.loaded.tip.base_bytes + self.loaded.tip.tail_bytes
+        let LoadedThread { tip, state, .. } = &self.loaded;
+        (tip.base_bytes + tip.tail_bytes) * state.copies()
     }
 }
 
-impl<S> HotCache<S> {
+impl<S: GraphState> HotCache<S> {
     fn remove(&mut self, thread: &ThreadId) -> Option<CachedThread<S>> {
         let entry = self.threads.remove(thread)?;
         self.bytes -= entry.bytes();
@@ -54,9 +55,9 @@ impl<S: GraphState> HotThreads<S> {
         }
     }
 
-    pub(super) fn take(&self, thread: &ThreadId, version: Version) -> Option<LoadedThread<S>> {
+    pub(super) fn take(&self, thread: &ThreadId) -> Option<(Version, LoadedThread<S>)> {
         let entry = lock(&self.cache).remove(thread)?;
-        (entry.version == version).then_some(entry.loaded)
+        Some((entry.version, entry.loaded))
     }
 
     pub(super) fn share(&self, thread: &ThreadId, version: Version) -> Option<LoadedThread<S>> {

@@ -10,7 +10,7 @@ use crate::{
     state::{GraphState, ops::Tracked},
     storage::{
         catalog::Catalog,
-        checkpoint::{Head, Read, Record, ThreadId, first_missing},
+        checkpoint::{Head, Read, Record, ThreadId, Version, first_missing},
         record::{
             Checkpoint, Checkpoints, DecodedRecord, Fact, START_NAME, TaskResult, call::CallHeader,
             damaged, journal::Journal,
@@ -108,6 +108,50 @@ impl LogReader<'_> {
         // If `quick_replay` gets to the newest checkpoint, only that and the records after it are
         // decoded.
         let known = quick_replay::<S>(&records);
+        let mut loaded = self.fold(records, known)?;
+        loaded.tip.base_bytes = base_bytes;
+        loaded.tip.tail_bytes = tail_bytes;
+        Ok(loaded)
+    }
+
+    /// [`latest`](Self::latest), given the thread as it stood at an earlier `version`. If the log has
+    /// only grown since, this reads just the new records and the step before them.
+    pub(super) async fn latest_since<S: GraphState>(
+        &self,
+        version: Version,
+        earlier: LoadedThread<S>,
+    ) -> Result<LoadedThread<S>, Error> {
+        let LoadedThread { mut state, tip, .. } = earlier;
+        let has_only_grown = version.incarnation == self.head.version.incarnation
+            && version.sequence <= self.head.version.sequence;
+        // A state that was converted is not the one that later steps of its own version build on.
+        let builds_on_state = tip.base != 0
+            && tip.base == self.head.base
+            && earlier.latest.version == S::SCHEMA.version;
+        if !has_only_grown || !builds_on_state {
+            return self.latest().await;
+        }
+        let records = self.records(tip.id..=self.head.version.sequence).await?;
+        let added = records
+            .iter()
+            .filter(|record| record.sequence > version.sequence);
+        let added_bytes: u64 = added.map(|record| record.bytes.len() as u64).sum();
+        state.reset_transient();
+        // The newest checkpoint may be on a branch from further back.
+        let Ok(mut loaded) = self.fold(records, Some((tip.id, state))) else {
+            return self.latest().await;
+        };
+        loaded.tip.base_bytes = tip.base_bytes;
+        loaded.tip.tail_bytes = tip.tail_bytes + added_bytes;
+        Ok(loaded)
+    }
+
+    /// The thread after the log's last `records`. `known` is the state at one of their checkpoints.
+    fn fold<S: GraphState>(
+        &self,
+        records: Vec<Record>,
+        known: Option<(u64, Tracked<S>)>,
+    ) -> Result<LoadedThread<S>, Error> {
         let first_needed = known.as_ref().map_or(0, |(id, _)| *id);
         let mut checkpoints = Checkpoints::new();
         let mut journal = Journal::default();
@@ -140,8 +184,6 @@ impl LogReader<'_> {
         }
         let mut loaded = assemble(checkpoints, id, known, journal)?;
         loaded.latest.run = restarted_as.unwrap_or(loaded.latest.run);
-        loaded.tip.base_bytes = base_bytes;
-        loaded.tip.tail_bytes = tail_bytes;
         Ok(loaded)
     }
 

@@ -18,6 +18,7 @@ mod given_up;
 pub(crate) mod history;
 mod hot;
 mod jump;
+mod lazy_state;
 mod load;
 mod metadata;
 pub(crate) mod outcome;
@@ -143,10 +144,13 @@ impl<S: GraphState> Threads<S> {
         let Some(head) = head else {
             return Ok(LoadedThread::empty());
         };
-        match self.hot.take(thread, head.version) {
-            Some(loaded) => Ok(loaded),
-            None => self.migrated(self.reader(thread, head).latest().await?),
-        }
+        let reader = self.reader(thread, head);
+        let loaded = match self.hot.take(thread) {
+            Some((version, loaded)) if version == head.version => return Ok(loaded),
+            Some((version, earlier)) => Box::pin(reader.latest_since(version, earlier)).await?,
+            None => reader.latest().await?,
+        };
+        self.migrated(loaded)
     }
 
     /// The thread at `head`, for reading. It stays in the cache, or is put there.
@@ -154,9 +158,10 @@ impl<S: GraphState> Threads<S> {
         if let Some(loaded) = self.hot.share(thread, head.version) {
             return Ok(loaded);
         }
-        let loaded = self.migrated(self.reader(thread, head).latest().await?)?;
-        self.hot.put(thread, head.version, loaded.share());
-        Ok(loaded)
+        let loaded = self.take(thread, Some(head)).await?;
+        let shared = loaded.share();
+        self.hot.put(thread, head.version, loaded);
+        Ok(shared)
     }
 
     /// Fails if a call could not load the thread.

@@ -85,6 +85,7 @@ pub(super) fn rebuild_step<S: GraphState>(
     for checkpoint in chain.into_iter().rev() {
         advance(&mut state, checkpoint)?;
     }
+    state.end_replay()?;
     Ok(state)
 }
 
@@ -140,7 +141,7 @@ fn advance<S: GraphState>(state: &mut Tracked<S>, checkpoint: &Checkpoint) -> Re
                 ops::discard::<S>(update, &is_whole);
             }
         }
-        batch::apply(state, batch, &mut UndoLog::new(false), None)
+        batch::apply(state, batch, &mut UndoLog::replaying(), None)
             .map_err(|cause| no_longer_apply(S::SCHEMA, cause))?;
     }
     checkpoint
@@ -184,5 +185,6 @@ pub(super) fn quick_replay<S: GraphState>(records: &[Record]) -> Option<(u64, Tr
         step.read_writes(&mut checkpoint)?;
         advance(&mut state, &checkpoint).ok()?;
     }
+    state.end_replay().ok()?;
     Some((newest?, state))
 }

@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, HashMap};
 use super::{
     Checkpoint, DecodedRecord, Fact, Note, Part, PartKind, PathSegment, StoredQuestion, TaskResult,
     mark::{GraphPath, Mark, ResumeMark, StopMark},
+    steps::Steps,
 };
 use crate::util::codec::Blob;
 
@@ -59,7 +60,7 @@ impl TaskJournal {
 /// A subgraph's run so far.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Visit {
-    pub(crate) checkpoints: Vec<Checkpoint>,
+    pub(crate) steps: Steps,
     pub(crate) journal: Journal,
 }
 
@@ -75,6 +76,24 @@ impl Journal {
     pub(crate) fn at(&mut self, path: &[PathSegment]) -> &mut Self {
         path.iter()
             .fold(self, |journal, segment| &mut journal.visit(segment).journal)
+    }
+
+    /// The steps of the subgraph at `path`. The root graph has none here.
+    pub(crate) fn steps_at(&mut self, path: &[PathSegment]) -> Option<&mut Steps> {
+        let (last, above) = path.split_last()?;
+        Some(&mut self.at(above).visit(last).steps)
+    }
+
+    /// Has each paused subgraph replay its steps, because the state that it started from has changed.
+    pub(crate) fn forget_paused_subgraphs(&mut self) {
+        for visit in self
+            .tasks
+            .values_mut()
+            .flat_map(|task| task.visits.values_mut())
+        {
+            visit.steps.take_paused();
+            visit.journal.forget_paused_subgraphs();
+        }
     }
 
     pub(crate) fn task(&mut self, task: usize) -> &mut TaskJournal {
@@ -138,7 +157,7 @@ impl Journal {
         self.recoveries = 0;
         let visit = self.at(above).visit(last);
         visit.journal.clear();
-        visit.checkpoints.push(checkpoint);
+        visit.steps.push(checkpoint);
     }
 
     pub(crate) fn add_stop(&mut self, mark: StopMark) {

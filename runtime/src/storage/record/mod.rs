@@ -11,6 +11,7 @@ pub(crate) mod journal;
 pub(crate) mod mark;
 pub(crate) mod metadata;
 pub(crate) mod skim;
+pub(crate) mod steps;
 
 use std::{borrow::Cow, collections::BTreeMap, fmt};
 
