@@ -65,7 +65,7 @@ struct Args {
     #[arg(long, value_delimiter = ',', default_value = "1,2,4")]
     workers: Vec<usize>,
     /// How many tasks a worker runs at once.
-    #[arg(long, default_value_t = 1)]
+    #[arg(long, default_value_t = 2)]
     capacity: usize,
     /// The process to kill and replace.
     #[arg(long)]

@@ -8,11 +8,13 @@ use temporalio_client::{
     tonic::{Code, IntoRequest, Status},
 };
 use temporalio_common::protos::temporal::api::workflowservice::v1::DescribeNamespaceRequest;
+use tokio::time::timeout;
 
 use crate::error::{Error, ErrorKind};
 
 /// The pause before something is tried again that the SDK's own retries have given up on.
 pub(crate) const RETRY_PAUSE: Duration = Duration::from_secs(1);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// All that it takes to open a connection.
 #[derive(Clone)]
@@ -23,16 +25,15 @@ pub(crate) struct Address {
 
 impl Address {
     pub(crate) async fn connect(&self) -> Result<Client, Error> {
+        let connected = timeout(CONNECT_TIMEOUT, self.connect_and_check()).await;
+        connected.map_err(|cause| self.unreachable().caused_by(cause))?
+    }
+
+    async fn connect_and_check(&self) -> Result<Client, Error> {
         let connecting = Client::connect(self.connection.clone(), self.client.clone());
-        let mut client = connecting.await.map_err(|cause| {
-            let server = self.connection.target.authority();
-            let host = server.rsplit('@').next().unwrap_or_default();
-            Error::new(
-                ErrorKind::Temporal,
-                format!("cannot reach Temporal at {host}"),
-            )
-            .caused_by(cause)
-        })?;
+        let mut client = connecting
+            .await
+            .map_err(|cause| self.unreachable().caused_by(cause))?;
         let request = DescribeNamespaceRequest {
             namespace: self.client.namespace.clone(),
             ..DescribeNamespaceRequest::default()
@@ -40,6 +41,16 @@ impl Address {
         let described = client.describe_namespace(request.into_request()).await;
         described.map_err(|status| refused("to use the namespace", &status))?;
         Ok(client)
+    }
+
+    fn unreachable(&self) -> Error {
+        let target = &self.connection.target;
+        let host = target.host_str().unwrap_or_default();
+        let port = target.port_or_known_default().unwrap_or_default();
+        Error::new(
+            ErrorKind::Temporal,
+            format!("cannot reach Temporal at {host}:{port}"),
+        )
     }
 }
 

@@ -6,7 +6,10 @@ use temporalio_common::worker::WorkerDeploymentOptions;
 use temporalio_sdk::{
     Runtime, Worker, WorkerOptions,
     activities::ActivityContext,
-    runtime::worker_tuner::{FixedSizeSlotSupplier, TunerHolder},
+    runtime::{
+        AutoscalingOptions, PollerBehavior,
+        worker_tuner::{FixedSizeSlotSupplier, TunerHolder},
+    },
 };
 use tokio::{runtime::Handle, task::spawn_blocking, time::sleep};
 use tokio_util::sync::CancellationToken;
@@ -24,13 +27,21 @@ pub(crate) fn options(queue: String, slots: usize) -> WorkerOptions {
         .local_activity_task_slot_supplier(FixedSizeSlotSupplier::new(SHORT_SLOTS))
         .nexus_task_slot_supplier(FixedSizeSlotSupplier::new(1))
         .build();
+    // Each open poll of a worker that freezes swallows a task, so an idle worker has only one.
+    let polls = AutoscalingOptions::builder()
+        .minimum(1)
+        .initial(1)
+        .maximum(32);
+    let polls = PollerBehavior::Autoscaling(polls.build());
     // The default would read the whole executable, to name a build that nothing is routed by.
     let build = WorkerDeploymentOptions::from_build_id(env!("CARGO_PKG_VERSION").into());
     WorkerOptions::new(queue)
         .tuner(tuner)
         .deployment_options(build)
-        // Our histories are short. A cached workflow would wait for its worker after a crash.
-        .max_cached_workflows(0)
+        .activity_task_poller_behavior(polls)
+        .workflow_task_poller_behavior(polls)
+        // So long a cached workflow waits for a worker that has died.
+        .sticky_queue_schedule_to_start_timeout(Duration::from_secs(1))
         // The SDK would hold a heartbeat back until most of its timeout has passed.
         .max_heartbeat_throttle_interval(Duration::from_millis(100))
         .build()

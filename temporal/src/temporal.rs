@@ -12,8 +12,6 @@ use crate::{
     remote::payload::Payloads,
 };
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-
 /// A namespace of a Temporal service. Clones are cheap, and share the connection and the limit of
 /// tasks in flight.
 ///
@@ -70,7 +68,6 @@ impl Temporal {
         if connection.identity.is_empty() {
             connection.identity = format!("stategraph-{}", process::id());
         }
-        connection.connect_timeout.get_or_insert(CONNECT_TIMEOUT);
         let address = Address { connection, client };
         Ok(Self {
             client: address.connect().await?,

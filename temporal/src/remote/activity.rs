@@ -1,7 +1,7 @@
 //! One attempt at a task. Its caller and its worker may be of different releases, so the request, the
 //! result and the failure are a stored format.
 
-use std::{collections::HashMap, pin::Pin, sync::Arc};
+use std::{collections::HashMap, pin::Pin, sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize};
 use temporalio_macros::activities;
@@ -9,7 +9,11 @@ use temporalio_sdk::{
     ApplicationFailure,
     activities::{ActivityContext, ActivityError},
 };
-use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
+use tokio::{task::JoinError, time::sleep};
+use tokio_util::{
+    sync::CancellationToken,
+    task::{AbortOnDropHandle, TaskTracker},
+};
 
 use super::payload::{Payload, Payloads};
 use crate::{
@@ -58,6 +62,7 @@ pub(crate) struct Queue {
     pub(crate) handlers: Handlers,
     pub(crate) payloads: Payloads,
     pub(crate) abort: CancellationToken,
+    pub(crate) running: TaskTracker,
 }
 
 #[activities]
@@ -76,7 +81,10 @@ impl Queue {
         };
         let dropped = |why| Err(Error::new(ErrorKind::TaskFailed, why));
         let result = tokio::select! {
-            result = self.run_handler(request, info) => result,
+            result = self.running.track_future(async {
+                let_expired_attempt_end(&ctx).await;
+                self.run_handler(request, info).await
+            }) => result,
             never = polling::send_heartbeats(&ctx) => match never {},
             () = ctx.cancelled() => dropped("Temporal has ended this attempt"),
             () = self.abort.cancelled() => dropped("its worker was shut down"),
@@ -107,7 +115,7 @@ impl Queue {
         let working = tokio::spawn(async move { handler(input, info).await });
         match AbortOnDropHandle::new(working).await {
             Ok(result) => self.payloads.pack(result?).await,
-            Err(panic) => Err(Error::new(ErrorKind::TaskFailed, panic.to_string())),
+            Err(stopped) => Err(panicked(stopped)),
         }
     }
 
@@ -126,4 +134,25 @@ impl Queue {
             .maybe_details(stored)
             .build()
     }
+}
+
+/// A worker that wakes from a freeze is handed attempts that Temporal has long given up on. It
+/// cancels such a one at its first heartbeat. The clocks alone do not decide, since they may differ.
+async fn let_expired_attempt_end(ctx: &ActivityContext) {
+    let info = ctx.info();
+    let age = info.started_time.and_then(|time| time.elapsed().ok());
+    if age > info.heartbeat_timeout {
+        _ = ctx.record_heartbeat(()).await;
+        sleep(Duration::from_secs(2)).await;
+    }
+}
+
+fn panicked(stopped: JoinError) -> Error {
+    let panic = stopped.try_into_panic().ok();
+    let text = panic.as_ref().and_then(|panic| {
+        let formatted = panic.downcast_ref::<String>().map(String::as_str);
+        formatted.or_else(|| panic.downcast_ref::<&str>().copied())
+    });
+    let message = format!("its handler panicked: {}", text.unwrap_or("(no message)"));
+    Error::new(ErrorKind::TaskFailed, message)
 }

@@ -113,11 +113,22 @@ impl Payloads {
 
 /// The keys of maps are sorted, so that equal inputs give one text and so find the same task.
 pub(crate) fn encode(what: &str, value: &impl Serialize) -> Result<String, Error> {
-    let mut json = serde_json::to_value(value).map_err(|cause| {
-        Error::new(ErrorKind::Payload, format!("JSON cannot hold {what}")).caused_by(cause)
-    })?;
+    let refused = || Error::new(ErrorKind::Payload, format!("JSON cannot hold {what}"));
+    let mut json = serde_json::to_value(value).map_err(|cause| refused().caused_by(cause))?;
+    // serde_json writes such a number as null, which an `Option` would read without complaint.
+    if rmpv::ext::to_value(value).is_ok_and(|tree| !is_finite(&tree)) {
+        return Err(refused().caused_by("it has a number that is infinite or NaN"));
+    }
     json.sort_all_objects();
     Ok(json.to_string())
+}
+
+fn is_finite(tree: &rmpv::Value) -> bool {
+    match tree {
+        rmpv::Value::Array(items) => items.iter().all(is_finite),
+        rmpv::Value::Map(entries) => entries.iter().all(|(_, value)| is_finite(value)),
+        other => other.as_f64().is_none_or(f64::is_finite),
+    }
 }
 
 pub(crate) fn decode<T: DeserializeOwned>(what: &str, json: &str) -> Result<T, Error> {

@@ -93,8 +93,8 @@ impl<Input, Output> RemoteTask<Input, Output> {
         self
     }
 
-    /// How long it may wait for a free worker before it fails: an hour by default, and at least a
-    /// second.
+    /// How long each attempt may wait for a free worker before the task fails: an hour by default,
+    /// and at least a second.
     #[must_use]
     pub const fn max_wait(mut self, time: Duration) -> Self {
         self.spec.max_wait = time;
@@ -105,9 +105,9 @@ impl<Input, Output> RemoteTask<Input, Output> {
 impl<Input: Serialize, Output: DeserializeOwned> RemoteTask<Input, Output> {
     /// Runs the task on some worker, and returns its result. It waits out a Temporal that is down.
     ///
-    /// A node that is retried or resumed finds the task that it began with an equal input, running
-    /// or finished, for as long as the namespace remembers that. So dropping this future, as a
-    /// cancelled run does, does not stop the task. Only one that has failed begins anew.
+    /// A node that is retried or resumed finds the task that it began with the same JSON as its
+    /// input, running or finished, for as long as the namespace remembers that. So dropping this
+    /// future, as a cancelled run does, does not stop the task. Only one that has failed begins anew.
     ///
     /// # Errors
     /// If the task fails or times out, or a payload cannot be carried. On an encrypted thread, also
@@ -149,6 +149,12 @@ struct Call<'a> {
     input: String,
 }
 
+struct Started {
+    /// The id that Temporal has given to this execution of the activity.
+    run: Option<String>,
+    had_finished: bool,
+}
+
 impl<'a> Call<'a> {
     fn new(spec: Spec, ctx: &'a Ctx<Temporal>, input: String) -> Result<Self, Error> {
         let temporal = ctx.context();
@@ -173,34 +179,42 @@ impl<'a> Call<'a> {
     async fn run(self) -> Result<String, Error> {
         let payloads = &self.temporal.payloads;
         let _in_flight = self.temporal.tasks_in_flight.acquire().await;
+        let input = payloads.pack(self.input.clone()).await;
         let request = Request {
             task: self.spec.name.to_owned(),
-            input: payloads.pack(self.input.clone()).await?,
+            input: input.map_err(|error| self.cannot("send its input", error))?,
         };
-        // The second try is for a task that finished so long ago that its result has expired.
-        for reuse in [
-            ActivityIdReusePolicy::AllowDuplicateFailedOnly,
-            ActivityIdReusePolicy::AllowDuplicate,
-        ] {
-            let result = self.outcome(&request, reuse).await?;
-            if let Some(json) = payloads.unpack(result).await? {
-                return Ok(json);
+        let mut reuse = ActivityIdReusePolicy::AllowDuplicateFailedOnly;
+        loop {
+            let started = self.start(&request, reuse).await?;
+            let result = self.outcome(&request, reuse, started.run).await?;
+            let result = payloads.unpack(result).await;
+            match result.map_err(|error| self.cannot("read its result", error))? {
+                Some(json) => return Ok(json),
+                // It finished so long ago that its result has expired.
+                None if started.had_finished => reuse = ActivityIdReusePolicy::AllowDuplicate,
+                None => {
+                    let message =
+                        "it is not in the store; give the callers and workers the same one";
+                    let missing = Error::new(ErrorKind::Payload, message);
+                    return Err(self.cannot("read its result", missing));
+                }
             }
         }
-        let message = format!(
-            "the result of the task {:?} is not in the store; give its callers and workers the same one",
-            self.spec.name
-        );
-        Err(Error::new(ErrorKind::Payload, message))
+    }
+
+    fn cannot(&self, what: &str, cause: Error) -> Error {
+        let message = format!("the caller of the task {:?} cannot {what}", self.spec.name);
+        Error::new(cause.kind(), message).caused_by(cause)
     }
 
     async fn outcome(
         &self,
         request: &Request,
         reuse: ActivityIdReusePolicy,
+        mut run: Option<String>,
     ) -> Result<Payload, Error> {
         let client = &self.temporal.client;
-        let mut run = self.start(request, reuse).await?;
         loop {
             let handle = client.get_activity_handle(Queue::attempt, &self.id, run.clone());
             match handle.result().await {
@@ -209,7 +223,7 @@ impl<'a> Call<'a> {
                 // Temporal has lost its data.
                 Err(ActivityResultError::NotFound(_)) => {
                     sleep(RETRY_PAUSE).await;
-                    run = self.start(request, reuse).await?;
+                    run = self.start(request, reuse).await?.run;
                 }
                 Err(ActivityResultError::ActivityFailed(IncomingError::Application(failure))) => {
                     return Err(self.failed(&failure).await);
@@ -226,19 +240,29 @@ impl<'a> Call<'a> {
         }
     }
 
-    /// Starts the activity unless it is running or has finished, and returns the id of its run.
+    /// Starts the activity unless it is running or has finished.
     async fn start(
         &self,
         request: &Request,
         reuse: ActivityIdReusePolicy,
-    ) -> Result<Option<String>, Error> {
+    ) -> Result<Started, Error> {
         loop {
             let client = &self.temporal.client;
             let starting =
                 client.start_activity(Queue::attempt, request.clone(), self.options(reuse));
             match starting.await {
-                Ok(handle) => return Ok(handle.run_id().map(str::to_owned)),
-                Err(StartActivityError::AlreadyStarted { run_id, .. }) => return Ok(Some(run_id)),
+                Ok(handle) => {
+                    return Ok(Started {
+                        run: handle.run_id().map(str::to_owned),
+                        had_finished: false,
+                    });
+                }
+                Err(StartActivityError::AlreadyStarted { run_id, .. }) => {
+                    return Ok(Started {
+                        run: Some(run_id),
+                        had_finished: true,
+                    });
+                }
                 Err(StartActivityError::Rpc(status)) => self.wait_out(&status).await?,
                 Err(cause) => {
                     let message = format!("cannot start the task {:?}", self.spec.name);
@@ -301,8 +325,8 @@ impl<'a> Call<'a> {
         let Spec { name, queue, .. } = self.spec;
         let message = match kind {
             TimeoutType::ScheduleToStart => format!(
-                "no worker of the queue {queue:?} took the task {name:?} within {:?}; start one, or \
-                 raise the task's `max_wait`",
+                "no worker of the queue {queue:?} was free for the task {name:?} within {:?}; start one, \
+                 or raise the task's `max_wait`",
                 self.spec.max_wait
             ),
             TimeoutType::Heartbeat => format!(

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt, sync::Arc, time::Duration};
 use serde::{Serialize, de::DeserializeOwned};
 use stategraph::NodeError;
 use tokio::{task::JoinSet, time::timeout};
-use tokio_util::sync::CancellationToken;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::{
     activity::{Handler, Handlers, Queue, TaskInfo},
@@ -104,6 +104,7 @@ impl TaskWorker {
         let stop = CancellationToken::new();
         let abort = CancellationToken::new();
         let abort_on_drop = abort.clone().drop_guard();
+        let running = TaskTracker::new();
         let mut pollers = JoinSet::new();
         for (queue, handlers) in self.handlers_by_queue()? {
             let mut options = polling::options(names::task_queue(queue), self.max_concurrent);
@@ -111,6 +112,7 @@ impl TaskWorker {
                 handlers,
                 payloads: self.temporal.payloads.clone(),
                 abort: abort.clone(),
+                running: running.clone(),
             });
             let address = self.temporal.address.clone();
             pollers.spawn(polling::poll_until(
@@ -121,9 +123,10 @@ impl TaskWorker {
         }
         shutdown.await;
         stop.cancel();
-        _ = timeout(self.grace, until_empty(&mut pollers)).await;
+        running.close();
+        _ = timeout(self.grace, running.wait()).await;
         drop(abort_on_drop);
-        _ = timeout(LAST_CALL, until_empty(&mut pollers)).await;
+        _ = timeout(LAST_CALL, pollers.join_all()).await;
         Ok(())
     }
 
@@ -145,10 +148,6 @@ impl TaskWorker {
         }
         Ok(queues)
     }
-}
-
-async fn until_empty(tasks: &mut JoinSet<()>) {
-    while tasks.join_next().await.is_some() {}
 }
 
 impl fmt::Debug for TaskWorker {

@@ -18,8 +18,7 @@ use temporalio_sdk::{
 
 use crate::polling::send_heartbeats;
 
-/// After so many posts and advances the mailbox continues as new. Workers cache no workflow, so each
-/// step replays all before it.
+/// After so many posts and advances the mailbox continues as new, which keeps a replay short.
 const MAX_STEPS: u32 = 40;
 /// Temporal wants a limit on an advance, and a run has none.
 const TEN_YEARS: Duration = Duration::from_hours(10 * 8_766);

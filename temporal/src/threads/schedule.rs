@@ -82,7 +82,7 @@ impl Schedule {
 impl Temporal {
     /// Creates the app's schedule `id`, or replaces it. Each tick queues one run, whose id is `id`
     /// and the tick's time, as in `report-2027-01-04T09:30:00Z`. Of the ticks that pass while the
-    /// app has no worker, only the first runs.
+    /// app has no worker, only the first runs. A schedule that was paused stays so.
     ///
     /// # Errors
     /// [`ErrorKind::InvalidSetting`] if the times or the input cannot be used, or if `id` does not

@@ -55,6 +55,7 @@ pub enum Job {
     },
     Panic(String),
     Hold,
+    Measure(Option<f64>),
 }
 
 #[derive(GraphState, Clone, Debug, Default)]
@@ -85,6 +86,7 @@ pub async fn do_job(job: Job, task: TaskInfo) -> Result<String, NodeError> {
         Job::Identify => Ok(task.id().to_owned()),
         Job::FailBefore { attempt, error } if task.attempt() < attempt => Err(error.into()),
         Job::FailBefore { .. } => Ok(format!("attempt {}", task.attempt())),
+        Job::Measure(length) => Ok(format!("{length:?}")),
         Job::Panic(text) => panic!("{text}"),
         Job::Hold => {
             until_gate_opens().await;

@@ -186,7 +186,10 @@ async fn under_encryption_temporal_stores_no_input_result_or_error() {
     assert_eq!(results(&rig, [echo()]).await, ["secret input"]);
     let panic = Job::Panic("secret panic".into());
     let error = failure(&rig, Order::Remote(vec![panic])).await;
-    assert!(error.contains("secret panic"), "{error}");
+    assert!(
+        error.contains("its handler panicked: secret panic"),
+        "{error}"
+    );
 
     let schedule = stategraph_temporal::Schedule::every(Duration::from_secs(1))
         .thread(&rig.name)
@@ -223,4 +226,41 @@ async fn a_task_that_is_declared_with_other_types_says_so() {
     worker.run_until(outcome(&run)).await.unwrap();
     let error = run.wait().await.unwrap_err().to_string();
     assert!(error.contains("its input does not fit its type"), "{error}");
+}
+
+#[tokio::test]
+async fn a_number_that_json_cannot_hold_is_refused_and_not_sent_as_none() {
+    let rig = Rig::new().await;
+    let _processes = [rig.start("threads"), rig.start("tasks")];
+    assert_eq!(
+        results(&rig, [Job::Measure(Some(0.1))]).await,
+        ["Some(0.1)"]
+    );
+    let error = failure(&rig, Order::Remote(vec![Job::Measure(Some(f64::INFINITY))])).await;
+    assert!(error.contains("infinite or NaN"), "{error}");
+}
+
+#[tokio::test]
+async fn an_idle_worker_that_freezes_swallows_one_attempt_and_does_not_make_it_late() {
+    let rig = Rig::new().await;
+    let _coordinator = rig.start("threads");
+    let frozen = rig.start("tasks");
+    results(&rig, [Job::Identify]).await;
+    sleep(Duration::from_millis(500)).await;
+    frozen.signal("STOP").await;
+
+    // It has three attempts, and says which one got through.
+    let counted = Job::FailBefore {
+        attempt: 0,
+        error: String::new(),
+    };
+    let run = rig.post("two", Order::Remote(vec![counted])).await;
+    rig.until_printed("work", 2).await;
+    sleep(Duration::from_millis(500)).await;
+    let _healthy = rig.start("tasks");
+    assert_eq!(done(&run).await.results[1], "attempt 2");
+
+    frozen.signal("CONT").await;
+    sleep(Duration::from_secs(3)).await;
+    assert_eq!(frozen.printed("job").len(), 1);
 }
