@@ -175,7 +175,7 @@ fn a_history_is_linear_and_walking_it_holds_one_state_at_a_time() {
         allocation_counter::measure(|| {
             for (age, snapshot) in bench.run(thread.history()).into_iter().enumerate() {
                 if reads_values {
-                    assert_eq!(snapshot.values().messages.len(), 2 * turns - age + age / 3);
+                    assert_eq!(snapshot.values().messages.len(), 2 * turns + age / 3 - age);
                 }
             }
         })

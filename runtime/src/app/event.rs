@@ -265,7 +265,7 @@ impl<G: Graph> SubgraphEvent<G> {
     /// a tool runs with [`invoke_within`](crate::Runnable::invoke_within), which has no slot.
     /// It finds nothing for a [follower](crate::QueuedRun::follow), since types are not stored.
     pub fn of_graph<Child: Graph>(&self) -> Option<Event<Child>> {
-        if self.origin().subgraph != Some(TypeId::of::<Child>()) {
+        if self.origin().0.subgraph != Some(TypeId::of::<Child>()) {
             return None;
         }
         Event::new(self.ancestors.clone(), self.depth + 1, self.event.clone())

@@ -88,6 +88,7 @@ impl<G: Graph> Stream for EventStream<G> {
                     this.inbox.close();
                 }
                 // The run may have queued events during this poll, and its tasks may do so later.
+                Poll::Pending if this.inbox.has_event() => {}
                 Poll::Pending => ready!(this.inbox.poll_arrival(cx)),
             }
         }

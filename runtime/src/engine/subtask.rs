@@ -9,6 +9,8 @@
     reason = "only agents use this, and they are an optional feature"
 )]
 
+use std::sync::Arc;
+
 use serde::{Serialize, de::DeserializeOwned};
 use tokio::runtime::Handle;
 
@@ -172,6 +174,7 @@ pub(crate) fn in_tool_call<C, W: FnOnce(Ctx<C>) -> F, F: Future>(
     // A graph that is not streamed may still feed the stream of the node that called it.
     let mut emitter = Emitter::current();
     if let Some(Emitter { origin, .. }) = &mut emitter {
+        let origin = Arc::make_mut(&mut origin.0);
         origin.tool_calls = origin.tool_calls.join(id);
         ctx.task.tool_calls = ctx.task.tool_calls.join(id);
     }

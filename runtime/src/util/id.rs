@@ -29,6 +29,7 @@ pub(crate) fn random_text() -> String {
 }
 
 /// Derives an id from `seed` and `part` with the SplitMix64 finalizer.
+#[inline]
 pub(crate) const fn derive(seed: u64, part: u64) -> u64 {
     let mut x = seed.wrapping_add(part.wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15));
     x = (x ^ (x >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);

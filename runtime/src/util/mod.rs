@@ -22,5 +22,6 @@ pub(crate) mod remote;
 pub(crate) mod signal;
 pub(crate) mod spans;
 pub(crate) mod sync;
+pub(crate) mod timeout;
 #[cfg(any(feature = "anthropic", feature = "mcp", feature = "openai"))]
 pub(crate) mod token;

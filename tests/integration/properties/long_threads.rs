@@ -34,7 +34,9 @@ fn act(desk: &Desk, ctx: &Ctx) -> Result<DeskUpdate, NodeError> {
         return Ok(Desk::update());
     };
     let id_at = |number: usize| desk.messages[number % desk.messages.len()].id().unwrap();
-    let update = Desk::update().acts(later).seen(desk.messages.len());
+    let update = Desk::update()
+        .acts(later.to_vec())
+        .seen(desk.messages.len());
     Ok(match act {
         Act::Add(id) => update.messages(message(id, "added")),
         Act::Rewrite(number) => update.messages(message(id_at(*number), "rewritten")),

@@ -62,6 +62,8 @@ pub(crate) struct Scope {
     pub(crate) path: Vec<PathSegment>,
     /// The tasks that lead here, outermost first, as events name them.
     pub(crate) origins: Arc<[Origin]>,
+    /// Their nodes.
+    pub(crate) nodes: NodePath,
     /// Counts the tokens of its models.
     pub(crate) meter: Arc<Meter>,
     /// The ids of its tasks derive from this.
@@ -114,6 +116,7 @@ impl Scope {
             parent: None,
             path: Vec::new(),
             origins: Arc::default(),
+            nodes: NodePath::default(),
             meter,
             id: run,
             live_step: AtomicI64::new(0),
@@ -133,10 +136,11 @@ impl Scope {
     ) -> Self {
         // The subgraph's records go into this step's journal, which must be cleared afterwards.
         self.in_use.store(true, Relaxed);
-        let id = derive(owner.task.0, hash_text(&segment.visit));
+        let id = derive(owner.task_id().0, hash_text(&segment.visit));
         Self {
-            parent: Some((self.clone(), owner.step)),
+            parent: Some((self.clone(), owner.step())),
             path: self.path.iter().cloned().chain([segment]).collect(),
+            nodes: NodePath::of(owner.path().to_names()),
             origins: self.origins.iter().cloned().chain([owner]).collect(),
             is_recorded: self.is_recorded || is_retried,
             ..Self::root(self.call.clone(), id, self.meter.inner())
@@ -145,14 +149,6 @@ impl Scope {
 
     pub(crate) fn is_root(&self) -> bool {
         self.parent.is_none()
-    }
-
-    /// The subgraph nodes that lead here.
-    pub(crate) fn nodes(&self) -> NodePath {
-        self.origins
-            .last()
-            .map(|origin| origin.path.clone())
-            .unwrap_or_default()
     }
 
     /// Makes `step` the live one, and keeps the journal that loading has left for it.

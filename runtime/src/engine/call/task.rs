@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     engine::event::{
-        CustomEvent, Meter, Origin, StreamMode, TaskId, ToolCalls, is_silenced,
+        CustomEvent, Meter, Origin, OriginData, StreamMode, TaskId, ToolCalls, is_silenced,
         sink::{Emitter, Sink},
     },
     error::{Error, ErrorKind, NodeError},
@@ -83,12 +83,16 @@ impl TaskRef {
             task: self.index,
             visit,
         };
-        let mut owner = self.origin();
+        let mut owner = self.origin_data();
         owner.is_silent |= is_silenced();
         owner.subgraph = Some(graph);
         Self {
             tool_calls: self.tool_calls.clone(),
-            ..Self::first(self.scope.child(owner, segment, self.is_retried), step)
+            ..Self::first(
+                self.scope
+                    .child(Origin(Arc::new(owner)), segment, self.is_retried),
+                step,
+            )
         }
     }
 
@@ -135,8 +139,13 @@ impl TaskRef {
     }
 
     pub(crate) fn origin(&self) -> Origin {
-        Origin {
-            path: self.scope.nodes().join(self.node),
+        Origin(Arc::new(self.origin_data()))
+    }
+
+    #[inline]
+    pub(crate) fn origin_data(&self) -> OriginData {
+        OriginData {
+            path: self.scope.nodes.join(self.node),
             task: self.id(),
             step: self.step,
             tool_calls: self.tool_calls.clone(),
@@ -145,7 +154,7 @@ impl TaskRef {
                     .scope
                     .origins
                     .last()
-                    .is_some_and(|owner| owner.is_silent),
+                    .is_some_and(|owner| owner.0.is_silent),
             subgraph: None,
         }
     }
@@ -154,7 +163,7 @@ impl TaskRef {
     pub(crate) fn emitter(&self) -> Option<Emitter> {
         let mut sink = self.call().sink.clone()?;
         let origin = self.origin();
-        if origin.is_silent {
+        if origin.0.is_silent {
             sink = sink.without(StreamMode::MESSAGES);
         }
         Some(Emitter { sink, origin })

@@ -160,7 +160,7 @@ impl<C> Ctx<C> {
         // The id is not derived from the task, because a subgraph that starts over must not take
         // its old answers.
         let id = format!("{:016x}", random());
-        let nodes = self.task.origin().path.0.to_vec();
+        let nodes = self.task.origin().path().to_names();
         let question = StoredQuestion {
             id: id.clone(),
             key,

@@ -72,7 +72,7 @@ impl PendingQuestion {
     pub(crate) fn new(stored: &StoredQuestion) -> Self {
         Self {
             stored: stored.clone(),
-            path: NodePath(stored.nodes.as_slice().into()),
+            path: NodePath::of(stored.nodes.as_slice()),
         }
     }
 

@@ -45,11 +45,17 @@ impl Inbox {
 
     /// The next event for the reader, if one has arrived.
     pub(crate) fn take(&mut self) -> Option<QueuedEvent> {
-        while self.ready.is_empty() {
-            let queued = self.queue.try_recv().ok()?;
+        self.has_event();
+        self.ready.pop_front()
+    }
+
+    pub(crate) fn has_event(&mut self) -> bool {
+        while self.ready.is_empty()
+            && let Ok(queued) = self.queue.try_recv()
+        {
             self.accept(queued);
         }
-        self.ready.pop_front()
+        !self.ready.is_empty()
     }
 
     /// Waits until an event arrives, and accepts it.
@@ -95,14 +101,17 @@ impl Inbox {
     /// whole. One without an `origin` was for the stream of an earlier call.
     fn accept_written_message(&mut self, origin: Option<&Origin>, op: &dyn Any) {
         if let Some(MessageOp::Put(message)) = op.downcast_ref()
-            && origin.is_none_or(|origin| !origin.is_silent)
+            && origin.is_none_or(|origin| !origin.0.is_silent)
             && let Some(id) = message.id()
             && self.seen_messages.insert(id.to_owned())
             && let Some(origin) = origin
         {
             let origin = origin.clone();
             let chunk = MessageChunk::new(id, Delta::Whole(Box::new(message.clone())));
-            let event = MessageEvent { origin, chunk };
+            let event = MessageEvent {
+                origin,
+                chunk: Box::new(chunk),
+            };
             self.ready.push_back(QueuedEvent::Message(event));
         }
     }

@@ -19,7 +19,7 @@ pub use self::{
     usage::UsageByModel,
 };
 pub(crate) use self::{
-    origin::ToolCalls,
+    origin::{OriginData, ToolCalls},
     usage::{Meter, record_once},
 };
 use crate::{
@@ -33,7 +33,7 @@ pub async fn emit_message(chunk: MessageChunk) {
     if let Some(emitter) = message_emitter() {
         let event = MessageEvent {
             origin: emitter.origin,
-            chunk,
+            chunk: Box::new(chunk),
         };
         emitter.sink.send(QueuedEvent::Message(event)).await;
     }

@@ -14,7 +14,7 @@ use crate::{
 #[derive(Clone, Debug)]
 pub struct MessageEvent {
     pub(crate) origin: Origin,
-    pub(crate) chunk: MessageChunk,
+    pub(crate) chunk: Box<MessageChunk>,
 }
 
 impl MessageEvent {
@@ -35,7 +35,7 @@ impl MessageEvent {
 pub struct UsageEvent {
     pub(super) origin: Origin,
     pub(super) model: Box<str>,
-    pub(super) usage: Usage,
+    pub(super) usage: Box<Usage>,
 }
 
 impl UsageEvent {
@@ -51,7 +51,7 @@ impl UsageEvent {
 
     /// The tokens.
     pub fn usage(&self) -> Usage {
-        self.usage
+        *self.usage
     }
 }
 

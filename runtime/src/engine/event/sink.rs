@@ -1,11 +1,14 @@
 //! The bounded queue from a run to its stream.
 
-use std::{any::Any, sync::Arc};
+use std::{any::Any, cell::RefCell, sync::Arc};
 
 use serde::Serialize;
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{
+    mpsc::{self, error::TrySendError},
+    oneshot,
+};
 
-use super::{CustomEvent, MessageEvent, Origin, StreamMode, UsageEvent};
+use super::{CustomEvent, MessageEvent, Origin, OriginData, StreamMode, UsageEvent};
 use crate::{error::Error, limits::STREAM_BUFFER, storage::catalog::events::KeptContent};
 
 pub(crate) enum QueuedEvent {
@@ -69,6 +72,11 @@ impl Sink {
         }
     }
 
+    /// Gives the event back if there is no room for it now.
+    pub(crate) fn try_send(&self, event: QueuedEvent) -> Result<(), QueuedEvent> {
+        self.queue.try_send(event).map_err(TrySendError::into_inner)
+    }
+
     pub(crate) async fn send(&self, event: QueuedEvent) {
         self.send_with(|| Some(event)).await;
     }
@@ -99,12 +107,33 @@ pub(crate) struct Emitter {
 }
 
 tokio::task_local! {
-    static CURRENT: Option<Emitter>;
+    static CURRENT: RefCell<Option<Emitter>>;
 }
 
 impl Emitter {
     pub(crate) fn current() -> Option<Self> {
-        CURRENT.try_with(Clone::clone).ok().flatten()
+        let current = CURRENT.try_with(|current| current.borrow().clone());
+        current.ok().flatten()
+    }
+
+    #[inline]
+    pub(crate) fn current_origin() -> Option<Origin> {
+        let origin = CURRENT.try_with(|current| Some(current.borrow().as_ref()?.origin.clone()));
+        origin.ok().flatten()
+    }
+
+    /// Has the current emitter speak for another task of the same graph.
+    #[inline]
+    pub(crate) fn turn_to(origin: OriginData) {
+        _ = CURRENT.try_with(|current| {
+            if let Some(emitter) = &mut *current.borrow_mut() {
+                // The reader has mostly dropped the last task's events by now.
+                match Arc::get_mut(&mut emitter.origin.0) {
+                    Some(unshared) => *unshared = origin,
+                    None => emitter.origin = Origin(Arc::new(origin)),
+                }
+            }
+        });
     }
 
     pub(crate) async fn emit_custom(self, value: impl Serialize + Send + Sync + 'static) {
@@ -119,6 +148,6 @@ impl Emitter {
         emitter: Option<Self>,
         work: F,
     ) -> impl Future<Output = F::Output> {
-        CURRENT.scope(emitter, work)
+        CURRENT.scope(RefCell::new(emitter), work)
     }
 }

@@ -150,7 +150,7 @@ pub(crate) async fn record_usage(model: &str, usage: Usage) {
             let event = UsageEvent {
                 origin,
                 model: model.into(),
-                usage,
+                usage: Box::new(usage),
             };
             sink.send(QueuedEvent::Usage(event)).await;
         }

@@ -26,9 +26,13 @@ use tokio::{
     time::sleep,
 };
 
-use super::{attempt::Halt, output::TaskOutput, task::TaskRunner, yield_timer::YieldTimer};
+use super::{attempt::Halt, output::TaskOutput, task::TaskSetting, yield_timer::YieldTimer};
 use crate::{
-    engine::{call::nesting, event::Meter, graph::targets::Task},
+    engine::{
+        call::nesting,
+        event::{Meter, sink::Emitter},
+        graph::targets::Task,
+    },
     error::{Error, ErrorKind},
     state::GraphState,
     util::spans::spawn,
@@ -87,7 +91,7 @@ impl<S: GraphState> Lanes<S> {
     pub(super) async fn advance<C: Send + Sync + 'static>(
         &mut self,
         limit: usize,
-        new_runner: impl Fn() -> TaskRunner<S, C>,
+        new_setting: impl Fn() -> TaskSetting<S, C>,
     ) -> Result<Vec<LaneResults<S>>, Error> {
         let queue = &self.queue;
         let total = queue.tasks.len();
@@ -98,7 +102,9 @@ impl<S: GraphState> Lanes<S> {
             (threads.min(limit), total.div_ceil(threads))
         };
         while self.running.len() < width && self.opened.max(queue.taken.load(Relaxed)) < total {
-            let lane = run_lane(queue.clone(), new_runner(), tasks_per_lane);
+            let lane = run_lane(queue.clone(), new_setting(), tasks_per_lane);
+            // A graph without a stream feeds that of the node which called it.
+            let lane = Emitter::scope(Emitter::current(), lane);
             spawn!(self.running, nesting::inherit(Meter::inherit(lane)));
             self.opened += 1;
         }
@@ -140,13 +146,14 @@ impl<S: GraphState> Drop for Lanes<S> {
 
 async fn run_lane<S: GraphState, C: Send + Sync + 'static>(
     queue: Arc<TaskQueue>,
-    mut runner: TaskRunner<S, C>,
+    mut setting: TaskSetting<S, C>,
     expected_tasks: usize,
 ) -> LaneResults<S> {
     let mut finished = Vec::with_capacity(expected_tasks);
     let mut halted = Vec::new();
     let mut timer = YieldTimer::default();
-    let call = runner.shared_call();
+    let call = setting.ctx.task.scope.call.clone();
+    let mut runner = setting.runner();
     while let Some((index, task)) = queue.tasks.get(queue.taken.fetch_add(1, Relaxed)) {
         // The output is written in its final place, and removed again if the task halts.
         let (_, output) = finished.push_mut((*index, TaskOutput::new(task.node, S::update())));

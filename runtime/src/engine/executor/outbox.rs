@@ -6,7 +6,7 @@ use super::event::ExecutorEvent;
 use crate::{
     engine::{
         call::scope::Scope,
-        event::{StreamMode, sink::QueuedEvent},
+        event::{Origin, StreamMode, sink::QueuedEvent},
     },
     state::GraphState,
 };
@@ -42,6 +42,27 @@ impl Outbox {
         }
     }
 
+    /// Reports what a task wrote, if that is wanted. `earlier` says that an earlier call ran it.
+    pub(super) fn push_update<S: GraphState>(
+        &mut self,
+        origin: impl FnOnce() -> Origin,
+        node: usize,
+        update: &S::Update,
+        earlier: bool,
+    ) {
+        // The stream finds whole messages in the updates, at any depth.
+        let sink = self.scope.call.sink.as_ref();
+        let wants_messages = sink.is_some_and(|sink| sink.wants(StreamMode::MESSAGES));
+        if wants_messages || self.wants(StreamMode::UPDATES) {
+            self.push::<S>(ExecutorEvent::Update {
+                node,
+                origin: origin(),
+                update: update.clone(),
+                earlier,
+            });
+        }
+    }
+
     #[inline]
     pub(super) fn is_empty(&self) -> bool {
         self.events.is_empty()
@@ -55,8 +76,11 @@ impl Outbox {
         if self.events.is_empty() {
             return;
         }
-        while !self.events.is_empty() {
-            sink.send_with(|| self.events.pop_front()).await;
+        while let Some(event) = self.events.pop_front() {
+            if let Err(event) = sink.try_send(event) {
+                self.events.push_front(event);
+                Box::pin(sink.send_with(|| self.events.pop_front())).await;
+            }
         }
         yield_to_reader().await;
     }

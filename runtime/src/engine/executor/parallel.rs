@@ -89,7 +89,8 @@ impl<'a, S: GraphState, C: Send + Sync + 'static> StepTasks<'a, S, C> {
         {
             let task = &position.tasks()[index];
             let mut output = TaskOutput::new(task.node, S::update());
-            let ended = position.runner().run(index, task, &mut output).await;
+            let mut setting = position.task_setting();
+            let ended = setting.runner().run(index, task, &mut output).await;
             match ended {
                 Ok(()) => self.add_finished(index, output),
                 Err(halt) => self.add_halted(index, halt),
@@ -138,7 +139,7 @@ impl<'a, S: GraphState, C: Send + Sync + 'static> StepTasks<'a, S, C> {
         let mut lanes = Lanes::new(tasks.collect(), one_task_each);
         loop {
             let limit = call.settings.max_concurrency;
-            for lane in lanes.advance(limit, || position.runner()).await? {
+            for lane in lanes.advance(limit, || position.task_setting()).await? {
                 unfinished -= lane.finished.len() + lane.halted.len();
                 for (index, output) in lane.finished {
                     self.add_finished(index, output);
@@ -198,18 +199,10 @@ impl<'a, S: GraphState, C: Send + Sync + 'static> StepTasks<'a, S, C> {
 
     /// Reports the task's update if it has one. `earlier` says that an earlier call ran the task.
     fn report_update(&mut self, index: usize, earlier: bool) {
-        // The stream finds whole messages in the updates, at any depth.
-        let sink = self.position.call().sink.as_ref();
-        let wants_messages = sink.is_some_and(|sink| sink.wants(StreamMode::MESSAGES));
-        if let Some(output) = &self.outputs[index]
-            && (wants_messages || self.outbox.wants(StreamMode::UPDATES))
-        {
-            self.outbox.push::<S>(ExecutorEvent::Update {
-                node: output.node,
-                origin: self.position.task_ref(index).origin(),
-                update: output.update.clone(),
-                earlier,
-            });
+        if let Some(output) = &self.outputs[index] {
+            let origin = || self.position.task_ref(index).origin();
+            self.outbox
+                .push_update::<S>(origin, output.node, &output.update, earlier);
         }
     }
 

@@ -1,13 +1,19 @@
 //! Where a run stands, and how the outputs of a step move it on. Nothing here is stored or awaited.
 
-use std::{mem, sync::Arc};
+use std::sync::Arc;
 
-use super::{dispatch::Dispatch, frontier::Frontier, output::TaskOutput, task::TaskRunner};
+use super::{
+    dispatch::Dispatch,
+    frontier::Frontier,
+    output::TaskOutput,
+    task::{TaskRunner, TaskSetting},
+};
 use crate::{
     engine::{
         batch,
         call::{Call, scope::Scope, task::TaskRef},
         ctx::Ctx,
+        event::sink::Emitter,
         graph::{
             Job,
             targets::{Targets, Task},
@@ -84,26 +90,22 @@ impl<S: GraphState, C: Send + Sync + 'static> Position<S, C> {
         &self.frontier.tasks
     }
 
+    #[inline]
     pub(super) fn has_policy(&self, index: usize) -> bool {
         self.topology.nodes[self.tasks()[index].node].has_policy
     }
 
-    /// Whether the task is a function with nothing around it.
-    #[inline]
-    pub(super) fn is_plain(&self, index: usize) -> bool {
-        let spec = &self.topology.nodes[self.tasks()[index].node];
-        !spec.has_policy && !spec.is_value
-    }
-
     /// Whether the step is one subgraph that starts from this state, and whose writes become the
     /// step's update. A policy could put another in their place.
+    #[inline]
     pub(super) fn is_at_shared_subgraph(&self) -> bool {
         let [task] = self.tasks() else { return false };
         let spec = &self.topology.nodes[task.node];
-        if !spec.is_value || spec.has_policy {
-            return false;
-        }
-        let types = self.graph.types().types_of(task.node).subgraph;
+        spec.is_value && !spec.has_policy && self.shares_state_with(task.node)
+    }
+
+    fn shares_state_with(&self, node: usize) -> bool {
+        let types = self.graph.types().types_of(node).subgraph;
         types.is_some_and(|types| !types.takes_input && !types.has_output)
     }
 
@@ -129,8 +131,31 @@ impl<S: GraphState, C: Send + Sync + 'static> Position<S, C> {
         self.task().call()
     }
 
-    pub(super) fn runner(&self) -> TaskRunner<S, C> {
-        TaskRunner::new(self.graph.clone(), self.state().clone(), self.ctx.clone())
+    pub(super) fn task_setting(&self) -> TaskSetting<S, C> {
+        TaskSetting {
+            graph: self.graph.clone(),
+            state: self.state().clone(),
+            ctx: self.ctx.clone(),
+        }
+    }
+
+    /// The step's only task and a runner for it, which borrows the `Ctx`. [`Self::end_lone_runner`]
+    /// must follow.
+    pub(super) fn lone_runner(&mut self) -> (&Task, TaskRunner<'_, S, C>) {
+        let task = &self.frontier.tasks[0];
+        self.ctx.task.node = self.topology.nodes[task.node].name;
+        let runner = TaskRunner {
+            graph: &*self.graph,
+            state: &self.state.value,
+            ctx: &mut self.ctx,
+        };
+        (task, runner)
+    }
+
+    /// Clears the `Ctx` of the task's attempts and branches.
+    pub(super) fn end_lone_runner(&mut self) {
+        let node = self.ctx.task.node;
+        self.ctx.task.become_task(0, node);
     }
 
     /// The job of a step's only task. The route that it returns is kept for [`Self::apply_one`].
@@ -138,6 +163,9 @@ impl<S: GraphState, C: Send + Sync + 'static> Position<S, C> {
     pub(super) fn lone_job(&mut self) -> Job<'_, S, C> {
         let task = &self.frontier.tasks[0];
         self.ctx.task.node = self.topology.nodes[task.node].name;
+        if self.call().sink.is_some() {
+            Emitter::turn_to(self.ctx.task.origin_data());
+        }
         Job {
             node: task.node,
             state: &self.state.value,
@@ -150,7 +178,9 @@ impl<S: GraphState, C: Send + Sync + 'static> Position<S, C> {
 
     /// Keeps the route that `output` returned for [`Self::apply_one`].
     pub(super) fn keep_route(&mut self, output: &mut TaskOutput<S>) {
-        self.targets = mem::take(&mut output.targets);
+        // Most nodes return none, and the lists here then keep their memory.
+        self.targets.tasks.append(&mut output.targets.tasks);
+        self.targets.exits.append(&mut output.targets.exits);
     }
 
     /// Applies the update of a task that is alone in its step, and makes due what follows its node.

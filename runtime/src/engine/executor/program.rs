@@ -2,7 +2,7 @@
 //!
 //! The loop is generic so that a lone task, the only one of its step, runs with no box and no
 //! spawn. Sent through `parallel` like any other, it would make a plain step several times slower.
-//! Both ways end a node's execution in `attempt`, so they cannot differ in what it meant.
+//! All ways end a node's execution in `attempt`, so they cannot differ in what it meant.
 
 use std::{any::TypeId, pin::pin};
 
@@ -15,7 +15,7 @@ use super::{
     yield_timer::YieldTimer,
 };
 use crate::{
-    engine::{call::nesting, graph::Graph},
+    engine::{call::nesting, event::sink::Emitter, graph::Graph},
     error::Error,
     state::GraphState,
     util::{future::BoxFuture, panic::catch_node},
@@ -46,7 +46,10 @@ impl<S: GraphState, C: Send + Sync + 'static> dyn Program<S, C> {
     pub(crate) async fn drive(&self, run: &mut GraphRun<S, C>) -> Result<Stop, Error> {
         run.report_values();
         let meter = run.task().scope.meter.clone();
-        let stop = meter.scope(nesting::deeper(self.run_steps(run))).await?;
+        // Lone tasks share this emitter. A graph without a stream feeds that of the node which called it.
+        let emitter = run.task().emitter().or_else(Emitter::current);
+        let steps = Emitter::scope(emitter, self.run_steps(run));
+        let stop = meter.scope(nesting::deeper(steps)).await?;
         if stop == Stop::Done {
             run.report_unfilled_joins();
         }
@@ -66,7 +69,11 @@ async fn run_steps<G: Graph>(
     let may_run_inline = !nesting::needs_fresh_stack();
     loop {
         if run.has_events() {
-            run.publish().await?;
+            // It saves first, so that a reader never acts on a step that a crash takes back.
+            if run.call().log.is_some() {
+                run.save().await?;
+            }
+            run.deliver().await;
         }
         if let Some(stop) = run.reason_to_stop()? {
             return Ok(stop);
@@ -79,11 +86,13 @@ async fn run_steps<G: Graph>(
         if timer.should_yield() {
             yield_now().await;
         }
-        let pause = if may_run_inline && run.has_lone_task() {
+        let pause = if !may_run_inline || !run.has_lone_task() {
+            run.run_tasks().await?
+        } else if run.lone_task_has_policy() {
+            run.run_lone_policy().await?
+        } else {
             let result = catch_node(pin!(graph.run(run.lone_job()))).await;
             run.finish_lone_task(result)?
-        } else {
-            run.run_tasks().await?
         };
         if let Some(reason) = pause {
             return Ok(Stop::Paused(reason));

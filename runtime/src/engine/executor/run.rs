@@ -3,7 +3,7 @@
 use std::{mem, ops::ControlFlow, sync::Arc};
 
 use super::{
-    attempt::{Halts, conclude},
+    attempt::{Halt, Halts, conclude},
     chain::ChainTip,
     dispatch::Dispatch,
     event::ExecutorEvent,
@@ -22,7 +22,7 @@ use crate::{
         batch::{self, Batch},
         call::{Call, scope::PauseReason, task::TaskRef},
         ctx::Ctx,
-        event::{StreamMode, UsageByModel},
+        event::{StreamMode, UsageByModel, sink::Emitter},
         graph::{Job, targets::Payload, topology::START},
     },
     error::{Error, NodeError},
@@ -243,15 +243,20 @@ impl<S: GraphState, C: Send + Sync + 'static> GraphRun<S, C> {
         Box::pin(self.call().save())
     }
 
-    /// Whether the step is one task that needs nothing around it, as most are. A resumed step does
-    /// not count, because its task may have finished in an earlier call.
+    /// Whether the step is one task that can run in place, as most are. A resumed step does not
+    /// count, because its task may have finished in an earlier call.
     #[inline]
     pub(super) fn has_lone_task(&self) -> bool {
         self.position.tasks().len() == 1
-            && self.position.is_plain(0)
             && !self.stop_rules.is_resumed()
-            && self.call().sink.is_none()
             && !self.call().settings.is_traced
+            && !self.outbox.wants(StreamMode::TASKS)
+            && !self.position.is_at_shared_subgraph()
+    }
+
+    #[inline]
+    pub(super) fn lone_task_has_policy(&self) -> bool {
+        self.position.has_policy(0)
     }
 
     #[inline]
@@ -270,10 +275,38 @@ impl<S: GraphState, C: Send + Sync + 'static> GraphRun<S, C> {
             Ok(ref mut update) => Ok(update),
             Err(error) => Err(error),
         };
-        match conclude(self.position.task(), borrowed) {
+        self.finish_concluded(conclude(self.position.task(), borrowed))
+    }
+
+    /// Runs a lone task under its policy, and says whether the run pauses.
+    pub(super) fn run_lone_policy(&mut self) -> BoxFuture<'_, Result<Option<PauseReason>, Error>> {
+        let node = self.position.tasks()[0].node;
+        // A stream's reader would hold up its timers, so it is spawned.
+        if self.call().sink.is_some() || self.position.topology().removed(node).is_some() {
+            return self.run_tasks();
+        }
+        Box::pin(async move {
+            let mut output = TaskOutput::new(node, S::update());
+            let (task, mut runner) = self.position.lone_runner();
+            let ended = runner.run_with_policy(task, &mut output).await;
+            self.position.end_lone_runner();
+            self.position.keep_route(&mut output);
+            self.finish_concluded(ended.map(|()| &mut output.update))
+        })
+    }
+
+    #[inline(always)]
+    fn finish_concluded(
+        &mut self,
+        ended: Result<&mut S::Update, Halt>,
+    ) -> Result<Option<PauseReason>, Error> {
+        match ended {
             Ok(update) => {
                 ops::prepare::<S>(update);
                 let node = self.position.tasks()[0].node;
+                if self.call().sink.is_some() {
+                    self.report_lone_update(node, update);
+                }
                 self.finish_step(|run, undo| run.apply_one(node, update, None, undo))?;
                 Ok(None)
             }
@@ -283,6 +316,12 @@ impl<S: GraphState, C: Send + Sync + 'static> GraphRun<S, C> {
                 halts.into_result(self.call())
             }
         }
+    }
+
+    #[inline(never)]
+    fn report_lone_update(&mut self, node: usize, update: &S::Update) {
+        let origin = || Emitter::current_origin().unwrap_or_else(|| self.position.task().origin());
+        self.outbox.push_update::<S>(origin, node, update, false);
     }
 
     /// Runs any other step, and says whether the run pauses.
@@ -461,17 +500,9 @@ impl<S: GraphState, C: Send + Sync + 'static> GraphRun<S, C> {
         !self.outbox.is_empty()
     }
 
-    /// Saves before it delivers, so that a reader never acts on a step that a crash takes back.
-    pub(super) fn publish(&mut self) -> BoxFuture<'_, Result<(), Error>> {
-        Box::pin(async {
-            self.call().save().await?;
-            self.deliver().await;
-            Ok(())
-        })
-    }
-
-    pub(crate) async fn deliver(&mut self) {
-        self.outbox.deliver().await;
+    /// Not `async`, so that the future is the outbox's, which is compiled only once.
+    pub(crate) fn deliver(&mut self) -> impl Future<Output = ()> {
+        self.outbox.deliver()
     }
 
     /// Like [`Self::deliver`], and returns only once the reader has taken all that the stream has.

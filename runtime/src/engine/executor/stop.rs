@@ -40,7 +40,7 @@ impl StopRules {
             let mut nodes = Vec::new();
             for path in paths {
                 if let Some((node, above)) = path.split_last()
-                    && scope.nodes().nodes().eq(above.iter().map(|name| &**name))
+                    && scope.nodes.nodes().eq(above.iter().map(|name| &**name))
                 {
                     nodes.extend(topology.find(node));
                 }

@@ -90,11 +90,7 @@ fn visit_program<S: GraphState, C: Send + Sync + 'static>(
         }
         let stop = program.drive(&mut run).await;
         // The last events go out even after a failure, whose error then comes first.
-        let published = if run.has_events() {
-            run.publish().await
-        } else {
-            Ok(())
-        };
+        let published = publish(&mut run).await;
         let stop = stop.map_err(raise)?;
         published.map_err(raise)?;
         let (writes, exit) = run.take_writes_and_exit();
@@ -120,6 +116,16 @@ fn visit_program<S: GraphState, C: Send + Sync + 'static>(
             usage: run.usage(),
         })
     })
+}
+
+async fn publish<S: GraphState, C: Send + Sync + 'static>(
+    run: &mut GraphRun<S, C>,
+) -> Result<(), Error> {
+    if run.has_events() {
+        run.save().await?;
+        run.deliver().await;
+    }
+    Ok(())
 }
 
 /// Makes the subgraph's run, at its start or where an earlier attempt left it.

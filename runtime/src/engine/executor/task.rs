@@ -1,8 +1,8 @@
 //! One task from start to end, with its node's cache, timeout, retries and error handler around it.
 
-use std::{sync::Arc, time::Duration};
+use std::{pin::pin, sync::Arc, time::Duration};
 
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 use tracing::{Instrument, Span, field::debug};
 
 use super::{
@@ -32,33 +32,35 @@ use crate::{
         panic::{catch, catch_node},
         spans::record_failure,
         sync::lock,
+        timeout::within,
     },
 };
 
-/// Runs tasks of one step, one after the other. It owns all that it needs, so that it can be
-/// spawned.
-pub(super) struct TaskRunner<S: GraphState, C> {
-    graph: Arc<dyn Dispatch<S, C>>,
-    state: Arc<S>,
-    ctx: Ctx<C>,
-    /// The stream of the node that called this graph, which it feeds if it has none of its own.
-    outer: Option<Emitter>,
+/// All that the tasks of one step need, owned so that they can be spawned.
+pub(super) struct TaskSetting<S: GraphState, C> {
+    pub(super) graph: Arc<dyn Dispatch<S, C>>,
+    pub(super) state: Arc<S>,
+    pub(super) ctx: Ctx<C>,
 }
 
-impl<S: GraphState, C: Send + Sync + 'static> TaskRunner<S, C> {
-    pub(super) fn new(graph: Arc<dyn Dispatch<S, C>>, state: Arc<S>, ctx: Ctx<C>) -> Self {
-        Self {
-            graph,
-            state,
-            ctx,
-            outer: Emitter::current(),
+impl<S: GraphState, C> TaskSetting<S, C> {
+    pub(super) fn runner(&mut self) -> TaskRunner<'_, S, C> {
+        TaskRunner {
+            graph: &*self.graph,
+            state: &self.state,
+            ctx: &mut self.ctx,
         }
     }
+}
 
-    pub(super) fn shared_call(&self) -> Arc<Call> {
-        self.ctx.task.scope.call.clone()
-    }
+/// Runs tasks of one step, one after the other.
+pub(super) struct TaskRunner<'a, S: GraphState, C> {
+    pub(super) graph: &'a dyn Dispatch<S, C>,
+    pub(super) state: &'a Arc<S>,
+    pub(super) ctx: &'a mut Ctx<C>,
+}
 
+impl<S: GraphState, C: Send + Sync + 'static> TaskRunner<'_, S, C> {
     fn call(&self) -> &Call {
         self.ctx.task.call()
     }
@@ -74,18 +76,20 @@ impl<S: GraphState, C: Send + Sync + 'static> TaskRunner<S, C> {
         let topology = self.graph.topology();
         let spec = &topology.nodes[task.node];
         self.ctx.task.become_task(index, spec.name);
-        let emitter = self.ctx.task.emitter().or_else(|| self.outer.clone());
+        let emitter = self.ctx.task.emitter();
         // The rarer ways are boxed, to keep the future of a plain task small.
         if topology.removed(task.node).is_some() {
             output.update = removed_node_update::<S>(&self.ctx.task)?;
         } else if self.call().settings.is_traced {
+            let emitter = emitter.or_else(Emitter::current);
             Emitter::scope(emitter, Box::pin(self.run_traced(task, output))).await?;
         } else if spec.has_policy {
+            let emitter = emitter.or_else(Emitter::current);
             Emitter::scope(emitter, Box::pin(self.run_with_policy(task, output))).await?;
         } else if emitter.is_some() {
-            Emitter::scope(emitter, self.attempt(task, None, output)).await?;
+            Emitter::scope(emitter, self.attempt(task, None, None, output)).await?;
         } else {
-            self.attempt(task, None, output).await?;
+            self.attempt(task, None, None, output).await?;
         }
         ops::prepare::<S>(&mut output.update);
         Ok(())
@@ -111,7 +115,7 @@ impl<S: GraphState, C: Send + Sync + 'static> TaskRunner<S, C> {
         ended
     }
 
-    async fn run_with_policy(
+    pub(super) async fn run_with_policy(
         &mut self,
         task: &Task,
         output: &mut TaskOutput<S>,
@@ -124,7 +128,7 @@ impl<S: GraphState, C: Send + Sync + 'static> TaskRunner<S, C> {
         silenced(Box::pin(self.follow_policy(task, &policy, output))).await?;
         // The messages need their ids to be withheld.
         ops::prepare::<S>(&mut output.update);
-        withhold(self.call(), &written_ids::<S>(&output.update)).await;
+        Box::pin(withhold(self.call(), &written_ids::<S>(&output.update))).await;
         Ok(())
     }
 
@@ -143,7 +147,7 @@ impl<S: GraphState, C: Send + Sync + 'static> TaskRunner<S, C> {
             {
                 output.update = cached.update.clone();
                 output.targets = cached.targets.clone();
-                withhold(self.call(), &cached.silent_messages).await;
+                Box::pin(withhold(self.call(), &cached.silent_messages)).await;
                 return Ok(());
             }
             cache_miss = Some((key, caching));
@@ -152,7 +156,7 @@ impl<S: GraphState, C: Send + Sync + 'static> TaskRunner<S, C> {
         match self.retry(task, policy, output).await {
             Ok(()) => {}
             Err(Halt::Failed(error)) if policy.has_handler && self.may_handle(&error) => {
-                return self.handle(task, error, output).await;
+                return Box::pin(self.handle(task, error, output)).await;
             }
             Err(halt) => return Err(halt),
         }
@@ -188,8 +192,8 @@ impl<S: GraphState, C: Send + Sync + 'static> TaskRunner<S, C> {
             Span::current().record("stategraph.handled_error", debug(error.kind()));
         }
         // On a branch, the handler's questions and `once` results are not taken for the node's.
-        self.ctx = self.ctx.branch("on_error");
-        self.attempt(task, Some(error), output).await
+        *self.ctx = self.ctx.branch("on_error");
+        self.attempt(task, Some(error), None, output).await
     }
 
     async fn retry(
@@ -200,7 +204,7 @@ impl<S: GraphState, C: Send + Sync + 'static> TaskRunner<S, C> {
     ) -> Result<(), Halt> {
         self.ctx.task.is_retried = policy.retry.is_some();
         loop {
-            let ended = self.attempt_within(task, policy.timeout, output).await;
+            let ended = self.attempt(task, None, policy.timeout, output).await;
             let (Err(Halt::Failed(error)), Some(retry)) = (&ended, &policy.retry) else {
                 return ended;
             };
@@ -209,24 +213,9 @@ impl<S: GraphState, C: Send + Sync + 'static> TaskRunner<S, C> {
                 return ended;
             }
             self.call().check()?;
-            sleep(retry.waits().delay(attempts - 1)).await;
+            Box::pin(sleep(retry.waits().delay(attempts - 1))).await;
             self.ctx.task.attempt += 1;
         }
-    }
-
-    async fn attempt_within(
-        &self,
-        task: &Task,
-        limit: Option<Duration>,
-        output: &mut TaskOutput<S>,
-    ) -> Result<(), Halt> {
-        let attempt = self.attempt(task, None, output);
-        let Some(limit) = limit else {
-            return attempt.await;
-        };
-        // The node's future has been dropped by the time that a timeout is concluded.
-        let ended = timeout(limit, attempt).await;
-        ended.unwrap_or_else(|_| conclude(&self.ctx.task, Err(timed_out(limit))))
     }
 
     /// Runs the node once, or its handler if there is an `error`.
@@ -234,10 +223,21 @@ impl<S: GraphState, C: Send + Sync + 'static> TaskRunner<S, C> {
         &self,
         task: &Task,
         error: Option<NodeError>,
+        limit: Option<Duration>,
         output: &mut TaskOutput<S>,
     ) -> Result<(), Halt> {
         let job = self.job(task, error, &mut output.targets);
-        let result = catch_node(self.graph.run(job, &mut output.update).as_mut()).await;
+        // The node's future is dropped before a timeout is concluded.
+        let result = {
+            let mut node = self.graph.run(job, &mut output.update);
+            let node = pin!(catch_node(node.as_mut()));
+            match limit {
+                Some(limit) => within(limit, node)
+                    .await
+                    .unwrap_or_else(|| Err(timed_out(limit))),
+                None => node.await,
+            }
+        };
         if result.is_err() {
             // The next attempt must not inherit a part of this one's route.
             output.targets = Targets::default();
@@ -253,10 +253,10 @@ impl<S: GraphState, C: Send + Sync + 'static> TaskRunner<S, C> {
     ) -> Job<'a, S, C> {
         Job {
             node: task.node,
-            state: &self.state,
+            state: self.state,
             payload: task.payload.as_ref(),
             error,
-            ctx: &self.ctx,
+            ctx: self.ctx,
             targets,
         }
     }
@@ -270,7 +270,7 @@ impl<S: GraphState, C: Send + Sync + 'static> TaskRunner<S, C> {
         }
         let payload = task.payload.as_ref().map(Payload::encode).transpose()?;
         let mut key = payload.unwrap_or_default();
-        key.0.append(&mut encode_as_key(&*self.state)?.0);
+        key.0.append(&mut encode_as_key(&**self.state)?.0);
         Ok(key)
     }
 }
