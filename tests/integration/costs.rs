@@ -61,6 +61,33 @@ fn a_step_in_memory_allocates_its_update_its_record_and_two_futures() {
 }
 
 #[test]
+fn a_streamed_step_allocates_only_its_event() {
+    let each = allocations_for_each(async |input| {
+        let mut events = Counter::new().invoke(input).stream(StreamMode::UPDATES);
+        let mut updates = 0;
+        while let Some(event) = events.next().await {
+            updates += usize::from(matches!(event.unwrap(), Event::Update(_)));
+        }
+        updates
+    });
+    assert_eq!(each.round(), 1.0, "{each}");
+}
+
+#[test]
+fn a_step_with_a_retry_and_a_timeout_allocates_two_futures() {
+    graph! {
+        Guarded<Tally> {
+            nodes { #[retry] #[timeout(std::time::Duration::from_secs(60))] add_one }
+            START -> add_one -> if has_arrived { END } else { add_one };
+        }
+    }
+
+    let each =
+        allocations_for_each(async |input| Guarded::new().invoke(input).await.unwrap().count);
+    assert_eq!(each.round(), 2.0, "{each}");
+}
+
+#[test]
 fn a_sent_task_that_never_waits_allocates_one_future() {
     fn numbers(tally: &Tally) -> std::ops::Range<usize> {
         0..tally.goal

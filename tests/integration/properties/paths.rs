@@ -74,12 +74,14 @@ async fn last_event(mut events: EventStream<RandomGraph>) -> Ending {
     }
 }
 
-fn all_modes() -> StreamMode {
-    StreamMode::VALUES
-        | StreamMode::UPDATES
-        | StreamMode::TASKS
-        | StreamMode::CHECKPOINTS
-        | StreamMode::SUBGRAPHS
+/// With `TASKS`, no task runs in the loop itself.
+fn modes(seed: u64) -> StreamMode {
+    let modes =
+        StreamMode::VALUES | StreamMode::UPDATES | StreamMode::CHECKPOINTS | StreamMode::SUBGRAPHS;
+    if seed.is_multiple_of(2) {
+        return modes | StreamMode::TASKS;
+    }
+    modes
 }
 
 struct SpanCounter(Arc<AtomicUsize>);
@@ -117,7 +119,7 @@ impl Variant {
             .context(rig)
             .recursion_limit(STEP_LIMIT);
         if self.is_streamed {
-            return last_event(run.stream(all_modes())).await;
+            return last_event(run.stream(modes(seed))).await;
         }
         run.await
             .map_or_else(Ending::from, |state| Ending::Done(state.into_owned()))
@@ -145,7 +147,7 @@ impl Variant {
             // timing.
             run = run.control(&rig.fresh_control()).max_concurrency(1);
             let ending = if self.is_streamed {
-                last_event(run.stream(all_modes())).await
+                last_event(run.stream(modes(seed))).await
             } else {
                 match run.await {
                     Ok(Outcome::Done(state)) => Ending::Done(state.into_owned()),
