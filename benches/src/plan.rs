@@ -49,6 +49,7 @@ pub const PLAN: &[Row] = &[
         &[OURS, FLOW, COGNIS, ADK, LANGGRAPH_RS, PYTHON],
         5,
     ),
+    row("dressed-step", Work::DressedStep, &[OURS], 5),
     row(
         "memory",
         Work::Count(Storage::Memory),
@@ -83,6 +84,7 @@ pub const PLAN: &[Row] = &[
         3,
     ),
     row("load", Work::Load, &[OURS], 3),
+    row("long-threads", Work::LongThreads, &[OURS], 3),
     row(
         "fan-out",
         Work::FanOut,

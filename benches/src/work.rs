@@ -8,9 +8,12 @@ use anyhow::{Context, Result};
 pub enum Work {
     /// One node adds 1 and a router loops.
     Count(Storage),
+    /// The same without a checkpointer: streamed, and with a retry and a timeout.
+    DressedStep,
     /// A turn adds a user's message and a reply to one thread, on SQLite with full sync.
     Chat,
     Load,
+    LongThreads,
     /// Each task appends one item, and one node follows them all.
     FanOut,
     Cores,

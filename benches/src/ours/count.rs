@@ -3,7 +3,7 @@
 use std::{
     process,
     sync::atomic::{AtomicU64, Ordering},
-    time::UNIX_EPOCH,
+    time::{Duration, UNIX_EPOCH},
 };
 
 use anyhow::{Result, ensure};
@@ -34,6 +34,34 @@ graph! {
 
         START -> add_one -> if has_arrived { END } else { add_one };
     }
+}
+
+graph! {
+    Guarded<Tally> {
+        nodes { #[retry] #[timeout(Duration::from_secs(60))] add_one }
+
+        START -> add_one -> if has_arrived { END } else { add_one };
+    }
+}
+
+pub async fn dressed_steps() -> Result<Figures> {
+    let steps = Storage::None.steps();
+    let input = || Tally::update().goal(steps);
+    let streamed = || async {
+        let mut events = Counter::new().invoke(input()).stream(StreamMode::UPDATES);
+        let mut updates = 0;
+        while let Some(event) = events.next().await {
+            updates += u64::from(matches!(event?, Event::Update(_)));
+        }
+        Ok(updates)
+    };
+    let guarded = || async { Ok(Guarded::new().invoke(input()).await?.count) };
+    let streamed = sample(|| time(steps, streamed())).await?;
+    let guarded = sample(|| time(steps, guarded())).await?;
+    Ok(figures([
+        ("streamed, µs", streamed / steps as f64),
+        ("with a retry and a timeout, µs", guarded / steps as f64),
+    ]))
 }
 
 pub async fn steps(storage: Storage) -> Result<Figures> {

@@ -5,6 +5,7 @@ mod chat;
 mod count;
 mod crates;
 mod footprint;
+mod growth;
 mod metered;
 mod parallel;
 mod runs;
@@ -17,8 +18,10 @@ use crate::{measure::Figures, work::Work};
 pub async fn run(work: Work) -> Result<Figures> {
     match work {
         Work::Count(storage) => count::steps(storage).await,
+        Work::DressedStep => count::dressed_steps().await,
         Work::Chat => chat::turns().await,
         Work::Load => chat::first_load().await,
+        Work::LongThreads => growth::long_threads().await,
         Work::FanOut => parallel::fan_out().await,
         Work::Cores => parallel::cores().await,
         Work::SharedFile => throughput::shared_file().await,
