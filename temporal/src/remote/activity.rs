@@ -1,8 +1,9 @@
 //! One attempt at a task. Its caller and its worker may be of different releases, so the request, the
 //! result and the failure are a stored format.
 
-use std::{collections::HashMap, pin::Pin, sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
+use futures::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 use temporalio_macros::activities;
 use temporalio_sdk::{
@@ -51,10 +52,9 @@ impl TaskInfo {
     }
 }
 
-type BoxFuture<T> = Pin<Box<dyn Future<Output = T> + Send>>;
 /// Takes and returns JSON.
 pub(crate) type Handler =
-    dyn Fn(String, TaskInfo) -> BoxFuture<Result<String, Error>> + Send + Sync;
+    dyn Fn(String, TaskInfo) -> BoxFuture<'static, Result<String, Error>> + Send + Sync;
 pub(crate) type Handlers = HashMap<&'static str, Arc<Handler>>;
 
 /// The tasks of one queue.

@@ -1,6 +1,6 @@
 //! Declaring a remote task, and running it from a node.
 
-use std::{fmt, marker::PhantomData, time::Duration};
+use std::{fmt, marker::PhantomData, mem, time::Duration};
 
 use serde::{Serialize, de::DeserializeOwned};
 use stategraph::{Ctx, limits::MAX_TTL};
@@ -176,10 +176,10 @@ impl<'a> Call<'a> {
     }
 
     /// Returns the result as JSON.
-    async fn run(self) -> Result<String, Error> {
+    async fn run(mut self) -> Result<String, Error> {
         let payloads = &self.temporal.payloads;
         let _in_flight = self.temporal.tasks_in_flight.acquire().await;
-        let input = payloads.pack(self.input.clone()).await;
+        let input = payloads.pack(mem::take(&mut self.input)).await;
         let request = Request {
             task: self.spec.name.to_owned(),
             input: input.map_err(|error| self.cannot("send its input", error))?,
