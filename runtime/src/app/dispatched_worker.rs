@@ -16,7 +16,6 @@ use crate::{
         runner::Runner,
     },
     error::Error,
-    storage::catalog::check_name,
     util::join::join_all,
 };
 
@@ -73,7 +72,6 @@ impl DispatchedApp {
         mut is_stopping: watch::Receiver<bool>,
     ) -> Result<(), Error> {
         let catalog = self.runner.catalog();
-        check_name("the app's name", catalog.graph())?;
         // The turns end with this sender, and so when the worker is dropped.
         let phase = watch::Sender::new(Phase::Working);
         let turns = Arc::new(Dispatched {

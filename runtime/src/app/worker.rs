@@ -19,7 +19,7 @@ use crate::{
     error::{Error, ErrorKind, NodeError},
     limits::DEFAULT_MAX_CONCURRENT_THREADS,
     state::GraphState,
-    storage::runs::list::RunInfo,
+    storage::{catalog::check_name, runs::list::RunInfo},
 };
 
 impl<G: Graph, X> App<G, X> {
@@ -185,6 +185,7 @@ impl Worker {
     /// dispatchers. It outlasts a database that is down, and logs a warning for that and for each
     /// run that fails.
     pub async fn run_until(self, shutdown: impl IntoFuture) -> Result<(), Error> {
+        self.check_names()?;
         if self.dispatched.len() == self.runners.len() {
             let serving =
                 dispatched_worker::serve(&self.dispatched, &self.settings, shutdown.into_future());
@@ -203,6 +204,25 @@ impl Worker {
         };
         poller.hand_over().await;
         result
+    }
+
+    fn check_names(&self) -> Result<(), Error> {
+        for (place, runner) in self.runners.iter().enumerate() {
+            let catalog = runner.catalog();
+            check_name("the app's name", catalog.graph())?;
+            let mut earlier = self.runners[..place]
+                .iter()
+                .map(|earlier| earlier.catalog());
+            if catalog.name.is_none() && earlier.any(|earlier| earlier.graph() == catalog.graph()) {
+                let message = format!(
+                    "the worker has two apps of the graph `{}`, and could not tell their runs \
+                     apart; give each a name with `with_name`",
+                    catalog.graph()
+                );
+                return Err(Error::new(ErrorKind::InvalidOption, message));
+            }
+        }
+        Ok(())
     }
 }
 

@@ -15,7 +15,7 @@ use crate::{
     engine::call::Control,
     error::Error,
     storage::{
-        catalog::{pages::RowPages, run::URGENT, tags},
+        catalog::tags,
         checkpoint::ThreadId,
     },
     util::signal::{Listener, Topic},
@@ -155,9 +155,8 @@ impl Dispatched {
             if self.running.borrow().is_empty() {
                 continue;
             }
-            let urgent = RowPages::new([tags::due(catalog.graph())], 256).up_to(URGENT);
             // A database that fails is reported by the turns.
-            let rows = urgent.all(&*catalog.db).await.unwrap_or_default();
+            let rows = catalog.cancellations().await.unwrap_or_default();
             for (thread, _) in rows.iter().flat_map(|row| tags::split_key(&row.key)) {
                 let running = self.running.borrow();
                 for (_, signals) in running.iter().filter(|(of, _)| *of == thread) {

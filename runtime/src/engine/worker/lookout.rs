@@ -101,14 +101,13 @@ impl Look<'_> {
             progress.next_round_ms = now_ms + ROUND_MS;
             progress.posted_ms = 0;
         }
-        let due = || RowPages::new([tags::due(self.catalog.graph())], PAGE_ROWS);
-        let cancellations = due().up_to(URGENT).all(&*self.catalog.db).await?;
-        self.post_rows(&cancellations).await?;
+        self.post_rows(&self.catalog.cancellations().await?).await?;
         self.post_abandoned().await?;
 
         let overdue_ms = now_ms.saturating_sub(INTERVAL_MS);
         let start = tags::number(self.progress.value.posted_ms.max(URGENT + 1));
-        let mut overdue = due().after(Some(&start)).up_to(overdue_ms);
+        let due = RowPages::new([tags::due(self.catalog.graph())], PAGE_ROWS);
+        let mut overdue = due.after(Some(&start)).up_to(overdue_ms);
         while let page = overdue.next(&*self.catalog.db).await?
             && let Some(last) = page.last()
         {
@@ -169,8 +168,8 @@ impl Look<'_> {
     }
 
     async fn post(&self, thread: &ThreadId) -> Result<(), Error> {
-        match &self.catalog.post {
-            Some(post) => post(self.catalog.graph().to_owned(), thread.clone()).await,
+        match self.catalog.posting(thread) {
+            Some(posting) => posting.await,
             None => Ok(()),
         }
     }

@@ -23,7 +23,7 @@ use super::{
 use crate::{
     error::{Error, ErrorKind},
     storage::{
-        catalog::{check_name, pages::RowPages, run::URGENT, tags},
+        catalog::{pages::RowPages, run::URGENT, tags},
         checkpoint::{List, Status, ThreadId},
         log::pages::ThreadPages,
         runs::removal::sweep,
@@ -95,7 +95,6 @@ impl Poller {
     /// Works until every app's control has signalled. It may be dropped at any point, and the turns
     /// go on. It fails only if the worker could never work.
     pub(crate) async fn poll(&mut self) -> Result<(), Error> {
-        self.check_names()?;
         let mut news = News::new(&self.runners, self.settings.poll_interval);
         let mut next_upkeep = Instant::now();
         let mut next_warning = Instant::now();
@@ -119,25 +118,6 @@ impl Poller {
                 }
             }
             self.give_turns(&mut news).await;
-        }
-        Ok(())
-    }
-
-    fn check_names(&self) -> Result<(), Error> {
-        for (place, runner) in self.runners.iter().enumerate() {
-            let catalog = runner.catalog();
-            check_name("the app's name", catalog.graph())?;
-            let mut earlier = self.runners[..place]
-                .iter()
-                .map(|earlier| earlier.catalog());
-            if catalog.name.is_none() && earlier.any(|earlier| earlier.graph() == catalog.graph()) {
-                let message = format!(
-                    "the worker has two apps of the graph `{}`, and could not tell their runs \
-                     apart; give each a name with `with_name`",
-                    catalog.graph()
-                );
-                return Err(Error::new(ErrorKind::InvalidOption, message));
-            }
         }
         Ok(())
     }

@@ -14,7 +14,7 @@ use super::{
 use crate::{
     error::Error,
     storage::{
-        checkpoint::ThreadId,
+        checkpoint::{ThreadId, rows::FoundRow},
         record::call::{RunEnd, RunOutcome},
     },
     util::{
@@ -55,6 +55,12 @@ impl Catalog {
             .first::<StoredRun>(tags::runs_named(thread, id))
             .await?;
         Ok(newest.filter(|run| !run.has_expired(self.clock.now_ms())))
+    }
+
+    /// The rows of this app's runs that are to be cancelled.
+    pub(crate) async fn cancellations(&self) -> Result<Vec<FoundRow>, Error> {
+        let due = RowPages::new([tags::due(self.graph())], 256);
+        due.up_to(URGENT).all(&*self.db).await
     }
 
     pub(crate) async fn run_at(

@@ -24,6 +24,7 @@ on_backends!(memory =>
     a_run_is_stored_although_its_post_fails,
     a_shutdown_hands_the_run_over_and_asks_for_another_advance,
     a_worker_takes_no_mix_of_apps_with_and_without_a_dispatcher,
+    a_worker_refuses_two_unnamed_apps_of_one_graph,
 );
 
 #[derive(Default)]
@@ -164,4 +165,11 @@ async fn a_worker_takes_no_mix_of_apps_with_and_without_a_dispatcher(backend: Ba
     let mixed = dispatched(&place).0.worker().and(place.app().worker());
     let result = mixed.run_until(async {}).await;
     fails(result, ErrorKind::InvalidOption, "a worker of their own");
+}
+
+async fn a_worker_refuses_two_unnamed_apps_of_one_graph(backend: Backend) {
+    let place = Place::new(backend).await;
+    let unnamed = || place.app().with_dispatcher(ByHand::default()).worker();
+    let result = unnamed().and(unnamed()).run_until(async {}).await;
+    fails(result, ErrorKind::InvalidOption, "`with_name`");
 }
