@@ -27,7 +27,7 @@ pub(crate) fn options(queue: String, slots: usize) -> WorkerOptions {
         .local_activity_task_slot_supplier(FixedSizeSlotSupplier::new(SHORT_SLOTS))
         .nexus_task_slot_supplier(FixedSizeSlotSupplier::new(1))
         .build();
-    // Each open poll of a worker that freezes swallows a task, so an idle worker has only one.
+    // Each open poll of a worker that freezes holds up a thread, so an idle worker has only one.
     let polls = AutoscalingOptions::builder()
         .minimum(1)
         .initial(1)

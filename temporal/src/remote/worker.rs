@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, fmt, sync::Arc, time::Duration};
 
 use serde::{Serialize, de::DeserializeOwned};
 use stategraph::NodeError;
+use temporalio_sdk::runtime::PollerBehavior;
 use tokio::{task::JoinSet, time::timeout};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
@@ -108,6 +109,8 @@ impl TaskWorker {
         let mut pollers = JoinSet::new();
         for (queue, handlers) in self.handlers_by_queue()? {
             let mut options = polling::options(names::task_queue(queue), self.max_concurrent);
+            // Each open poll of a worker that freezes would use up one of a task's attempts.
+            options.activity_task_poller_behavior = Some(PollerBehavior::SimpleMaximum(1));
             options.register_activities(Queue {
                 handlers,
                 payloads: self.temporal.payloads.clone(),
