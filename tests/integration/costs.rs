@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, atomic::Ordering::SeqCst};
 
-use stategraph::prelude::*;
+use stategraph::{Graph, prelude::*, stream::EventStream};
 
 use crate::rig::Watched;
 
@@ -43,6 +43,14 @@ fn allocations_for_each(run: impl AsyncFn(TallyUpdate) -> usize) -> f64 {
     many.saturating_sub(few) as f64 / 5_000.0
 }
 
+async fn count_updates<G: Graph>(mut events: EventStream<G>) -> usize {
+    let mut updates = 0;
+    while let Some(event) = events.next().await {
+        updates += usize::from(matches!(event.unwrap(), Event::Update(_)));
+    }
+    updates
+}
+
 #[test]
 fn a_step_without_a_checkpointer_allocates_nothing() {
     let each =
@@ -63,12 +71,7 @@ fn a_step_in_memory_allocates_its_update_its_record_and_two_futures() {
 #[test]
 fn a_streamed_step_allocates_only_its_event() {
     let each = allocations_for_each(async |input| {
-        let mut events = Counter::new().invoke(input).stream(StreamMode::UPDATES);
-        let mut updates = 0;
-        while let Some(event) = events.next().await {
-            updates += usize::from(matches!(event.unwrap(), Event::Update(_)));
-        }
-        updates
+        count_updates(Counter::new().invoke(input).stream(StreamMode::UPDATES)).await
     });
     assert_eq!(each.round(), 1.0, "{each}");
 }
@@ -88,7 +91,7 @@ fn a_step_with_a_retry_and_a_timeout_allocates_two_futures() {
 }
 
 #[test]
-fn a_sent_task_that_never_waits_allocates_one_future() {
+fn a_sent_task_that_never_waits_allocates_one_future_and_if_streamed_its_event() {
     fn numbers(tally: &Tally) -> std::ops::Range<usize> {
         0..tally.goal
     }
@@ -107,6 +110,12 @@ fn a_sent_task_that_never_waits_allocates_one_future() {
 
     let each = allocations_for_each(async |input| Spread::new().invoke(input).await.unwrap().count);
     assert_eq!(each.round(), 1.0, "{each}");
+
+    // The event is in two parts, since its origin is shared.
+    let each = allocations_for_each(async |input| {
+        count_updates(Spread::new().invoke(input).stream(StreamMode::UPDATES)).await
+    });
+    assert_eq!(each.round(), 3.0, "{each}");
 }
 
 #[tokio::test]

@@ -1,6 +1,6 @@
 //! The check of all stored threads against a graph.
 
-use std::fmt;
+use std::{fmt, marker::PhantomData};
 
 use super::App;
 use crate::{
@@ -40,6 +40,7 @@ impl<G: Graph, X> App<G, X> {
             threads: self.core.threads.clone(),
             after: None,
             max_errors: usize::MAX,
+            state: PhantomData,
         }
     }
 }
@@ -48,9 +49,10 @@ impl<G: Graph, X> App<G, X> {
 /// that fails, in byte order of id. Only a failure of the database itself ends it.
 #[must_use = "a check does nothing until it is awaited"]
 pub struct ThreadCheck<S: GraphState> {
-    threads: Threads<S>,
+    threads: Threads,
     after: Option<String>,
     max_errors: usize,
+    state: PhantomData<fn() -> S>,
 }
 
 impl<S: GraphState> ThreadCheck<S> {
@@ -73,7 +75,7 @@ impl<S: GraphState> IntoFuture for ThreadCheck<S> {
     type IntoFuture = BoxFuture<'static, Self::Output>;
 
     fn into_future(self) -> Self::IntoFuture {
-        Box::pin(async move { self.threads.check(self.after, self.max_errors).await })
+        Box::pin(async move { self.threads.check::<S>(self.after, self.max_errors).await })
     }
 }
 

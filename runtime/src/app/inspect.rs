@@ -41,7 +41,7 @@ impl<G: Graph, X> Thread<G, X> {
     pub async fn inspect(&self) -> Result<String, Error> {
         self.target
             .run(|core, id| async move {
-                let mut reader = core.threads.timeline(id, G::WIRING);
+                let mut reader = core.threads.timeline::<G::State>(id, G::WIRING);
                 let reading = reader.read().await?.filter(|_| reader.has_found_steps());
                 Ok(page(&reading.ok_or_else(unknown_thread)?))
             })

@@ -226,18 +226,22 @@ impl<G: Graph> Pause<G> {
     }
 
     fn to_error(&self) -> Error {
-        let advice = match self.reason {
-            PauseReason::Question => "`answer` its questions",
-            PauseReason::Sleeping => "leave it to a worker, or `resume` it after its sleep",
-            _ => "`resume` the thread",
-        };
         let next: Vec<_> = self.next().iter().take(5).map(|node| node.name()).collect();
-        let message = format!(
-            "the run paused at `{}` instead of finishing; match on the `Outcome`, and {advice}",
-            next.join("`, `")
-        );
-        Error::new(ErrorKind::Paused, message).on_thread(&self.thread)
+        paused_error(self.reason, &next).on_thread(&self.thread)
     }
+}
+
+fn paused_error(reason: PauseReason, next: &[&str]) -> Error {
+    let advice = match reason {
+        PauseReason::Question => "`answer` its questions",
+        PauseReason::Sleeping => "leave it to a worker, or `resume` it after its sleep",
+        _ => "`resume` the thread",
+    };
+    let message = format!(
+        "the run paused at `{}` instead of finishing; match on the `Outcome`, and {advice}",
+        next.join("`, `")
+    );
+    Error::new(ErrorKind::Paused, message)
 }
 
 impl<G: Graph> Deref for Pause<G> {

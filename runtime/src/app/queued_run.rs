@@ -4,7 +4,11 @@ use std::fmt;
 
 use super::{Follow, Outcome, lazy_call::CallFuture, thread_ref::ThreadRef};
 use crate::{
-    engine::{event::StreamMode, graph::Graph, thread::outcome::CallOutcome},
+    engine::{
+        event::StreamMode,
+        graph::Graph,
+        thread::outcome::{CallOutcome, own_run},
+    },
     error::Error,
     state::GraphState,
     storage::{
@@ -100,7 +104,7 @@ fn info<S: GraphState, C: Send + Sync + 'static>(
     run: String,
 ) -> CallFuture<RunInfo> {
     target.run(|core, id| async move {
-        let run = core.threads.own_run(&id, &run).await?;
+        let run = own_run(&core.threads.catalog, &id, &run).await?;
         RunInfo::read(&core.threads.catalog, &id, &run).await
     })
 }
@@ -118,7 +122,7 @@ fn end<S: GraphState, C: Send + Sync + 'static>(
     rolls_back: bool,
 ) -> CallFuture<RunStatus> {
     target.run(move |core, id| async move {
-        core.threads.own_run(&id, &run).await?;
+        own_run(&core.threads.catalog, &id, &run).await?;
         Ok(cancel(&core.threads.catalog, &id, &run, rolls_back)
             .await?
             .status())

@@ -205,7 +205,11 @@ impl<G: Graph, X: Clone> Thread<G, X> {
             context: self.context.clone(),
         };
         self.target
-            .run(move |core, id| async move { core.threads.fork(&id, checkpoint.0, fork_id).await })
+            .run(move |core, id| async move {
+                core.threads
+                    .fork::<G::State>(&id, checkpoint.0, fork_id)
+                    .await
+            })
             .await?;
         Ok(fork)
     }
@@ -225,7 +229,7 @@ impl<G: Graph, X: Clone> Thread<G, X> {
             context: self.context.clone(),
         };
         self.target
-            .run(move |core, id| async move { core.threads.copy(&id, &copy_id).await })
+            .run(move |core, id| async move { core.threads.copy::<G::State>(&id, &copy_id).await })
             .await?;
         Ok(copy)
     }
@@ -271,7 +275,7 @@ impl<G: Graph, X: Clone> Thread<G, X> {
     /// If the thread does not fit the graph, or is another app's.
     pub async fn adopt(&self) -> Result<(), Error> {
         self.target
-            .run(|core, id| async move { core.threads.adopt(&id).await })
+            .run(|core, id| async move { core.threads.adopt::<G::State>(&id).await })
             .await
     }
 

@@ -27,7 +27,7 @@ use crate::{
 /// The graph with its type erased, the stored threads, and the defaults for calls.
 pub(super) struct AppCore<S: GraphState, C> {
     pub(super) program: Arc<dyn Program<S, C>>,
-    pub(super) threads: Threads<S>,
+    pub(super) threads: Threads,
     pub(super) settings: CallSettings,
     pub(super) when_busy: WhenBusy,
     pub(super) dispatch: Option<Arc<Dispatch<S, C>>>,

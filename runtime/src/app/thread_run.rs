@@ -35,7 +35,7 @@ use crate::{
     },
     error::{Error, ErrorKind},
     state::GraphState,
-    util::spans::within,
+    util::{cloned::cloned, spans::within},
 };
 
 /// A run on a [`Thread`](crate::Thread). Set its options, then await it for the [`Outcome`] or
@@ -83,7 +83,7 @@ impl<G: Graph, X> ThreadRun<G, X> {
         action: Action<G::State>,
     ) -> Self {
         Self {
-            settings: target.core.settings.clone(),
+            settings: cloned(&target.core.settings),
             when_busy: target.core.when_busy,
             target,
             action,

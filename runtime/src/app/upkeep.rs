@@ -35,7 +35,7 @@ impl<G: Graph, X: Clone> Thread<G, X> {
     /// is as it was, or wholly pruned.
     pub async fn prune(&self, keep: usize) -> Result<bool, Error> {
         self.target
-            .run(move |core, id| async move { core.threads.prune(&id, keep).await })
+            .run(move |core, id| async move { core.threads.prune::<G::State>(&id, keep).await })
             .await
     }
 }
@@ -50,7 +50,7 @@ impl<G: Graph, X: Clone> App<G, X> {
         let threads = &self.core.threads;
         let query = self.threads().query;
         each_thread(&threads.catalog, &query, |id, _| async move {
-            threads.prune(&id, keep).await
+            threads.prune::<G::State>(&id, keep).await
         })
         .await
     }

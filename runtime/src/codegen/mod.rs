@@ -4,4 +4,5 @@
 
 pub(crate) mod bind;
 pub(crate) mod check;
+mod precompiled;
 pub(crate) mod private;

@@ -29,6 +29,7 @@ pub use crate::{
             conflict::Writers,
             tables::{Dataflow, Role, Table, fail},
         },
+        precompiled::precompiled,
     },
     engine::{
         ctx::Ctx,

@@ -181,11 +181,7 @@ impl<'de, S: GraphState> de::Visitor<'de> for DecodeTarget<'_, S> {
     }
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut entries: A) -> Result<(), A::Error> {
-        while let Some(index) = entries.next_key_seed(FieldIndexSeed(S::SCHEMA))? {
-            let Some(index) = index.filter(|&index| S::SCHEMA.is_stored(index)) else {
-                entries.next_value::<IgnoredAny>()?;
-                continue;
-            };
+        while let Some(index) = next_stored_field(S::SCHEMA, &mut entries)? {
             let mut reader = FieldReader {
                 target: &mut self,
                 entries: &mut entries,
@@ -200,6 +196,22 @@ impl<'de, S: GraphState> de::Visitor<'de> for DecodeTarget<'_, S> {
         }
         Ok(())
     }
+}
+
+/// The index of the field whose value comes next. It passes over those that are not stored any more.
+/// It is not inlined, for `codegen::precompiled`.
+#[inline(never)]
+fn next_stored_field<'de, A: MapAccess<'de>>(
+    schema: &'static Schema,
+    entries: &mut A,
+) -> Result<Option<usize>, A::Error> {
+    while let Some(index) = entries.next_key_seed(FieldIndexSeed(schema))? {
+        if let Some(index) = index.filter(|&index| schema.is_stored(index)) {
+            return Ok(Some(index));
+        }
+        entries.next_value::<IgnoredAny>()?;
+    }
+    Ok(None)
 }
 
 /// Reads the next value of `entries` into the field of `target` that has `index`.

@@ -2,13 +2,15 @@
 //!
 //! A plain field's write is its value, so "unset" and "set to `None`" stay apart. A reduced field's
 //! is the list of its operations, or `{"overwrite": value, "then": [operations]}`.
+//!
+//! What is `#[inline(never)]` here is so for `codegen::precompiled`.
 
 use std::{fmt, marker::PhantomData};
 
 use serde::{
     Deserialize, Deserializer, Serialize, Serializer,
-    de::{self, DeserializeOwned, MapAccess, SeqAccess},
-    ser::{self, SerializeMap},
+    de::{self, DeserializeOwned, DeserializeSeed, MapAccess, SeqAccess},
+    ser::{self, SerializeMap, SerializeSeq},
 };
 
 use super::writes::Writes;
@@ -33,10 +35,12 @@ pub struct SerdeCodec;
 
 #[diagnostic::do_not_recommend]
 impl<T: Serialize + DeserializeOwned> Codec<T> for SerdeCodec {
+    #[inline(never)]
     fn serialize<S: Serializer>(value: &T, serializer: S) -> Result<S::Ok, S::Error> {
         value.serialize(serializer)
     }
 
+    #[inline(never)]
     fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {
         T::deserialize(deserializer)
     }
@@ -101,6 +105,7 @@ pub struct ReducedWrites<V, O>(PhantomData<(V, O)>);
 
 #[diagnostic::do_not_recommend]
 impl<T, Op, V: Codec<T>, O: Codec<Op>> Codec<Writes<T, Op>> for ReducedWrites<V, O> {
+    #[inline(never)]
     fn serialize<S: Serializer>(writes: &Writes<T, Op>, serializer: S) -> Result<S::Ok, S::Error> {
         let ops = OpList::<Op, O>(writes.ops(), PhantomData);
         let Some(value) = writes.overwrite() else {
@@ -115,8 +120,9 @@ impl<T, Op, V: Codec<T>, O: Codec<Op>> Codec<Writes<T, Op>> for ReducedWrites<V,
         map.end()
     }
 
+    #[inline(never)]
     fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Writes<T, Op>, D::Error> {
-        deserializer.deserialize_any(WritesVisitor::<T, Op, V, O>(PhantomData))
+        deserializer.deserialize_any(WritesVisitor::<T, Op, V, O>::new(true))
     }
 }
 
@@ -125,11 +131,37 @@ struct OpList<'a, Op, O>(&'a [Op], PhantomData<O>);
 
 impl<Op, O: Codec<Op>> Serialize for OpList<'_, Op, O> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(self.0.iter().map(via::<Op, O>))
+        // `collect_seq` would do, but MessagePack's is a thousand lines for each type.
+        let mut list = serializer.serialize_seq(Some(self.0.len()))?;
+        for op in self.0 {
+            list.serialize_element(&via::<Op, O>(op))?;
+        }
+        list.end()
     }
 }
 
-struct WritesVisitor<T, Op, V, O>(PhantomData<(T, Op, V, O)>);
+/// It also reads the list after an overwrite, since each type of visitor takes long to compile.
+struct WritesVisitor<T, Op, V, O> {
+    may_overwrite: bool,
+    types: PhantomData<(T, Op, V, O)>,
+}
+
+impl<T, Op, V, O> WritesVisitor<T, Op, V, O> {
+    fn new(may_overwrite: bool) -> Self {
+        Self {
+            may_overwrite,
+            types: PhantomData,
+        }
+    }
+}
+
+impl<'de, T, Op, V: Codec<T>, O: Codec<Op>> DeserializeSeed<'de> for WritesVisitor<T, Op, V, O> {
+    type Value = Writes<T, Op>;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Self::Value, D::Error> {
+        deserializer.deserialize_seq(self)
+    }
+}
 
 #[derive(Deserialize)]
 #[serde(field_identifier, rename_all = "snake_case")]
@@ -138,10 +170,20 @@ enum WritesKey {
     Then,
 }
 
+impl WritesKey {
+    #[inline(never)]
+    fn next<'de, A: MapAccess<'de>>(entries: &mut A) -> Result<Option<Self>, A::Error> {
+        entries.next_key()
+    }
+}
+
 impl<'de, T, Op, V: Codec<T>, O: Codec<Op>> de::Visitor<'de> for WritesVisitor<T, Op, V, O> {
     type Value = Writes<T, Op>;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if !self.may_overwrite {
+            return f.write_str("a sequence");
+        }
         f.write_str(r#"a list of writes for the field's reducer, or {"overwrite": value}"#)
     }
 
@@ -154,16 +196,18 @@ impl<'de, T, Op, V: Codec<T>, O: Codec<Op>> de::Visitor<'de> for WritesVisitor<T
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Self::Value, A::Error> {
+        if !self.may_overwrite {
+            return Err(de::Error::invalid_type(de::Unexpected::Map, &self));
+        }
         let mut writes = Writes::default();
-        while let Some(key) = entries.next_key()? {
+        while let Some(key) = WritesKey::next(&mut entries)? {
             match key {
                 WritesKey::Overwrite => {
                     writes.overwrite = Some(entries.next_value::<Decoded<T, V>>()?.0)
                 }
                 WritesKey::Then => {
-                    for op in entries.next_value::<Vec<Decoded<Op, O>>>()? {
-                        writes.push(op.0);
-                    }
+                    let then = entries.next_value_seed(Self::new(false))?;
+                    then.ops.each(|op| writes.push(op));
                 }
             }
         }

@@ -3,6 +3,7 @@
 pub(crate) mod background;
 pub(crate) mod backoff;
 pub(crate) mod clock;
+pub(crate) mod cloned;
 pub(crate) mod codec;
 pub(crate) mod fifo_map;
 pub(crate) mod future;

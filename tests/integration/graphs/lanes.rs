@@ -1,11 +1,17 @@
 //! Steps whose tasks share a few spawned futures until one of them waits.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicUsize, Ordering::SeqCst},
+use std::{
+    collections::HashSet,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::SeqCst},
+    },
 };
 
-use stategraph::prelude::*;
+use stategraph::{
+    message::{Delta, MessageChunk},
+    prelude::*,
+};
 use tokio::sync::Barrier;
 
 use crate::rig::*;
@@ -140,4 +146,71 @@ async fn a_task_inherits_nothing_from_the_one_before_it() {
         .await
         .unwrap();
     assert_eq!(trace.log, ["0 try 2", "1 try 1", "2 try 1"]);
+}
+
+/// Task 150 holds its thread of the runtime until the reader has had the updates of all the others.
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_task_that_blocks_holds_back_no_result_of_a_large_step() {
+    fn work(number: u8, ctx: &Ctx<Arc<AtomicUsize>>) -> writes!(Trace) {
+        while number == 150 && ctx.context().load(SeqCst) < 199 {
+            std::thread::yield_now();
+        }
+        Trace::update_only().log(number.to_string())
+    }
+
+    graph! {
+        Crowd<Trace, Arc<AtomicUsize>> {
+            nodes { work }
+            START -> match numbers { numbers => work(each numbers) };
+            work -> END;
+        }
+    }
+
+    let seen = Arc::<AtomicUsize>::default();
+    let thread = Crowd::new().with_checkpointer(Memory::new()).thread("a");
+    let run = thread.invoke(Trace::update().total(200));
+    let mut events = run.context(seen.clone()).stream(StreamMode::UPDATES);
+    let mut tasks = HashSet::new();
+    while let Some(event) = events.next().await {
+        if let Event::Update(update) = event.unwrap() {
+            tasks.insert(update.origin().task_id());
+            // A result is stored before it is reported.
+            let stored = thread.state().await.unwrap().values().log.len();
+            assert!(stored >= tasks.len(), "{stored} of {}", tasks.len());
+            seen.store(tasks.len(), SeqCst);
+        }
+    }
+    assert_eq!(tasks.len(), 200);
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn the_tasks_of_a_large_step_emit_in_their_own_names() {
+    async fn work(_: u8, ctx: &Ctx) -> writes!(Trace) {
+        let id = ctx.task_id().to_string();
+        let piece = MessageChunk::new(&id, Delta::Text(id.clone()));
+        stategraph::stream::emit_message(piece).await;
+        Trace::update_only()
+    }
+
+    graph! {
+        Crowd<Trace> {
+            nodes { work }
+            START -> match numbers { numbers => work(each numbers) };
+            work -> END;
+        }
+    }
+
+    let run = Crowd::new().invoke(Trace::update().total(200));
+    let mut events = run.stream(StreamMode::MESSAGES);
+    let mut pieces = 0;
+    while let Some(event) = events.next().await {
+        if let Event::Message(piece) = event.unwrap() {
+            assert_eq!(
+                piece.origin().task_id().to_string(),
+                piece.chunk().message_id()
+            );
+            pieces += 1;
+        }
+    }
+    assert_eq!(pieces, 200);
 }

@@ -77,7 +77,7 @@ impl<S: GraphState, C: Send + Sync + 'static> Destination for AppCore<S, C> {
     }
 
     fn check<'a>(&'a self, db: Memory, thread: &'a ThreadId) -> BoxFuture<'a, Result<(), Error>> {
-        Box::pin(self.threads.check_in(Arc::new(db), thread))
+        Box::pin(self.threads.check_in::<S>(Arc::new(db), thread))
     }
 }
 

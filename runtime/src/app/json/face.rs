@@ -286,12 +286,12 @@ impl<S: GraphState, C: Send + Sync + 'static> Face for Typed<S, C> {
     }
 
     async fn prune(&self, thread: &ThreadId, keep: usize) -> Result<bool, Error> {
-        self.core.threads.prune(thread, keep).await
+        self.core.threads.prune::<S>(thread, keep).await
     }
 
     #[cfg(feature = "inspect")]
     fn timeline(&self, thread: ThreadId) -> super::timeline::Timeline {
-        super::timeline::Timeline::new(self.core.threads.timeline(thread, self.wiring))
+        super::timeline::Timeline::new(self.core.threads.timeline::<S>(thread, self.wiring))
     }
 
     fn worker(&self, choose_store: Option<Arc<ChooseStore>>) -> Worker {

@@ -24,6 +24,7 @@ use self::worker::SqliteWorker;
 use crate::{
     backend::{numbers::millis_since_1970, row_tables::RowTables},
     error::Error,
+    util::future::BoxFuture,
 };
 
 /// Keeps threads, and the items of a [store](crate::storage::store), in a SQLite file that several
@@ -82,17 +83,23 @@ impl SqliteOptions {
             .await
     }
 
-    async fn open_with(self, path: Arc<Path>, row_tables: RowTables) -> Result<Sqlite, Error> {
-        let sqlite = Sqlite {
-            worker: Arc::new(SqliteWorker::start(path.clone(), self).await?),
-            path,
-            row_tables: Arc::new(row_tables),
-        };
-        sqlite
-            .row_tables
-            .add_on_opening(sqlite.require_row_tables())
-            .await;
-        Ok(sqlite)
+    fn open_with(
+        self,
+        path: Arc<Path>,
+        row_tables: RowTables,
+    ) -> BoxFuture<'static, Result<Sqlite, Error>> {
+        Box::pin(async move {
+            let sqlite = Sqlite {
+                worker: Arc::new(SqliteWorker::start(path.clone(), self).await?),
+                path,
+                row_tables: Arc::new(row_tables),
+            };
+            sqlite
+                .row_tables
+                .add_on_opening(sqlite.require_row_tables())
+                .await;
+            Ok(sqlite)
+        })
     }
 }
 

@@ -82,8 +82,12 @@ struct Tip {
     replay: Box<dyn FieldReplay>,
 }
 
-impl<S: GraphState> Threads<S> {
-    pub(crate) fn timeline(&self, thread: ThreadId, wiring: &'static Wiring) -> TimelineReader {
+impl Threads {
+    pub(crate) fn timeline<S: GraphState>(
+        &self,
+        thread: ThreadId,
+        wiring: &'static Wiring,
+    ) -> TimelineReader {
         TimelineReader {
             catalog: self.catalog.clone(),
             subject: Subject {

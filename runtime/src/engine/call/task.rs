@@ -169,6 +169,19 @@ impl TaskRef {
         Some(Emitter { sink, origin })
     }
 
+    /// Has the emitter that this graph's tasks take turns with speak for this one.
+    #[inline]
+    pub(crate) fn take_emitter(&self) {
+        if self.call().sink.is_some() {
+            self.turn_emitter();
+        }
+    }
+
+    /// It is apart so that a run without a stream pays for no call.
+    fn turn_emitter(&self) {
+        Emitter::turn_to(self.origin_data());
+    }
+
     /// Takes a value that was emitted with no stream to go to. Only a unit test keeps it.
     pub(crate) fn emit_unstreamed(&self, value: impl Serialize + Send + Sync + 'static) {
         if let Some(test) = &self.call().settings.unit_test {

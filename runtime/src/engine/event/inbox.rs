@@ -45,17 +45,22 @@ impl Inbox {
 
     /// The next event for the reader, if one has arrived.
     pub(crate) fn take(&mut self) -> Option<QueuedEvent> {
-        self.has_event();
+        self.receive();
         self.ready.pop_front()
     }
 
     pub(crate) fn has_event(&mut self) -> bool {
+        self.receive();
+        !self.ready.is_empty()
+    }
+
+    /// Accepts what has arrived, until an event is ready.
+    fn receive(&mut self) {
         while self.ready.is_empty()
             && let Ok(queued) = self.queue.try_recv()
         {
             self.accept(queued);
         }
-        !self.ready.is_empty()
     }
 
     /// Waits until an event arrives, and accepts it.

@@ -1,9 +1,11 @@
 //! Spreads the tasks of a step over the runtime's threads.
 //!
 //! A lane is a spawned future that takes tasks from a shared queue. A step begins with one lane for
-//! each of the runtime's threads, and gets one for each task only once a task waits or blocks. On a
-//! thread or in a streamed run, each task has its own lane from the start, so that its result is
-//! stored or reported at once.
+//! each of the runtime's threads, and gets one for each task only once a task waits or blocks.
+//!
+//! On a thread or in a streamed run, each result is awaited, to be stored or reported. A small step
+//! then has a lane for each task from the start. In a large one, results are fetched when a task
+//! waits, when a lane ends, and after each [`STALL`].
 //!
 //! Spawning every task would be simpler. But a spawn costs more than a small node, and without
 //! lanes the benchmark's fan-out falls behind cognis-graph's. `docs/performance.md` has the
@@ -11,9 +13,10 @@
 
 use std::{
     future::poll_fn,
+    mem,
     pin::pin,
     sync::{
-        Arc,
+        Arc, Mutex,
         atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
     },
     time::Duration,
@@ -35,49 +38,78 @@ use crate::{
     },
     error::{Error, ErrorKind},
     state::GraphState,
-    util::spans::spawn,
+    util::{future::BoxFuture, spans::spawn, sync::lock},
 };
 
 /// A task under `block_in_place` waits without returning `Pending`. So if no task is taken from the
 /// queue for this long, the lanes count as blocked.
 const STALL: Duration = Duration::from_millis(2);
 
+/// The most tasks of a small step. They all start without the run being polled again, which a
+/// stream's reader may put off.
+const SMALL_STEP: usize = 64;
+
 /// Each item has the index of its task in the step.
 type Indexed<T> = Vec<(usize, T)>;
 
-/// The tasks that one lane ran.
+/// How tasks have ended, for the step to fetch.
 pub(super) struct LaneResults<S: GraphState> {
     pub(super) finished: Indexed<TaskOutput<S>>,
     pub(super) halted: Indexed<Halt>,
 }
 
+impl<S: GraphState> Default for LaneResults<S> {
+    fn default() -> Self {
+        Self {
+            finished: Vec::new(),
+            halted: Vec::new(),
+        }
+    }
+}
+
+impl<S: GraphState> LaneResults<S> {
+    fn move_to(&mut self, shared: &Mutex<Self>) {
+        let mut shared = lock(shared);
+        if shared.finished.is_empty() {
+            mem::swap(&mut shared.finished, &mut self.finished);
+        }
+        shared.finished.append(&mut self.finished);
+        shared.halted.append(&mut self.halted);
+    }
+}
+
+/// Makes a lane that takes at most so many tasks from the queue.
+pub(super) type NewLane<'a> = dyn Fn(Arc<TaskQueue>, usize) -> BoxFuture<'static, ()> + Sync + 'a;
+
 /// The lanes of one step. Dropping this stops their tasks.
-pub(super) struct Lanes<S: GraphState> {
+pub(super) struct Lanes {
     queue: Arc<TaskQueue>,
-    running: JoinSet<LaneResults<S>>,
+    running: JoinSet<()>,
     /// How many lanes were spawned in all. There is no use in more than there are tasks.
     opened: usize,
 }
 
-struct TaskQueue {
+pub(super) struct TaskQueue {
     tasks: Indexed<Task>,
     /// The place of the next task to take. It may count past the end.
     taken: AtomicUsize,
-    /// Whether a lane ends after one task, so that its result is stored or reported at once.
-    one_task_each: bool,
+    /// Whether each result is to be stored or reported.
+    awaits_each: bool,
     /// Whether every task is to get a lane of its own.
     is_wide: AtomicBool,
     /// Wakes [`Lanes::advance`] when a lane has set `is_wide`.
     on_widen: Notify,
 }
 
-impl<S: GraphState> Lanes<S> {
-    pub(super) fn new(tasks: Indexed<Task>, one_task_each: bool) -> Self {
+impl Lanes {
+    /// Lanes for those of the step's `tasks` whose indexes are `due`.
+    pub(super) fn new(tasks: &[Task], due: &[usize], awaits_each: bool) -> Self {
+        let tasks = due.iter().map(|&index| (index, tasks[index].clone()));
         let queue = TaskQueue {
-            tasks,
+            tasks: tasks.collect(),
             taken: AtomicUsize::new(0),
-            one_task_each,
-            is_wide: AtomicBool::new(one_task_each),
+            awaits_each,
+            is_wide: AtomicBool::new(awaits_each && due.len() <= SMALL_STEP),
             on_widen: Notify::new(),
         };
         Self {
@@ -87,46 +119,51 @@ impl<S: GraphState> Lanes<S> {
         }
     }
 
-    /// Opens lanes up to `limit`, and returns once some have ended or more are wanted.
-    pub(super) async fn advance<C: Send + Sync + 'static>(
-        &mut self,
+    /// Opens lanes up to `limit`, and returns once there may be results or more lanes are wanted.
+    pub(super) fn advance<'a>(
+        &'a mut self,
         limit: usize,
-        new_setting: impl Fn() -> TaskSetting<S, C>,
-    ) -> Result<Vec<LaneResults<S>>, Error> {
-        let queue = &self.queue;
-        let total = queue.tasks.len();
-        let (width, tasks_per_lane) = if queue.is_wide.load(Relaxed) {
-            (limit, 1)
-        } else {
-            let threads = Handle::current().metrics().num_workers();
-            (threads.min(limit), total.div_ceil(threads))
-        };
-        while self.running.len() < width && self.opened.max(queue.taken.load(Relaxed)) < total {
-            let lane = run_lane(queue.clone(), new_setting(), tasks_per_lane);
-            // A graph without a stream feeds that of the node which called it.
-            let lane = Emitter::scope(Emitter::current(), lane);
-            spawn!(self.running, nesting::inherit(Meter::inherit(lane)));
-            self.opened += 1;
-        }
+        new_lane: &'a NewLane<'a>,
+    ) -> BoxFuture<'a, Result<(), Error>> {
+        Box::pin(async move {
+            let queue = &self.queue;
+            let total = queue.tasks.len();
+            let width = if queue.is_wide.load(Relaxed) {
+                limit
+            } else {
+                Handle::current().metrics().num_workers().min(limit)
+            };
+            // Between them, lanes leave no more results unstored than as many tasks at once would.
+            let at_once = if queue.awaits_each {
+                limit.min(total)
+            } else {
+                total
+            };
+            let share = at_once.div_ceil(width);
+            while self.running.len() < width && self.opened.max(queue.taken.load(Relaxed)) < total {
+                // A graph without a stream feeds that of the node which called it.
+                let lane = Emitter::scope(Emitter::current(), new_lane(queue.clone(), share));
+                spawn!(self.running, nesting::inherit(Meter::inherit(lane)));
+                self.opened += 1;
+            }
 
-        let taken_before = queue.taken.load(Relaxed);
-        let can_widen = width < limit.min(total);
-        let mut joined = tokio::select! {
-            biased;
-            joined = self.running.join_next() => joined,
-            () = queue.on_widen.notified() => None,
-            () = async { sleep(STALL).await }, if can_widen => None,
-        };
-        if joined.is_none() && queue.taken.load(Relaxed) == taken_before {
-            queue.is_wide.store(true, Relaxed);
-        }
-
-        let mut ended = Vec::new();
-        while let Some(lane) = joined {
-            ended.push(lane.map_err(lost)?);
-            joined = self.running.try_join_next();
-        }
-        Ok(ended)
+            let taken_before = queue.taken.load(Relaxed);
+            let can_widen = width < limit.min(total);
+            let mut joined = tokio::select! {
+                biased;
+                joined = self.running.join_next() => joined,
+                () = queue.on_widen.notified() => None,
+                () = async { sleep(STALL).await }, if can_widen => None,
+            };
+            if joined.is_none() && queue.taken.load(Relaxed) == taken_before {
+                queue.is_wide.store(true, Relaxed);
+            }
+            while let Some(lane) = joined {
+                lane.map_err(lost)?;
+                joined = self.running.try_join_next();
+            }
+            Ok(())
+        })
     }
 
     /// Whether all lanes have ended. Until then one may still share the state, which would make the
@@ -136,7 +173,7 @@ impl<S: GraphState> Lanes<S> {
     }
 }
 
-impl<S: GraphState> Drop for Lanes<S> {
+impl Drop for Lanes {
     /// The `JoinSet` aborts the lanes, but an abort reaches a lane only when it yields. Emptying
     /// the queue keeps a lane from starting more tasks until then.
     fn drop(&mut self) {
@@ -144,19 +181,27 @@ impl<S: GraphState> Drop for Lanes<S> {
     }
 }
 
-async fn run_lane<S: GraphState, C: Send + Sync + 'static>(
+pub(super) async fn run_lane<S: GraphState, C: Send + Sync + 'static>(
     queue: Arc<TaskQueue>,
+    share: usize,
     mut setting: TaskSetting<S, C>,
-    expected_tasks: usize,
-) -> LaneResults<S> {
-    let mut finished = Vec::with_capacity(expected_tasks);
-    let mut halted = Vec::new();
+    shared: Arc<Mutex<LaneResults<S>>>,
+) {
+    let mut results = LaneResults::default();
+    if !queue.awaits_each {
+        results.finished.reserve_exact(share);
+    }
     let mut timer = YieldTimer::default();
     let call = setting.ctx.task.scope.call.clone();
     let mut runner = setting.runner();
-    while let Some((index, task)) = queue.tasks.get(queue.taken.fetch_add(1, Relaxed)) {
+    for _ in 0..share {
+        let Some((index, task)) = queue.tasks.get(queue.taken.fetch_add(1, Relaxed)) else {
+            break;
+        };
         // The output is written in its final place, and removed again if the task halts.
-        let (_, output) = finished.push_mut((*index, TaskOutput::new(task.node, S::update())));
+        let (_, output) = results
+            .finished
+            .push_mut((*index, TaskOutput::new(task.node, S::update())));
         let ended = {
             let mut run = pin!(runner.run(*index, task, output));
             let run = poll_fn(|cx| {
@@ -174,17 +219,24 @@ async fn run_lane<S: GraphState, C: Send + Sync + 'static>(
             }
         };
         if let Err(halt) = ended {
-            finished.pop();
-            halted.push((*index, halt));
+            results.finished.pop();
+            results.halted.push((*index, halt));
         }
-        if queue.one_task_each || call.check().is_err() {
+        if queue.awaits_each {
+            results.move_to(&shared);
+            // A wide step fetches results only when a lane ends.
+            if queue.is_wide.load(Relaxed) {
+                return;
+            }
+        }
+        if call.check().is_err() {
             break;
         }
         if timer.should_yield() {
             yield_now().await;
         }
     }
-    LaneResults { finished, halted }
+    results.move_to(&shared);
 }
 
 /// A node's panic is caught inside its task. So a lane is lost only to a panic in a destructor, or

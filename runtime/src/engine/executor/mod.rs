@@ -10,7 +10,7 @@
 //! | Module | Job |
 //! |---|---|
 //! | `program` | The loop |
-//! | `run` | The ways into a run, and the order in which a step uses the four parts below |
+//! | `run`, `entry` | The order in which a step uses the four parts below, and the ways into a run |
 //! | `position`, `frontier` | The state and the tasks that are due. Applies updates and follows edges. |
 //! | `inputs` | Refuses a run that lacks one of its graph's inputs |
 //! | `stop` | Whether another step may run |
@@ -24,11 +24,12 @@
 mod attempt;
 pub(crate) mod chain;
 mod dispatch;
+mod entry;
 pub(crate) mod event;
 mod frontier;
 pub(crate) mod inputs;
 mod lanes;
-mod outbox;
+pub(crate) mod outbox;
 pub(crate) mod output;
 mod parallel;
 mod position;

@@ -9,11 +9,12 @@ use crate::{
         event::{Origin, StreamMode, sink::QueuedEvent},
     },
     state::GraphState,
+    util::future::BoxFuture,
 };
 
 /// Sending an event may wait for the reader, and a step must be applied without waiting. So events
 /// collect here, and are delivered at the next point where the run may safely be dropped.
-pub(super) struct Outbox {
+pub(crate) struct Outbox {
     scope: Arc<Scope>,
     events: VecDeque<QueuedEvent>,
 }
@@ -69,26 +70,49 @@ impl Outbox {
     }
 
     /// Sends the events, waiting whenever the stream's buffer is full.
-    pub(super) async fn deliver(&mut self) {
-        let Some(sink) = &self.scope.call.sink else {
-            return;
-        };
+    pub(crate) async fn deliver(&mut self) {
         if self.events.is_empty() {
             return;
         }
-        while let Some(event) = self.events.pop_front() {
-            if let Err(event) = sink.try_send(event) {
-                self.events.push_front(event);
-                Box::pin(sink.send_with(|| self.events.pop_front())).await;
-            }
+        if !self.try_send_all() {
+            self.send_all().await;
         }
         yield_to_reader().await;
+    }
+
+    /// Like [`Self::deliver`], and returns only once the reader has taken all that the stream has.
+    pub(crate) async fn deliver_all(&mut self) {
+        self.deliver().await;
+        yield_to_reader().await;
+    }
+
+    /// Says whether there was room for all.
+    fn try_send_all(&mut self) -> bool {
+        while let Some(sink) = &self.scope.call.sink
+            && let Some(event) = self.events.pop_front()
+        {
+            if let Err(event) = sink.try_send(event) {
+                self.events.push_front(event);
+                return false;
+            }
+        }
+        true
+    }
+
+    fn send_all(&mut self) -> BoxFuture<'_, ()> {
+        Box::pin(async move {
+            while !self.try_send_all()
+                && let Some(sink) = &self.scope.call.sink
+            {
+                sink.send_with(|| self.events.pop_front()).await;
+            }
+        })
     }
 }
 
 /// The reader polls the run, so one `Pending` lets it take the events. They share the state, which
 /// the next step would otherwise have to copy. Tokio's `yield_now` would also put off the wake-up.
-pub(super) async fn yield_to_reader() {
+async fn yield_to_reader() {
     let mut has_yielded = false;
     poll_fn(|cx| {
         if mem::replace(&mut has_yielded, true) {

@@ -1,11 +1,15 @@
 //! Runs the tasks of one step: any number of them, some perhaps finished by an earlier call.
 
-use std::{mem, ops::ControlFlow};
+use std::{
+    mem,
+    ops::ControlFlow,
+    sync::{Arc, Mutex},
+};
 
 use super::{
     attempt::{Halt, Halts},
     event::{ExecutorEvent, TaskPhase},
-    lanes::Lanes,
+    lanes::{LaneResults, Lanes, NewLane, run_lane},
     outbox::Outbox,
     output::TaskOutput,
     position::Position,
@@ -18,6 +22,7 @@ use crate::{
     error::Error,
     state::GraphState,
     storage::record::Fact,
+    util::sync::lock,
 };
 
 /// The tasks of one step, and how they have ended so far. It changes neither the state nor the
@@ -132,21 +137,28 @@ impl<'a, S: GraphState, C: Send + Sync + 'static> StepTasks<'a, S, C> {
         let position = self.position;
         let call = position.call();
         let mut unfinished = due.len();
-        let tasks = due
-            .into_iter()
-            .map(|index| (index, position.tasks()[index].clone()));
-        let one_task_each = position.scope().is_recorded || self.is_streamed();
-        let mut lanes = Lanes::new(tasks.collect(), one_task_each);
+        let awaits_each = position.scope().is_recorded || self.is_streamed();
+        let mut lanes = Lanes::new(position.tasks(), &due, awaits_each);
+        let results = Arc::<Mutex<LaneResults<S>>>::default();
+        let new_lane: &NewLane<'_> = &|queue, share| {
+            Box::pin(run_lane(
+                queue,
+                share,
+                position.task_setting(),
+                results.clone(),
+            ))
+        };
         loop {
-            let limit = call.settings.max_concurrency;
-            for lane in lanes.advance(limit, || position.task_setting()).await? {
-                unfinished -= lane.finished.len() + lane.halted.len();
-                for (index, output) in lane.finished {
-                    self.add_finished(index, output);
-                }
-                for (index, halt) in lane.halted {
-                    self.add_halted(index, halt);
-                }
+            lanes
+                .advance(call.settings.max_concurrency, new_lane)
+                .await?;
+            let LaneResults { finished, halted } = mem::take(&mut *lock(&results));
+            unfinished -= finished.len() + halted.len();
+            for (index, output) in finished {
+                self.add_finished(index, output);
+            }
+            for (index, halt) in halted {
+                self.add_halted(index, halt);
             }
             // The last tasks to finish need no records of their own if the checkpoint follows.
             if unfinished == 0 && lanes.are_closed() {

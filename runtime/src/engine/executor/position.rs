@@ -13,7 +13,6 @@ use crate::{
         batch,
         call::{Call, scope::Scope, task::TaskRef},
         ctx::Ctx,
-        event::sink::Emitter,
         graph::{
             Job,
             targets::{Targets, Task},
@@ -163,9 +162,7 @@ impl<S: GraphState, C: Send + Sync + 'static> Position<S, C> {
     pub(super) fn lone_job(&mut self) -> Job<'_, S, C> {
         let task = &self.frontier.tasks[0];
         self.ctx.task.node = self.topology.nodes[task.node].name;
-        if self.call().sink.is_some() {
-            Emitter::turn_to(self.ctx.task.origin_data());
-        }
+        self.ctx.task.take_emitter();
         Job {
             node: task.node,
             state: &self.state.value,

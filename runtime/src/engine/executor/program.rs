@@ -71,9 +71,9 @@ async fn run_steps<G: Graph>(
         if run.has_events() {
             // It saves first, so that a reader never acts on a step that a crash takes back.
             if run.call().log.is_some() {
-                run.save().await?;
+                run.call().save().await?;
             }
-            run.deliver().await;
+            run.outbox().deliver().await;
         }
         if let Some(stop) = run.reason_to_stop()? {
             return Ok(stop);
@@ -81,7 +81,7 @@ async fn run_steps<G: Graph>(
         // This commits the step before. It comes after the decision to go on, so that a call's last
         // checkpoint shares one commit with the release of the thread.
         if run.call().log.is_some() {
-            run.save().await?;
+            run.call().save().await?;
         }
         if timer.should_yield() {
             yield_now().await;

@@ -122,8 +122,8 @@ async fn publish<S: GraphState, C: Send + Sync + 'static>(
     run: &mut GraphRun<S, C>,
 ) -> Result<(), Error> {
     if run.has_events() {
-        run.save().await?;
-        run.deliver().await;
+        run.call().save().await?;
+        run.outbox().deliver().await;
     }
     Ok(())
 }

@@ -17,7 +17,7 @@ use crate::{
         batch::decode_update,
         call::{Call, task::TaskRef},
         ctx::Ctx,
-        event::{silenced, sink::Emitter, withhold_message, written_ids},
+        event::{silenced, withhold_message, written_ids},
         graph::{
             Job,
             policy::Policy,
@@ -26,13 +26,14 @@ use crate::{
     },
     error::{Error, ErrorKind, Failure, NodeError},
     state::{GraphState, encoding::encode_as_key, ops},
-    storage::record::{PartKind, journal::TaskJournal},
+    storage::record::journal::TaskJournal,
     util::{
         codec::Blob,
+        future::BoxFuture,
         panic::{catch, catch_node},
         spans::record_failure,
         sync::lock,
-        timeout::within,
+        timeout::lazy_timeout,
     },
 };
 
@@ -76,18 +77,14 @@ impl<S: GraphState, C: Send + Sync + 'static> TaskRunner<'_, S, C> {
         let topology = self.graph.topology();
         let spec = &topology.nodes[task.node];
         self.ctx.task.become_task(index, spec.name);
-        let emitter = self.ctx.task.emitter();
+        self.ctx.task.take_emitter();
         // The rarer ways are boxed, to keep the future of a plain task small.
         if topology.removed(task.node).is_some() {
             output.update = removed_node_update::<S>(&self.ctx.task)?;
         } else if self.call().settings.is_traced {
-            let emitter = emitter.or_else(Emitter::current);
-            Emitter::scope(emitter, Box::pin(self.run_traced(task, output))).await?;
+            Box::pin(self.run_traced(task, output)).await?;
         } else if spec.has_policy {
-            let emitter = emitter.or_else(Emitter::current);
-            Emitter::scope(emitter, Box::pin(self.run_with_policy(task, output))).await?;
-        } else if emitter.is_some() {
-            Emitter::scope(emitter, self.attempt(task, None, None, output)).await?;
+            Box::pin(self.run_with_policy(task, output)).await?;
         } else {
             self.attempt(task, None, None, output).await?;
         }
@@ -128,7 +125,7 @@ impl<S: GraphState, C: Send + Sync + 'static> TaskRunner<'_, S, C> {
         silenced(Box::pin(self.follow_policy(task, &policy, output))).await?;
         // The messages need their ids to be withheld.
         ops::prepare::<S>(&mut output.update);
-        Box::pin(withhold(self.call(), &written_ids::<S>(&output.update))).await;
+        withhold(self.call(), &written_ids::<S>(&output.update)).await;
         Ok(())
     }
 
@@ -147,7 +144,7 @@ impl<S: GraphState, C: Send + Sync + 'static> TaskRunner<'_, S, C> {
             {
                 output.update = cached.update.clone();
                 output.targets = cached.targets.clone();
-                Box::pin(withhold(self.call(), &cached.silent_messages)).await;
+                withhold(self.call(), &cached.silent_messages).await;
                 return Ok(());
             }
             cache_miss = Some((key, caching));
@@ -232,7 +229,7 @@ impl<S: GraphState, C: Send + Sync + 'static> TaskRunner<'_, S, C> {
             let mut node = self.graph.run(job, &mut output.update);
             let node = pin!(catch_node(node.as_mut()));
             match limit {
-                Some(limit) => within(limit, node)
+                Some(limit) => lazy_timeout(limit, node)
                     .await
                     .unwrap_or_else(|| Err(timed_out(limit))),
                 None => node.await,
@@ -284,11 +281,13 @@ struct Cached<S: GraphState> {
 }
 
 /// Keeps the messages with these `ids` out of the stream, as a silent node's.
-async fn withhold(call: &Call, ids: &[String]) {
-    lock(&call.silent_messages).extend(ids.iter().cloned());
-    for id in ids {
-        withhold_message(id).await;
-    }
+fn withhold<'a>(call: &'a Call, ids: &'a [String]) -> BoxFuture<'a, ()> {
+    Box::pin(async move {
+        lock(&call.silent_messages).extend(ids.iter().cloned());
+        for id in ids {
+            withhold_message(id).await;
+        }
+    })
 }
 
 /// A removed node writes the parts that new input would keep of it, so that no tool call is left
@@ -296,10 +295,8 @@ async fn withhold(call: &Call, ids: &[String]) {
 #[cold]
 fn removed_node_update<S: GraphState>(task: &TaskRef) -> Result<S::Update, Error> {
     let mut update = S::update();
-    for part in task.with_journal(|journal| journal.parts.clone())?.values() {
-        if part.kind != PartKind::Private {
-            update = S::combine(update, decode_update::<S>(&part.update)?);
-        }
+    for part in task.with_journal(TaskJournal::public_parts)? {
+        update = S::combine(update, decode_update::<S>(&part)?);
     }
     Ok(update)
 }

@@ -5,7 +5,7 @@ use crate::{
     engine::{ctx::answer::Answer, graph::topology::Topology},
     error::Error,
     state::GraphState,
-    storage::record::StoredTask,
+    storage::record::{StoredTask, call::RunKind},
 };
 
 #[derive(Clone)]
@@ -44,7 +44,39 @@ pub(crate) struct Amendment<S: GraphState> {
     pub(crate) answers: Vec<Answer>,
 }
 
+/// What an [`Action`] means, without the types of what it brings.
+#[derive(Clone, Copy)]
+pub(super) struct Intent {
+    pub(super) kind: RunKind,
+    pub(super) resumes: bool,
+    /// Whether it resumes, and brings nothing new.
+    pub(super) only_resumes: bool,
+    pub(super) is_input: bool,
+    /// Whether it would pass a breakpoint at which the thread has paused.
+    pub(super) passes_pause: bool,
+}
+
 impl<S: GraphState> Action<S> {
+    pub(super) fn intent(&self) -> Intent {
+        let kind = match self {
+            Self::Input { .. } | Self::Update { .. } => RunKind::Input,
+            Self::Resume(_) | Self::Amend(_) | Self::GoOn => RunKind::Resume,
+            Self::Recover => RunKind::Recovery,
+            Self::Replay(_) => RunKind::Replay,
+        };
+        let only_resumes = match self {
+            Self::Resume(answers) => answers.is_empty(),
+            _ => matches!(self, Self::Recover | Self::GoOn),
+        };
+        Intent {
+            kind,
+            resumes: self.resumes(),
+            only_resumes,
+            is_input: matches!(self, Self::Input { .. }),
+            passes_pause: matches!(self, Self::Resume(_) | Self::Update { at: None, .. }),
+        }
+    }
+
     pub(super) fn resumes(&self) -> bool {
         match self {
             Self::Amend(amendment) => !amendment.goes_to_end && amendment.at.is_none(),
@@ -57,14 +89,6 @@ impl<S: GraphState> Action<S> {
             Self::Resume(answers) => answers,
             Self::Amend(amendment) => &amendment.answers,
             _ => &[],
-        }
-    }
-
-    /// Whether it resumes, and brings nothing new.
-    pub(super) fn only_resumes(&self) -> bool {
-        match self {
-            Self::Resume(answers) => answers.is_empty(),
-            _ => matches!(self, Self::Recover | Self::GoOn),
         }
     }
 

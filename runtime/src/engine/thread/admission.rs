@@ -3,18 +3,17 @@
 //! All that is read here is read after the head, and the call then claims the thread only at that
 //! head's version. So no other call can have come in between.
 
-use super::{
-    Action, Threads, busy::BusyWait, load::LoadedThread, outcome::CallOutcome, request::CallRequest,
-};
+use super::{busy::BusyWait, outcome::own_run, untyped::Request};
 use crate::{
     engine::call::CallSettings,
     error::{Error, ErrorKind},
-    state::GraphState,
     storage::{
-        catalog::run::StoredRun,
+        catalog::{Catalog, run::StoredRun},
         checkpoint::{Head, Status, ThreadId},
         record::{
+            Checkpoint,
             call::{CallHeader, RunHeader, RunKind, RunReport},
+            journal::Journal,
             mark::StopReason,
             metadata,
         },
@@ -46,27 +45,35 @@ pub(super) struct Admitted {
     pub(super) takes_thread: bool,
 }
 
-impl<S: GraphState> Threads<S> {
-    pub(super) async fn admit<C: Send + Sync + 'static>(
-        &self,
-        thread: &ThreadId,
-        head: Option<Head>,
-        loaded: &LoadedThread<S>,
-        action: &Action<S>,
-        request: &CallRequest<S, C>,
-    ) -> Result<Admission, Error> {
-        let standing =
-            head.map(|head| Box::new(Standing::new(head, &loaded.latest, &loaded.journal)));
+/// A call, and its thread as it stands.
+pub(super) struct Applicant<'a> {
+    pub(super) catalog: &'a Catalog,
+    pub(super) request: &'a Request<'a>,
+    pub(super) head: Option<Head>,
+    pub(super) latest: &'a Checkpoint,
+    pub(super) journal: &'a Journal,
+}
+
+impl Applicant<'_> {
+    pub(super) async fn admit(&self) -> Result<Admission, Error> {
+        let Self { catalog, head, .. } = *self;
+        let Request {
+            thread,
+            intent,
+            terms,
+            ..
+        } = *self.request;
+        let standing = head.map(|head| Box::new(Standing::new(head, self.latest, self.journal)));
         // A worker has settled the last run, and looked at its own.
-        if request.assignment().is_none() {
+        if terms.assignment.is_none() {
             if let Some(standing) = &standing
                 && standing.header.run.is_some()
-                && !Box::pin(self.settle_ended_run(thread, standing)).await?
+                && !Box::pin(self.settle_ended_run(standing)).await?
             {
                 return Ok(Admission::Again);
             }
-            if let Some(id) = request.id()
-                && let Some(run) = Box::pin(self.catalog.run(thread, id)).await?
+            if let Some(id) = terms.id.as_deref()
+                && let Some(run) = Box::pin(catalog.run(thread, id)).await?
             {
                 if run.end().is_some() {
                     return Ok(Admission::Repeat(Box::new(run.content)));
@@ -78,13 +85,13 @@ impl<S: GraphState> Threads<S> {
         }
 
         let unfinished = standing.as_deref().and_then(Standing::unfinished_run);
-        let continued = unfinished.filter(|run| match request.id() {
+        let continued = unfinished.filter(|run| match terms.id.as_deref() {
             Some(id) => id == run.id,
-            None => action.only_resumes(),
+            None => intent.only_resumes,
         });
         if let Some(run) = unfinished.filter(|_| continued.is_none())
-            && action.only_resumes()
-            && is_asleep(loaded)
+            && intent.only_resumes
+            && is_asleep(self.journal)
         {
             let message = format!(
                 "its run {:?} sleeps, and a resume under another id would cancel that; resume \
@@ -95,16 +102,10 @@ impl<S: GraphState> Threads<S> {
         }
         let mut header = CallHeader {
             name: self.catalog.name.clone(),
-            run: continued
-                .cloned()
-                .or_else(|| self.new_run(head, action, request)),
-            options: request
-                .terms
-                .as_ref()
-                .map(|terms| terms.options.clone())
-                .unwrap_or_default(),
+            run: continued.cloned().or_else(|| self.new_run()),
+            options: terms.options.clone(),
         };
-        let mut settings = request.settings.clone();
+        let mut settings = self.request.settings.clone();
         let mut report = header.run.as_ref().map(|_| Box::default());
         if let Some(last) = &standing {
             if continued.is_some() {
@@ -114,8 +115,8 @@ impl<S: GraphState> Threads<S> {
                     .and_then(|stop| stop.run.clone())
                     .or(report);
             }
-            let inherits = continued.is_some() || matches!(action, Action::Recover);
-            if inherits && request.assignment().is_none() {
+            let inherits = continued.is_some() || intent.kind == RunKind::Recovery;
+            if inherits && terms.assignment.is_none() {
                 header.options = last.header.options.clone().changed_by(&header.options);
                 settings.apply(&header.options);
                 let mut metadata = metadata::of_user(last.metadata.as_deref());
@@ -125,98 +126,84 @@ impl<S: GraphState> Threads<S> {
         }
         settings.stored_metadata = header.store_with(&settings.metadata);
 
-        let finishes_repeat = continued.is_some() && request.id().is_some();
+        let finishes_repeat = continued.is_some() && terms.id.is_some();
         let takes_thread = header.name.is_some()
             && standing
                 .as_ref()
                 .is_none_or(|last| last.header.name.is_none());
         let is_stopped = match unfinished {
             Some(_) => continued.is_none(),
-            None => is_asleep(loaded) && !action.resumes(),
+            None => is_asleep(self.journal) && !intent.resumes,
         };
         Ok(Admission::Admitted(Admitted {
             settings,
             report,
             finishes_repeat,
-            supersedes: standing.filter(|_| is_stopped && request.assignment().is_none()),
+            supersedes: standing.filter(|_| is_stopped && terms.assignment.is_none()),
             takes_thread,
         }))
     }
 
     /// Sees to it that the last call's run is remembered once this call has taken its place in the
     /// log. Returns false if that has changed the thread.
-    async fn settle_ended_run(
-        &self,
-        thread: &ThreadId,
-        standing: &Standing,
-    ) -> Result<bool, Error> {
+    async fn settle_ended_run(&self, standing: &Standing) -> Result<bool, Error> {
         if standing.unfinished_run().is_some() {
             return Ok(true);
         }
-        let row = settle(&self.catalog, thread, standing).await?;
+        let row = settle(self.catalog, self.request.thread, standing).await?;
         let Some(to_roll_back) = row.filter(|row| row.end().is_none()) else {
             return Ok(true);
         };
-        cancel::finish(&self.catalog, thread, to_roll_back).await?;
+        cancel::finish(self.catalog, self.request.thread, to_roll_back).await?;
         Ok(false)
     }
 
-    /// The run with the call's id, if it has ended. One that is queued has its own request and its
-    /// place in the queue, so this waits until a worker has begun it.
-    pub(super) async fn wait_for_repeated(
-        &self,
-        thread: &ThreadId,
-        id: &str,
-        wait: &mut BusyWait,
-    ) -> Result<Option<Box<StoredRun>>, Error> {
-        while let Some(run) = self.catalog.run(thread, id).await? {
-            if run.end().is_some() {
-                return Ok(Some(Box::new(run.content)));
-            }
-            let standing = Standing::read(&*self.catalog.db, thread).await?;
-            if !is_queued(&run, standing.as_ref()) {
-                break;
-            }
-            wait.pause().await.map_err(|_| still_queued(id))?;
-        }
-        Ok(None)
-    }
-
-    /// Waits for the end of the queued run that the call repeats.
-    pub(super) async fn outcome_of_queued(
-        &self,
-        thread: &ThreadId,
-        id: &str,
-        wait: &mut BusyWait,
-    ) -> Result<CallOutcome<S>, Error> {
-        loop {
-            let run = self.own_run(thread, id).await?;
-            if run.end().is_some() {
-                return self.outcome_of(thread, &run).await;
-            }
-            wait.pause().await.map_err(|_| still_queued(id))?;
-        }
-    }
-
-    fn new_run<C: Send + Sync + 'static>(
-        &self,
-        head: Option<Head>,
-        action: &Action<S>,
-        request: &CallRequest<S, C>,
-    ) -> Option<RunHeader> {
-        let assigned = request.assignment().map(|assignment| assignment.row.kind);
+    fn new_run(&self) -> Option<RunHeader> {
+        let assigned = self.request.terms.assignment.as_ref();
         Some(RunHeader {
-            id: request.id()?.to_owned(),
+            id: self.request.terms.id.clone()?,
             graph: self.catalog.graph().to_owned(),
-            kind: assigned.unwrap_or(match action {
-                Action::Input { .. } | Action::Update { .. } => RunKind::Input,
-                Action::Resume(_) | Action::Amend(_) | Action::GoOn => RunKind::Resume,
-                Action::Recover => RunKind::Recovery,
-                Action::Replay(_) => RunKind::Replay,
-            }),
-            after: head.map_or(0, |head| head.version.sequence),
-            status: head.map_or(Status::Done, |head| head.status),
+            kind: assigned.map_or(self.request.intent.kind, |assignment| assignment.row.kind),
+            after: self.head.map_or(0, |head| head.version.sequence),
+            status: self.head.map_or(Status::Done, |head| head.status),
         })
+    }
+}
+
+/// The run with the call's id, if it has ended. One that is queued has its own request and its
+/// place in the queue, so this waits until a worker has begun it.
+pub(super) async fn wait_for_repeated(
+    catalog: &Catalog,
+    thread: &ThreadId,
+    id: &str,
+    wait: &mut BusyWait,
+) -> Result<Option<Box<StoredRun>>, Error> {
+    while let Some(run) = catalog.run(thread, id).await? {
+        if run.end().is_some() {
+            return Ok(Some(Box::new(run.content)));
+        }
+        let standing = Standing::read(&*catalog.db, thread).await?;
+        if !is_queued(&run, standing.as_ref()) {
+            break;
+        }
+        wait.pause().await.map_err(|_| still_queued(id))?;
+    }
+    Ok(None)
+}
+
+/// Waits for the end of the queued run that a call repeats.
+pub(super) async fn wait_for_queued(
+    catalog: &Catalog,
+    thread: &ThreadId,
+    id: &str,
+    wait: &mut BusyWait,
+) -> Result<Box<StoredRun>, Error> {
+    loop {
+        let run = own_run(catalog, thread, id).await?;
+        if run.end().is_some() {
+            return Ok(Box::new(run.content));
+        }
+        wait.pause().await.map_err(|_| still_queued(id))?;
     }
 }
 
@@ -232,7 +219,7 @@ fn still_queued(id: &str) -> Error {
     Error::new(ErrorKind::Busy, message)
 }
 
-fn is_asleep<S>(loaded: &LoadedThread<S>) -> bool {
-    let stop = loaded.journal.stop.as_ref();
+fn is_asleep(journal: &Journal) -> bool {
+    let stop = journal.stop.as_ref();
     stop.is_some_and(|stop| stop.reason == Some(StopReason::Sleeping))
 }

@@ -8,31 +8,35 @@ use crate::{
     error::{Error, ErrorKind},
     state::GraphState,
     storage::record::{DecodedRecord, mark::Mark},
-    util::id::random,
+    util::{cloned::cloned, future::BoxFuture, id::random},
 };
 
-/// The records of the step that has begun after the newest checkpoint, `id`.
-pub(super) async fn records_of_step<S: GraphState>(
-    reader: &LogReader<'_>,
+/// The records of the step that has begun after the newest checkpoint, `id`. `version` is
+/// that of the app's state.
+pub(super) fn records_of_step<'a>(
+    reader: &'a LogReader<'a>,
     id: u64,
-) -> Result<Vec<Vec<u8>>, Error> {
-    let mut kept = Vec::new();
-    let mut is_own_version = true;
-    for record in reader.records(id..=reader.head.version.sequence).await? {
-        match DecodedRecord::decode(&record)? {
-            DecodedRecord::Checkpoint(checkpoint) if record.sequence == id => {
-                is_own_version = checkpoint.version == S::SCHEMA.version;
+    version: u32,
+) -> BoxFuture<'a, Result<Vec<Vec<u8>>, Error>> {
+    Box::pin(async move {
+        let mut kept = Vec::new();
+        let mut is_own_version = true;
+        for record in reader.records(id..=reader.head.version.sequence).await? {
+            match DecodedRecord::decode(&record)? {
+                DecodedRecord::Checkpoint(checkpoint) if record.sequence == id => {
+                    is_own_version = checkpoint.version == version;
+                }
+                DecodedRecord::Note(note) if Mark::of(&note.fact).is_some() => {}
+                _ => kept.push(record.bytes),
             }
-            DecodedRecord::Note(note) if Mark::of(&note.fact).is_some() => {}
-            _ => kept.push(record.bytes),
         }
-    }
-    if is_own_version || kept.is_empty() {
-        return Ok(kept);
-    }
-    let message = "its step has begun under an earlier version of the state, so it cannot be \
+        if is_own_version || kept.is_empty() {
+            return Ok(kept);
+        }
+        let message = "its step has begun under an earlier version of the state, so it cannot be \
                    changed on the way; resume it as it is";
-    Err(Error::new(ErrorKind::GraphChanged, message))
+        Err(Error::new(ErrorKind::GraphChanged, message))
+    })
 }
 
 impl<S: GraphState, C: Send + Sync + 'static> RunBuilder<'_, S, C> {
@@ -54,7 +58,7 @@ impl<S: GraphState, C: Send + Sync + 'static> RunBuilder<'_, S, C> {
             run_id = self.loaded.latest.run;
             self.loaded.latest.step -= 1;
         }
-        let mut journal = self.loaded.journal.clone();
+        let mut journal = cloned(&self.loaded.journal);
         journal.forget_paused_subgraphs();
         let log = self.log.clone();
 

@@ -70,3 +70,16 @@ pub(super) fn timer_notes(journal: &Journal, as_of_ms: u64) -> Vec<Note> {
     });
     notes.collect()
 }
+
+/// The questions that a call does away with: those that were withdrawn, and unless it `resumes`, the
+/// open ones.
+pub(super) fn dropped_questions(journal: &Journal, resumes: bool) -> Vec<PendingQuestion> {
+    let mut dropped = Vec::new();
+    if !resumes {
+        let open = journal.open_questions();
+        dropped.extend(open.iter().map(|open| PendingQuestion::new(open.question)));
+    }
+    let withdrawn = journal.withdrawn_questions();
+    dropped.extend(withdrawn.into_iter().map(PendingQuestion::new));
+    dropped
+}

@@ -11,9 +11,9 @@ use crate::{
     },
 };
 
-impl<S: GraphState> Threads<S> {
+impl Threads {
     /// Holds one thread at a time, and leaves the hot ones alone.
-    pub(crate) async fn check(
+    pub(crate) async fn check<S: GraphState>(
         &self,
         after: Option<String>,
         max_errors: usize,
@@ -31,13 +31,13 @@ impl<S: GraphState> Threads<S> {
                     return Ok(report);
                 }
                 let mut checked = match head {
-                    Ok(head) => self.check_one(&thread, Some(head)).await,
+                    Ok(head) => self.check_one::<S>(&thread, Some(head)).await,
                     Err(error) => Err(error),
                 };
                 if checked.is_err() {
                     // The listed head is stale if the thread was pruned or deleted since.
                     checked = self
-                        .read(&thread, |head| self.check_one(&thread, head))
+                        .read(&thread, |head| self.check_one::<S>(&thread, head))
                         .await;
                 }
                 report.partly_checked += usize::from(matches!(checked, Ok(true)));
@@ -52,7 +52,7 @@ impl<S: GraphState> Threads<S> {
 
     /// Loads a thread that is in `db`, and not in this app's database.
     #[cfg(feature = "from-langgraph")]
-    pub(crate) async fn check_in(
+    pub(crate) async fn check_in<S: GraphState>(
         &self,
         db: std::sync::Arc<dyn crate::storage::checkpoint::Checkpointer>,
         thread: &ThreadId,
@@ -60,12 +60,16 @@ impl<S: GraphState> Threads<S> {
         let head = db.head(thread).await?;
         let mut elsewhere = self.clone();
         std::sync::Arc::make_mut(&mut elsewhere.catalog).db = db;
-        elsewhere.check_one(thread, head).await.map(drop)
+        elsewhere.check_one::<S>(thread, head).await.map(drop)
     }
 
     /// Says whether the thread holds values that only a running node can check.
-    async fn check_one(&self, thread: &ThreadId, head: Option<Head>) -> Result<bool, Error> {
+    async fn check_one<S: GraphState>(
+        &self,
+        thread: &ThreadId,
+        head: Option<Head>,
+    ) -> Result<bool, Error> {
         let Some(head) = head else { return Ok(false) };
-        self.migrate(&mut self.reader(thread, head).latest().await?)
+        self.migrate(&mut self.reader(thread, head).latest::<S>().await?)
     }
 }

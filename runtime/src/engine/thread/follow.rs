@@ -11,7 +11,7 @@ use tokio::time::Instant;
 use super::{
     Threads,
     load::LogReader,
-    outcome::{CallOutcome, poll_delay},
+    outcome::{CallOutcome, own_run, poll_delay},
     rebuild::rebuild,
 };
 use crate::{
@@ -53,7 +53,7 @@ pub(crate) enum Followed<S> {
 type Sight = (Option<Head>, Arc<StoredRun>);
 
 pub(crate) struct Follower<S: GraphState> {
-    threads: Threads<S>,
+    threads: Threads,
     thread: ThreadId,
     run: String,
     /// What its last look saw, until it has read all that there was then.
@@ -84,7 +84,7 @@ struct Reading<S> {
 
 impl<S: GraphState> Follower<S> {
     pub(crate) fn new(
-        threads: Threads<S>,
+        threads: Threads,
         thread: ThreadId,
         run: String,
         modes: StreamMode,
@@ -155,7 +155,11 @@ impl<S: GraphState> Follower<S> {
         // The head is read first. If the run is still open after that, no later call's records are
         // among those that the head counts.
         let mut head = db.head(&self.thread).await?;
-        let run = Arc::new(self.threads.own_run(&self.thread, &self.run).await?.content);
+        let run = Arc::new(
+            own_run(&self.threads.catalog, &self.thread, &self.run)
+                .await?
+                .content,
+        );
         if let Stage::Ended { last, .. } = run.stage
             && head.map(|head| head.version.sequence) < last
         {
@@ -301,7 +305,7 @@ impl<S: GraphState> Reading<S> {
     /// Makes ready the events of the checkpoint `id`, in the order of a direct stream.
     async fn derive(
         &mut self,
-        threads: &Threads<S>,
+        threads: &Threads,
         reader: &LogReader<'_>,
         id: u64,
         checkpoint: Box<Checkpoint>,

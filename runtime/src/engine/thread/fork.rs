@@ -20,15 +20,15 @@ use crate::{
     },
 };
 
-impl<S: GraphState> Threads<S> {
+impl Threads {
     /// Starts the thread `target` from one checkpoint of `thread`.
-    pub(crate) async fn fork(
+    pub(crate) async fn fork<S: GraphState>(
         &self,
         thread: &ThreadId,
         at: u64,
         target: ThreadId,
     ) -> Result<(), Error> {
-        let (mut loaded, _) = self.peek(thread, Some(at)).await?;
+        let (mut loaded, _) = self.peek::<S>(thread, Some(at)).await?;
         // A thread cannot stop between the arrival of input and its being applied, so the fork
         // skips to the checkpoint after the input.
         if loaded.latest.next.input {
@@ -77,8 +77,12 @@ impl<S: GraphState> Threads<S> {
     }
 
     /// Stores the whole history of `thread`, its metadata and its timers as `target`.
-    pub(crate) async fn copy(&self, thread: &ThreadId, target: &ThreadId) -> Result<(), Error> {
-        self.check_loads(thread).await?;
+    pub(crate) async fn copy<S: GraphState>(
+        &self,
+        thread: &ThreadId,
+        target: &ThreadId,
+    ) -> Result<(), Error> {
+        self.check_loads::<S>(thread).await?;
         self.catalog.check_card(thread).await?;
         copy(&self.catalog, thread, target).await
     }

@@ -45,8 +45,8 @@ impl HistoryFilter {
     }
 }
 
-impl<S: GraphState> Threads<S> {
-    pub(crate) async fn history(
+impl Threads {
+    pub(crate) async fn history<S: GraphState>(
         &self,
         thread: &ThreadId,
         filter: &HistoryFilter,
@@ -75,7 +75,7 @@ impl<S: GraphState> Threads<S> {
 
     /// If the thread stands at `view`, adds its questions, its errors and why it stopped. The
     /// writes of finished tasks stay out, as for every checkpoint of a history.
-    async fn add_begun_step(
+    async fn add_begun_step<S: GraphState>(
         &self,
         thread: &ThreadId,
         head: Head,

@@ -1,6 +1,6 @@
 //! Recently used threads, kept decoded so that a turn does not cost its whole history.
 
-use std::sync::Mutex;
+use std::{any::Any, sync::Mutex};
 
 use super::load::LoadedThread;
 use crate::{
@@ -13,78 +13,95 @@ use crate::{
 /// from.
 const MAX_BYTES: u64 = 256 << 20;
 
-pub(crate) struct HotThreads<S> {
+/// The threads of one app, which all have the same type of state. That is erased, so that the cache
+/// is compiled only once.
+pub(crate) struct HotThreads {
     pub(crate) capacity: usize,
-    cache: Mutex<HotCache<S>>,
+    cache: Mutex<HotCache>,
 }
 
-struct HotCache<S> {
-    threads: FifoMap<ThreadId, CachedThread<S>>,
+#[derive(Default)]
+struct HotCache {
+    threads: FifoMap<ThreadId, CachedThread>,
     bytes: u64,
 }
 
 /// A thread as of one version of its head. A later version can be loaded on top of it.
-struct CachedThread<S> {
+struct CachedThread {
     version: Version,
-    loaded: LoadedThread<S>,
+    bytes: u64,
+    loaded: Box<dyn Any + Send>,
 }
 
-impl<S: GraphState> CachedThread<S> {
-    fn bytes(&self) -> u64 {
-        let LoadedThread { tip, state, .. } = &self.loaded;
-        (tip.base_bytes + tip.tail_bytes) * state.copies()
+impl HotCache {
+    fn get(&self, thread: &ThreadId, version: Version) -> Option<&CachedThread> {
+        let entry = self.threads.get(thread)?;
+        (entry.version == version).then_some(entry)
     }
-}
 
-impl<S: GraphState> HotCache<S> {
-    fn remove(&mut self, thread: &ThreadId) -> Option<CachedThread<S>> {
+    fn remove(&mut self, thread: &ThreadId) -> Option<CachedThread> {
         let entry = self.threads.remove(thread)?;
-        self.bytes -= entry.bytes();
+        self.bytes -= entry.bytes;
         Some(entry)
     }
 }
 
-impl<S: GraphState> HotThreads<S> {
+impl HotThreads {
     pub(crate) fn new(capacity: usize) -> Self {
         Self {
             capacity,
-            cache: Mutex::new(HotCache {
-                threads: FifoMap::default(),
-                bytes: 0,
-            }),
+            cache: Mutex::default(),
         }
     }
 
-    pub(super) fn take(&self, thread: &ThreadId) -> Option<(Version, LoadedThread<S>)> {
+    pub(super) fn take<S: GraphState>(
+        &self,
+        thread: &ThreadId,
+    ) -> Option<(Version, LoadedThread<S>)> {
         let entry = lock(&self.cache).remove(thread)?;
-        Some((entry.version, entry.loaded))
+        Some((entry.version, *entry.loaded.downcast().ok()?))
     }
 
-    pub(super) fn share(&self, thread: &ThreadId, version: Version) -> Option<LoadedThread<S>> {
+    pub(super) fn share<S: GraphState>(
+        &self,
+        thread: &ThreadId,
+        version: Version,
+    ) -> Option<LoadedThread<S>> {
         let cache = lock(&self.cache);
-        let entry = cache.threads.get(thread)?;
-        (entry.version == version).then(|| entry.loaded.share())
+        let loaded = &cache.get(thread, version)?.loaded;
+        loaded.downcast_ref().map(LoadedThread::share)
     }
 
     pub(super) fn contains(&self, thread: &ThreadId, version: Version) -> bool {
-        let cache = lock(&self.cache);
-        let entry = cache.threads.get(thread);
-        entry.is_some_and(|entry| entry.version == version)
+        lock(&self.cache).get(thread, version).is_some()
     }
 
-    pub(super) fn put(&self, thread: &ThreadId, version: Version, loaded: LoadedThread<S>) {
+    pub(super) fn put<S: GraphState>(
+        &self,
+        thread: &ThreadId,
+        version: Version,
+        loaded: LoadedThread<S>,
+    ) {
+        let entry = CachedThread {
+            version,
+            bytes: (loaded.tip.base_bytes + loaded.tip.tail_bytes) * loaded.state.copies(),
+            loaded: Box::new(loaded),
+        };
+        self.insert(thread, entry);
+    }
+
+    fn insert(&self, thread: &ThreadId, entry: CachedThread) {
         // This is declared before the guard, so that large states are freed after the lock is
         // released.
         let mut evicted = Vec::new();
-        let entry = CachedThread { version, loaded };
         let mut cache = lock(&self.cache);
         evicted.extend(cache.remove(thread));
-        cache.bytes += entry.bytes();
+        cache.bytes += entry.bytes;
         cache.threads.put(thread.clone(), entry);
         while (cache.threads.len() > self.capacity || cache.bytes > MAX_BYTES)
             && let Some(oldest) = cache.threads.remove_oldest()
         {
-            cache.bytes -= oldest.bytes();
+            cache.bytes -= oldest.bytes;
             evicted.push(oldest);
         }
     }

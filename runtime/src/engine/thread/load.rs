@@ -16,6 +16,7 @@ use crate::{
             damaged, journal::Journal,
         },
     },
+    util::{cloned::cloned, future::BoxFuture},
 };
 
 /// A thread at one checkpoint.
@@ -48,8 +49,8 @@ impl<S: GraphState> LoadedThread<S> {
         Self {
             state,
             tip: self.tip,
-            latest: self.latest.clone(),
-            journal: self.journal.clone(),
+            latest: cloned(&self.latest),
+            journal: cloned(&self.journal),
         }
     }
 }
@@ -63,20 +64,22 @@ pub(super) struct LogReader<'a> {
 
 impl LogReader<'_> {
     /// A record that is gone is an error, or loading would quietly skip what it said.
-    pub(super) async fn records(
+    pub(super) fn records(
         &self,
         sequences: RangeInclusive<u64>,
-    ) -> Result<Vec<Record>, Error> {
-        let read = Read {
-            thread: self.thread.clone(),
-            incarnation: self.head.version.incarnation,
-            sequences,
-        };
-        let records = self.catalog.db.read(&read).await?;
-        match first_missing(read.sequences(), &records) {
-            Some(sequence) => Err(damaged(sequence, "is missing")),
-            None => Ok(records),
-        }
+    ) -> BoxFuture<'_, Result<Vec<Record>, Error>> {
+        Box::pin(async move {
+            let read = Read {
+                thread: self.thread.clone(),
+                incarnation: self.head.version.incarnation,
+                sequences,
+            };
+            let records = self.catalog.db.read(&read).await?;
+            match first_missing(read.sequences(), &records) {
+                Some(sequence) => Err(damaged(sequence, "is missing")),
+                None => Ok(records),
+            }
+        })
     }
 
     pub(super) async fn checkpoints(
@@ -153,6 +156,17 @@ impl LogReader<'_> {
         known: Option<(u64, Tracked<S>)>,
     ) -> Result<LoadedThread<S>, Error> {
         let first_needed = known.as_ref().map_or(0, |(id, _)| *id);
+        let (checkpoints, id, journal) = self.decode_from(records, first_needed)?;
+        assemble(checkpoints, id, known, journal)
+    }
+
+    /// The checkpoints from the record `first_needed` on, the id of the newest, and the journal of
+    /// the step after it.
+    fn decode_from(
+        &self,
+        records: Vec<Record>,
+        first_needed: u64,
+    ) -> Result<(Checkpoints, u64, Journal), Error> {
         let mut checkpoints = Checkpoints::new();
         let mut journal = Journal::default();
         let mut restarted_as = None;
@@ -179,12 +193,11 @@ impl LogReader<'_> {
         let id = checkpoints
             .last_key_value()
             .map_or(self.head.base, |(id, _)| *id);
-        if let Some(latest) = checkpoints.get(&id) {
+        if let Some(latest) = checkpoints.get_mut(&id) {
             self.check_owner(journal.call_metadata(latest))?;
+            latest.run = restarted_as.unwrap_or(latest.run);
         }
-        let mut loaded = assemble(checkpoints, id, known, journal)?;
-        loaded.latest.run = restarted_as.unwrap_or(loaded.latest.run);
-        Ok(loaded)
+        Ok((checkpoints, id, journal))
     }
 
     /// Refuses the thread if the call with this stored metadata was another app's. That comes before
@@ -194,22 +207,24 @@ impl LogReader<'_> {
             .check_owner(CallHeader::read(metadata).name.as_deref())
     }
 
-    pub(super) async fn checkpoint(&self, id: u64) -> Result<Box<Checkpoint>, Error> {
-        if (1..self.head.first).contains(&id) {
-            let message = format!(
-                "checkpoint {id} was pruned; the oldest that it still has is {}",
-                self.head.first
-            );
-            return Err(Error::new(ErrorKind::UnknownCheckpoint, message));
-        }
-        if (self.head.first..=self.head.version.sequence).contains(&id)
-            && let Some(checkpoint) = self.checkpoints(id..=id).await?.remove(&id)
-        {
-            return Ok(checkpoint);
-        }
-        let message =
-            format!("it has no checkpoint {id}; take the id from a snapshot in its `history`");
-        Err(Error::new(ErrorKind::UnknownCheckpoint, message))
+    pub(super) fn checkpoint(&self, id: u64) -> BoxFuture<'_, Result<Box<Checkpoint>, Error>> {
+        Box::pin(async move {
+            if (1..self.head.first).contains(&id) {
+                let message = format!(
+                    "checkpoint {id} was pruned; the oldest that it still has is {}",
+                    self.head.first
+                );
+                return Err(Error::new(ErrorKind::UnknownCheckpoint, message));
+            }
+            if (self.head.first..=self.head.version.sequence).contains(&id)
+                && let Some(checkpoint) = self.checkpoints(id..=id).await?.remove(&id)
+            {
+                return Ok(checkpoint);
+            }
+            let message =
+                format!("it has no checkpoint {id}; take the id from a snapshot in its `history`");
+            Err(Error::new(ErrorKind::UnknownCheckpoint, message))
+        })
     }
 
     /// The checkpoint `id` as it was before its step began.
@@ -218,23 +233,25 @@ impl LogReader<'_> {
         assemble(checkpoints, id, None, Journal::default())
     }
 
-    async fn back_to_snapshot(&self, id: u64) -> Result<Checkpoints, Error> {
-        self.with_ancestors(id, self.checkpoint(id).await?).await
+    fn back_to_snapshot(&self, id: u64) -> BoxFuture<'_, Result<Checkpoints, Error>> {
+        Box::pin(async move { self.with_ancestors(id, self.checkpoint(id).await?).await })
     }
 
     /// All that the state at `checkpoint` is built from.
-    pub(super) async fn with_ancestors(
+    pub(super) fn with_ancestors(
         &self,
         id: u64,
         checkpoint: Box<Checkpoint>,
-    ) -> Result<Checkpoints, Error> {
-        self.check_owner(checkpoint.metadata.as_deref())?;
-        let mut checkpoints = match checkpoint.base {
-            0 => Checkpoints::new(),
-            base => self.checkpoints(base..=id - 1).await?,
-        };
-        checkpoints.insert(id, checkpoint);
-        Ok(checkpoints)
+    ) -> BoxFuture<'_, Result<Checkpoints, Error>> {
+        Box::pin(async move {
+            self.check_owner(checkpoint.metadata.as_deref())?;
+            let mut checkpoints = match checkpoint.base {
+                0 => Checkpoints::new(),
+                base => self.checkpoints(base..=id - 1).await?,
+            };
+            checkpoints.insert(id, checkpoint);
+            Ok(checkpoints)
+        })
     }
 
     /// The input that was due at the checkpoint `id`.
@@ -264,26 +281,32 @@ impl LogReader<'_> {
 }
 
 fn assemble<S: GraphState>(
-    mut checkpoints: Checkpoints,
+    checkpoints: Checkpoints,
     id: u64,
     known: Option<(u64, Tracked<S>)>,
     mut journal: Journal,
 ) -> Result<LoadedThread<S>, Error> {
     let state = rebuild_step(&checkpoints, id, known, &mut journal)?;
+    let (tip, latest) = into_tip(checkpoints, id)?;
+    Ok(LoadedThread {
+        state,
+        tip,
+        latest,
+        journal,
+    })
+}
+
+/// The checkpoint `id` without its writes, and its place in the chain.
+fn into_tip(mut checkpoints: Checkpoints, id: u64) -> Result<(ChainTip, Checkpoint), Error> {
     let latest = checkpoints
         .remove(&id)
         .ok_or_else(|| damaged(id, "is no checkpoint"))?
         .into_header();
-    let base = if latest.base == 0 { id } else { latest.base };
-    Ok(LoadedThread {
-        state,
-        tip: ChainTip {
-            id,
-            base,
-            schema: latest.schema,
-            ..ChainTip::default()
-        },
-        latest,
-        journal,
-    })
+    let tip = ChainTip {
+        id,
+        base: if latest.base == 0 { id } else { latest.base },
+        schema: latest.schema,
+        ..ChainTip::default()
+    };
+    Ok((tip, latest))
 }

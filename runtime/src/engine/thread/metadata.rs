@@ -13,7 +13,7 @@ use crate::{
     util::clock::to_micros,
 };
 
-impl<S: GraphState> Threads<S> {
+impl Threads {
     pub(crate) async fn metadata(&self, thread: &ThreadId) -> Result<Map<String, Value>, Error> {
         let card = self.catalog.own_card(thread).await?;
         Ok(card.map(|card| card.decoded_metadata()).unwrap_or_default())
@@ -49,8 +49,8 @@ impl<S: GraphState> Threads<S> {
     }
 
     /// Gives the thread the app's name, at the place in the lists that its last write gives it.
-    pub(crate) async fn adopt(&self, thread: &ThreadId) -> Result<(), Error> {
-        self.check_loads(thread).await?;
+    pub(crate) async fn adopt<S: GraphState>(&self, thread: &ThreadId) -> Result<(), Error> {
+        self.check_loads::<S>(thread).await?;
         let head = self
             .catalog
             .db

@@ -30,7 +30,10 @@ pub(crate) mod rebuild;
 pub(crate) mod request;
 mod reservation;
 mod resume;
+mod start;
 mod streak;
+mod typed_call;
+mod untyped;
 pub(crate) mod view;
 
 use std::{sync::Arc, time::Duration};
@@ -62,21 +65,22 @@ use crate::{
 const DEFAULT_LEASE: Duration = Duration::from_secs(30);
 const DEFAULT_HOT_THREADS: usize = 1_024;
 
-/// An app's threads. Its clones share the cache of hot threads and the queues of calls.
+/// An app's threads. Its clones share the cache of hot threads and the queues of calls. The `S` of
+/// its methods is always the state of the app's graph.
 #[derive(Clone)]
-pub(crate) struct Threads<S: GraphState> {
+pub(crate) struct Threads {
     pub(crate) catalog: Arc<Catalog>,
     graph: Arc<dyn GraphTypes>,
     pub(crate) lease: Duration,
     pub(crate) questions: QuestionTypes,
-    pub(crate) hot: Arc<HotThreads<S>>,
+    pub(crate) hot: Arc<HotThreads>,
     queues: Arc<ThreadQueues>,
     pub(crate) max_recoveries: u32,
     /// Held by a recovery that is its thread's last.
     last_tries: Arc<AsyncMutex<()>>,
 }
 
-impl<S: GraphState> Threads<S> {
+impl Threads {
     pub(crate) fn new(checkpointer: Arc<dyn Checkpointer>, graph: Arc<dyn GraphTypes>) -> Self {
         let hot = Arc::new(HotThreads::new(if checkpointer.is_memory(Internal) {
             0
@@ -109,7 +113,7 @@ impl<S: GraphState> Threads<S> {
 
     /// Migrates the begun step to this graph, and says whether the step holds values whose types
     /// only a running node knows.
-    fn migrate(&self, loaded: &mut LoadedThread<S>) -> Result<bool, Error> {
+    fn migrate<S: GraphState>(&self, loaded: &mut LoadedThread<S>) -> Result<bool, Error> {
         let mut migration = Migration::new(&self.questions, 0);
         migration.root(
             &*self.graph,
@@ -121,7 +125,10 @@ impl<S: GraphState> Threads<S> {
     }
 
     /// Makes `loaded` ready to be run from.
-    fn migrated(&self, mut loaded: LoadedThread<S>) -> Result<LoadedThread<S>, Error> {
+    fn migrated<S: GraphState>(
+        &self,
+        mut loaded: LoadedThread<S>,
+    ) -> Result<LoadedThread<S>, Error> {
         self.migrate(&mut loaded)?;
         Ok(loaded)
     }
@@ -140,7 +147,11 @@ impl<S: GraphState> Threads<S> {
 
     /// The thread at `head`, for a call that will change it. A hot thread leaves the cache, so that
     /// the call owns the state and need not copy it.
-    async fn take(&self, thread: &ThreadId, head: Option<Head>) -> Result<LoadedThread<S>, Error> {
+    async fn take<S: GraphState>(
+        &self,
+        thread: &ThreadId,
+        head: Option<Head>,
+    ) -> Result<LoadedThread<S>, Error> {
         let Some(head) = head else {
             return Ok(LoadedThread::empty());
         };
@@ -154,7 +165,11 @@ impl<S: GraphState> Threads<S> {
     }
 
     /// The thread at `head`, for reading. It stays in the cache, or is put there.
-    async fn share(&self, thread: &ThreadId, head: Head) -> Result<LoadedThread<S>, Error> {
+    async fn share<S: GraphState>(
+        &self,
+        thread: &ThreadId,
+        head: Head,
+    ) -> Result<LoadedThread<S>, Error> {
         if let Some(loaded) = self.hot.share(thread, head.version) {
             return Ok(loaded);
         }
@@ -165,8 +180,8 @@ impl<S: GraphState> Threads<S> {
     }
 
     /// Fails if a call could not load the thread.
-    pub(crate) async fn check_loads(&self, thread: &ThreadId) -> Result<(), Error> {
-        self.peek(thread, None).await.map(drop)
+    pub(crate) async fn check_loads<S: GraphState>(&self, thread: &ThreadId) -> Result<(), Error> {
+        self.peek::<S>(thread, None).await.map(drop)
     }
 
     /// Lets a call that was just dropped store what it had, so that its caller reads the result.
@@ -181,7 +196,7 @@ impl<S: GraphState> Threads<S> {
     }
 
     /// The thread as it stands, with its status, or as it stood at the checkpoint `at`.
-    async fn peek(
+    async fn peek<S: GraphState>(
         &self,
         thread: &ThreadId,
         at: Option<u64>,
@@ -198,7 +213,7 @@ impl<S: GraphState> Threads<S> {
         .await
     }
 
-    pub(crate) async fn view(
+    pub(crate) async fn view<S: GraphState>(
         &self,
         thread: &ThreadId,
         at: Option<u64>,

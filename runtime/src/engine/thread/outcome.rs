@@ -16,6 +16,7 @@ use crate::{
     state::GraphState,
     storage::{
         catalog::{
+            Catalog,
             row::Found,
             run::{Stage, StoredRun},
         },
@@ -61,67 +62,17 @@ pub(super) struct CallEnd<'a> {
     pub(super) dropped: &'a [PendingQuestion],
 }
 
-impl<S: GraphState> Threads<S> {
-    /// Puts the run's report into the mark of its call's `release`.
-    pub(super) fn add_report(
-        &self,
-        release: &mut Release,
-        mut report: Box<RunReport>,
-        mut end: CallEnd<'_>,
-    ) {
-        end.usage += &usage_of(&report);
-        let usage = end.usage.iter();
-        report.usage = usage
-            .map(|(model, usage)| (model.to_owned(), usage))
-            .collect();
-        report
-            .dropped
-            .extend(end.dropped.iter().map(|question| question.stored.clone()));
-        let outcome = ending::outcome(end.call, release.status, end.stop);
-        report.end = outcome.map(|outcome| self.catalog.end_with(outcome));
-        release.mark.get_or_insert_default().run = Some(report);
-    }
-
-    /// Tells the row of a run what its call has just stored. `stored` is that call's metadata. The
-    /// log has it all already, so after a failure a worker or the thread's next call does this.
-    pub(super) async fn settle_own(
-        &self,
-        thread: &ThreadId,
-        stored: Option<&str>,
-        stage: Stage,
-        assignment: Option<&Assignment>,
-    ) {
-        let known = assignment.map(|assignment| assignment.row.clone());
-        let mut result = record(&self.catalog, thread, stored, stage, known)
-            .await
-            .map(drop);
-        if result.is_ok() && assignment.is_none() {
-            result = sweep(&self.catalog, SWEPT_BY_A_CALL).await;
-        }
-        if let Err(error) = result {
-            tracing::warn!(target: "stategraph", thread = thread.as_str(), "{error:#}");
-        }
-    }
-
-    /// A run of this app's graph.
-    pub(crate) async fn own_run(
+impl Threads {
+    /// Waits until the run has ended.
+    pub(crate) async fn wait<S: GraphState>(
         &self,
         thread: &ThreadId,
         id: &str,
-    ) -> Result<Found<StoredRun>, Error> {
-        let run = runs::find(&self.catalog, thread, id).await?;
-        if run.graph != self.catalog.graph() {
-            return Err(self.catalog.wrong_graph(&run.graph));
-        }
-        Ok(run)
-    }
-
-    /// Waits until the run has ended.
-    pub(crate) async fn wait(&self, thread: &ThreadId, id: &str) -> Result<CallOutcome<S>, Error> {
+    ) -> Result<CallOutcome<S>, Error> {
         let mut changes = Listener::new(Topic::thread(thread.as_str()));
         let began = Instant::now();
         loop {
-            let run = self.own_run(thread, id).await?;
+            let run = own_run(&self.catalog, thread, id).await?;
             if run.end().is_some() {
                 return self.outcome_of(thread, &run).await;
             }
@@ -130,7 +81,7 @@ impl<S: GraphState> Threads<S> {
     }
 
     /// What the call that ended `run` returned, with the thread as it stood then.
-    pub(super) async fn outcome_of(
+    pub(super) async fn outcome_of<S: GraphState>(
         &self,
         thread: &ThreadId,
         run: &StoredRun,
@@ -170,7 +121,7 @@ impl<S: GraphState> Threads<S> {
     }
 
     /// The thread as it stood when `last` was its last record.
-    async fn as_of_record(
+    async fn as_of_record<S: GraphState>(
         &self,
         thread: &ThreadId,
         head: Head,
@@ -186,6 +137,60 @@ impl<S: GraphState> Threads<S> {
         let then = LogEnd::head_at(&*self.catalog.db, thread, head, last).await?;
         self.migrated(self.reader(thread, then).latest().await?)
     }
+}
+
+/// Puts the run's report into the mark of its call's `release`.
+pub(super) fn add_report(
+    catalog: &Catalog,
+    release: &mut Release,
+    mut report: Box<RunReport>,
+    mut end: CallEnd<'_>,
+) {
+    end.usage += &usage_of(&report);
+    let usage = end.usage.iter();
+    report.usage = usage
+        .map(|(model, usage)| (model.to_owned(), usage))
+        .collect();
+    report
+        .dropped
+        .extend(end.dropped.iter().map(|question| question.stored.clone()));
+    let outcome = ending::outcome(end.call, release.status, end.stop);
+    report.end = outcome.map(|outcome| catalog.end_with(outcome));
+    release.mark.get_or_insert_default().run = Some(report);
+}
+
+/// Tells the row of a run what its call has just stored. `stored` is that call's metadata. The
+/// log has it all already, so after a failure a worker or the thread's next call does this.
+pub(super) async fn settle_own(
+    catalog: &Catalog,
+    thread: &ThreadId,
+    stored: Option<&str>,
+    stage: Stage,
+    assignment: Option<&Assignment>,
+) {
+    let known = assignment.map(|assignment| assignment.row.clone());
+    let mut result = record(catalog, thread, stored, stage, known)
+        .await
+        .map(drop);
+    if result.is_ok() && assignment.is_none() {
+        result = sweep(catalog, SWEPT_BY_A_CALL).await;
+    }
+    if let Err(error) = result {
+        tracing::warn!(target: "stategraph", thread = thread.as_str(), "{error:#}");
+    }
+}
+
+/// A run of this app's graph.
+pub(crate) async fn own_run(
+    catalog: &Catalog,
+    thread: &ThreadId,
+    id: &str,
+) -> Result<Found<StoredRun>, Error> {
+    let run = runs::find(catalog, thread, id).await?;
+    if run.graph != catalog.graph() {
+        return Err(catalog.wrong_graph(&run.graph));
+    }
+    Ok(run)
 }
 
 /// The stage of a run after its call's `release`, whose last record is `last`.

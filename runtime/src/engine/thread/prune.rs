@@ -1,5 +1,7 @@
 //! Prunes with the user's types, which can make a snapshot at any checkpoint.
 
+use std::marker::PhantomData;
+
 use async_trait::async_trait;
 
 use super::{Threads, load::LoadedThread};
@@ -14,16 +16,23 @@ use crate::{
     },
 };
 
-impl<S: GraphState> Threads<S> {
+impl Threads {
     /// Says whether anything was removed.
-    pub(crate) async fn prune(&self, thread: &ThreadId, keep: usize) -> Result<bool, Error> {
+    pub(crate) async fn prune<S: GraphState>(
+        &self,
+        thread: &ThreadId,
+        keep: usize,
+    ) -> Result<bool, Error> {
         self.catalog.check_card(thread).await?;
-        Ok(prune(&self.catalog, thread, keep, Some(self)).await? > 0)
+        let snapshots = TypedSnapshots::<S>(self, PhantomData);
+        Ok(prune(&self.catalog, thread, keep, Some(&snapshots)).await? > 0)
     }
 }
 
+struct TypedSnapshots<'a, S>(&'a Threads, PhantomData<S>);
+
 #[async_trait]
-impl<S: GraphState> Snapshots for Threads<S> {
+impl<S: GraphState> Snapshots for TypedSnapshots<'_, S> {
     /// Only checkpoints of this very schema qualify. So pruning never converts a thread, and a
     /// release that could read it still can.
     fn fit(&self, checkpoint: &Checkpoint) -> bool {
@@ -36,7 +45,7 @@ impl<S: GraphState> Snapshots for Threads<S> {
         head: Head,
         checkpoint: u64,
     ) -> Result<StoredSnapshot, Error> {
-        let loaded: LoadedThread<S> = self.reader(thread, head).at(checkpoint).await?;
+        let loaded: LoadedThread<S> = self.0.reader(thread, head).at(checkpoint).await?;
         snapshot(&*loaded.state.value)
     }
 }

@@ -41,9 +41,9 @@ pub(crate) struct QueuedCall<S: GraphState> {
     pub(crate) not_before_ms: u64,
 }
 
-impl<S: GraphState> Threads<S> {
+impl Threads {
     /// Stores the call as a run, and returns that run's id.
-    pub(crate) async fn enqueue(
+    pub(crate) async fn enqueue<S: GraphState>(
         &self,
         thread: &ThreadId,
         call: QueuedCall<S>,
@@ -94,7 +94,7 @@ impl<S: GraphState> Threads<S> {
         Ok(())
     }
 
-    async fn request(
+    async fn request<S: GraphState>(
         &self,
         thread: &ThreadId,
         call: &QueuedCall<S>,
@@ -123,11 +123,11 @@ impl<S: GraphState> Threads<S> {
                 Ok((RunKind::Input, request))
             }
             Action::Resume(answers) => {
-                let answers = self.check_answers(thread, answers, ready_ms).await?;
+                let answers = self.check_answers::<S>(thread, answers, ready_ms).await?;
                 Ok((RunKind::Resume, Request::Resume { answers }))
             }
             Action::Amend(amendment) => {
-                let answers = self.check_answers(thread, &amendment.answers, ready_ms);
+                let answers = self.check_answers::<S>(thread, &amendment.answers, ready_ms);
                 let request = Request::Amend {
                     update: encode_update::<S>(&amendment.update)?,
                     version: S::SCHEMA.version,
@@ -152,7 +152,7 @@ impl<S: GraphState> Threads<S> {
     }
 
     /// Has the questions that are open now accept `answers`.
-    async fn check_answers(
+    async fn check_answers<S: GraphState>(
         &self,
         thread: &ThreadId,
         answers: &[Answer],
@@ -161,7 +161,7 @@ impl<S: GraphState> Threads<S> {
         if answers.is_empty() {
             return Ok(Vec::new());
         }
-        let (LoadedThread { journal, .. }, status) = self.peek(thread, None).await?;
+        let (LoadedThread { journal, .. }, status) = self.peek::<S>(thread, None).await?;
         status.ok_or_else(unknown_thread)?;
         let notes = answer_notes(&journal, answers, &self.questions, ready_ms)?;
         let stored = notes.into_iter().filter_map(|note| match note.fact {

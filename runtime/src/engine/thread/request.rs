@@ -1,6 +1,6 @@
 //! What every call brings with it, and the call that has no thread.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use tracing::Span;
 
@@ -42,6 +42,8 @@ pub(crate) struct Terms {
     pub(crate) assignment: Option<Assignment>,
 }
 
+static NO_TERMS: LazyLock<Terms> = LazyLock::new(Terms::default);
+
 /// A worker's decision to carry out a run.
 pub(crate) struct Assignment {
     /// The version of the head that the decision was made for. At any other the call is refused.
@@ -55,12 +57,8 @@ pub(crate) struct Assignment {
 }
 
 impl<S: GraphState, C: Send + Sync + 'static> CallRequest<S, C> {
-    pub(super) fn id(&self) -> Option<&str> {
-        self.terms.as_ref()?.id.as_deref()
-    }
-
-    pub(super) fn assignment(&self) -> Option<&Assignment> {
-        self.terms.as_ref()?.assignment.as_ref()
+    pub(super) fn terms(&self) -> &Terms {
+        self.terms.as_deref().unwrap_or(&NO_TERMS)
     }
 
     /// Decides for the whole call whether it is traced.
@@ -99,7 +97,7 @@ impl<S: GraphState, C: Send + Sync + 'static> CallRequest<S, C> {
             .settings
             .unless_cancelled(self.program.drive(&mut run))
             .await;
-        run.deliver().await;
+        run.outbox().deliver().await;
         match stop? {
             Stop::Done => Ok((run.state(), run.usage())),
             Stop::Paused(PauseReason::Sleeping) => {

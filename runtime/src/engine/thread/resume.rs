@@ -5,19 +5,25 @@ use std::time::Duration;
 
 use tokio::time::sleep;
 
-use super::{Threads, busy::shutting_down};
+use super::{
+    Threads,
+    answers::{answer_notes, timer_notes},
+    busy::shutting_down,
+    request::Terms,
+};
 use crate::{
-    engine::call::CallSettings,
+    engine::{call::CallSettings, ctx::answer::Answer},
     error::{Error, ErrorKind},
-    state::GraphState,
     storage::{
         checkpoint::{Head, Internal, Status, ThreadId},
-        log::stops::read_stop,
+        log::{stops::read_stop, writer::LogWriter},
         record::{
+            Checkpoint, Note,
             journal::Journal,
-            mark::{GraphPath, ResumeMark, StopMark, StopReason},
+            mark::{GraphPath, Mark, ResumeMark, StopMark, StopReason},
         },
     },
+    util::future::BoxFuture,
 };
 
 /// How long a dropped call has to take back a pause that it stored and could not return. That takes
@@ -35,7 +41,7 @@ pub(super) enum RecoveryTry {
     TooMany,
 }
 
-impl<S: GraphState> Threads<S> {
+impl Threads {
     /// Waits if `head` holds a pause at a breakpoint that another app has only just stored.
     ///
     /// That app's caller may have left while the commit was on its way. The pause is then taken
@@ -105,8 +111,79 @@ impl<S: GraphState> Threads<S> {
     }
 }
 
+/// A call that goes on with its thread's begun step.
+pub(super) struct Resume<'a> {
+    pub(super) threads: &'a Threads,
+    pub(super) log: &'a LogWriter,
+    pub(super) settings: &'a CallSettings,
+    pub(super) has_seen_pause: bool,
+    pub(super) is_amended: bool,
+}
+
+impl Resume<'_> {
+    /// The notes that store the call's `answers`, and those of the clock.
+    pub(super) fn notes(
+        &self,
+        journal: &Journal,
+        answers: &[Answer],
+        terms: &Terms,
+    ) -> Result<Vec<Note>, Error> {
+        let as_of_ms = match &terms.assignment {
+            Some(assignment) => assignment.as_of_ms,
+            None => self.threads.catalog.clock.now_ms(),
+        };
+        let mut notes = Vec::new();
+        if !answers.is_empty() {
+            notes = answer_notes(journal, answers, &self.threads.questions, as_of_ms)?;
+        }
+        notes.extend(timer_notes(journal, as_of_ms));
+        Ok(notes)
+    }
+
+    /// Queues the mark that says whose call this is and passes the reported breakpoints, and
+    /// fetches what the run needs to heed the others. `latest` is the checkpoint `id`.
+    pub(super) fn mark<'a>(
+        &'a self,
+        head: Head,
+        id: u64,
+        latest: &'a mut Checkpoint,
+        journal: &'a mut Journal,
+    ) -> BoxFuture<'a, Result<(), Error>> {
+        Box::pin(async move {
+            let is_unfinished = !latest.next.tasks.is_empty();
+            let mut mark = resume_mark(journal, head.status).filter(|_| is_unfinished);
+            if let Some(mark) = mark.as_mut().filter(|_| !self.has_seen_pause) {
+                mark.passed.clear();
+            }
+            let earlier = journal.call_metadata(latest);
+            let changed = changed_metadata(earlier, self.settings.stored_metadata.as_deref());
+            // A resume of a finished thread does nothing, so only a run's needs to be remembered. A run
+            // always gets a mark, because the numbers of its kept events start from that record.
+            if self.log.is_of_run() || (is_unfinished && changed.is_some()) {
+                mark.get_or_insert_default().metadata = changed;
+            }
+            if let Some(mark) = mark {
+                let note = Mark::Resumed(mark).to_note()?;
+                self.log.append(note.encode()?);
+                journal.add_note(note);
+            }
+            // After a step of several nodes, only the checkpoint's writes say which they were.
+            if is_unfinished
+                && latest.ran.is_none()
+                && !self.is_amended
+                && !journal.is_past_breakpoints()
+                && !self.settings.interrupt_after.is_empty()
+            {
+                let reader = self.threads.reader(self.log.thread(), head);
+                latest.writes = reader.checkpoint(id).await?.writes;
+            }
+            Ok(())
+        })
+    }
+}
+
 /// The mark with which a resume claims a thread in `status`, unless it would say nothing.
-pub(super) fn resume_mark(journal: &Journal, status: Status) -> Option<ResumeMark> {
+fn resume_mark(journal: &Journal, status: Status) -> Option<ResumeMark> {
     let mut mark = ResumeMark {
         passed: reported_breakpoints(journal, status),
         ..ResumeMark::default()

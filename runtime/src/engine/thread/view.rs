@@ -15,6 +15,7 @@ use crate::{
             mark::StopMark,
         },
     },
+    util::cloned::cloned,
 };
 
 #[derive(Clone)]
@@ -94,9 +95,9 @@ impl<S: GraphState> CheckpointView<S> {
     pub(super) fn of(loaded: &LoadedThread<S>, status: Option<Status>) -> Result<Self, Error> {
         let mut view = Self::new(
             loaded.tip.id,
-            loaded.latest.clone(),
+            cloned(&loaded.latest),
             loaded.state.value.clone(),
-            loaded.journal.clone(),
+            cloned(&loaded.journal),
         )?;
         if let Some(status) = status {
             view.stop = StopMark::shown(loaded.journal.stop.as_ref(), status);
@@ -116,6 +117,6 @@ impl<S: GraphState> CheckpointView<S> {
         let start = if has_input { None } else { shared };
         let mut state = Tracked::new(start.unwrap_or_default());
         replay(&mut state, visit.steps.checkpoints(), None)?;
-        Self::new(0, latest.header(), state.value, visit.journal.clone()).map(Some)
+        Self::new(0, latest.header(), state.value, cloned(&visit.journal)).map(Some)
     }
 }

@@ -14,10 +14,7 @@ use super::{
 use crate::{
     engine::call::Control,
     error::Error,
-    storage::{
-        catalog::tags,
-        checkpoint::ThreadId,
-    },
+    storage::{catalog::tags, checkpoint::ThreadId},
     util::signal::{Listener, Topic},
 };
 

@@ -61,7 +61,7 @@ pub(crate) type ChooseStore = dyn Fn(&RunInfo) -> StoreHandle + Send + Sync;
 
 pub(crate) struct AppRunner<S: GraphState, C> {
     pub(crate) program: Arc<dyn Program<S, C>>,
-    pub(crate) threads: Threads<S>,
+    pub(crate) threads: Threads,
     pub(crate) settings: CallSettings,
     pub(crate) make_context: Box<MakeContext<C>>,
     pub(crate) choose_store: Option<Arc<ChooseStore>>,
@@ -82,7 +82,7 @@ impl<S: GraphState, C: Send + Sync + 'static> Runner for AppRunner<S, C> {
     }
 
     async fn check_loads(&self, thread: &ThreadId) -> Result<(), Error> {
-        self.threads.check_loads(thread).await
+        self.threads.check_loads::<S>(thread).await
     }
 
     async fn carry_out(

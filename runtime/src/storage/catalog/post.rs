@@ -12,7 +12,10 @@ const PATIENCE: Duration = Duration::from_secs(1);
 
 impl Catalog {
     /// The post itself, if the app has a dispatcher.
-    pub(crate) fn posting(&self, thread: &ThreadId) -> Option<BoxFuture<'static, Result<(), Error>>> {
+    pub(crate) fn posting(
+        &self,
+        thread: &ThreadId,
+    ) -> Option<BoxFuture<'static, Result<(), Error>>> {
         let post = self.post.as_ref()?;
         Some(post(self.graph().to_owned(), thread.clone()))
     }

@@ -28,6 +28,7 @@ use crate::{
         record::mark::{Mark, StopMark},
     },
     util::{
+        future::BoxFuture,
         id::random_63_bits,
         signal::{self, Topic},
         sync::lock,
@@ -257,8 +258,8 @@ impl LogWriter {
 
     /// Commits what is queued. The first commit is the claim, and fails with `TakenOver` if another
     /// call was faster.
-    pub(crate) async fn flush(&self) -> Result<Version, Error> {
-        self.commit(None).await
+    pub(crate) fn flush(&self) -> BoxFuture<'_, Result<Version, Error>> {
+        Box::pin(async move { self.commit(None).await })
     }
 
     /// Has the lease's task commit what is queued. It waits only if the checkpointer is far behind.

@@ -47,6 +47,15 @@ pub(crate) struct TaskJournal {
 }
 
 impl TaskJournal {
+    /// The updates of the parts that are not private.
+    pub(crate) fn public_parts(&self) -> Vec<Blob> {
+        let public = self
+            .parts
+            .values()
+            .filter(|part| part.kind != PartKind::Private);
+        public.map(|part| part.update.clone()).collect()
+    }
+
     /// Whether the task, or anything inside it, has asked a question.
     pub(crate) fn has_asked(&self) -> bool {
         !self.questions.is_empty() || self.has_asked_inside

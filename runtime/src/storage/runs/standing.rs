@@ -13,6 +13,7 @@ use crate::{
             mark::{StopMark, StopReason},
         },
     },
+    util::future::BoxFuture,
 };
 
 pub(crate) struct Standing {
@@ -68,19 +69,21 @@ impl LogEnd {
     }
 
     /// The head that the thread had when `last` was its last record, but for its status.
-    pub(crate) async fn head_at(
-        db: &dyn Checkpointer,
-        thread: &ThreadId,
+    pub(crate) fn head_at<'a>(
+        db: &'a dyn Checkpointer,
+        thread: &'a ThreadId,
         mut head: Head,
         last: u64,
-    ) -> Result<Head, Error> {
-        head.version.sequence = last;
-        let end = Self::read(db, thread, head).await?;
-        head.base = match end.checkpoint.base {
-            0 => end.id,
-            base => base,
-        };
-        Ok(head)
+    ) -> BoxFuture<'a, Result<Head, Error>> {
+        Box::pin(async move {
+            head.version.sequence = last;
+            let end = Self::read(db, thread, head).await?;
+            head.base = match end.checkpoint.base {
+                0 => end.id,
+                base => base,
+            };
+            Ok(head)
+        })
     }
 }
 
