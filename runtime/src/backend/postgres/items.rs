@@ -130,6 +130,11 @@ impl Store for PgBackend {
     }
 
     async fn nearest(&self, request: &Nearest) -> Result<Option<Vec<Entry>>, Error> {
+        if let Some(index) = &self.vector_index
+            && let Some(entries) = index.search(&self.pool, request).await?
+        {
+            return Ok(Some(entries));
+        }
         match &self.pgvector {
             Some(schema) => nearest::search(&self.pool, schema, request).await,
             None => Ok(None),

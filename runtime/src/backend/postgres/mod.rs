@@ -13,10 +13,11 @@ mod rows;
 mod schema;
 mod threads;
 mod tls;
+mod vector_index;
 
 use std::{fmt, sync::Arc};
 
-use self::driver::PgPool;
+use self::{driver::PgPool, vector_index::VectorIndex};
 use super::{
     row_tables::RowTables,
     server::{ServerOptions, forward_to_backend, in_background},
@@ -70,13 +71,38 @@ impl Postgres {
 }
 
 impl ServerOptions<Postgres> {
+    /// Searches by meaning through an approximate index of the embeddings that have this many
+    /// `dimensions`, from 1 to 4,000. It needs pgvector 0.7 or later.
+    ///
+    /// A search among many items is then much faster, but may miss some of the closest and return
+    /// the next closest in their place. Scores stay exact. So do searches among up to 1,000 items,
+    /// and all searches of a `Postgres` that was opened without this option.
+    ///
+    /// [`setup`](Self::setup) builds the index, and so does `open` with
+    /// [`auto_setup`](Self::auto_setup). They wait for that however long it takes, whatever the
+    /// [`timeout`](Self::timeout). Other workers can read and write meanwhile.
+    ///
+    /// ```no_run
+    /// # #[tokio::main] async fn main() -> Result<(), stategraph::Error> {
+    /// let options = stategraph::Postgres::options().vector_index(1536);
+    /// let database = options.open("postgres://app:password@db.internal/app").await?;
+    /// # Ok(()) }
+    /// ```
+    pub fn vector_index(mut self, dimensions: usize) -> Self {
+        self.settings.vector_index = Some(dimensions);
+        self
+    }
+
     /// Connects to the database.
     ///
     /// # Errors
-    /// As for [`Postgres::open`].
+    /// As for [`Postgres::open`]. With [`vector_index`](Self::vector_index), also
+    /// [`InvalidDatabase`](crate::ErrorKind::InvalidDatabase) if its dimensions are out of range,
+    /// or pgvector is missing or too old.
     pub async fn open(self, url: &str) -> Result<Postgres, Error> {
-        let pool = PgPool::new(url.trim(), self.checked()?)?;
-        let backend = in_background(PgBackend::open(pool)).await?;
+        let url = url.trim();
+        let pool = PgPool::new(url, self.checked()?)?;
+        let backend = in_background(PgBackend::open(pool, url.to_owned())).await?;
         Ok(Postgres { backend })
     }
 
@@ -84,7 +110,7 @@ impl ServerOptions<Postgres> {
     /// [`auto_setup`](Self::auto_setup).
     ///
     /// # Errors
-    /// As for [`Postgres::open`].
+    /// As for [`open`](Self::open).
     pub async fn setup(self, url: &str) -> Result<(), Error> {
         self.auto_setup(true).open(url).await.map(drop)
     }
@@ -96,6 +122,7 @@ impl fmt::Debug for Postgres {
             .field("place", &self.backend.pool.label)
             .field("prefix", &self.backend.pool.prefix())
             .field("pgvector", &self.backend.pgvector.is_some())
+            .field("vector_index", &self.backend.pool.settings.vector_index)
             .finish()
     }
 }
@@ -105,18 +132,24 @@ struct PgBackend {
     pool: PgPool,
     /// The quoted name of the schema that pgvector is in.
     pgvector: Option<String>,
+    vector_index: Option<VectorIndex>,
     row_tables: RowTables,
 }
 
 impl PgBackend {
-    fn open(pool: PgPool) -> BoxFuture<'static, Result<Arc<Self>, Error>> {
+    fn open(pool: PgPool, url: String) -> BoxFuture<'static, Result<Arc<Self>, Error>> {
         Box::pin(async move {
             schema::prepare(&pool).await?;
             let pgvector = nearest::find_pgvector(&pool).await?;
+            let vector_index = match pool.settings.vector_index {
+                Some(dimensions) => Some(VectorIndex::open(&pool, &url, dimensions).await?),
+                None => None,
+            };
             let row_tables = RowTables::new(pool.settings.auto_setup);
             let db = Self {
                 pool,
                 pgvector,
+                vector_index,
                 row_tables,
             };
             db.row_tables.add_on_opening(db.require_row_tables()).await;

@@ -35,6 +35,15 @@ pub(super) fn norm(vector: &[f32]) -> f64 {
     squares.sum::<f64>().sqrt()
 }
 
+/// The vector of length 1 in the same direction.
+pub(super) fn unit_vector(vector: &[f32]) -> Vec<f32> {
+    let norm = norm(vector);
+    vector
+        .iter()
+        .map(|&number| (f64::from(number) / norm) as f32)
+        .collect()
+}
+
 /// The nearest entries, or `None` if pgvector cannot tell for sure which they are.
 pub(super) async fn search(
     pool: &PgPool,
@@ -77,12 +86,7 @@ async fn candidates(
         pool.items_table(),
         is_live(NOW)
     );
-    let norm = norm(nearest.vector());
-    let unit: Vec<f32> = nearest
-        .vector()
-        .iter()
-        .map(|&number| (f64::from(number) / norm) as f32)
-        .collect();
+    let unit = unit_vector(nearest.vector());
     let start = key(nearest.span().start());
     let end = key(nearest.span().end());
     let count = signed(count);

@@ -41,6 +41,32 @@ impl PgPool {
         .await
     }
 
+    /// As [`query`](Self::query), in a transaction that starts with `settings`. Those are
+    /// `SET LOCAL` statements, so they leave nothing on the session.
+    pub(super) async fn query_with_settings<T>(
+        &self,
+        settings: &str,
+        sql: &str,
+        params: &[Param<'_>],
+        read: fn(&Row) -> Result<T, PgError>,
+    ) -> Result<Vec<T>, Error> {
+        let begin = format!("BEGIN ISOLATION LEVEL READ COMMITTED; {settings}");
+        self.retry(|| async {
+            let mut loan = self.lend().await?;
+            let client = &loan.connection().client;
+            // The driver sends requests in the order in which they are first polled, and does not
+            // wait for answers in between. So these three take one round trip.
+            let answers = tokio::try_join!(
+                biased;
+                client.batch_execute(&begin),
+                client.query_typed(sql, params),
+                client.batch_execute("COMMIT"),
+            );
+            loan.end(answers.and_then(|((), rows, ())| rows.iter().map(read).collect()))
+        })
+        .await
+    }
+
     /// As [`query`](Self::query), but only says whether the statement returned a row.
     pub(super) async fn finds(&self, sql: &str, params: &[Param<'_>]) -> Result<bool, Error> {
         Ok(!self.query(sql, params, |_| Ok(())).await?.is_empty())

@@ -14,7 +14,7 @@ const MAX_TIMEOUT: Duration = Duration::from_hours(24);
 /// How to open the database `D`, from its `options()`. Change them, then call `open` or `setup`.
 #[must_use]
 pub struct ServerOptions<D> {
-    settings: ServerSettings,
+    pub(in crate::backend) settings: ServerSettings,
     database: PhantomData<fn() -> D>,
 }
 
@@ -31,6 +31,9 @@ pub(crate) struct ServerSettings {
     pub(crate) timeout: Duration,
     pub(crate) auto_setup: bool,
     pub(crate) password_callback: Option<PasswordCallback>,
+    /// The dimensions of the embeddings that PostgreSQL is to search through an index.
+    #[cfg(feature = "postgres")]
+    pub(crate) vector_index: Option<usize>,
 }
 
 impl ServerSettings {
@@ -56,6 +59,8 @@ impl<D> ServerOptions<D> {
             timeout: Duration::from_secs(30),
             auto_setup: true,
             password_callback: None,
+            #[cfg(feature = "postgres")]
+            vector_index: None,
         };
         Self {
             settings,

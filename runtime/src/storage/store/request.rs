@@ -178,6 +178,9 @@ impl Scan {
 /// are left out.
 ///
 /// If the span holds a vector of another length, answer `None`: the scan that follows reports it.
+///
+/// A database whose user has asked for an approximate index may miss some of those entries, and
+/// give the next best in their place. It must not give fewer.
 #[derive(Clone, Debug)]
 pub struct Nearest {
     pub(crate) span: Span,
