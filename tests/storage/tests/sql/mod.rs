@@ -10,6 +10,7 @@ mod pooler;
 mod postgres;
 mod runtimes;
 mod tls;
+mod vector_index;
 
 use std::{error::Error as _, fmt::Debug};
 
