@@ -109,7 +109,9 @@ impl Threads {
             LogRole::Call
         };
         let log = LogWriter::new(self.catalog.clone(), role, thread.clone(), head, self.lease);
-        let built = loaded.build(&log, seen, &admitted).await?;
+        let built = loaded
+            .build(&log, seen, &admitted.settings, admitted.finishes_repeat)
+            .await?;
         let mut recovery = RecoveryTry::Ordinary;
         if resumes && status == Status::Abandoned {
             recovery = self.recovery_try(lock(&built.run.call().journal).recoveries);

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use super::{
     Action,
-    admission::Admitted,
     amend::records_of_step,
     answers::dropped_questions,
     builder::RunBuilder,
@@ -15,7 +14,10 @@ use super::{
     untyped::Built,
 };
 use crate::{
-    engine::executor::{chain::ChainTip, event::ExecutorEvent},
+    engine::{
+        call::CallSettings,
+        executor::{chain::ChainTip, event::ExecutorEvent},
+    },
     error::Error,
     state::GraphState,
     storage::{
@@ -32,9 +34,10 @@ impl<S: GraphState, C: Send + Sync + 'static> TypedCall<'_, S, C> {
         mut loaded: LoadedThread<S>,
         log: &Arc<LogWriter>,
         head: Option<Head>,
-        admitted: &Admitted,
+        settings: &CallSettings,
+        finishes_repeat: bool,
     ) -> Result<Built, Error> {
-        let action = match admitted.finishes_repeat {
+        let action = match finishes_repeat {
             true => Action::GoOn,
             false => self.action.clone(),
         };
@@ -82,7 +85,7 @@ impl<S: GraphState, C: Send + Sync + 'static> TypedCall<'_, S, C> {
             }
             let builder = RunBuilder {
                 request,
-                settings: cloned(&admitted.settings),
+                settings: cloned(settings),
                 log: log.clone(),
                 loaded,
             };
@@ -96,7 +99,7 @@ impl<S: GraphState, C: Send + Sync + 'static> TypedCall<'_, S, C> {
             let resume = Resume {
                 threads,
                 log,
-                settings: &admitted.settings,
+                settings,
                 has_seen_pause: !matches!(action, Action::GoOn),
                 is_amended: matches!(action, Action::Amend(_)),
             };
@@ -110,7 +113,7 @@ impl<S: GraphState, C: Send + Sync + 'static> TypedCall<'_, S, C> {
 
         let builder = RunBuilder {
             request,
-            settings: cloned(&admitted.settings),
+            settings: cloned(settings),
             log: log.clone(),
             loaded,
         };

@@ -4,7 +4,6 @@ use std::{any::Any, sync::Arc};
 
 use super::{
     Action, HotThreads, Threads,
-    admission::Admitted,
     busy::WhenBusy,
     call::Ended,
     load::LoadedThread,
@@ -15,7 +14,7 @@ use super::{
 };
 use crate::{
     engine::{
-        call::task::TaskRef,
+        call::{CallSettings, task::TaskRef},
         executor::{GraphRun, Program, Stop, outbox::Outbox},
     },
     error::Error,
@@ -132,12 +131,16 @@ impl<S: GraphState, C: Send + Sync + 'static> AnyLoaded for TypedLoaded<'_, S, C
         self: Box<Self>,
         log: &'a Arc<LogWriter>,
         head: Option<Head>,
-        admitted: &'a Admitted,
+        settings: &'a CallSettings,
+        finishes_repeat: bool,
     ) -> BoxFuture<'a, Result<Built, Error>>
     where
         Self: 'a,
     {
-        Box::pin(self.call.start(self.thread, log, head, admitted))
+        Box::pin(
+            self.call
+                .start(self.thread, log, head, settings, finishes_repeat),
+        )
     }
 }
 

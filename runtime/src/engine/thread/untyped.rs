@@ -6,7 +6,6 @@ use std::{any::Any, sync::Arc};
 use super::{
     HotThreads,
     action::Intent,
-    admission::Admitted,
     request::{Assignment, Terms},
 };
 use crate::{
@@ -54,12 +53,14 @@ pub(super) trait AnyLoaded: Send + Sync {
 
     fn journal(&self) -> &Journal;
 
-    /// Puts a run where the call starts, and queues the call's first records in `log`.
+    /// Puts a run where the call starts, and queues the call's first records in `log`. The last two
+    /// arguments are those that the call was admitted with.
     fn build<'a>(
         self: Box<Self>,
         log: &'a Arc<LogWriter>,
         head: Option<Head>,
-        admitted: &'a Admitted,
+        settings: &'a CallSettings,
+        finishes_repeat: bool,
     ) -> BoxFuture<'a, Result<Built, Error>>
     where
         Self: 'a;

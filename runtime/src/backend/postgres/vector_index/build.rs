@@ -9,7 +9,7 @@ use std::time::Duration;
 use tokio::time::sleep;
 use tokio_postgres::{SimpleQueryMessage, types::Type};
 
-use super::{Part, VectorIndex};
+use super::definition::{Part, VectorIndex};
 use crate::{
     backend::{
         postgres::driver::{PgDriver, PgPool},

@@ -7,8 +7,10 @@
 //! them. A later release finds them by name, so another definition needs another name.
 
 mod build;
+mod definition;
 mod search;
 
+pub(super) use self::definition::VectorIndex;
 use super::{driver::PgPool, nearest::find_pgvector};
 use crate::{
     backend::server::invalid_database,
@@ -17,20 +19,6 @@ use crate::{
 
 /// The most that pgvector can index in half precision.
 const MAX_DIMENSIONS: usize = 4_000;
-
-pub(super) struct VectorIndex {
-    table: String,
-    /// The quoted name of the schema that pgvector is in.
-    pgvector: String,
-    dimensions: usize,
-}
-
-/// One of the two indexes.
-struct Part {
-    name: String,
-    /// What follows the table's name in `CREATE INDEX`.
-    definition: String,
-}
 
 impl VectorIndex {
     /// Checks that the index is ready, or with `auto_setup` builds it.
@@ -59,65 +47,6 @@ impl VectorIndex {
         }
         build::build(&index, url, &pool.settings).await?;
         Ok(index)
-    }
-
-    fn parts(&self) -> [Part; 2] {
-        let Self {
-            table,
-            pgvector,
-            dimensions,
-        } = self;
-        let fits = self.fits();
-        let indexed = self.indexed_vector();
-        [
-            Part {
-                name: format!("{table}_by_other_vector_{dimensions}"),
-                definition: format!("(address) WHERE NOT {fits}"),
-            },
-            Part {
-                name: format!("{table}_by_vector_{dimensions}"),
-                definition: format!(
-                    "USING hnsw (({indexed}) {pgvector}.halfvec_ip_ops) WHERE {fits}"
-                ),
-            },
-        ]
-    }
-
-    /// The condition that a row's embedding can be indexed, which is null if it has none. It keeps
-    /// out all that pgvector would refuse, so no write fails because of the index.
-    fn fits(&self) -> String {
-        let dimensions = self.dimensions;
-        format!("(dimensions = {dimensions} AND norm > 0 AND norm < 'Infinity')")
-    }
-
-    /// A row's embedding as the index holds it. Half precision halves the index, and is the only
-    /// way to more than 2,000 dimensions. At length 1 no number is too great for it, and the inner
-    /// product is the cosine.
-    fn indexed_vector(&self) -> String {
-        let pgvector = &self.pgvector;
-        let dimensions = self.dimensions;
-        let unit = format!("{pgvector}.l2_normalize(embedding::{pgvector}.vector)");
-        format!("{unit}::{pgvector}.halfvec({dimensions})")
-    }
-
-    /// The condition that both parts can serve a query.
-    fn ready(&self) -> String {
-        self.parts().map(|part| part.ready()).join(" AND ")
-    }
-
-    async fn is_ready(&self, pool: &PgPool) -> Result<bool, Error> {
-        let sql = format!("SELECT WHERE {}", self.ready());
-        pool.finds(&sql, &[]).await
-    }
-}
-
-impl Part {
-    /// The condition that the index exists and that its build has finished.
-    fn ready(&self) -> String {
-        format!(
-            "EXISTS (SELECT FROM pg_index WHERE indexrelid = to_regclass('{}') AND indisvalid)",
-            self.name
-        )
     }
 }
 

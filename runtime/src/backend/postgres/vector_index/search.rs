@@ -8,7 +8,7 @@
 
 use tokio_postgres::types::Type;
 
-use super::VectorIndex;
+use super::definition::VectorIndex;
 use crate::{
     backend::{
         numbers::key,
