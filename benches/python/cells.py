@@ -17,11 +17,11 @@ from typing import Annotated, Any, TypedDict
 
 from langchain.agents import create_agent
 from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
-from langchain_core.messages import AIMessage, HumanMessage
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langgraph.channels.delta import DeltaChannel
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
-from langgraph.graph import END, START, StateGraph
+from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.graph.message import _messages_delta_reducer
 from langgraph.types import Send
 
@@ -62,10 +62,24 @@ class Tally(TypedDict):
     count: int
 
 
-def count(saver: Any) -> Figures:
+def counter(saver: Any) -> Any:
     builder = StateGraph(Tally).add_node("add", lambda tally: {"count": tally["count"] + 1}).add_edge(START, "add")
     builder.add_conditional_edges("add", lambda tally: END if tally["count"] >= STEPS else "add", [END, "add"])
-    graph = builder.compile(checkpointer=saver)
+    return builder.compile(checkpointer=saver)
+
+
+def count_updates(graph: Any, start: object, thread: str = "a", **options: str) -> int:
+    return sum(1 for _ in graph.stream(start, on_thread(thread), stream_mode="updates", **options))
+
+
+def count_streamed() -> Figures:
+    graph = counter(None)
+    count_updates(graph, {"count": STEPS - 50})
+    return {"streamed, µs": microseconds(STEPS, lambda: count_updates(graph, {"count": 0})) / STEPS}
+
+
+def count(saver: Any) -> Figures:
+    graph = counter(saver)
     # Each step is stored before the next, as with the other runners.
     options = {"durability": "sync"} if saver else {}
     graph.invoke({"count": STEPS - 50}, on_thread("warm-up"), **options)
@@ -73,11 +87,15 @@ def count(saver: Any) -> Figures:
     return {"step, µs": took / STEPS}
 
 
+def warm(saver: Any) -> None:
+    """Gives the write-ahead log its full size, as `Scratch::warm` does."""
+    saver.conn.executescript("CREATE TABLE filler AS SELECT zeroblob(5000000); DROP TABLE filler")
+    saver.conn.execute("PRAGMA wal_checkpoint = RESTART").fetchall()
+
+
 def count_on_sqlite(sync: str) -> Figures:
     with sqlite(sync) as saver:
-        # A write-ahead log of full size, as `Scratch::warm` makes it.
-        saver.conn.executescript("CREATE TABLE filler AS SELECT zeroblob(5000000); DROP TABLE filler")
-        saver.conn.execute("PRAGMA wal_checkpoint = RESTART").fetchall()
+        warm(saver)
         return count(saver)
 
 
@@ -117,7 +135,8 @@ def fan_out() -> Figures:
     builder.add_conditional_edges(START, lambda _: [Send("name", number) for number in range(TASKS)], ["name"])
     graph = builder.compile()
     times = [microseconds(TASKS, lambda: graph.invoke({"items": []})["gathered"]) for _ in range(3)]
-    return {"1,000 tasks, µs": median(times)}
+    streamed = [microseconds(TASKS + 1, lambda: count_updates(graph, {"items": []})) for _ in range(3)]
+    return {"1,000 tasks, µs": median(times), "1,000 tasks streamed, µs": median(streamed)}
 
 
 class ScriptedModel(GenericFakeChatModel):  # type: ignore[misc]
@@ -130,10 +149,14 @@ def add(a: int, b: int) -> int:
     return a + b
 
 
-def agent() -> Figures:
+def scripted_agent(saver: Any) -> Any:
     call = {"id": "1", "name": "add", "args": {"a": 2, "b": 3}}
     replies = (AIMessage(text, tool_calls=calls) for text, calls in cycle([("", [call]), ("It is 5.", [])]))
-    graph = create_agent(ScriptedModel(messages=replies), tools=[add], checkpointer=InMemorySaver())
+    return create_agent(ScriptedModel(messages=replies), tools=[add], checkpointer=saver)
+
+
+def agent() -> Figures:
+    graph = scripted_agent(InMemorySaver())
 
     def turn(thread: str) -> list[str]:
         messages = graph.invoke({"messages": [HumanMessage("2 + 3?")]}, on_thread(thread))["messages"]
@@ -143,14 +166,44 @@ def agent() -> Figures:
     return {"turn, µs": median(times)}
 
 
+def tool_loop(saver: Any) -> Any:
+    """As in the Rust runners, two nodes stand in for the model and the tool."""
+
+    def model(chat: MessagesState) -> dict[str, Any]:
+        call = {"id": "1", "name": "add", "args": {"a": 2, "b": 3}}
+        return {"messages": [AIMessage("", tool_calls=[call]) if len(chat["messages"]) == 1 else AIMessage("It is 5.")]}
+
+    builder = StateGraph(MessagesState).add_node("model", model).add_edge(START, "model")
+    builder.add_node("tools", lambda _: {"messages": [ToolMessage("5", tool_call_id="1")]}).add_edge("tools", "model")
+    builder.add_conditional_edges("model", lambda chat: "tools" if len(chat["messages"]) == 2 else END, ["tools", END])
+    return builder.compile(checkpointer=saver)
+
+
+def stored_turn(make_graph: Callable[[Any], Any]) -> float:
+    with sqlite("FULL") as saver:
+        warm(saver)
+        graph = make_graph(saver)
+
+        def turn(thread: str) -> int:
+            return count_updates(graph, {"messages": [HumanMessage("2 + 3?")]}, thread, durability="sync")
+
+        return median(microseconds(3, partial(turn, str(thread))) for thread in range(AGENT_TURNS))
+
+
+def stored_agent() -> Figures:
+    return {"turn, µs": stored_turn(tool_loop), "turn of the prebuilt agent, µs": stored_turn(scripted_agent)}
+
+
 CELLS: dict[str, Callable[[], Figures]] = {
     "step": lambda: count(None),
+    "dressed-step": count_streamed,
     "memory": lambda: count(InMemorySaver()),
     "sqlite-full": lambda: count_on_sqlite("FULL"),
     "sqlite-normal": lambda: count_on_sqlite("NORMAL"),
     "chat": chat,
     "fan-out": fan_out,
     "agent": agent,
+    "stored-agent": stored_agent,
 }
 
 if __name__ == "__main__":

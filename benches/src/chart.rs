@@ -11,10 +11,18 @@ use crate::{
 };
 
 const PANELS: [(&str, &str, &str); 4] = [
-    ("One step, no checkpointer", "step", "step, µs"),
-    ("One step, saved in memory", "memory", "step, µs"),
+    (
+        "An agent's turn, streamed and saved in SQLite",
+        "stored-agent",
+        "turn, µs",
+    ),
     ("Chat turn 1,000, saved in SQLite", "chat", "turn 1,000, µs"),
-    ("1,000 tasks and a join", "fan-out", "1,000 tasks, µs"),
+    ("One step, streamed", "dressed-step", "streamed, µs"),
+    (
+        "1,000 tasks and a join, streamed",
+        "fan-out",
+        "1,000 tasks streamed, µs",
+    ),
 ];
 const PANEL_WIDTH: usize = 430;
 const PANEL_HEIGHT: usize = 180;

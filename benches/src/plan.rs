@@ -40,7 +40,7 @@ const FULL: Storage = Storage::Sqlite { full_sync: true };
 const NORMAL: Storage = Storage::Sqlite { full_sync: false };
 const POSTGRES: Storage = Storage::Server("POSTGRES");
 
-/// graph-flow keeps no history and has no SQLite store. cognis-graph has no setting for SQLite's
+/// graph-flow keeps no history and has no SQLite store and no stream. cognis-graph has no setting for SQLite's
 /// sync.
 pub const PLAN: &[Row] = &[
     row(
@@ -49,7 +49,12 @@ pub const PLAN: &[Row] = &[
         &[OURS, FLOW, COGNIS, ADK, LANGGRAPH_RS, PYTHON],
         5,
     ),
-    row("dressed-step", Work::DressedStep, &[OURS], 5),
+    row(
+        "dressed-step",
+        Work::DressedStep,
+        &[OURS, COGNIS, ADK, LANGGRAPH_RS, PYTHON],
+        5,
+    ),
     row(
         "memory",
         Work::Count(Storage::Memory),
@@ -96,6 +101,12 @@ pub const PLAN: &[Row] = &[
     row("waiting", Work::Waiting, &[OURS], 1),
     row("million-turns", Work::MillionTurns, &[OURS], 1),
     row("agent", Work::Agent, &[OURS, PYTHON], 3),
+    row(
+        "stored-agent",
+        Work::StoredAgent,
+        &[OURS, COGNIS, ADK, LANGGRAPH_RS, PYTHON],
+        5,
+    ),
     row("workers", Work::Workers, &[OURS], 3),
     row("worker", Work::Worker, &[], 0),
     row("runs-sqlite", Work::Runs(FULL), &[OURS], 3),
@@ -103,6 +114,7 @@ pub const PLAN: &[Row] = &[
     row("run-worker", Work::RunWorker, &[], 0),
     row("sleepers-sqlite", Work::Sleepers(FULL), &[OURS], 1),
     row("sleepers-postgres", Work::Sleepers(POSTGRES), &[OURS], 1),
+    row("search", Work::Search, &[OURS], 1),
     row("crates", Work::Crates, &[OURS], 1),
 ];
 

@@ -20,6 +20,12 @@ pub fn targets(results: &Results) -> Vec<Target> {
     let ours = |work, figure| results.median(work, figure, OURS);
     let over = |above: Option<f64>, below: Option<f64>| Some(above? / below?);
     let lead = |work, figure| over(results.best_peer(work, figure), ours(work, figure));
+    let lead_over_plain = |figure| {
+        over(
+            results.best_peer("step", "step, µs"),
+            ours("dressed-step", figure),
+        )
+    };
     let to_floor = |work| {
         over(
             ours(work, "step, µs"),
@@ -36,6 +42,16 @@ pub fn targets(results: &Results) -> Vec<Target> {
             "Step, no checkpointer: best peer / ours",
             lead("step", "step, µs"),
             AtLeast(5.0),
+        ),
+        (
+            "Streamed step: best peer's plain step / ours",
+            lead_over_plain("streamed, µs"),
+            AtLeast(2.0),
+        ),
+        (
+            "Step with a retry and a timeout: best peer's plain step / ours",
+            lead_over_plain("with a retry and a timeout, µs"),
+            AtLeast(2.0),
         ),
         (
             "Step, memory: best peer / ours",
@@ -91,6 +107,11 @@ pub fn targets(results: &Results) -> Vec<Target> {
             "1,000 tasks: best peer / ours",
             lead("fan-out", "1,000 tasks, µs"),
             AtLeast(3.0),
+        ),
+        (
+            "1,000 tasks streamed: best peer / ours",
+            lead("fan-out", "1,000 tasks streamed, µs"),
+            AtLeast(1.0),
         ),
         (
             "10,000 tasks / 1,000",
@@ -201,6 +222,11 @@ pub fn targets(results: &Results) -> Vec<Target> {
                 "page at 1,000, µs",
             ),
             AtMost(1.5),
+        ),
+        (
+            "Agent turn, streamed and stored: best peer / ours",
+            lead("stored-agent", "turn, µs"),
+            Bound::None,
         ),
         ("Agent turn: LangGraph / ours", agent, Bound::None),
     ]

@@ -22,6 +22,8 @@ pub enum Work {
     MillionTurns,
     /// The model calls a tool, reads its result and answers.
     Agent,
+    /// The same, streamed and on SQLite with full sync.
+    StoredAgent,
     Workers,
     /// One of the processes that `Workers` starts.
     Worker,
@@ -31,6 +33,8 @@ pub enum Work {
     RunWorker,
     /// An idle worker and a list, among few sleeping threads and among many.
     Sleepers(Storage),
+    /// By meaning, on PostgreSQL with its vector index and without.
+    Search,
     Crates,
 }
 
@@ -55,7 +59,17 @@ impl Storage {
     }
 }
 
+/// How the caller takes a run's result.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reading {
+    Awaited,
+    /// As a stream with an event for each task's update.
+    Streamed,
+}
+
 pub const TURNS: usize = 1_000;
+/// Each on a new thread.
+pub const AGENT_TURNS: usize = 100;
 pub const TASKS: usize = 1_000;
 /// Steps that a run may take, above all that is asked for.
 pub const STEP_LIMIT: usize = 2_000_000;

@@ -9,6 +9,7 @@ use std::{
 use anyhow::{Result, ensure};
 use stategraph::{Database, checkpoint::Checkpointer, prelude::*};
 
+use super::count_updates;
 use crate::{
     measure::{Figures, Scratch, figures, sample, time},
     work::{STEP_LIMIT, Storage, server_url},
@@ -47,14 +48,7 @@ graph! {
 pub async fn dressed_steps() -> Result<Figures> {
     let steps = Storage::None.steps();
     let input = || Tally::update().goal(steps);
-    let streamed = || async {
-        let mut events = Counter::new().invoke(input()).stream(StreamMode::UPDATES);
-        let mut updates = 0;
-        while let Some(event) = events.next().await {
-            updates += u64::from(matches!(event?, Event::Update(_)));
-        }
-        Ok(updates)
-    };
+    let streamed = || count_updates(Counter::new().invoke(input()).stream(StreamMode::UPDATES));
     let guarded = || async { Ok(Guarded::new().invoke(input()).await?.count) };
     let streamed = sample(|| time(steps, streamed())).await?;
     let guarded = sample(|| time(steps, guarded())).await?;

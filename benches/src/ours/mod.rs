@@ -9,9 +9,14 @@ mod growth;
 mod metered;
 mod parallel;
 mod runs;
+mod search;
 mod throughput;
 
 use anyhow::Result;
+use stategraph::{
+    Graph,
+    stream::{Event, EventStream},
+};
 
 use crate::{measure::Figures, work::Work};
 
@@ -30,9 +35,19 @@ pub async fn run(work: Work) -> Result<Figures> {
         Work::Waiting => footprint::waiting().await,
         Work::MillionTurns => footprint::million_turns().await,
         Work::Agent => agent::turn().await,
+        Work::StoredAgent => agent::stored_turn().await,
         Work::Runs(storage) => runs::delays(storage).await,
         Work::RunWorker => runs::worker().await,
         Work::Sleepers(storage) => runs::sleepers(storage).await,
+        Work::Search => search::search().await,
         Work::Crates => crates::count(),
     }
+}
+
+async fn count_updates<G: Graph>(mut events: EventStream<G>) -> Result<u64> {
+    let mut updates = 0;
+    while let Some(event) = events.next().await {
+        updates += u64::from(matches!(event?, Event::Update(_)));
+    }
+    Ok(updates)
 }

@@ -5,6 +5,7 @@ use std::{hint::black_box, ops::Range};
 use anyhow::Result;
 use stategraph::prelude::*;
 
+use super::count_updates;
 use crate::{
     measure::{Figures, figures, sample, time},
     work::TASKS,
@@ -59,6 +60,7 @@ graph! {
 pub async fn fan_out() -> Result<Figures> {
     Ok(figures([
         ("1,000 tasks, µs", sample(|| light(TASKS, 0)).await?),
+        ("1,000 tasks streamed, µs", sample(streamed).await?),
         ("10,000 tasks, µs", sample(|| light(10 * TASKS, 0)).await?),
         (
             "1,000 tasks on 10 MB, µs",
@@ -84,6 +86,15 @@ async fn light(tasks: usize, kilobytes: usize) -> Result<f64> {
         Ok(gathered)
     };
     time(tasks, run).await
+}
+
+async fn streamed() -> Result<f64> {
+    let run = Light::new().invoke(Batch::update().tasks(TASKS));
+    time(
+        TASKS as u64 + 1,
+        count_updates(run.stream(StreamMode::UPDATES)),
+    )
+    .await
 }
 
 pub async fn cores() -> Result<Figures> {

@@ -5,18 +5,19 @@ use std::sync::Arc;
 use adk_graph::{
     child::RunNodeOptions,
     prelude::{
-        END, ExecutionConfig, GraphError, MemoryCheckpointer, NodeContext, NodeOutput, START,
-        SqliteCheckpointer, State, StateGraph, StateSchema,
+        CompiledGraph, END, ExecutionConfig, GraphError, MemoryCheckpointer, NodeContext,
+        NodeOutput, START, SqliteCheckpointer, State, StateGraph, StateSchema, StreamEvent,
+        StreamMode,
     },
 };
 use anyhow::{Result, bail};
 use futures::future::try_join_all;
 use serde_json::{Value, json};
 
-use super::{converse, pool};
+use super::{agent_message, agent_turns, converse, count_events, pool};
 use crate::{
     measure::{Figures, Scratch, time},
-    work::{STEP_LIMIT, Storage, TASKS, message_text},
+    work::{Reading, STEP_LIMIT, Storage, TASKS, message_text},
 };
 
 fn config() -> ExecutionConfig {
@@ -39,13 +40,21 @@ fn writing(field: &str, value: impl Into<Value>) -> Result<NodeOutput, GraphErro
     Ok(NodeOutput::new().with_update(field, value))
 }
 
+async fn count_updates(graph: &CompiledGraph, input: State, config: ExecutionConfig) -> u64 {
+    let events = graph.stream(input, config, StreamMode::Updates);
+    count_events(events, |event| {
+        matches!(event, Ok(StreamEvent::StepComplete { .. }))
+    })
+    .await
+}
+
 async fn sqlite(file: &Scratch, full_sync: bool) -> Result<Arc<SqliteCheckpointer>> {
     Ok(Arc::new(
         SqliteCheckpointer::from_pool(pool(file, full_sync).await?).await?,
     ))
 }
 
-pub async fn count(storage: Storage, file: &Scratch) -> Result<f64> {
+pub async fn count(storage: Storage, file: &Scratch, reading: Reading) -> Result<f64> {
     let goal = storage.steps();
     let route = move |state: &State| {
         String::from(if number(state, "count") >= goal {
@@ -71,10 +80,10 @@ pub async fn count(storage: Storage, file: &Scratch) -> Result<f64> {
         Storage::Server(_) => bail!("it has no such store"),
     };
     time(goal, async {
-        Ok(number(
-            &graph.invoke(State::new(), config()).await?,
-            "count",
-        ))
+        Ok(match reading {
+            Reading::Awaited => number(&graph.invoke(State::new(), config()).await?, "count"),
+            Reading::Streamed => count_updates(&graph, State::new(), config()).await,
+        })
     })
     .await
 }
@@ -108,9 +117,36 @@ pub async fn chat(file: &Scratch) -> Result<Figures> {
     .await
 }
 
+pub async fn agent(file: &Scratch) -> Result<f64> {
+    fn said_at(place: usize) -> Value {
+        let (role, content) = agent_message(place);
+        json!([{ "role": role, "content": content }])
+    }
+    async fn speak(node: NodeContext) -> Result<NodeOutput, GraphError> {
+        writing("messages", said_at(length(&node.state, "messages")))
+    }
+    let route = |state: &State| match length(state, "messages") {
+        2 => "tools".to_owned(),
+        _ => END.to_owned(),
+    };
+    let graph = StateGraph::new(StateSchema::builder().list_channel("messages").build())
+        .add_node_fn("model", speak)
+        .add_node_fn("tools", speak)
+        .add_edge(START, "model")
+        .add_conditional_edges("model", route, [(END, END), ("tools", "tools")])
+        .add_edge("tools", "model")
+        .compile()?
+        .with_checkpointer_arc(sqlite(file, true).await?);
+    agent_turns(|id| {
+        let input = [("messages".into(), said_at(0))].into();
+        count_updates(&graph, input, ExecutionConfig::new(&id))
+    })
+    .await
+}
+
 /// It cannot send, so one node calls the worker for each item. That is a hundred times faster than
-/// a node for each.
-pub async fn fan_out() -> Result<f64> {
+/// a node for each, and its stream has an event for each step only.
+pub async fn fan_out(reading: Reading) -> Result<f64> {
     async fn scatter(node: NodeContext) -> Result<NodeOutput, GraphError> {
         let call = |n: usize| {
             node.run_node_with(
@@ -138,6 +174,10 @@ pub async fn fan_out() -> Result<f64> {
     .add_edge("scatter", "gather")
     .add_edge("gather", END)
     .compile()?;
+    if reading == Reading::Streamed {
+        let updates = async { Ok(count_updates(&graph, State::new(), config()).await) };
+        return time(2, updates).await;
+    }
     time(TASKS as u64, async {
         Ok(number(
             &graph.invoke(State::new(), config()).await?,

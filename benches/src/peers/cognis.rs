@@ -4,17 +4,18 @@ use std::{mem, sync::Arc};
 
 use anyhow::{Result, bail};
 use cognis_graph::{
-    Goto, Graph, GraphState, InMemoryCheckpointer, NodeOut, SqliteCheckpointer,
+    CompiledGraph, Goto, Graph, GraphState, InMemoryCheckpointer, NodeOut, SqliteCheckpointer,
+    StreamMode, StreamModes,
     cognis_core::{Runnable, RunnableConfig},
     node_fn,
 };
 use serde::{Deserialize, Serialize};
 use tokio::sync::Mutex;
 
-use super::converse;
+use super::{agent_message, agent_turns, converse, count_events};
 use crate::{
     measure::{Figures, Scratch, time},
-    work::{STEP_LIMIT, Storage, TASKS, message_text},
+    work::{Reading, STEP_LIMIT, Storage, TASKS, message_text},
 };
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -69,13 +70,25 @@ fn config() -> RunnableConfig {
     }
 }
 
+/// Its events name the node, and leave out the update.
+async fn count_updates<S: GraphState<Update: Clone> + Clone>(
+    graph: &CompiledGraph<S>,
+    input: S,
+) -> u64 {
+    let modes = StreamModes::only(StreamMode::Updates);
+    match graph.stream_mode(input, modes, config()).await {
+        Ok(events) => count_events(events, |_| true).await,
+        Err(_) => 0,
+    }
+}
+
 /// In WAL mode, with SQLite's default of full sync.
 fn url(file: &Scratch) -> Result<String> {
     file.connect()
         .map(|_| format!("sqlite://{}", file.path().display()))
 }
 
-pub async fn count(storage: Storage, file: &Scratch) -> Result<f64> {
+pub async fn count(storage: Storage, file: &Scratch, reading: Reading) -> Result<f64> {
     let goal = storage.steps();
     let add = node_fn::<Tally, _, _>("add", move |tally, _| {
         let update = tally.count + 1;
@@ -100,7 +113,10 @@ pub async fn count(storage: Storage, file: &Scratch) -> Result<f64> {
         _ => bail!("it has no such store"),
     };
     time(goal, async {
-        Ok(graph.invoke(Tally::default(), config()).await?.count)
+        Ok(match reading {
+            Reading::Awaited => graph.invoke(Tally::default(), config()).await?.count,
+            Reading::Streamed => count_updates(&graph, Tally::default()).await,
+        })
     })
     .await
 }
@@ -136,8 +152,44 @@ pub async fn chat(file: &Scratch) -> Result<Figures> {
     .await
 }
 
+/// Each run has an id of its own, which stands for the thread.
+pub async fn agent(file: &Scratch) -> Result<f64> {
+    let said_at = |place| {
+        let (role, content) = agent_message(place);
+        Said {
+            role: role.into(),
+            content: content.into(),
+        }
+    };
+    let speaker = |name: &'static str| {
+        node_fn::<List<Said>, _, _>(name, move |chat, _| {
+            let place = chat.items.len();
+            let goto = match place {
+                1 => Goto::node("tools"),
+                2 => Goto::node("model"),
+                _ => Goto::End,
+            };
+            let update = Change::Push(said_at(place));
+            async { Ok(NodeOut { update, goto }) }
+        })
+    };
+    let graph = Graph::new()
+        .node("model", speaker("model"))
+        .node("tools", speaker("tools"));
+    let saver = Arc::new(SqliteCheckpointer::connect(&url(file)?).await?);
+    let graph = graph.start_at("model").compile()?.with_checkpointer(saver);
+    agent_turns(|_| {
+        let chat = List {
+            items: vec![said_at(0)],
+            gathered: 0,
+        };
+        count_updates(&graph, chat)
+    })
+    .await
+}
+
 /// Routes to one node do not merge, so only the first task leads on.
-pub async fn fan_out() -> Result<f64> {
+pub async fn fan_out(reading: Reading) -> Result<f64> {
     let scatter = node_fn::<List<String>, _, _>("scatter", |_, _| async {
         let sends = (0..TASKS).map(|number| ("name".into(), number.into()));
         Ok(NodeOut {
@@ -176,6 +228,10 @@ pub async fn fan_out() -> Result<f64> {
         .node("name", name)
         .node("gather", gather);
     let graph = graph.start_at("scatter").compile()?;
+    if reading == Reading::Streamed {
+        let updates = async { Ok(count_updates(&graph, List::default()).await) };
+        return time(TASKS as u64 + 2, updates).await;
+    }
     time(TASKS, async {
         Ok(graph.invoke(List::default(), config()).await?.gathered)
     })

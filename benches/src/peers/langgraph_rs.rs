@@ -8,15 +8,16 @@ use langgraph::{
     checkpoint::InMemorySaver,
     prelude::{
         CompiledStateGraph, END, Runnable, RunnableConfig, RunnableError, START, StateGraph,
+        StreamMode,
     },
     sqlite::SqliteSaver,
 };
 use serde_json::{Value, json};
 
-use super::{converse, pool};
+use super::{agent_message, agent_turns, converse, count_events, pool};
 use crate::{
     measure::{Figures, Scratch, time},
-    work::{STEP_LIMIT, Storage, TASKS, message_text},
+    work::{Reading, STEP_LIMIT, Storage, TASKS, message_text},
 };
 
 /// A node or a router from a plain function.
@@ -80,15 +81,19 @@ async fn compile(
 }
 
 async fn invoke(graph: &CompiledStateGraph, input: Value) -> Result<Value> {
-    Ok(graph
-        .ainvoke(
-            &input,
-            &[("configurable".into(), json!({ "thread_id": "a" }))].into(),
-        )
-        .await?)
+    Ok(graph.ainvoke(&input, &on_thread("a")).await?)
 }
 
-pub async fn count(storage: Storage, file: &Scratch) -> Result<f64> {
+async fn count_updates(graph: &CompiledStateGraph, thread: String, input: Value) -> u64 {
+    let events = graph.astream(&input, &on_thread(&thread), vec![StreamMode::Updates]);
+    count_events(events, |_| true).await
+}
+
+fn on_thread(id: &str) -> RunnableConfig {
+    [("configurable".into(), json!({ "thread_id": id }))].into()
+}
+
+pub async fn count(storage: Storage, file: &Scratch, reading: Reading) -> Result<f64> {
     let goal = storage.steps();
     let mut graph = blank(false);
     graph
@@ -103,8 +108,12 @@ pub async fn count(storage: Storage, file: &Scratch) -> Result<f64> {
         None,
     )?;
     let graph = compile(graph, storage, file).await?;
+    let input = json!({ "count": 0 });
     time(goal, async {
-        Ok(count_in(&invoke(&graph, json!({ "count": 0 })).await?))
+        Ok(match reading {
+            Reading::Awaited => count_in(&invoke(&graph, input).await?),
+            Reading::Streamed => count_updates(&graph, "a".into(), input).await,
+        })
     })
     .await
 }
@@ -122,8 +131,33 @@ pub async fn chat(file: &Scratch) -> Result<Figures> {
     .await
 }
 
+pub async fn agent(file: &Scratch) -> Result<f64> {
+    fn said_at(place: usize) -> Value {
+        let (role, content) = agent_message(place);
+        json!({ "items": [{ "role": role, "content": content }] })
+    }
+    let speak = || plain(|state| said_at(items_in(state).len()));
+    let route = plain(|state| {
+        let last = items_in(state).last().unwrap_or(&Value::Null);
+        json!(if last["content"] == agent_message(1).1 {
+            "tools"
+        } else {
+            END
+        })
+    });
+    let mut graph = blank(true);
+    graph
+        .add_node("model", speak())?
+        .add_node("tools", speak())?
+        .add_edge(START, "model")?
+        .add_edge("tools", "model")?
+        .add_conditional_edges("model", route, None)?;
+    let graph = compile(graph, Storage::Sqlite { full_sync: true }, file).await?;
+    agent_turns(|id| count_updates(&graph, id, said_at(0))).await
+}
+
 /// It cannot send, so there is a node for each item.
-pub async fn fan_out() -> Result<f64> {
+pub async fn fan_out(reading: Reading) -> Result<f64> {
     let mut graph = blank(true);
     graph
         .add_node("scatter", plain(|_| json!({})))?
@@ -143,6 +177,11 @@ pub async fn fan_out() -> Result<f64> {
             .add_edge(&node, "gather")?;
     }
     let graph = compile(graph, Storage::None, &Scratch::new()?).await?;
+    if reading == Reading::Streamed {
+        let updates = async { Ok(count_updates(&graph, "a".into(), json!({ "count": 0 })).await) };
+        // The node that scatters writes nothing, and so has no event.
+        return time(TASKS as u64 + 1, updates).await;
+    }
     time(TASKS as u64, async {
         Ok(count_in(&invoke(&graph, json!({ "count": 0 })).await?))
     })
