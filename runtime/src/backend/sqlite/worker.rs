@@ -7,7 +7,8 @@
 //!
 //! With a single writer, both sides [`spin`] briefly before they sleep. That stays because without it
 //! the benchmark's step with normal sync loses over a third of its speed. `docs/performance.md` has
-//! the figures. With several, the cores have better things to do.
+//! the figures. With several, the cores have better things to do. Where each commit waits for the
+//! disk, spinning gains little, and only the thread does it, for the write that follows a write.
 
 use std::{
     path::Path,
@@ -31,6 +32,11 @@ const MAX_BATCH: usize = 512;
 /// How long a caller spins for its answer, and the thread for its next job, before sleeping. Waking
 /// a thread takes as long as a commit that does not wait for the disk.
 const SPIN_TIME: Duration = Duration::from_micros(50);
+/// Among several writers, a commit that waits for the disk first gathers writes until no job has
+/// come for this long. Each one that it takes in saves a sync.
+const QUIET_TIME: Duration = Duration::from_micros(100);
+/// The longest that it gathers.
+const GATHER_TIME: Duration = Duration::from_millis(2);
 
 pub(super) struct SqliteWorker {
     /// This and `thread` are `None` only during the drop.
@@ -93,7 +99,14 @@ impl SqliteWorker {
                 Ok(db) => {
                     let wal = WalLimit::new(&path, options.busy_timeout);
                     _ = report.send(Ok(()));
-                    serve(&db, &path, wal, &queue, &thread_is_crowded);
+                    let server = Server {
+                        db,
+                        path,
+                        queue,
+                        full_sync,
+                        is_crowded: thread_is_crowded,
+                    };
+                    server.serve(wal);
                 }
                 Err(error) => {
                     _ = report.send(Err(error));
@@ -147,9 +160,9 @@ impl SqliteWorker {
             }));
         }
         // Only a lone caller spins: among several, spinning would keep the others' commits out of
-        // this one's transaction. A write that waits for the disk is too slow to spin for.
+        // this one's transaction.
         let is_alone = Arc::strong_count(&caller) == 2 && !self.is_crowded.load(Relaxed);
-        if is_alone && !(writes && self.full_sync) {
+        if is_alone && !self.full_sync {
             spin(|| (!answer.is_empty()).then_some(()));
         }
         answer.await.map_err(|_| stopped())?
@@ -178,34 +191,68 @@ fn stopped() -> Error {
     )
 }
 
-/// Runs jobs until the queue closes.
-fn serve(
-    db: &Connection,
-    path: &Path,
-    mut wal: WalLimit,
-    queue: &mpsc::Receiver<Box<dyn SqliteJob>>,
-    is_crowded: &AtomicBool,
-) {
-    loop {
-        let at_hand = if is_crowded.load(Relaxed) {
-            None
-        } else {
-            spin(|| queue.try_recv().ok())
-        };
-        let Some(first) = at_hand.or_else(|| queue.recv().ok()) else {
-            return;
-        };
-        let jobs = [first].into_iter().chain(queue.try_iter()).take(MAX_BATCH);
-        let (writes, reads): (Vec<_>, Vec<_>) = jobs.partition(|job| job.writes());
+/// The thread's side.
+struct Server {
+    db: Connection,
+    path: Arc<Path>,
+    queue: mpsc::Receiver<Box<dyn SqliteJob>>,
+    full_sync: bool,
+    is_crowded: Arc<AtomicBool>,
+}
+
+impl Server {
+    /// Runs jobs until the queue closes.
+    fn serve(&self, mut wal: WalLimit) {
+        let mut has_written = false;
+        while let Some(first) = self.next_job(has_written) {
+            let mut writes = Vec::new();
+            self.run_reads(first, &mut writes);
+            has_written = !writes.is_empty();
+            if !has_written {
+                continue;
+            }
+            if self.full_sync && self.is_crowded.load(Relaxed) {
+                self.gather(&mut writes);
+            }
+            self.is_crowded.store(writes.len() > 1, Relaxed);
+            // A transaction that began by reading would fail at once when it meets another writer.
+            run_together(&self.db, &self.path, "BEGIN IMMEDIATE", writes);
+            wal.enforce(&self.db);
+        }
+    }
+
+    fn next_job(&self, has_written: bool) -> Option<Box<dyn SqliteJob>> {
+        let spins = !self.is_crowded.load(Relaxed) && (has_written || !self.full_sync);
+        if spins && let Some(job) = spin(|| self.queue.try_recv().ok()) {
+            return Some(job);
+        }
+        self.queue.recv().ok()
+    }
+
+    /// Takes `first` and the jobs behind it. It runs the reads, and adds the others to `writes`.
+    fn run_reads(&self, first: Box<dyn SqliteJob>, writes: &mut Vec<Box<dyn SqliteJob>>) {
+        let mut reads = Vec::new();
+        let jobs = [first].into_iter().chain(self.queue.try_iter());
+        for job in jobs.take(MAX_BATCH - writes.len()) {
+            match job.writes() {
+                true => writes.push(job),
+                false => reads.push(job),
+            }
+        }
         // Reads share a transaction too, because each one takes and frees a lock in the kernel.
         if !reads.is_empty() {
-            run_together(db, path, "BEGIN", reads);
+            run_together(&self.db, &self.path, "BEGIN", reads);
         }
-        if !writes.is_empty() {
-            is_crowded.store(writes.len() > 1, Relaxed);
-            // A transaction that began by reading would fail at once when it meets another writer.
-            run_together(db, path, "BEGIN IMMEDIATE", writes);
-            wal.enforce(db);
+    }
+
+    /// Waits for more `writes`. It answers reads meanwhile, since their callers are about to write.
+    fn gather(&self, writes: &mut Vec<Box<dyn SqliteJob>>) {
+        let began = Instant::now();
+        while writes.len() < MAX_BATCH
+            && began.elapsed() < GATHER_TIME
+            && let Ok(job) = self.queue.recv_timeout(QUIET_TIME)
+        {
+            self.run_reads(job, writes);
         }
     }
 }
