@@ -6,13 +6,14 @@ use std::{
         Arc,
         atomic::{AtomicUsize, Ordering::SeqCst},
     },
+    time::Duration,
 };
 
 use stategraph::{
     message::{Delta, MessageChunk},
     prelude::*,
 };
-use tokio::sync::Barrier;
+use tokio::{sync::Barrier, time::sleep};
 
 use crate::rig::*;
 
@@ -167,16 +168,12 @@ async fn a_task_that_blocks_holds_back_no_result_of_a_large_step() {
     }
 
     let seen = Arc::<AtomicUsize>::default();
-    let thread = Crowd::new().with_checkpointer(Memory::new()).thread("a");
-    let run = thread.invoke(Trace::update().total(200));
+    let run = Crowd::new().invoke(Trace::update().total(200));
     let mut events = run.context(seen.clone()).stream(StreamMode::UPDATES);
     let mut tasks = HashSet::new();
     while let Some(event) = events.next().await {
         if let Event::Update(update) = event.unwrap() {
             tasks.insert(update.origin().task_id());
-            // A result is stored before it is reported.
-            let stored = thread.state().await.unwrap().values().log.len();
-            assert!(stored >= tasks.len(), "{stored} of {}", tasks.len());
             seen.store(tasks.len(), SeqCst);
         }
     }
@@ -213,4 +210,62 @@ async fn the_tasks_of_a_large_step_emit_in_their_own_names() {
         }
     }
     assert_eq!(pieces, 200);
+}
+
+/// Tasks that compute leave the runtime no thread for a timer.
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn slow_tasks_of_a_large_step_are_reported_before_many_more_have_run() {
+    fn work(_: u8, ctx: &Ctx<Arc<AtomicUsize>>) -> writes!(Trace) {
+        std::thread::sleep(Duration::from_millis(20));
+        ctx.context().fetch_add(1, SeqCst);
+        Trace::update_only()
+    }
+
+    graph! {
+        Crowd<Trace, Arc<AtomicUsize>> {
+            nodes { work }
+            START -> match numbers { numbers => work(each numbers) };
+            work -> END;
+        }
+    }
+
+    let finished = Arc::<AtomicUsize>::default();
+    let run = Crowd::new().invoke(Trace::update().total(200));
+    let mut events = run.context(finished.clone()).stream(StreamMode::UPDATES);
+    assert!(matches!(events.next().await, Some(Ok(Event::Update(_)))));
+    let finished = finished.load(SeqCst);
+    assert!(finished < 60, "{finished}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn tasks_that_finish_while_the_reader_rests_are_stored_when_it_leaves() {
+    async fn work(number: u8, ctx: &Ctx<Arc<AtomicUsize>>) -> writes!(Trace) {
+        sleep(Duration::from_secs(number.into())).await;
+        ctx.context().fetch_add(1, SeqCst);
+        Trace::update_only().log(number.to_string())
+    }
+
+    graph! {
+        Crowd<Trace, Arc<AtomicUsize>> {
+            nodes { work }
+            START -> match numbers { numbers => work(each numbers) };
+            work -> END;
+        }
+    }
+
+    let finished = Arc::<AtomicUsize>::default();
+    let thread = Crowd::new().with_checkpointer(Memory::new()).thread("a");
+    let run = thread.invoke(Trace::update().total(5));
+    let mut events = run.context(finished.clone()).stream(StreamMode::UPDATES);
+    assert!(matches!(events.next().await, Some(Ok(Event::Update(_)))));
+    sleep(Duration::from_secs(10)).await;
+    assert_eq!(finished.load(SeqCst), 5);
+    drop(events);
+
+    let resumed = thread.resume().context(finished.clone()).await;
+    assert_eq!(
+        resumed.unwrap().done().unwrap().log,
+        ["0", "1", "2", "3", "4"]
+    );
+    assert_eq!(finished.load(SeqCst), 5);
 }

@@ -3,9 +3,9 @@
 //! A lane is a spawned future that takes tasks from a shared queue. A step begins with one lane for
 //! each of the runtime's threads, and gets one for each task only once a task waits or blocks.
 //!
-//! On a thread or in a streamed run, each result is awaited, to be stored or reported. A small step
-//! then has a lane for each task from the start. In a large one, results are fetched when a task
-//! waits, when a lane ends, and after each [`STALL`].
+//! On a thread, each task has its own lane from the start, so that its result is stored at once. So it
+//! is in a small step of a streamed run. In a large one, only tasks that are [quick](QUICK) share a
+//! lane, and their results are fetched when a lane ends and after each [`STALL`].
 //!
 //! Spawning every task would be simpler. But a spawn costs more than a small node, and without
 //! lanes the benchmark's fan-out falls behind cognis-graph's. `docs/performance.md` has the
@@ -19,7 +19,7 @@ use std::{
         Arc, Mutex,
         atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
     },
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use tokio::{
@@ -48,6 +48,18 @@ const STALL: Duration = Duration::from_millis(2);
 /// The most tasks of a small step. They all start without the run being polled again, which a
 /// stream's reader may put off.
 const SMALL_STEP: usize = 64;
+
+/// A streamed task that takes longer ends its lane, since the runtime may have no thread left to
+/// fetch its result with.
+const QUICK: Duration = Duration::from_micros(100);
+
+/// Who waits for the results of single tasks.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum AwaitedBy {
+    Nobody,
+    Stream,
+    Thread,
+}
 
 /// Each item has the index of its task in the step.
 type Indexed<T> = Vec<(usize, T)>;
@@ -101,15 +113,29 @@ pub(super) struct TaskQueue {
     on_widen: Notify,
 }
 
+impl TaskQueue {
+    fn widen(&self) {
+        if !self.is_wide.load(Relaxed) {
+            self.is_wide.store(true, Relaxed);
+            self.on_widen.notify_one();
+        }
+    }
+}
+
 impl Lanes {
     /// Lanes for those of the step's `tasks` whose indexes are `due`.
-    pub(super) fn new(tasks: &[Task], due: &[usize], awaits_each: bool) -> Self {
+    pub(super) fn new(tasks: &[Task], due: &[usize], awaited_by: AwaitedBy) -> Self {
+        let is_wide = match awaited_by {
+            AwaitedBy::Nobody => false,
+            AwaitedBy::Stream => due.len() <= SMALL_STEP,
+            AwaitedBy::Thread => true,
+        };
         let tasks = due.iter().map(|&index| (index, tasks[index].clone()));
         let queue = TaskQueue {
             tasks: tasks.collect(),
             taken: AtomicUsize::new(0),
-            awaits_each,
-            is_wide: AtomicBool::new(awaits_each && due.len() <= SMALL_STEP),
+            awaits_each: awaited_by != AwaitedBy::Nobody,
+            is_wide: AtomicBool::new(is_wide),
             on_widen: Notify::new(),
         };
         Self {
@@ -133,7 +159,7 @@ impl Lanes {
             } else {
                 Handle::current().metrics().num_workers().min(limit)
             };
-            // Between them, lanes leave no more results unstored than as many tasks at once would.
+            // Between them, lanes leave no more results unreported than as many tasks at once would.
             let at_once = if queue.awaits_each {
                 limit.min(total)
             } else {
@@ -194,6 +220,7 @@ pub(super) async fn run_lane<S: GraphState, C: Send + Sync + 'static>(
     let mut timer = YieldTimer::default();
     let call = setting.ctx.task.scope.call.clone();
     let mut runner = setting.runner();
+    let mut last_ended = Instant::now();
     for _ in 0..share {
         let Some((index, task)) = queue.tasks.get(queue.taken.fetch_add(1, Relaxed)) else {
             break;
@@ -207,9 +234,8 @@ pub(super) async fn run_lane<S: GraphState, C: Send + Sync + 'static>(
             let run = poll_fn(|cx| {
                 let poll = run.as_mut().poll(cx);
                 // The tasks in the queue must not wait for this one, which may be waiting for them.
-                if poll.is_pending() && !queue.is_wide.load(Relaxed) {
-                    queue.is_wide.store(true, Relaxed);
-                    queue.on_widen.notify_one();
+                if poll.is_pending() {
+                    queue.widen();
                 }
                 poll
             });
@@ -224,6 +250,10 @@ pub(super) async fn run_lane<S: GraphState, C: Send + Sync + 'static>(
         }
         if queue.awaits_each {
             results.move_to(&shared);
+            let began = mem::replace(&mut last_ended, Instant::now());
+            if last_ended - began > QUICK {
+                queue.widen();
+            }
             // A wide step fetches results only when a lane ends.
             if queue.is_wide.load(Relaxed) {
                 return;

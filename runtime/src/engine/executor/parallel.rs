@@ -9,7 +9,7 @@ use std::{
 use super::{
     attempt::{Halt, Halts},
     event::{ExecutorEvent, TaskPhase},
-    lanes::{LaneResults, Lanes, NewLane, run_lane},
+    lanes::{AwaitedBy, LaneResults, Lanes, NewLane, run_lane},
     outbox::Outbox,
     output::TaskOutput,
     position::Position,
@@ -137,9 +137,19 @@ impl<'a, S: GraphState, C: Send + Sync + 'static> StepTasks<'a, S, C> {
         let position = self.position;
         let call = position.call();
         let mut unfinished = due.len();
-        let awaits_each = position.scope().is_recorded || self.is_streamed();
-        let mut lanes = Lanes::new(position.tasks(), &due, awaits_each);
-        let results = Arc::<Mutex<LaneResults<S>>>::default();
+        let awaited_by = if position.scope().is_recorded {
+            AwaitedBy::Thread
+        } else if self.is_streamed() {
+            AwaitedBy::Stream
+        } else {
+            AwaitedBy::Nobody
+        };
+        let unfetched = Unfetched {
+            position,
+            results: Arc::default(),
+        };
+        let results = &unfetched.results;
+        let mut lanes = Lanes::new(position.tasks(), &due, awaited_by);
         let new_lane: &NewLane<'_> = &|queue, share| {
             Box::pin(run_lane(
                 queue,
@@ -152,7 +162,7 @@ impl<'a, S: GraphState, C: Send + Sync + 'static> StepTasks<'a, S, C> {
             lanes
                 .advance(call.settings.max_concurrency, new_lane)
                 .await?;
-            let LaneResults { finished, halted } = mem::take(&mut *lock(&results));
+            let LaneResults { finished, halted } = mem::take(&mut *lock(results));
             unfinished -= finished.len() + halted.len();
             for (index, output) in finished {
                 self.add_finished(index, output);
@@ -192,21 +202,12 @@ impl<'a, S: GraphState, C: Send + Sync + 'static> StepTasks<'a, S, C> {
     /// An output that cannot be recorded makes its task a failed one.
     fn record_finished(&mut self) {
         for index in mem::take(&mut self.unrecorded) {
-            if let Err(error) = self.record_output(index) {
+            if let Some(output) = &mut self.outputs[index]
+                && let Err(error) = record_output(self.position, index, output)
+            {
                 self.add_halted(index, error.into());
             }
         }
-    }
-
-    fn record_output(&mut self, index: usize) -> Result<(), Error> {
-        let Some(output) = &mut self.outputs[index] else {
-            return Ok(());
-        };
-        let result = output.store(self.position.topology())?;
-        self.position.task().note(Fact::Finished {
-            task: index,
-            result,
-        })
     }
 
     /// Reports the task's update if it has one. `earlier` says that an earlier call ran the task.
@@ -227,4 +228,36 @@ impl<'a, S: GraphState, C: Send + Sync + 'static> StepTasks<'a, S, C> {
             });
         }
     }
+}
+
+/// The results that lanes have left since the step last looked, as while a stream's reader rests.
+struct Unfetched<'a, S: GraphState, C: Send + Sync + 'static> {
+    position: &'a Position<S, C>,
+    results: Arc<Mutex<LaneResults<S>>>,
+}
+
+impl<S: GraphState, C: Send + Sync + 'static> Drop for Unfetched<'_, S, C> {
+    /// A call that is dropped or cancelled stores what is queued, so these tasks do not run again.
+    fn drop(&mut self) {
+        if !self.position.scope().is_recorded {
+            return;
+        }
+        let finished = mem::take(&mut lock(&self.results).finished);
+        for (index, mut output) in finished {
+            // The task then runs again, and that reports the error.
+            _ = record_output(self.position, index, &mut output);
+        }
+    }
+}
+
+fn record_output<S: GraphState, C: Send + Sync + 'static>(
+    position: &Position<S, C>,
+    index: usize,
+    output: &mut TaskOutput<S>,
+) -> Result<(), Error> {
+    let result = output.store(position.topology())?;
+    position.task().note(Fact::Finished {
+        task: index,
+        result,
+    })
 }
