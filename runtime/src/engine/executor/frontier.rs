@@ -55,7 +55,7 @@ impl Frontier {
         for &next in exits.edges {
             // Many workers lead to one node, which need not be listed for each only to be merged.
             if self.tasks.last().is_none_or(|last| last.node != next) {
-                self.tasks.push(Task::of(next));
+                Task::add(&mut self.tasks, next);
             }
         }
         for &join in exits.joins {

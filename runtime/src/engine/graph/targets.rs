@@ -1,6 +1,6 @@
 //! Where a router or a returned route leads, with the payloads that go along.
 
-use std::{any::Any, sync::Arc};
+use std::{any::Any, iter, sync::Arc};
 
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -105,6 +105,13 @@ impl Task {
             payload: None,
         }
     }
+
+    /// Adds such a task. `push` would make it on the stack and copy it, which stalls the processor
+    /// in each step.
+    #[inline]
+    pub(crate) fn add(tasks: &mut Vec<Self>, node: usize) {
+        tasks.extend(iter::once(node).map(Self::of));
+    }
 }
 
 /// The targets that one task chose. Plain `END` needs no entry.
@@ -117,7 +124,7 @@ pub struct Targets {
 impl Targets {
     #[inline]
     pub fn go(&mut self, node: usize) {
-        self.tasks.push(Task::of(node));
+        Task::add(&mut self.tasks, node);
     }
 
     /// If the payloads are a subgraph's input, `version` is that of its state, and otherwise 0.
