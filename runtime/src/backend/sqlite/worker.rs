@@ -37,6 +37,8 @@ const SPIN_TIME: Duration = Duration::from_micros(50);
 const QUIET_TIME: Duration = Duration::from_micros(100);
 /// The longest that it gathers.
 const GATHER_TIME: Duration = Duration::from_millis(2);
+/// More save little, and their callers can go on while these are committed.
+const ENOUGH_WRITES: usize = 16;
 
 pub(super) struct SqliteWorker {
     /// This and `thread` are `None` only during the drop.
@@ -248,7 +250,7 @@ impl Server {
     /// Waits for more `writes`. It answers reads meanwhile, since their callers are about to write.
     fn gather(&self, writes: &mut Vec<Box<dyn SqliteJob>>) {
         let began = Instant::now();
-        while writes.len() < MAX_BATCH
+        while writes.len() < ENOUGH_WRITES
             && began.elapsed() < GATHER_TIME
             && let Ok(job) = self.queue.recv_timeout(QUIET_TIME)
         {
