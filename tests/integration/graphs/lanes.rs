@@ -21,6 +21,19 @@ fn numbers(trace: &Trace) -> std::ops::Range<u8> {
     0..trace.total
 }
 
+/// Declares `Crowd`, which sends `$work` a task for each of the [`numbers`].
+macro_rules! crowd {
+    ($work:ident, $context:ty) => {
+        graph! {
+            Crowd<Trace, $context> {
+                nodes { $work }
+                START -> match numbers { numbers => $work(each numbers) };
+                $work -> END;
+            }
+        }
+    };
+}
+
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn tasks_that_wait_all_run_at_once_also_after_many_that_did_not() {
     async fn meet(number: u8, ctx: &Ctx<Barrier>) -> writes!(Trace) {
@@ -30,13 +43,7 @@ async fn tasks_that_wait_all_run_at_once_also_after_many_that_did_not() {
         Trace::update_only().log(number.to_string())
     }
 
-    graph! {
-        Crowd<Trace, Barrier> {
-            nodes { meet }
-            START -> match numbers { numbers => meet(each numbers) };
-            meet -> END;
-        }
-    }
+    crowd!(meet, Barrier);
 
     let trace = Crowd::new()
         .invoke(Trace::update().total(200))
@@ -58,13 +65,7 @@ async fn tasks_that_block_in_place_all_run_at_once() {
         Trace::update_only().total(1)
     }
 
-    graph! {
-        Crowd<Trace, std::sync::Barrier> {
-            nodes { meet }
-            START -> match numbers { numbers => meet(each numbers) };
-            meet -> END;
-        }
-    }
+    crowd!(meet, std::sync::Barrier);
 
     let trace = Crowd::new()
         .invoke(Trace::update().total(9))
@@ -103,16 +104,10 @@ async fn no_task_starts_after_the_run_is_cancelled() {
         Trace::update_only()
     }
 
-    graph! {
-        Row<Trace, (Control, Arc<AtomicUsize>)> {
-            nodes { cancel_at_five }
-            START -> match numbers { numbers => cancel_at_five(each numbers) };
-            cancel_at_five -> END;
-        }
-    }
+    crowd!(cancel_at_five, (Control, Arc<AtomicUsize>));
 
     let (control, begun) = (Control::new(), Arc::<AtomicUsize>::default());
-    let run = Row::new()
+    let run = Crowd::new()
         .invoke(Trace::update().total(200))
         .context((control.clone(), begun.clone()));
     fails(
@@ -149,23 +144,18 @@ async fn a_task_inherits_nothing_from_the_one_before_it() {
     assert_eq!(trace.log, ["0 try 2", "1 try 1", "2 try 1"]);
 }
 
-/// Task 150 holds its thread of the runtime until the reader has had the updates of all the others.
+/// The tasks from 150 on hold every thread of the runtime, until the reader has had the updates of
+/// those before them.
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
-async fn a_task_that_blocks_holds_back_no_result_of_a_large_step() {
+async fn tasks_that_block_hold_back_no_result_of_a_large_step() {
     fn work(number: u8, ctx: &Ctx<Arc<AtomicUsize>>) -> writes!(Trace) {
-        while number == 150 && ctx.context().load(SeqCst) < 199 {
+        while number >= 150 && ctx.context().load(SeqCst) < 150 {
             std::thread::yield_now();
         }
         Trace::update_only().log(number.to_string())
     }
 
-    graph! {
-        Crowd<Trace, Arc<AtomicUsize>> {
-            nodes { work }
-            START -> match numbers { numbers => work(each numbers) };
-            work -> END;
-        }
-    }
+    crowd!(work, Arc<AtomicUsize>);
 
     let seen = Arc::<AtomicUsize>::default();
     let run = Crowd::new().invoke(Trace::update().total(200));
@@ -189,13 +179,7 @@ async fn the_tasks_of_a_large_step_emit_in_their_own_names() {
         Trace::update_only()
     }
 
-    graph! {
-        Crowd<Trace> {
-            nodes { work }
-            START -> match numbers { numbers => work(each numbers) };
-            work -> END;
-        }
-    }
+    crowd!(work, ());
 
     let run = Crowd::new().invoke(Trace::update().total(200));
     let mut events = run.stream(StreamMode::MESSAGES);
@@ -221,13 +205,7 @@ async fn slow_tasks_of_a_large_step_are_reported_before_many_more_have_run() {
         Trace::update_only()
     }
 
-    graph! {
-        Crowd<Trace, Arc<AtomicUsize>> {
-            nodes { work }
-            START -> match numbers { numbers => work(each numbers) };
-            work -> END;
-        }
-    }
+    crowd!(work, Arc<AtomicUsize>);
 
     let finished = Arc::<AtomicUsize>::default();
     let run = Crowd::new().invoke(Trace::update().total(200));
@@ -245,13 +223,7 @@ async fn tasks_that_finish_while_the_reader_rests_are_stored_when_it_leaves() {
         Trace::update_only().log(number.to_string())
     }
 
-    graph! {
-        Crowd<Trace, Arc<AtomicUsize>> {
-            nodes { work }
-            START -> match numbers { numbers => work(each numbers) };
-            work -> END;
-        }
-    }
+    crowd!(work, Arc<AtomicUsize>);
 
     let finished = Arc::<AtomicUsize>::default();
     let thread = Crowd::new().with_checkpointer(Memory::new()).thread("a");

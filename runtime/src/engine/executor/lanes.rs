@@ -4,8 +4,8 @@
 //! each of the runtime's threads, and gets one for each task only once a task waits or blocks.
 //!
 //! On a thread, each task has its own lane from the start, so that its result is stored at once. So it
-//! is in a small step of a streamed run. In a large one, only tasks that are [quick](QUICK) share a
-//! lane, and their results are fetched when a lane ends and after each [`STALL`].
+//! is in a small step of a streamed run. In a large one, a lane wakes the step and yields after each
+//! task, because its next task may leave the runtime no thread to fetch the result with.
 //!
 //! Spawning every task would be simpler. But a spawn costs more than a small node, and without
 //! lanes the benchmark's fan-out falls behind cognis-graph's. `docs/performance.md` has the
@@ -19,7 +19,7 @@ use std::{
         Arc, Mutex,
         atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
     },
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use tokio::{
@@ -38,7 +38,11 @@ use crate::{
     },
     error::{Error, ErrorKind},
     state::GraphState,
-    util::{future::BoxFuture, spans::spawn, sync::lock},
+    util::{
+        future::{BoxFuture, yield_once},
+        spans::spawn,
+        sync::lock,
+    },
 };
 
 /// A task under `block_in_place` waits without returning `Pending`. So if no task is taken from the
@@ -48,10 +52,6 @@ const STALL: Duration = Duration::from_millis(2);
 /// The most tasks of a small step. They all start without the run being polled again, which a
 /// stream's reader may put off.
 const SMALL_STEP: usize = 64;
-
-/// A streamed task that takes longer ends its lane, since the runtime may have no thread left to
-/// fetch its result with.
-const QUICK: Duration = Duration::from_micros(100);
 
 /// Who waits for the results of single tasks.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -105,19 +105,23 @@ pub(super) struct TaskQueue {
     tasks: Indexed<Task>,
     /// The place of the next task to take. It may count past the end.
     taken: AtomicUsize,
-    /// Whether each result is to be stored or reported.
-    awaits_each: bool,
+    awaited_by: AwaitedBy,
     /// Whether every task is to get a lane of its own.
     is_wide: AtomicBool,
-    /// Wakes [`Lanes::advance`] when a lane has set `is_wide`.
-    on_widen: Notify,
+    /// Wakes [`Lanes::advance`] when a lane has set `is_wide` or left a result that is awaited.
+    on_news: Notify,
 }
 
 impl TaskQueue {
+    /// Whether each result is to be stored or reported.
+    fn awaits_each(&self) -> bool {
+        self.awaited_by != AwaitedBy::Nobody
+    }
+
     fn widen(&self) {
         if !self.is_wide.load(Relaxed) {
             self.is_wide.store(true, Relaxed);
-            self.on_widen.notify_one();
+            self.on_news.notify_one();
         }
     }
 }
@@ -134,9 +138,9 @@ impl Lanes {
         let queue = TaskQueue {
             tasks: tasks.collect(),
             taken: AtomicUsize::new(0),
-            awaits_each: awaited_by != AwaitedBy::Nobody,
+            awaited_by,
             is_wide: AtomicBool::new(is_wide),
-            on_widen: Notify::new(),
+            on_news: Notify::new(),
         };
         Self {
             queue: Arc::new(queue),
@@ -160,7 +164,7 @@ impl Lanes {
                 Handle::current().metrics().num_workers().min(limit)
             };
             // Between them, lanes leave no more results unreported than as many tasks at once would.
-            let at_once = if queue.awaits_each {
+            let at_once = if queue.awaits_each() {
                 limit.min(total)
             } else {
                 total
@@ -178,12 +182,14 @@ impl Lanes {
             let mut joined = tokio::select! {
                 biased;
                 joined = self.running.join_next() => joined,
-                () = queue.on_widen.notified() => None,
-                () = async { sleep(STALL).await }, if can_widen => None,
+                () = queue.on_news.notified() => None,
+                () = async { sleep(STALL).await }, if can_widen => {
+                    if queue.taken.load(Relaxed) == taken_before {
+                        queue.widen();
+                    }
+                    None
+                }
             };
-            if joined.is_none() && queue.taken.load(Relaxed) == taken_before {
-                queue.is_wide.store(true, Relaxed);
-            }
             while let Some(lane) = joined {
                 lane.map_err(lost)?;
                 joined = self.running.try_join_next();
@@ -214,13 +220,12 @@ pub(super) async fn run_lane<S: GraphState, C: Send + Sync + 'static>(
     shared: Arc<Mutex<LaneResults<S>>>,
 ) {
     let mut results = LaneResults::default();
-    if !queue.awaits_each {
+    if !queue.awaits_each() {
         results.finished.reserve_exact(share);
     }
     let mut timer = YieldTimer::default();
     let call = setting.ctx.task.scope.call.clone();
     let mut runner = setting.runner();
-    let mut last_ended = Instant::now();
     for _ in 0..share {
         let Some((index, task)) = queue.tasks.get(queue.taken.fetch_add(1, Relaxed)) else {
             break;
@@ -248,16 +253,14 @@ pub(super) async fn run_lane<S: GraphState, C: Send + Sync + 'static>(
             results.finished.pop();
             results.halted.push((*index, halt));
         }
-        if queue.awaits_each {
+        if queue.awaits_each() {
             results.move_to(&shared);
-            let began = mem::replace(&mut last_ended, Instant::now());
-            if last_ended - began > QUICK {
-                queue.widen();
-            }
             // A wide step fetches results only when a lane ends.
             if queue.is_wide.load(Relaxed) {
                 return;
             }
+            queue.on_news.notify_one();
+            yield_once().await;
         }
         if call.check().is_err() {
             break;

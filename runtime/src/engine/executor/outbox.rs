@@ -1,6 +1,6 @@
 //! Events that the executor has made and the stream has not yet taken.
 
-use std::{collections::VecDeque, future::poll_fn, mem, sync::Arc, task::Poll};
+use std::{collections::VecDeque, sync::Arc};
 
 use super::event::ExecutorEvent;
 use crate::{
@@ -9,7 +9,7 @@ use crate::{
         event::{Origin, StreamMode, sink::QueuedEvent},
     },
     state::GraphState,
-    util::future::BoxFuture,
+    util::future::{BoxFuture, yield_once},
 };
 
 /// Sending an event may wait for the reader, and a step must be applied without waiting. So events
@@ -77,13 +77,15 @@ impl Outbox {
         if !self.try_send_all() {
             self.send_all().await;
         }
-        yield_to_reader().await;
+        // The reader polls the run, so one `Pending` lets it take the events. They share the state,
+        // which the next step would otherwise have to copy.
+        yield_once().await;
     }
 
     /// Like [`Self::deliver`], and returns only once the reader has taken all that the stream has.
     pub(crate) async fn deliver_all(&mut self) {
         self.deliver().await;
-        yield_to_reader().await;
+        yield_once().await;
     }
 
     /// Says whether there was room for all.
@@ -108,18 +110,4 @@ impl Outbox {
             }
         })
     }
-}
-
-/// The reader polls the run, so one `Pending` lets it take the events. They share the state, which
-/// the next step would otherwise have to copy. Tokio's `yield_now` would also put off the wake-up.
-async fn yield_to_reader() {
-    let mut has_yielded = false;
-    poll_fn(|cx| {
-        if mem::replace(&mut has_yielded, true) {
-            return Poll::Ready(());
-        }
-        cx.waker().wake_by_ref();
-        Poll::Pending
-    })
-    .await;
 }
