@@ -12,7 +12,7 @@ use crate::{
     util::codec::{KEEP_OUTSIDE, SHRINK_BY_UPDATE},
 };
 
-/// Enough room for most records, beside their updates.
+/// Enough room for most records, beside their updates and metadata.
 const USUAL_BYTES: usize = 122;
 
 impl Checkpoint {
@@ -23,7 +23,9 @@ impl Checkpoint {
     fn encode_within(&self, limit: usize) -> Result<Vec<u8>, Error> {
         let writes = self.writes.iter().flatten();
         let update_bytes: usize = writes.map(|write| write.update.0.len()).sum();
-        let mut bytes = serialize(Kind::Checkpoint, update_bytes + USUAL_BYTES, self)?;
+        let metadata_bytes = self.metadata.as_ref().map_or(0, String::len);
+        let capacity = update_bytes + metadata_bytes + USUAL_BYTES;
+        let mut bytes = serialize(Kind::Checkpoint, capacity, self)?;
         if bytes.len() > limit && self.snapshot.is_some() {
             bytes = serialize(Kind::Checkpoint, USUAL_BYTES, &self.without_writes())?;
         }
