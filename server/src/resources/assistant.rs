@@ -127,7 +127,10 @@ pub(crate) async fn find(shared: &Shared, owner: &Owner, name: &str) -> Answer<D
     if let Some(stored) = shared.documents.get(&folder, &id.to_string()).await? {
         return Ok(stored);
     }
-    let found = built_in(shared).find(|assistant| assistant.assistant_id == id);
+    let found = match shared.apps.contains_key(name) {
+        true => Some(Assistant::of_graph(name)),
+        false => built_in(shared).find(|assistant| assistant.assistant_id == id),
+    };
     Ok(unstored(
         owner,
         found.ok_or_else(|| Refusal::not_found("assistant", id))?,

@@ -1,5 +1,6 @@
 //! A streamed reply in the modes `messages-tuple` and `messages`.
 
+use serde::Serialize;
 use serde_json::{Value, json};
 use stategraph::message::Delta;
 
@@ -19,22 +20,43 @@ struct Call {
     arguments: String,
 }
 
-fn message(kind: &str, id: &str, text: &str, reasoning: &str) -> Value {
-    let mut kwargs = Object::new();
-    if !reasoning.is_empty() {
-        kwargs.insert("reasoning_content".into(), reasoning.into());
+/// A reply or a piece of one, in LangChain's shape. A run may send thousands, so it is no [`Value`].
+#[derive(Serialize)]
+pub(super) struct Partial<'a> {
+    #[serde(rename = "type")]
+    kind: &'static str,
+    id: &'a str,
+    name: (),
+    content: &'a str,
+    additional_kwargs: Object,
+    response_metadata: Object,
+    tool_calls: Vec<Value>,
+    invalid_tool_calls: [Value; 0],
+    usage_metadata: (),
+    /// Only a piece has this.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tool_call_chunks: Option<Vec<Value>>,
+}
+
+impl<'a> Partial<'a> {
+    fn new(kind: &'static str, id: &'a str, text: &'a str, reasoning: &str) -> Self {
+        let mut additional_kwargs = Object::new();
+        if !reasoning.is_empty() {
+            additional_kwargs.insert("reasoning_content".into(), reasoning.into());
+        }
+        Self {
+            kind,
+            id,
+            name: (),
+            content: text,
+            additional_kwargs,
+            response_metadata: Object::new(),
+            tool_calls: Vec::new(),
+            invalid_tool_calls: [],
+            usage_metadata: (),
+            tool_call_chunks: None,
+        }
     }
-    json!({
-        "type": kind,
-        "id": id,
-        "name": null,
-        "content": text,
-        "additional_kwargs": kwargs,
-        "response_metadata": {},
-        "tool_calls": [],
-        "invalid_tool_calls": [],
-        "usage_metadata": null,
-    })
 }
 
 /// A call as far as its arguments can be read yet.
@@ -45,7 +67,7 @@ fn call_so_far(call: &Call) -> Value {
 
 impl Reply {
     /// Adds a piece, and returns it as a chunk of the message `id`.
-    pub(super) fn add(&mut self, id: &str, delta: &Delta) -> Value {
+    pub(super) fn add<'a>(&mut self, id: &'a str, delta: &'a Delta) -> Partial<'a> {
         let (text, reasoning) = match delta {
             Delta::Text(text) => (text.as_str(), ""),
             Delta::Reasoning(reasoning) => ("", reasoning.as_str()),
@@ -53,8 +75,8 @@ impl Reply {
         };
         self.text += text;
         self.reasoning += reasoning;
-        let mut chunk = message("AIMessageChunk", id, text, reasoning);
-        chunk["tool_call_chunks"] = json!([]);
+        let mut chunk = Partial::new("AIMessageChunk", id, text, reasoning);
+        chunk.tool_call_chunks = Some(Vec::new());
         let Delta::ToolCall {
             id,
             name,
@@ -82,17 +104,17 @@ impl Reply {
                 piece["id"] = json!(id);
                 piece["name"] = json!(name);
                 piece["index"] = self.calls.len().into();
-                chunk["tool_calls"] = json!([call_so_far(&call)]);
+                chunk.tool_calls.push(call_so_far(&call));
                 self.calls.push(call);
             }
         }
-        chunk["tool_call_chunks"] = json!([piece]);
+        chunk.tool_call_chunks = Some(vec![piece]);
         chunk
     }
 
-    pub(super) fn so_far(&self, id: &str) -> Value {
-        let mut reply = message("ai", id, &self.text, &self.reasoning);
-        reply["tool_calls"] = self.calls.iter().map(call_so_far).collect();
+    pub(super) fn so_far<'a>(&'a self, id: &'a str) -> Partial<'a> {
+        let mut reply = Partial::new("ai", id, &self.text, &self.reasoning);
+        reply.tool_calls = self.calls.iter().map(call_so_far).collect();
         reply
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use serde::Serialize;
 use serde_json::{Value, json};
 use stategraph::{
     CheckpointId, TaskId,
@@ -9,9 +10,11 @@ use stategraph::{
     message::Delta,
     stream::{MessageEvent, Origin, StreamMode, TaskPhase},
 };
+use uuid::Uuid;
 
 use super::{
     chunks::Reply,
+    frames::{Frame, Frames},
     namespaces::{self, Namespace, Namespaces, node_of, segment_of},
 };
 use crate::{
@@ -19,97 +22,76 @@ use crate::{
     resources::run::Run,
     wire::{
         Object, interrupt,
-        mode::{self, Mode},
+        mode::Mode,
         run::{Note, error_json},
         shown_metadata,
         state::{Audience, INTERRUPT, segment},
-        time,
     },
 };
 
-pub(super) struct Frame {
-    pub(super) mode: Mode,
-    pub(super) name: String,
-    pub(super) data: Value,
+/// What clients get beside each piece of a message.
+#[derive(Serialize)]
+struct AboutMessage<'a> {
+    #[serde(flatten)]
+    run: &'a Object,
+    thread_id: Uuid,
+    langgraph_node: &'a str,
+    langgraph_step: i64,
+    langgraph_checkpoint_ns: String,
 }
+
+/// The other fields of [`AboutMessage`], which take the place of a run's metadata of the same name.
+const ABOUT_KEYS: [&str; 4] = [
+    "thread_id",
+    "langgraph_node",
+    "langgraph_step",
+    "langgraph_checkpoint_ns",
+];
 
 pub(super) struct Translator {
     run: Run,
-    note: Note,
+    shown_metadata: Object,
     shows_errors: bool,
     namespaces: Namespaces,
     /// The latest state of each graph that runs, which is its tasks' input.
     inputs: HashMap<Namespace, Values>,
     /// The replies that each running task has streamed, by their ids.
     replies: HashMap<TaskId, HashMap<String, Reply>>,
-    frames: Vec<Frame>,
+    frames: Frames,
 }
 
 impl Translator {
     pub(super) fn new(run: Run, shows_errors: bool) -> Self {
+        let frames = Frames::new(Note::of(&run.metadata));
+        let mut shown_metadata = shown_metadata(run.metadata.clone());
+        shown_metadata.retain(|key, _| !ABOUT_KEYS.contains(&key.as_str()));
         Self {
-            note: Note::of(&run.metadata),
+            shown_metadata,
             run,
             shows_errors,
             namespaces: Namespaces::default(),
             inputs: HashMap::new(),
             replies: HashMap::new(),
-            frames: Vec::new(),
+            frames,
         }
     }
 
     pub(super) fn needed_modes(&self) -> StreamMode {
-        mode::needed(&self.note.modes, self.note.subgraphs)
-    }
-
-    fn has(&self, mode: Mode) -> bool {
-        self.note.modes.contains(&mode)
+        self.frames.needed_modes()
     }
 
     fn shows_tasks(&self) -> bool {
-        self.has(Mode::Tasks) || self.has(Mode::Debug)
-    }
-
-    fn push(&mut self, mode: Mode, name: &str, namespace: &[String], data: Value) {
-        if !self.has(mode) {
-            return;
-        }
-        let mut name = name.to_owned();
-        for segment in namespace.iter().filter(|_| self.note.subgraphs) {
-            name = format!("{name}|{segment}");
-        }
-        self.frames.push(Frame { mode, name, data });
-    }
-
-    /// An event of `mode`, and the same in the mode `debug`.
-    fn push_with_debug(
-        &mut self,
-        mode: Mode,
-        kind: &str,
-        namespace: &[String],
-        step: i64,
-        payload: Value,
-    ) {
-        let name = if mode == Mode::Tasks {
-            "tasks"
-        } else {
-            "checkpoints"
-        };
-        if self.has(Mode::Debug) {
-            let now = time(std::time::SystemTime::now());
-            let debug = json!({ "type": kind, "step": step, "timestamp": now, "payload": payload });
-            self.push(Mode::Debug, "debug", namespace, debug);
-        }
-        self.push(mode, name, namespace, payload);
+        self.frames.wants(Mode::Tasks) || self.frames.wants(Mode::Debug)
     }
 
     /// Takes note of an event that the client has had, or does not want.
-    pub(super) fn skip(&mut self, event: &Event) {
+    pub(super) fn skip(&mut self, event: &Event) -> Answer<()> {
         if let Event::Message(message) = event {
-            self.message(message);
-            self.frames.clear();
+            self.message(message)?;
+            self.frames.take();
         }
         self.remember(event);
+        Ok(())
     }
 
     fn remember(&mut self, event: &Event) {
@@ -138,9 +120,10 @@ impl Translator {
         match event {
             Event::Values {
                 ancestors, values, ..
-            } if self.has(Mode::Values) => {
+            } if self.frames.wants(Mode::Values) => {
                 let namespace = namespaces::of_ancestors(&ancestors);
-                self.push(Mode::Values, "values", &namespace, values.to_json()?.into());
+                self.frames
+                    .push(Mode::Values, "values", &namespace, values.to_json()?)?;
             }
             Event::Update {
                 ancestors,
@@ -155,7 +138,7 @@ impl Translator {
                     origin.task_id(),
                     origin.step(),
                     update,
-                );
+                )?;
             }
             Event::Task {
                 ancestors,
@@ -165,20 +148,23 @@ impl Translator {
             } if self.shows_tasks() => {
                 self.task(&namespaces::of_ancestors(&ancestors), &origin, &phase)?;
             }
-            Event::Checkpoint(id) if self.has(Mode::Checkpoints) || self.has(Mode::Debug) => {
+            Event::Checkpoint(id)
+                if self.frames.wants(Mode::Checkpoints) || self.frames.wants(Mode::Debug) =>
+            {
                 self.checkpoint(id).await?;
             }
-            Event::Message(message) => self.message(&message),
+            Event::Message(message) => self.message(&message)?,
             Event::Custom(custom) => {
                 let namespace = self.namespaces.of(custom.origin());
-                if namespace.is_empty() || self.note.subgraphs {
-                    self.push(Mode::Custom, "custom", &namespace, custom.to_json()?);
+                if namespace.is_empty() || self.frames.wants_subgraphs() {
+                    self.frames
+                        .push(Mode::Custom, "custom", &namespace, custom.to_json()?)?;
                 }
             }
             Event::End(snapshot) => self.paused(&[], &snapshot)?,
             _ => {}
         }
-        Ok(std::mem::take(&mut self.frames))
+        Ok(self.frames.take())
     }
 
     fn finished(
@@ -188,18 +174,19 @@ impl Translator {
         task: TaskId,
         step: i64,
         update: Object,
-    ) {
+    ) -> Answer<()> {
         if self.shows_tasks() {
             let result = task_result(task, node, json!(update), Value::Null, Vec::new());
-            self.push_with_debug(Mode::Tasks, "task_result", namespace, step, result);
+            self.frames
+                .push_with_debug(Mode::Tasks, "task_result", namespace, step, result)?;
         }
         let written = Some(update).filter(|update| !update.is_empty());
-        self.push(
+        self.frames.push(
             Mode::Updates,
             "updates",
             namespace,
             json!({ node: written }),
-        );
+        )
     }
 
     /// A task's end is told with its update, or for a pause with its questions.
@@ -227,7 +214,8 @@ impl Translator {
             }
             _ => return Ok(()),
         };
-        self.push_with_debug(Mode::Tasks, kind, namespace, origin.step(), payload);
+        self.frames
+            .push_with_debug(Mode::Tasks, kind, namespace, origin.step(), payload)?;
         Ok(())
     }
 
@@ -252,54 +240,45 @@ impl Translator {
         for field in ["values", "metadata", "next", "tasks"] {
             payload[field] = state[field].take();
         }
-        self.push_with_debug(Mode::Checkpoints, "checkpoint", &[], step, payload);
+        self.frames
+            .push_with_debug(Mode::Checkpoints, "checkpoint", &[], step, payload)?;
         Ok(())
     }
 
-    fn message(&mut self, event: &MessageEvent) {
+    fn message(&mut self, event: &MessageEvent) -> Answer<()> {
         let origin = event.origin();
         let id = event.chunk().message_id();
         let namespace = self.namespaces.of(origin);
-        let place = [&namespace[..], &[segment_of(origin)]].concat().join("|");
-        let mut about = shown_metadata(self.run.metadata.clone());
-        about.insert("thread_id".into(), json!(self.run.thread));
-        about.insert("langgraph_node".into(), node_of(origin).into());
-        about.insert("langgraph_step".into(), origin.step().into());
-        about.insert("langgraph_checkpoint_ns".into(), place.into());
+        let about = AboutMessage {
+            run: &self.shown_metadata,
+            thread_id: self.run.thread,
+            langgraph_node: node_of(origin),
+            langgraph_step: origin.step(),
+            langgraph_checkpoint_ns: [&namespace[..], &[segment_of(origin)]].concat().join("|"),
+        };
 
-        let shows_so_far = self.has(Mode::Messages);
+        let frames = &mut self.frames;
         let replies = self.replies.entry(origin.task_id()).or_default();
-        let is_new = !replies.contains_key(id);
-        let (piece, name, so_far) = match event.chunk().delta() {
+        if frames.wants(Mode::Messages) && !replies.contains_key(id) {
+            let data = json!({ id: { "metadata": about } });
+            frames.push(Mode::Messages, "messages/metadata", &namespace, data)?;
+        }
+        match event.chunk().delta() {
             Delta::Whole(message) => {
                 let whole = message.to_langchain();
-                (whole.clone(), "messages/complete", Some(whole))
+                frames.push(Mode::Messages, "messages/complete", &namespace, [&whole])?;
+                frames.push(Mode::MessagesTuple, "messages", &namespace, (whole, about))
             }
             delta => {
                 let reply = replies.entry(id.to_owned()).or_default();
                 let piece = reply.add(id, delta);
-                (
-                    piece,
-                    "messages/partial",
-                    shows_so_far.then(|| reply.so_far(id)),
-                )
+                if frames.wants(Mode::Messages) {
+                    let so_far = [reply.so_far(id)];
+                    frames.push(Mode::Messages, "messages/partial", &namespace, so_far)?;
+                }
+                frames.push(Mode::MessagesTuple, "messages", &namespace, (piece, about))
             }
-        };
-        if is_new && shows_so_far {
-            self.push(
-                Mode::Messages,
-                "messages/metadata",
-                &namespace,
-                json!({ id: { "metadata": about } }),
-            );
         }
-        self.push(Mode::Messages, name, &namespace, json!([so_far]));
-        self.push(
-            Mode::MessagesTuple,
-            "messages",
-            &namespace,
-            vec![piece, about.into()].into(),
-        );
     }
 
     /// Tells of the step at which a graph has stopped, from the innermost outwards.
@@ -309,29 +288,35 @@ impl Translator {
         }
         let step = snapshot.step + 1;
         for task in &snapshot.tasks {
-            if let Some(inside) = task.subgraph.as_ref().filter(|_| self.note.subgraphs) {
+            if let Some(inside) = task
+                .subgraph
+                .as_ref()
+                .filter(|_| self.frames.wants_subgraphs())
+            {
                 let inner = [namespace, &[segment(&task.node, task.id)]].concat();
                 self.paused(&inner, inside)?;
             }
             if let Some(update) = task.update.clone() {
-                self.finished(namespace, &task.node, task.id, step, update);
+                self.finished(namespace, &task.node, task.id, step, update)?;
             } else if !task.questions.is_empty() {
                 let asked = interrupt::list(&interrupt::of_task(task, &snapshot.values))?;
                 let result = task_result(task.id, &task.node, json!({}), Value::Null, asked);
-                self.push_with_debug(Mode::Tasks, "task_result", namespace, step, result);
+                self.frames
+                    .push_with_debug(Mode::Tasks, "task_result", namespace, step, result)?;
             }
         }
         let asked = interrupt::list(&interrupt::of_snapshot(snapshot))?;
-        self.push(
+        self.frames.push(
             Mode::Updates,
             "updates",
             namespace,
             json!({ INTERRUPT: asked }),
-        );
+        )?;
         if !asked.is_empty() {
             let mut values = snapshot.values.clone();
             values.insert(INTERRUPT.into(), asked.into());
-            self.push(Mode::Values, "values", namespace, values.into());
+            self.frames
+                .push(Mode::Values, "values", namespace, values)?;
         }
         Ok(())
     }

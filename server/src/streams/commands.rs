@@ -21,7 +21,7 @@ use super::{
     blocks::OpenMessage,
     feed::RunFeed,
     namespaces::{self, Namespace, Namespaces, node_of, segment_of},
-    response::Sent,
+    response::{Sent, json_text},
 };
 use crate::{
     base::{
@@ -124,8 +124,8 @@ pub(crate) fn frames(
             let mut translator = Translator::new(&run, &info, &filter);
             translator.lifecycle("running", None);
             loop {
-                for frame in std::mem::take(&mut translator.frames) {
-                    yield frame;
+                for event in std::mem::take(&mut translator.events) {
+                    yield frame_of(&event)?;
                 }
                 match events.next().await {
                     Some(Ok((_, event))) => Box::pin(translator.translate(event)).await?,
@@ -153,7 +153,7 @@ struct Translator<'a> {
     /// The latest state of each graph, which has the calls that tools answer.
     states: HashMap<Namespace, Values>,
     open_messages: Vec<(Origin, OpenMessage)>,
-    frames: Vec<Sent>,
+    events: Vec<Value>,
 }
 
 impl<'a> Translator<'a> {
@@ -167,7 +167,7 @@ impl<'a> Translator<'a> {
             subgraphs: Vec::new(),
             states: HashMap::new(),
             open_messages: Vec::new(),
-            frames: Vec::new(),
+            events: Vec::new(),
         }
     }
 
@@ -192,12 +192,7 @@ impl<'a> Translator<'a> {
             "params": { "namespace": namespace, "timestamp": timestamp },
         });
         event["params"]["data"] = data;
-        let frame = self.frames.push_mut(Sent {
-            name: method.into(),
-            id: Some(self.seq.to_string()),
-            data: event,
-        });
-        &mut frame.data
+        self.events.push_mut(event)
     }
 
     fn push(&mut self, channel: &str, namespace: &[String], data: Value) {
@@ -433,4 +428,12 @@ impl<'a> Translator<'a> {
         }
         self.lifecycle(status, error);
     }
+}
+
+fn frame_of(event: &Value) -> Answer<Sent> {
+    Ok(Sent {
+        name: event["method"].as_str().unwrap_or_default().into(),
+        id: event["seq"].to_string(),
+        data: json_text(event)?,
+    })
 }

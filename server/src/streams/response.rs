@@ -12,7 +12,7 @@ use futures_util::{
     Stream, StreamExt,
     stream::{BoxStream, once},
 };
-use serde_json::Value;
+use serde::Serialize;
 use tokio::time::timeout;
 
 use crate::{
@@ -32,19 +32,20 @@ const HEARTBEAT: Duration = Duration::from_secs(5);
 pub(crate) struct Sent {
     /// It holds names of nodes, and never a user's text.
     pub(super) name: String,
-    pub(super) id: Option<String>,
-    pub(super) data: Value,
+    pub(super) id: String,
+    /// JSON, which has no line breaks.
+    pub(super) data: String,
 }
 
 impl Sent {
-    fn text(self) -> Answer<String> {
+    fn text(self) -> String {
         let Self { name, id, data } = self;
-        let data = serde_json::to_string(&data).map_err(Refusal::internal)?;
-        Ok(match id {
-            Some(id) => format!("event: {name}\ndata: {data}\nid: {id}\n\n"),
-            None => format!("event: {name}\ndata: {data}\n\n"),
-        })
+        ["event: ", &name, "\ndata: ", &data, "\nid: ", &id, "\n\n"].concat()
     }
+}
+
+pub(super) fn json_text(data: &impl Serialize) -> Answer<String> {
+    serde_json::to_string(data).map_err(Refusal::internal)
 }
 
 /// What an open response holds. If it is dropped before its end, the client has left.
@@ -71,7 +72,7 @@ impl Open {
         self,
         frames: impl Stream<Item = Answer<Sent>> + Send + 'static,
     ) -> Response {
-        self.event_texts(frames.map(|frame| frame?.text()).boxed())
+        self.event_texts(frames.map(|frame| frame.map(Sent::text)).boxed())
     }
 
     /// Events that are written out already.

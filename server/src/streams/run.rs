@@ -4,7 +4,7 @@ use std::{str::FromStr, sync::Arc};
 
 use async_stream::try_stream;
 use futures_util::Stream;
-use serde_json::{Value, json};
+use serde_json::json;
 use stategraph::{RunInfo, RunStatus, stream::EventId};
 
 use super::{classic::Translator, feed::RunFeed, response::Sent};
@@ -38,10 +38,10 @@ impl FrameId {
         Self(event.into(), place)
     }
 
-    fn frame(self, name: impl Into<String>, data: Value) -> Sent {
+    fn frame(self, name: impl Into<String>, data: String) -> Sent {
         Sent {
             name: name.into(),
-            id: Some(format!("{}-{}", self.0, self.1)),
+            id: format!("{}-{}", self.0, self.1),
             data,
         }
     }
@@ -86,7 +86,7 @@ pub(crate) fn frames(
 ) -> impl Stream<Item = Answer<Sent>> {
     try_stream! {
         if start == Start::Beginning && only.is_empty() {
-            yield FIRST.frame("metadata", json!({ "run_id": run.id, "attempt": 1 }));
+            yield FIRST.frame("metadata", json!({ "run_id": run.id, "attempt": 1 }).to_string());
         }
         let seen = match start {
             Start::After(seen) => seen,
@@ -100,13 +100,13 @@ pub(crate) fn frames(
                 Err(error) => {
                     let failure = Box::pin(run.failure(&shared, error)).await?;
                     if let Some(failure) = failure.filter(|_| seen < FAILURE) {
-                        yield FAILURE.frame("error", failure);
+                        yield FAILURE.frame("error", failure.to_string());
                     }
                     break;
                 }
             };
             if u64::from(id) < seen.0 || (start == Start::Now && !events.is_live()) {
-                translator.skip(&event);
+                translator.skip(&event)?;
                 continue;
             }
             let translated = Box::pin(translator.translate(event)).await?;
@@ -148,7 +148,7 @@ pub(crate) fn thread_frames(
                 _ => Start::Beginning,
             };
             let numbered = |mut frame: Sent| {
-                frame.id = frame.id.map(|id| format!("{number}:{id}"));
+                frame.id = format!("{number}:{}", frame.id);
                 frame
             };
             let run = Run::of(&shared, feed.thread, &info)?;
@@ -162,7 +162,7 @@ pub(crate) fn thread_frames(
             if let Some(ended) = run::look_up(&shared, info.thread_id(), info.id()).await? {
                 done["run_status"] = wire::run::status(&ended).into();
             }
-            yield numbered(DONE.frame("metadata", done));
+            yield numbered(DONE.frame("metadata", done.to_string()));
         }
     }
 }
