@@ -57,22 +57,19 @@ pub(super) struct Applicant<'a> {
 impl Applicant<'_> {
     pub(super) async fn admit(&self) -> Result<Admission, Error> {
         let Self { catalog, head, .. } = *self;
-        let Request {
-            thread,
-            intent,
-            terms,
-            ..
-        } = *self.request;
+        let Request { thread, intent, .. } = *self.request;
+        let own_id = self.request.id();
+        let is_direct = self.request.assignment().is_none();
         let standing = head.map(|head| Box::new(Standing::new(head, self.latest, self.journal)));
         // A worker has settled the last run, and looked at its own.
-        if terms.assignment.is_none() {
+        if is_direct {
             if let Some(standing) = &standing
                 && standing.header.run.is_some()
                 && !Box::pin(self.settle_ended_run(standing)).await?
             {
                 return Ok(Admission::Again);
             }
-            if let Some(id) = terms.id.as_deref()
+            if let Some(id) = own_id
                 && let Some(run) = Box::pin(catalog.run(thread, id)).await?
             {
                 if run.end().is_some() {
@@ -85,7 +82,7 @@ impl Applicant<'_> {
         }
 
         let unfinished = standing.as_deref().and_then(Standing::unfinished_run);
-        let continued = unfinished.filter(|run| match terms.id.as_deref() {
+        let continued = unfinished.filter(|run| match own_id {
             Some(id) => id == run.id,
             None => intent.only_resumes,
         });
@@ -103,7 +100,7 @@ impl Applicant<'_> {
         let mut header = CallHeader {
             name: self.catalog.name.clone(),
             run: continued.cloned().or_else(|| self.new_run()),
-            options: terms.options.clone(),
+            options: self.request.terms.options.clone(),
         };
         let mut settings = self.request.settings.clone();
         let mut report = header.run.as_ref().map(|_| Box::default());
@@ -116,7 +113,7 @@ impl Applicant<'_> {
                     .or(report);
             }
             let inherits = continued.is_some() || intent.kind == RunKind::Recovery;
-            if inherits && terms.assignment.is_none() {
+            if inherits && is_direct {
                 header.options = last.header.options.clone().changed_by(&header.options);
                 settings.apply(&header.options);
                 let mut metadata = metadata::of_user(last.metadata.as_deref());
@@ -126,7 +123,7 @@ impl Applicant<'_> {
         }
         settings.stored_metadata = header.store_with(&settings.metadata);
 
-        let finishes_repeat = continued.is_some() && terms.id.is_some();
+        let finishes_repeat = continued.is_some() && own_id.is_some();
         let takes_thread = header.name.is_some()
             && standing
                 .as_ref()
@@ -139,7 +136,7 @@ impl Applicant<'_> {
             settings,
             report,
             finishes_repeat,
-            supersedes: standing.filter(|_| is_stopped && terms.assignment.is_none()),
+            supersedes: standing.filter(|_| is_stopped && is_direct),
             takes_thread,
         }))
     }
@@ -159,9 +156,9 @@ impl Applicant<'_> {
     }
 
     fn new_run(&self) -> Option<RunHeader> {
-        let assigned = self.request.terms.assignment.as_ref();
+        let assigned = self.request.assignment();
         Some(RunHeader {
-            id: self.request.terms.id.clone()?,
+            id: self.request.id()?.to_owned(),
             graph: self.catalog.graph().to_owned(),
             kind: assigned.map_or(self.request.intent.kind, |assignment| assignment.row.kind),
             after: self.head.map_or(0, |head| head.version.sequence),

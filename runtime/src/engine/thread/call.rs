@@ -130,7 +130,7 @@ impl Threads {
             };
             if let Some(assignment) = request.assignment() {
                 let claimed = call.log.flush().await?;
-                _ = assignment.epoch.set(claimed.epoch);
+                _ = assignment.progress.epoch.set(claimed.epoch);
                 let undo = undo_if_deleted(&self.catalog, thread, claimed, &assignment.row);
                 if assignment.version.is_none() && Box::pin(undo).await? {
                     lease.disarm();

@@ -138,7 +138,7 @@ impl<S: GraphState> Follower<S> {
                 }
                 return Ok(Followed::End(
                     id,
-                    self.threads.outcome_of(&self.thread, &run).await?,
+                    self.threads.outcome_at(&self.thread, head, &run).await?,
                 ));
             }
             self.is_live = true;

@@ -233,8 +233,8 @@ impl LogReader<'_> {
         assemble(checkpoints, id, None, Journal::default())
     }
 
-    fn back_to_snapshot(&self, id: u64) -> BoxFuture<'_, Result<Checkpoints, Error>> {
-        Box::pin(async move { self.with_ancestors(id, self.checkpoint(id).await?).await })
+    async fn back_to_snapshot(&self, id: u64) -> Result<Checkpoints, Error> {
+        self.with_ancestors(id, self.checkpoint(id).await?).await
     }
 
     /// All that the state at `checkpoint` is built from.

@@ -241,7 +241,20 @@ async fn read_steadily<T, F>(
 where
     F: Future<Output = Result<T, Error>>,
 {
-    let mut head = catalog.db.head(thread).await?;
+    let head = catalog.db.head(thread).await?;
+    read_from(catalog, thread, head, read).await
+}
+
+/// The same, beginning with a `head` that has been read already.
+async fn read_from<T, F>(
+    catalog: &Catalog,
+    thread: &ThreadId,
+    mut head: Option<Head>,
+    read: impl Fn(Option<Head>) -> F,
+) -> Result<T, Error>
+where
+    F: Future<Output = Result<T, Error>>,
+{
     loop {
         let error = match read(head).await {
             Ok(result) => return Ok(result),

@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::{Threads, ending, load::LoadedThread, request::Assignment, view::CheckpointView};
+use super::{
+    Threads, ending, load::LoadedThread, read_from, request::Assignment, view::CheckpointView,
+};
 use crate::{
     engine::{
         call::{Call, scope::PauseReason},
@@ -38,8 +40,9 @@ use crate::{
 
 /// The pause before the next look at a run that another process may be carrying out, and that has
 /// had no news for `quiet`. It grows slowly, so that thousands can wait for runs that take long.
+/// It begins at half the time between two batches of kept events.
 pub(super) fn poll_delay(quiet: Duration) -> Duration {
-    (quiet / 8).clamp(Duration::from_millis(10), Duration::from_secs(1))
+    (quiet / 8).clamp(Duration::from_millis(25), Duration::from_secs(1))
 }
 
 /// How many expired runs a direct call removes. That is more than it adds, so they do not pile up
@@ -86,6 +89,17 @@ impl Threads {
         thread: &ThreadId,
         run: &StoredRun,
     ) -> Result<CallOutcome<S>, Error> {
+        let head = self.catalog.db.head(thread).await?;
+        self.outcome_at(thread, head, run).await
+    }
+
+    /// The same for a caller who has read a `head` that counts all the run's records.
+    pub(super) async fn outcome_at<S: GraphState>(
+        &self,
+        thread: &ThreadId,
+        head: Option<Head>,
+        run: &StoredRun,
+    ) -> Result<CallOutcome<S>, Error> {
         if let Some(error) = run.error() {
             return Err(error);
         }
@@ -109,7 +123,7 @@ impl Threads {
             let head = head.ok_or_else(|| outcome_is_gone(run))?;
             Ok((head, self.as_of_record(thread, head, *last, run).await?))
         };
-        let (head, mut loaded) = self.read(thread, load).await?;
+        let (head, mut loaded) = read_from(&self.catalog, thread, head, load).await?;
         loaded.state.reset_transient();
         let status = Standing::new(head, &loaded.latest, &loaded.journal).resting_status;
         Ok(CallOutcome {
@@ -169,12 +183,17 @@ pub(super) async fn settle_own(
     assignment: Option<&Assignment>,
 ) {
     let known = assignment.map(|assignment| assignment.row.clone());
-    let mut result = record(catalog, thread, stored, stage, known)
-        .await
-        .map(drop);
-    if result.is_ok() && assignment.is_none() {
-        result = sweep(catalog, SWEPT_BY_A_CALL).await;
-    }
+    let result = match (
+        record(catalog, thread, stored, stage, known).await,
+        assignment,
+    ) {
+        (Ok(row), Some(assignment)) => {
+            _ = assignment.progress.settled.set(row);
+            Ok(())
+        }
+        (Ok(_), None) => sweep(catalog, SWEPT_BY_A_CALL).await,
+        (Err(error), _) => Err(error),
+    };
     if let Err(error) = result {
         tracing::warn!(target: "stategraph", thread = thread.as_str(), "{error:#}");
     }

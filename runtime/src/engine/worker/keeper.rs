@@ -1,12 +1,6 @@
 //! Stores the events that a run keeps, in batches.
 
-use std::{
-    convert::Infallible,
-    future::poll_fn,
-    mem,
-    sync::{Arc, OnceLock},
-    time::Duration,
-};
+use std::{convert::Infallible, future::poll_fn, mem, sync::Arc, time::Duration};
 
 use tokio::time::{Instant, sleep_until};
 
@@ -18,7 +12,7 @@ use crate::{
             kept::keepable,
             sink::{Keepable, QueuedEvent},
         },
-        thread::request::Assignment,
+        thread::request::{Assignment, Progress},
     },
     error::{Error, ErrorKind},
     limits::MAX_QUEUED_BYTES,
@@ -46,7 +40,7 @@ pub(super) struct Keeper<'a> {
     thread: &'a ThreadId,
     /// The position of the run.
     run: u64,
-    epoch: Arc<OnceLock<u64>>,
+    progress: Arc<Progress>,
     /// When the call was last seen to hold the thread.
     held_at: Instant,
     /// The last record that is known to be stored, and how many events the call has kept.
@@ -65,7 +59,7 @@ impl<'a> Keeper<'a> {
             catalog,
             thread,
             run: call.row.position,
-            epoch: call.epoch.clone(),
+            progress: call.progress.clone(),
             held_at: Instant::now(),
             // The call's first record is later than any that an earlier call of the run has stored,
             // and so are the numbers of its events.
@@ -167,7 +161,7 @@ impl<'a> Keeper<'a> {
         if self.held_at.elapsed() > TRUSTED {
             let asked_at = Instant::now();
             let head = self.catalog.db.head(self.thread).await?;
-            if head.map(|head| head.version.epoch).as_ref() != self.epoch.get() {
+            if head.map(|head| head.version.epoch).as_ref() != self.progress.epoch.get() {
                 return Ok(());
             }
             self.held_at = asked_at;

@@ -233,9 +233,9 @@ impl Poller {
             has_news: false,
         };
         let thread = key.1.clone();
-        let turn = self
-            .turns
-            .spawn(async move { Turn::take(&*runner, &thread, &signals).await });
+        // The future is large, and tokio would copy it several times.
+        let turn = Box::pin(async move { Turn::take(&*runner, &thread, &signals).await });
+        let turn = self.turns.spawn(turn);
         self.turn_keys.insert(turn.id(), key);
     }
 

@@ -14,7 +14,10 @@ use tokio::sync::Notify;
 
 use super::runner::Runner;
 use crate::{
-    engine::{call::Control, thread::request::Assignment},
+    engine::{
+        call::Control,
+        thread::request::{Assignment, Progress},
+    },
     error::{Error, ErrorKind},
     storage::{
         catalog::{
@@ -296,7 +299,7 @@ impl<'a> Turn<'a> {
         });
         let (row, _) = self
             .catalog
-            .append_run(self.thread, run, || ready(Ok(())))
+            .append_run(self.thread, run, |_| ready(Ok(())))
             .await?;
         Ok(Some(row).filter(|row| row.end().is_none() && row.cancel.is_none()))
     }
@@ -365,22 +368,22 @@ impl<'a> Turn<'a> {
     ) -> Result<Verdict, Error> {
         let position = row.position;
         let is_new = request.is_some();
+        let progress = Arc::<Progress>::default();
         let assignment = Assignment {
             version: self.head.map(|head| head.version),
             row,
             as_of_ms,
-            epoch: Arc::default(),
+            progress: progress.clone(),
         };
         let control = &self.signals.control;
         let ended = tokio::select! {
             ended = self.runner.carry_out(self.thread, assignment, request, control) => ended,
             never = self.watch_for_cancel(position) => match never {},
         };
-        if !ended
-            .as_ref()
-            .is_err_and(|error| error.kind() == ErrorKind::Busy)
-        {
-            self.tell_of_end(position).await;
+        match (progress.settled.get(), &ended) {
+            (Some(Some(row)), _) => self.tell_if_ended(row),
+            (_, Err(error)) if error.kind() == ErrorKind::Busy => {}
+            _ => self.tell_of_end(position).await,
         }
         let has_others = self.open.iter().any(|run| run.position != position);
         let error = match ended {
@@ -437,11 +440,18 @@ impl<'a> Turn<'a> {
     }
 
     async fn tell_of_end(&self, position: u64) {
-        if let Some(after_run) = &self.signals.after_run
+        if self.signals.after_run.is_some()
             && let Ok(Some(run)) = self.catalog.run_at(self.thread, position).await
+        {
+            self.tell_if_ended(&run);
+        }
+    }
+
+    fn tell_if_ended(&self, run: &StoredRun) {
+        if let Some(after_run) = &self.signals.after_run
             && run.end().is_some()
         {
-            after_run(&RunInfo::new(self.thread, &run, true));
+            after_run(&RunInfo::new(self.thread, run, true));
         }
     }
 

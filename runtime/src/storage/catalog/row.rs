@@ -77,7 +77,10 @@ impl Row {
         let (key, tags) = match self {
             Self::Card(card) => (Card::key(thread), card.tags(thread)),
             Self::Run(run) => (run.key(thread), run.tags(thread)),
-            Self::Events(batch) => (batch.key(thread), vec![batch.key(thread)]),
+            Self::Events(batch) => {
+                let key = batch.key(thread);
+                (key.clone(), vec![key])
+            }
         };
         write_body(key, tags, self, expected)
     }

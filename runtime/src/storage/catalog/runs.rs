@@ -93,12 +93,12 @@ impl Catalog {
     /// id, and whether it is new.
     ///
     /// Only one writer can create the row at the next position. So no other run has been added
-    /// between the check of the id or `admit` and the write.
+    /// between the check of the id or `admit` and the write. `admit` is told whether the thread has runs.
     pub(crate) async fn append_run<F>(
         &self,
         thread: &ThreadId,
         mut run: StoredRun,
-        admit: impl Fn() -> F,
+        admit: impl Fn(bool) -> F,
     ) -> Result<(Found<StoredRun>, bool), Error>
     where
         F: Future<Output = Result<(), Error>>,
@@ -113,7 +113,7 @@ impl Catalog {
             {
                 return Ok((existing, false));
             }
-            admit().await?;
+            admit(newest.is_some()).await?;
             run.position = newest.unwrap_or(0).saturating_add(1);
             if let Some(stored) = self.store_run(thread, run.clone(), None).await? {
                 return Ok((stored, true));

@@ -1,5 +1,7 @@
 //! A call's metadata, which checkpoints hold as the text of a JSON object.
 
+use std::borrow::Cow;
+
 use serde::Deserialize;
 use serde_json::{Deserializer, Map, Value};
 
@@ -65,7 +67,11 @@ fn decode(json: &str) -> Map<String, Value> {
 }
 
 /// Puts `null` in place of each list and object that lies inside `levels` others.
-fn cut_below(json: &str, levels: usize) -> String {
+fn cut_below(json: &str, levels: usize) -> Cow<'_, str> {
+    let brackets = json.bytes().filter(|byte| matches!(byte, b'[' | b'{'));
+    if brackets.count() <= levels {
+        return json.into();
+    }
     let mut kept = String::with_capacity(json.len());
     // Where the text begins that has been neither kept nor cut.
     let mut start = 0;
@@ -93,7 +99,7 @@ fn cut_below(json: &str, levels: usize) -> String {
         }
     }
     kept.push_str(&json[start..]);
-    kept
+    kept.into()
 }
 
 #[cfg(test)]

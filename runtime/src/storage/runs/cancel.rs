@@ -70,7 +70,7 @@ async fn find_stored(
     if run.position != 0 {
         return Ok(run);
     }
-    let stored = catalog.append_run(thread, run.content, || ready(Ok(())));
+    let stored = catalog.append_run(thread, run.content, |_| ready(Ok(())));
     Ok(stored.await?.0)
 }
 

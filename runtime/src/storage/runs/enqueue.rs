@@ -35,7 +35,7 @@ pub(crate) async fn enqueue(
     let id = run.id.clone();
     let answers = run.request.iter().flat_map(Request::answers);
     let questions = Vec::from_iter(answers.map(|answer| answer.id.clone()));
-    let admit = || admit(catalog, thread, &id, &questions, ahead);
+    let admit = |has_runs| admit(catalog, thread, &id, &questions, ahead, has_runs);
     let (run, _) = catalog.append_run(thread, run, admit).await?;
     // The run is stored first, so that nothing is cancelled for a run that is then refused. A
     // repeat does this too, because the first try may have died before it.
@@ -56,8 +56,12 @@ async fn admit(
     id: &str,
     questions: &[String],
     ahead: Ahead,
+    has_runs: bool,
 ) -> Result<(), Error> {
-    let open = catalog.open_runs(thread).await?;
+    let open = match has_runs {
+        true => catalog.open_runs(thread).await?,
+        false => Vec::new(),
+    };
     if open.len() >= catalog.max_queued_runs {
         let message = format!(
             "it has {} unfinished runs, which is the limit; wait for them, cancel some, or raise \

@@ -41,23 +41,23 @@ pub(crate) async fn record(
     stage: Stage,
     mut known: Option<Found<StoredRun>>,
 ) -> Result<Option<Found<StoredRun>>, Error> {
-    let Some(mut fresh) = row_of_call(catalog, stored) else {
+    let Some(header) = CallHeader::read(stored).run else {
         return Ok(None);
     };
-    fresh.stage = stage;
     loop {
         if known.is_none() {
-            known = catalog.run(thread, &fresh.id).await?;
+            known = catalog.run(thread, &header.id).await?;
         }
         let Some(row) = known.take() else {
             // A direct call gets its row here.
-            let is_open = matches!(fresh.stage, Stage::Open);
-            if is_open || fresh.has_expired(catalog.clock.now_ms()) {
+            let Some(mut fresh) = row_of_call(catalog, stored) else {
+                return Ok(None);
+            };
+            fresh.stage = stage.clone();
+            if matches!(stage, Stage::Open) || fresh.has_expired(catalog.clock.now_ms()) {
                 return Ok(None);
             }
-            let (row, is_new) = catalog
-                .append_run(thread, fresh.clone(), || ready(Ok(())))
-                .await?;
+            let (row, is_new) = catalog.append_run(thread, fresh, |_| ready(Ok(()))).await?;
             // The thread may have been deleted since. A deletion that comes later finds the row.
             if is_new && catalog.db.head(thread).await?.is_none() {
                 catalog.delete_row(row.key(thread), row.revision).await?;
@@ -66,13 +66,13 @@ pub(crate) async fn record(
             known = Some(row);
             continue;
         };
-        if !is_behind(&row, &fresh) {
+        if !is_behind(&row, &stage) {
             return Ok(Some(row));
         }
         let was_sleeping = matches!(row.stage, Stage::Sleeping { .. });
         let run = StoredRun {
-            stage: fresh.stage.clone(),
-            after: fresh.after,
+            stage: stage.clone(),
+            after: Some(header.after),
             request: None,
             ..row.content
         };
@@ -97,8 +97,8 @@ pub(crate) fn row_of_call(catalog: &Catalog, stored: Option<&str>) -> Option<Sto
     })
 }
 
-fn is_behind(row: &StoredRun, fresh: &StoredRun) -> bool {
-    match (&row.stage, &fresh.stage) {
+fn is_behind(row: &StoredRun, stage: &Stage) -> bool {
+    match (&row.stage, stage) {
         _ if row.is_final() => false,
         (_, Stage::Open) => false,
         (_, Stage::Ended { .. }) => !row.cancel.is_some_and(|cancel| cancel.rolls_back),

@@ -165,7 +165,7 @@ async fn store_rows(
                     });
                 }
                 let position = run.position;
-                let (stored, _) = catalog.append_run(thread, *run, || ready(Ok(()))).await?;
+                let (stored, _) = catalog.append_run(thread, *run, |_| ready(Ok(()))).await?;
                 positions.insert(position, stored.position);
             }
             Row::Events(mut batch) => {
