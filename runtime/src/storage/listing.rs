@@ -58,6 +58,12 @@ enum Source {
     Cards(RowPages),
 }
 
+impl ThreadQuery {
+    fn needs_cards(&self) -> bool {
+        self.graph.is_some() || !self.metadata.is_empty()
+    }
+}
+
 impl<'a> ListPages<'a> {
     pub(crate) fn new(catalog: &'a Catalog, query: &'a ThreadQuery) -> Result<Self, Error> {
         let after = query.after.as_deref();
@@ -73,8 +79,8 @@ impl<'a> ListPages<'a> {
         let left = query.limit.unwrap_or(usize::MAX);
         let by_metadata = query
             .metadata
-            .first()
-            .map(|(key, value)| vec![tags::threads_with(key, value)]);
+            .iter()
+            .find_map(|(key, value)| Some(vec![tags::threads_with(key, value)?]));
         let graph = query.graph.as_deref().filter(|_| query.is_newest_first);
 
         let cards = |lists| Source::Cards(RowPages::new(lists, left).with_bytes().after(after));
@@ -90,7 +96,7 @@ impl<'a> ListPages<'a> {
             }
             (None, Some(lists), _) => (Source::Cards(RowPages::new(lists, 64).with_bytes()), true),
             (_, None, status) => {
-                let is_exact = query.graph.is_none() && !query.is_newest_first;
+                let is_exact = !query.needs_cards() && !query.is_newest_first;
                 let list = List {
                     status,
                     after: after_id,
@@ -171,10 +177,10 @@ impl<'a> ListPages<'a> {
         tags::thread_place(updated, &listed.thread)
     }
 
-    /// Keeps the threads of the query's graph.
+    /// Keeps the threads whose cards fit the query.
     async fn with_cards(&self, heads: Vec<ListedThread>) -> Result<Vec<Listed>, Error> {
         let mut cards = Vec::new();
-        if self.query.graph.is_some() {
+        if self.query.needs_cards() {
             let threads: Vec<_> = heads.iter().map(|(thread, _)| thread).collect();
             cards = self.catalog.cards(&threads).await?;
         }

@@ -21,8 +21,8 @@ use crate::{
 
 /// The keys of a thread's metadata that are the server's. The first lists an owner's threads.
 const OWNER_KEY: &str = "stategraph.owner";
-const CREATED_KEY: &str = "stategraph.created_micros";
-pub(crate) const TITLE_KEY: &str = "stategraph.title";
+const CREATED_KEY: &str = "stategraph.about.created_micros";
+pub(crate) const TITLE_KEY: &str = "stategraph.about.title";
 
 pub(crate) const STATUSES: [&str; 4] = ["idle", "busy", "interrupted", "error"];
 

@@ -47,6 +47,8 @@ fn connect(path: &Path, options: &SqliteOptions) -> rusqlite::Result<(Connection
     // Otherwise a statement with a bound `LIMIT` is prepared anew each time that it runs.
     db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     db.set_prepared_statement_cache_capacity(64);
+    // In KiB. The default of 2 MB is too small for the lists that a busy queue writes to.
+    db.pragma_update(None, "cache_size", -8_192)?;
     use_wal(&db, options.busy_timeout)?;
     // This shortens a log that had to grow during a long read, once SQLite starts it anew.
     db.pragma_update(None, "journal_size_limit", wal::MAX_BYTES.cast_signed())?;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use rusqlite::{Connection, OptionalExtension, Result, Row, params};
+use rusqlite::{Connection, OptionalExtension, Result, Row, params, types::Type};
 
 use super::Sqlite;
 use crate::{
@@ -29,23 +29,30 @@ impl Sqlite {
     }
 }
 
+/// What a write needs of the row that it replaces.
+struct ExistingRow {
+    id: i64,
+    revision: u64,
+    tags: BTreeSet<String>,
+}
+
 pub(super) fn write(db: &Connection, write: &WriteRow) -> Result<Committed> {
     let name = write.key().as_bytes();
-    let current: Option<(i64, i64)> = db
-        .prepare_cached("SELECT id, revision FROM stategraph_rows WHERE name = ?1")?
-        .query_row([name], |row| Ok((row.get(0)?, row.get(1)?)))
+    let existing = db
+        .prepare_cached("SELECT id, revision, tags FROM stategraph_rows WHERE name = ?1")?
+        .query_row([name], existing_row)
         .optional()?;
-    let current_revision = current.map(|(_, revision)| revision.cast_unsigned());
+    let current_revision = existing.as_ref().map(|row| row.revision);
     if let Some(outcome) = write.outcome_without_writing(current_revision) {
         return Ok(outcome);
     }
-    let mut new_tags: BTreeSet<&[u8]> = write.tags().iter().map(String::as_bytes).collect();
-    if let Some((id, _)) = current {
+    let mut new_tags: BTreeSet<&str> = write.tags().iter().map(String::as_str).collect();
+    if let Some(existing) = &existing {
+        let mut remove_tag = db.prepare_cached("DELETE FROM stategraph_tags WHERE tag = ?1")?;
         // A tag that stays is left alone, because each is on a page of its own that would be written.
-        for tag in tags_of(db, id)? {
-            if !new_tags.remove(tag.as_slice()) {
-                db.prepare_cached("DELETE FROM stategraph_tags WHERE tag = ?1")?
-                    .execute([tag])?;
+        for tag in &existing.tags {
+            if !new_tags.remove(tag.as_str()) {
+                remove_tag.execute([tag.as_bytes()])?;
             }
         }
     }
@@ -54,24 +61,30 @@ pub(super) fn write(db: &Connection, write: &WriteRow) -> Result<Committed> {
             .execute([name])?;
         return Ok(Committed::Stored);
     };
+    let tags = serde_json::to_string(write.tags())
+        .map_err(|cause| rusqlite::Error::ToSqlConversionFailure(cause.into()))?;
     db.prepare_cached(
-        "INSERT INTO stategraph_rows (name, revision, body) VALUES (?1, ?2, ?3)
-         ON CONFLICT (name) DO UPDATE SET revision = ?2, body = ?3",
+        "INSERT INTO stategraph_rows (name, revision, tags, body) VALUES (?1, ?2, ?3, ?4)
+         ON CONFLICT (name) DO UPDATE SET revision = ?2, tags = ?3, body = ?4",
     )?
-    .execute(params![name, revision.cast_signed(), write.bytes()])?;
-    let id = current.map_or_else(|| db.last_insert_rowid(), |(id, _)| id);
+    .execute(params![name, revision.cast_signed(), tags, write.bytes()])?;
+    let id = existing.map_or_else(|| db.last_insert_rowid(), |row| row.id);
     let mut add_tag =
         db.prepare_cached("INSERT OR REPLACE INTO stategraph_tags VALUES (?1, ?2)")?;
     for tag in new_tags {
-        add_tag.execute(params![tag, id])?;
+        add_tag.execute(params![tag.as_bytes(), id])?;
     }
     Ok(Committed::Stored)
 }
 
-fn tags_of(db: &Connection, row: i64) -> Result<Vec<Vec<u8>>> {
-    db.prepare_cached("SELECT tag FROM stategraph_tags WHERE row_id = ?1")?
-        .query_map([row], |row| row.get(0))?
-        .collect()
+fn existing_row(row: &Row<'_>) -> Result<ExistingRow> {
+    let tags = serde_json::from_str(row.get_ref(2)?.as_str()?)
+        .map_err(|cause| rusqlite::Error::FromSqlConversionFailure(2, Type::Text, cause.into()))?;
+    Ok(ExistingRow {
+        id: row.get(0)?,
+        revision: row.get::<_, i64>(1)?.cast_unsigned(),
+        tags,
+    })
 }
 
 pub(super) fn find(db: &Connection, find: &FindRows) -> Result<Vec<FoundRow>> {

@@ -7,7 +7,7 @@
 use std::{
     fs::{self, File},
     io::{Seek, SeekFrom},
-    path::{Path, PathBuf},
+    path::Path,
     thread,
     time::{Duration, Instant},
 };
@@ -21,7 +21,8 @@ pub(super) const MAX_BYTES: u64 = 4_500_000;
 const PATIENCE: Duration = Duration::from_secs(1);
 
 pub(super) struct WalLimit {
-    path: PathBuf,
+    /// A database in memory has none.
+    log: Option<File>,
     busy_timeout: Duration,
     /// The size above which to empty the log. It is raised while that proves impossible.
     threshold: u64,
@@ -30,14 +31,14 @@ pub(super) struct WalLimit {
 impl WalLimit {
     /// For the log of the open file `database`, whose connection has this busy timeout.
     pub(super) fn new(database: &Path, busy_timeout: Duration) -> Self {
-        // SQLite follows links too. A database in memory has no log, and so an empty path.
-        let log = fs::canonicalize(database).map(|file| {
+        // SQLite follows links too. It removes the log only when the last connection closes.
+        let log = fs::canonicalize(database).and_then(|file| {
             let mut name = file.into_os_string();
             name.push("-wal");
-            PathBuf::from(name)
+            File::open(name)
         });
         Self {
-            path: log.unwrap_or_default(),
+            log: log.ok(),
             busy_timeout,
             threshold: MAX_BYTES,
         }
@@ -86,7 +87,9 @@ impl WalLimit {
     ///
     /// Closing a file drops the process's locks on it, but SQLite takes none on the log.
     fn size(&self) -> u64 {
-        let end = File::open(&self.path).and_then(|mut log| log.seek(SeekFrom::End(0)));
-        end.unwrap_or(0)
+        let Some(mut log) = self.log.as_ref() else {
+            return 0;
+        };
+        log.seek(SeekFrom::End(0)).unwrap_or(0)
     }
 }

@@ -32,9 +32,9 @@ const MAX_BATCH: usize = 512;
 /// How long a caller spins for its answer, and the thread for its next job, before sleeping. Waking
 /// a thread takes as long as a commit that does not wait for the disk.
 const SPIN_TIME: Duration = Duration::from_micros(50);
-/// Among several writers, a commit that waits for the disk first gathers writes until no job has
-/// come for this long. Each one that it takes in saves a sync.
-const QUIET_TIME: Duration = Duration::from_micros(100);
+/// Among several writers, a commit that waits for the disk first gathers writes. It looks for jobs at
+/// this interval, until it finds none. Each write that it takes in saves a sync.
+const GATHER_INTERVAL: Duration = Duration::from_micros(50);
 /// The longest that it gathers.
 const GATHER_TIME: Duration = Duration::from_millis(2);
 /// More save little, and their callers can go on while these are committed.
@@ -250,10 +250,12 @@ impl Server {
     /// Waits for more `writes`. It answers reads meanwhile, since their callers are about to write.
     fn gather(&self, writes: &mut Vec<Box<dyn SqliteJob>>) {
         let began = Instant::now();
-        while writes.len() < ENOUGH_WRITES
-            && began.elapsed() < GATHER_TIME
-            && let Ok(job) = self.queue.recv_timeout(QUIET_TIME)
-        {
+        while writes.len() < ENOUGH_WRITES && began.elapsed() < GATHER_TIME {
+            // Waking for each job would cost both sides more than the job does.
+            thread::sleep(GATHER_INTERVAL);
+            let Ok(job) = self.queue.try_recv() else {
+                return;
+            };
             self.run_reads(job, writes);
         }
     }

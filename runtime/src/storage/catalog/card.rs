@@ -72,7 +72,7 @@ impl Card {
             lists.push(tags::threads_in(name, self.status));
         }
         for (key, value) in &self.decoded_metadata() {
-            lists.push(tags::threads_with(key, value));
+            lists.extend(tags::threads_with(key, value));
         }
         let place = tags::thread_place(self.active_micros, thread);
         let mut all: Vec<_> = lists

@@ -4,12 +4,14 @@
 //! always begins with a digit. A text inside a tag has its length in front, so no text can pass for
 //! another, and a number has a fixed width, so that it sorts as a number.
 
+use std::fmt::Write;
+
 use serde_json::Value;
 
 use crate::{
     error::{Error, ErrorKind},
     storage::checkpoint::{Status, ThreadId, rows::MAX_KEY_BYTES},
-    util::id::hash_text,
+    util::{codec::hex, id::hash_text},
 };
 
 /// The characters of a number.
@@ -31,7 +33,7 @@ pub(crate) const METADATA: &str = "m";
 pub(crate) const DELAYED: &str = "+";
 
 pub(crate) fn number(value: u64) -> String {
-    format!("{value:016x}")
+    hex::encode(&value.to_be_bytes())
 }
 
 /// A number that sorts with the greatest first.
@@ -40,7 +42,9 @@ pub(crate) fn descending(value: u64) -> String {
 }
 
 pub(crate) fn text(value: &str) -> String {
-    format!("{:03}{value}", value.len())
+    let mut text = String::with_capacity(LENGTH + value.len());
+    _ = write!(text, "{:03}{value}", value.len());
+    text
 }
 
 /// Reads the number at the start of `place`, and returns the rest too.
@@ -85,24 +89,28 @@ pub(crate) fn threads_in(name: &str, status: Status) -> String {
     format!("s{}{}", text(name), text(status.name()))
 }
 
-/// The threads that may have this metadata, newest first. Values can share a list.
-pub(crate) fn threads_with(key: &str, value: &Value) -> String {
+/// The threads that may have this metadata, newest first. Values can share a list. Every call moves
+/// its thread in each list, so there is none for what only describes a thread.
+pub(crate) fn threads_with(key: &str, value: &Value) -> Option<String> {
+    if key.starts_with("stategraph.about.") {
+        return None;
+    }
     // The text of an object depends on the features of serde_json, so it is left out.
     let entry = match value {
         Value::Array(_) | Value::Object(_) => format!("{key}="),
         scalar => format!("{key}={scalar}"),
     };
-    format!("{METADATA}{}", number(hash_text(&entry)))
+    Some([METADATA, &number(hash_text(&entry))].concat())
 }
 
 /// A thread's place in the lists of threads.
 pub(crate) fn thread_place(active_micros: u64, thread: &ThreadId) -> String {
-    format!("{}{thread}", descending(active_micros))
+    [&descending(active_micros), thread.as_str()].concat()
 }
 
 /// The runs of a thread that have this id, newest first. All but the newest have expired.
 pub(crate) fn runs_named(thread: &ThreadId, id: &str) -> String {
-    format!("{}{}", of_thread("i", thread), text(id))
+    [of_thread("i", thread), text(id)].concat()
 }
 
 /// The unfinished runs of a thread, in their order.
@@ -117,7 +125,7 @@ pub(crate) fn runs_in(name: &str) -> String {
 
 /// The batches of events that the run at `position` has kept.
 pub(crate) fn events_of(thread: &ThreadId, position: u64) -> String {
-    format!("{}{}", of_thread(EVENTS, thread), number(position))
+    [of_thread(EVENTS, thread), number(position)].concat()
 }
 
 /// The documents in one folder of `program`.

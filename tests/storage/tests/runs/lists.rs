@@ -23,6 +23,9 @@ on_backends!(memory =>
 );
 
 /// Reads the list whole, and checks that pages of each size give the same.
+/// A key of metadata that has no list.
+const UNLISTED: &str = "stategraph.about.user";
+
 async fn ids(list: ThreadList) -> String {
     let whole = list.clone().await.unwrap();
     for size in 1..=3 {
@@ -60,7 +63,11 @@ async fn threads_are_found_by_metadata_graph_and_status(backend: Backend) {
         for (id, user, job) in threads {
             // A database's clock has milliseconds.
             tokio::time::sleep(Duration::from_millis(3)).await;
-            let metadata = [("user", json!(user)), ("tags", json!({ "job": job }))];
+            let metadata = [
+                ("user", json!(user)),
+                ("tags", json!({ "job": job })),
+                (UNLISTED, json!(user)),
+            ];
             app.thread(id).set_metadata(metadata).await.unwrap();
             _ = app.thread(id).invoke(order(id, job)).await;
         }
@@ -92,6 +99,9 @@ async fn threads_are_found_by_metadata_graph_and_status(backend: Backend) {
             "a"
         );
         assert_eq!(ids(newest().metadata("user", "eve")).await, "");
+        assert_eq!(ids(newest().metadata(UNLISTED, "bob")).await, "da");
+        let first_of_ada = app.threads().metadata(UNLISTED, "ada").limit(1);
+        assert_eq!(ids(first_of_ada).await, "b");
         assert_eq!(ids(newest().graph("other")).await, "x");
         assert_eq!(ids(newest().all_graphs()).await, "cdbeax");
 
