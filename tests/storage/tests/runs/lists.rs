@@ -100,8 +100,7 @@ async fn threads_are_found_by_metadata_graph_and_status(backend: Backend) {
         );
         assert_eq!(ids(newest().metadata("user", "eve")).await, "");
         assert_eq!(ids(newest().metadata(UNLISTED, "bob")).await, "da");
-        let first_of_ada = app.threads().metadata(UNLISTED, "ada").limit(1);
-        assert_eq!(ids(first_of_ada).await, "b");
+        assert_eq!(ids(app.threads().metadata(UNLISTED, "ada")).await, "bce");
         assert_eq!(ids(newest().graph("other")).await, "x");
         assert_eq!(ids(newest().all_graphs()).await, "cdbeax");
 
