@@ -13,7 +13,7 @@ use stategraph::{
     message::{Delta, MessageChunk},
     prelude::*,
 };
-use tokio::{sync::Barrier, time::sleep};
+use tokio::{runtime::Builder, sync::Barrier, time::sleep};
 
 use crate::rig::*;
 
@@ -196,11 +196,10 @@ async fn the_tasks_of_a_large_step_emit_in_their_own_names() {
     assert_eq!(pieces, 200);
 }
 
-/// Tasks that compute leave the runtime no thread for a timer.
-#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
-async fn slow_tasks_of_a_large_step_are_reported_before_many_more_have_run() {
+/// The most tasks that had finished and were not yet reported, in a step of tasks that compute.
+async fn greatest_lag(is_on_thread: bool) -> usize {
     fn work(_: u8, ctx: &Ctx<Arc<AtomicUsize>>) -> writes!(Trace) {
-        std::thread::sleep(Duration::from_millis(20));
+        std::thread::sleep(Duration::from_millis(10));
         ctx.context().fetch_add(1, SeqCst);
         Trace::update_only()
     }
@@ -208,11 +207,43 @@ async fn slow_tasks_of_a_large_step_are_reported_before_many_more_have_run() {
     crowd!(work, Arc<AtomicUsize>);
 
     let finished = Arc::<AtomicUsize>::default();
-    let run = Crowd::new().invoke(Trace::update().total(200));
-    let mut events = run.context(finished.clone()).stream(StreamMode::UPDATES);
-    assert!(matches!(events.next().await, Some(Ok(Event::Update(_)))));
-    let finished = finished.load(SeqCst);
-    assert!(finished < 60, "{finished}");
+    let input = Trace::update().total(100);
+    let mut events = if is_on_thread {
+        let database = Sqlite::open(":memory:").await.unwrap();
+        let run = Crowd::new()
+            .with_checkpointer(database)
+            .thread("a")
+            .invoke(input);
+        run.context(finished.clone()).stream(StreamMode::UPDATES)
+    } else {
+        let run = Crowd::new().invoke(input);
+        run.context(finished.clone()).stream(StreamMode::UPDATES)
+    };
+    let mut reported = 0;
+    let mut lag = 0;
+    while let Some(event) = events.next().await {
+        if let Event::Update(_) = event.unwrap() {
+            reported += 1;
+            lag = lag.max(finished.load(SeqCst) - reported);
+        }
+    }
+    assert_eq!(reported, 100);
+    lag
+}
+
+/// With one thread in the runtime, the order does not depend on how the system schedules threads.
+#[test]
+fn tasks_that_compute_are_stored_and_reported_before_many_more_have_run() {
+    let mut pool = Builder::new_multi_thread();
+    pool.worker_threads(1);
+    for mut builder in [pool, Builder::new_current_thread()] {
+        let runtime = builder.enable_all().build().unwrap();
+        for is_on_thread in [false, true] {
+            let reader = runtime.spawn(greatest_lag(is_on_thread));
+            let lag = runtime.block_on(reader).unwrap();
+            assert!(lag < 30, "{lag}, on a thread: {is_on_thread}");
+        }
+    }
 }
 
 #[tokio::test(start_paused = true)]

@@ -19,7 +19,7 @@ use std::{
         Arc, Mutex,
         atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
     },
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use tokio::{
@@ -52,6 +52,9 @@ const STALL: Duration = Duration::from_millis(2);
 /// The most tasks of a small step. They all start without the run being polled again, which a
 /// stream's reader may put off.
 const SMALL_STEP: usize = 64;
+
+/// A lane that has been ready for longer lets the step fetch results before it begins a task.
+const PATIENCE: Duration = Duration::from_millis(1);
 
 /// Who waits for the results of single tasks.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -106,6 +109,7 @@ pub(super) struct TaskQueue {
     /// The place of the next task to take. It may count past the end.
     taken: AtomicUsize,
     awaited_by: AwaitedBy,
+    opened_at: Instant,
     /// Whether every task is to get a lane of its own.
     is_wide: AtomicBool,
     /// Wakes [`Lanes::advance`] when a lane has set `is_wide` or left a result that is awaited.
@@ -116,6 +120,20 @@ impl TaskQueue {
     /// Whether each result is to be stored or reported.
     fn awaits_each(&self) -> bool {
         self.awaited_by != AwaitedBy::Nobody
+    }
+
+    /// Tokio runs dozens of a thread's own tasks before one that was woken from elsewhere, as the
+    /// step is after a commit. Behind lanes that compute, it would store and report nothing for long.
+    /// So they all stand back for it, and again each time that one of them has had the thread.
+    async fn give_way(&self, ready_at: &mut Instant) {
+        while ready_at.elapsed() > PATIENCE {
+            let taken_before = self.taken.load(Relaxed);
+            *ready_at = Instant::now();
+            yield_now().await;
+            if self.taken.load(Relaxed) == taken_before {
+                return;
+            }
+        }
     }
 
     fn widen(&self) {
@@ -139,6 +157,7 @@ impl Lanes {
             tasks: tasks.collect(),
             taken: AtomicUsize::new(0),
             awaited_by,
+            opened_at: Instant::now(),
             is_wide: AtomicBool::new(is_wide),
             on_news: Notify::new(),
         };
@@ -226,7 +245,11 @@ pub(super) async fn run_lane<S: GraphState, C: Send + Sync + 'static>(
     let mut timer = YieldTimer::default();
     let call = setting.ctx.task.scope.call.clone();
     let mut runner = setting.runner();
+    let mut ready_at = queue.opened_at;
     for _ in 0..share {
+        if queue.awaits_each() {
+            queue.give_way(&mut ready_at).await;
+        }
         let Some((index, task)) = queue.tasks.get(queue.taken.fetch_add(1, Relaxed)) else {
             break;
         };
