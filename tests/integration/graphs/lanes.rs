@@ -144,6 +144,31 @@ async fn a_task_inherits_nothing_from_the_one_before_it() {
     assert_eq!(trace.log, ["0 try 2", "1 try 1", "2 try 1"]);
 }
 
+/// Task 150 holds its thread of the runtime until the reader has had the updates of all the others.
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_task_that_blocks_holds_back_no_result_of_a_large_step() {
+    fn work(number: u8, ctx: &Ctx<Arc<AtomicUsize>>) -> writes!(Trace) {
+        while number == 150 && ctx.context().load(SeqCst) < 199 {
+            std::thread::yield_now();
+        }
+        Trace::update_only().log(number.to_string())
+    }
+
+    crowd!(work, Arc<AtomicUsize>);
+
+    let seen = Arc::<AtomicUsize>::default();
+    let run = Crowd::new().invoke(Trace::update().total(200));
+    let mut events = run.context(seen.clone()).stream(StreamMode::UPDATES);
+    let mut tasks = HashSet::new();
+    while let Some(event) = events.next().await {
+        if let Event::Update(update) = event.unwrap() {
+            tasks.insert(update.origin().task_id());
+            seen.store(tasks.len(), SeqCst);
+        }
+    }
+    assert_eq!(tasks.len(), 200);
+}
+
 /// The tasks from 150 on hold every thread of the runtime, until the reader has had the updates of
 /// those before them.
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
@@ -194,6 +219,25 @@ async fn the_tasks_of_a_large_step_emit_in_their_own_names() {
         }
     }
     assert_eq!(pieces, 200);
+}
+
+/// Tasks that compute leave the runtime no thread for a timer.
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn slow_tasks_of_a_large_step_are_reported_before_many_more_have_run() {
+    fn work(_: u8, ctx: &Ctx<Arc<AtomicUsize>>) -> writes!(Trace) {
+        std::thread::sleep(Duration::from_millis(20));
+        ctx.context().fetch_add(1, SeqCst);
+        Trace::update_only()
+    }
+
+    crowd!(work, Arc<AtomicUsize>);
+
+    let finished = Arc::<AtomicUsize>::default();
+    let run = Crowd::new().invoke(Trace::update().total(200));
+    let mut events = run.context(finished.clone()).stream(StreamMode::UPDATES);
+    assert!(matches!(events.next().await, Some(Ok(Event::Update(_)))));
+    let finished = finished.load(SeqCst);
+    assert!(finished < 60, "{finished}");
 }
 
 /// The most tasks that had finished and were not yet reported, in a step of tasks that compute.

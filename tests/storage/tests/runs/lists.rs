@@ -22,10 +22,10 @@ on_backends!(memory =>
     input_at_an_earlier_checkpoint_starts_a_branch,
 );
 
-/// Reads the list whole, and checks that pages of each size give the same.
 /// A key of metadata that has no list.
 const UNLISTED: &str = "stategraph.about.user";
 
+/// Reads the list whole, and checks that pages of each size give the same.
 async fn ids(list: ThreadList) -> String {
     let whole = list.clone().await.unwrap();
     for size in 1..=3 {
