@@ -89,6 +89,10 @@ impl Threads {
         thread: &ThreadId,
         run: &StoredRun,
     ) -> Result<CallOutcome<S>, Error> {
+        // A run's own error needs no head, and must not give way to a failure to read one.
+        if let Some(error) = run.error() {
+            return Err(error);
+        }
         let head = self.catalog.db.head(thread).await?;
         self.outcome_at(thread, head, run).await
     }
