@@ -151,7 +151,7 @@ pub enum ErrorKind {
     /// does not implement that, or its database is yet to be set up for it.
     Unsupported,
     /// The thread or the run belongs to an app with another [name](crate::App::with_name).
-    WrongGraph,
+    WrongApp,
     /// The thread has no such run, or the run has expired.
     UnknownRun,
     /// The thread has as many queued runs as it may. Nothing was stored.

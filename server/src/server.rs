@@ -204,7 +204,7 @@ impl Server {
 
     /// Serves a page at `/ui` on which people chat with the graphs, answer their questions, watch
     /// them run and branch from earlier steps. It shows each user what the protocol would.
-    pub fn with_ui(mut self) -> Self {
+    pub fn ui(mut self) -> Self {
         self.settings.has_ui = true;
         self
     }

@@ -198,11 +198,11 @@ async fn a_thread_is_assigned_to_one_app() {
             .await
             .unwrap_err()
             .kind(),
-        ErrorKind::WrongGraph
+        ErrorKind::WrongApp
     );
     let refused = shop(&database)
         .enqueue("a", Call::input(json!({})))
         .await
         .unwrap_err();
-    assert_eq!(refused.kind(), ErrorKind::WrongGraph);
+    assert_eq!(refused.kind(), ErrorKind::WrongApp);
 }

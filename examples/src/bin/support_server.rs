@@ -45,7 +45,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
     Server::new(database)
         .graph_with("support", agent, |app| app.with_context(shop).json())
         .show_errors()
-        .with_ui()
+        .ui()
         .serve_until(listener, signal::ctrl_c())
         .await?;
     Ok(())

@@ -58,7 +58,7 @@ pub struct AppWorker {
 impl AppWorker {
     /// The name under which the app posts.
     pub fn app(&self) -> &str {
-        self.turns.runner.catalog().graph()
+        self.turns.runner.catalog().app_name()
     }
 
     /// The [worker's limit](crate::Worker::max_concurrent_threads), which all its apps share.

@@ -47,7 +47,7 @@ pub struct ThreadList {
 impl ThreadList {
     pub(super) fn new(catalog: Arc<Catalog>) -> Self {
         let query = ThreadQuery {
-            graph: catalog.name.clone(),
+            app: catalog.name.clone(),
             ..ThreadQuery::default()
         };
         Self { catalog, query }
@@ -68,14 +68,14 @@ impl ThreadList {
     }
 
     /// Those of the app with this [name](crate::App::with_name), in place of this app's.
-    pub fn graph(mut self, name: impl Into<String>) -> Self {
-        self.query.graph = Some(name.into());
+    pub fn app(mut self, name: impl Into<String>) -> Self {
+        self.query.app = Some(name.into());
         self
     }
 
     /// Those of all apps, and those that no named app has taken.
-    pub fn all_graphs(mut self) -> Self {
-        self.query.graph = None;
+    pub fn all_apps(mut self) -> Self {
+        self.query.app = None;
         self
     }
 
@@ -150,14 +150,14 @@ impl fmt::Debug for ThreadList {
 }
 
 /// One entry of a [`ThreadList`]. It serializes as `{"id", "status", "updated_ms"}`, the last
-/// counted from 1970, with `"stop_reason"`, `"graph"`, `"metadata"` and `"damage"` where it has
+/// counted from 1970, with `"stop_reason"`, `"app"`, `"metadata"` and `"damage"` where it has
 /// them. Later releases may add keys.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ThreadInfo {
     id: ThreadId,
     head: Option<Head>,
     stop_reason: Option<StopReason>,
-    graph: Option<String>,
+    app: Option<String>,
     active_micros: Option<u64>,
     metadata: Map<String, Value>,
     cursor: String,
@@ -178,7 +178,7 @@ impl ThreadInfo {
             id: listed.thread,
             head: listed.head.ok(),
             stop_reason,
-            graph: card.and_then(|card| card.name.clone()),
+            app: card.and_then(|card| card.name.clone()),
             active_micros: card.map(|card| card.active_micros),
             metadata: card.map(Card::decoded_metadata).unwrap_or_default(),
             cursor: listed.cursor,
@@ -214,8 +214,8 @@ impl ThreadInfo {
     }
 
     /// The [name](crate::App::with_name) of the app that has taken it.
-    pub fn graph(&self) -> Option<&str> {
-        self.graph.as_deref()
+    pub fn app(&self) -> Option<&str> {
+        self.app.as_deref()
     }
 
     /// What it was given with [`Thread::set_metadata`](crate::Thread::set_metadata).
@@ -246,7 +246,7 @@ impl Serialize for ThreadInfo {
             #[serde(skip_serializing_if = "Option::is_none")]
             stop_reason: Option<StopReason>,
             #[serde(skip_serializing_if = "Option::is_none")]
-            graph: Option<&'a str>,
+            app: Option<&'a str>,
             #[serde(skip_serializing_if = "Map::is_empty")]
             metadata: &'a Map<String, Value>,
             #[serde(skip_serializing_if = "Option::is_none")]
@@ -257,7 +257,7 @@ impl Serialize for ThreadInfo {
             status: self.status(),
             updated_ms: clock::to_ms(self.updated_at()),
             stop_reason: self.stop_reason,
-            graph: self.graph(),
+            app: self.app(),
             metadata: &self.metadata,
             damage: self.damage(),
         };

@@ -152,7 +152,7 @@ impl<G: Graph, X> App<G, X> {
 
     /// Names the app, so that it can share a database with others. The name is stored with each
     /// thread that the app writes to, and any other app is refused there with
-    /// [`ErrorKind::WrongGraph`](crate::ErrorKind::WrongGraph). So keep it for good.
+    /// [`ErrorKind::WrongApp`](crate::ErrorKind::WrongApp). So keep it for good.
     ///
     /// The app's lists, upkeep and workers then cover only its own threads. One from before it had
     /// a name becomes its own with the next call, or with [`Thread::adopt`].
@@ -163,7 +163,7 @@ impl<G: Graph, X> App<G, X> {
     /// post.thread("a").invoke(Letter::update()).await?.done()?;
     ///
     /// let other = Post::new().with_checkpointer(database).with_name("other");
-    /// assert_eq!(other.thread("a").resume().await.unwrap_err().kind(), ErrorKind::WrongGraph);
+    /// assert_eq!(other.thread("a").resume().await.unwrap_err().kind(), ErrorKind::WrongApp);
     /// assert!(other.threads().await?.is_empty());
     /// # Ok(()) }
     /// ```

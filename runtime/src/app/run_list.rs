@@ -34,7 +34,7 @@ pub struct RunList {
 impl RunList {
     pub(super) fn new(catalog: Arc<Catalog>, thread: Option<String>) -> Self {
         let query = RunQuery {
-            graph: catalog.name.clone(),
+            app: catalog.name.clone(),
             ..RunQuery::default()
         };
         Self {
@@ -50,15 +50,15 @@ impl RunList {
         self
     }
 
-    /// Those of this [graph](RunInfo::graph), in place of this app's.
-    pub fn graph(mut self, name: impl Into<String>) -> Self {
-        self.query.graph = Some(name.into());
+    /// Those of the app with this [name](RunInfo::app), in place of this app's.
+    pub fn app(mut self, name: impl Into<String>) -> Self {
+        self.query.app = Some(name.into());
         self
     }
 
-    /// Those of all graphs.
-    pub fn all_graphs(mut self) -> Self {
-        self.query.graph = None;
+    /// Those of all apps.
+    pub fn all_apps(mut self) -> Self {
+        self.query.app = None;
         self
     }
 

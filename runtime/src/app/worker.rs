@@ -209,15 +209,17 @@ impl Worker {
     fn check_names(&self) -> Result<(), Error> {
         for (place, runner) in self.runners.iter().enumerate() {
             let catalog = runner.catalog();
-            check_name("the app's name", catalog.graph())?;
+            check_name("the app's name", catalog.app_name())?;
             let mut earlier = self.runners[..place]
                 .iter()
                 .map(|earlier| earlier.catalog());
-            if catalog.name.is_none() && earlier.any(|earlier| earlier.graph() == catalog.graph()) {
+            if catalog.name.is_none()
+                && earlier.any(|earlier| earlier.app_name() == catalog.app_name())
+            {
                 let message = format!(
                     "the worker has two apps of the graph `{}`, and could not tell their runs \
                      apart; give each a name with `with_name`",
-                    catalog.graph()
+                    catalog.app_name()
                 );
                 return Err(Error::new(ErrorKind::InvalidOption, message));
             }
@@ -231,7 +233,7 @@ impl fmt::Debug for Worker {
         let graphs: Vec<_> = self
             .runners
             .iter()
-            .map(|runner| runner.catalog().graph())
+            .map(|runner| runner.catalog().app_name())
             .collect();
         f.debug_struct("Worker")
             .field("graphs", &graphs)

@@ -20,7 +20,7 @@ mod file;
 mod json;
 mod op;
 pub(crate) mod reducer;
-mod reply;
+pub(crate) mod reply;
 mod state;
 mod tool_call;
 mod usage;
@@ -31,13 +31,13 @@ use std::{borrow::Cow, fmt};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+pub(crate) use self::reply::FinishReason;
 pub use self::{
     chunk::{Delta, MessageChunk},
     content::{Block, Image, MediaSource, Reasoning, Text},
     file::{File, FileSource},
     json::{JsonError, OpenAiJson},
     op::{IntoMessageOps, MessageOp},
-    reply::FinishReason,
     state::{HasMessages, MessagesState, MessagesStateUpdate},
     tool_call::ToolCall,
     usage::Usage,

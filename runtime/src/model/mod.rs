@@ -64,7 +64,7 @@ pub use self::{
     spec::{ResponseSchema, ToolChoice, ToolSpec},
     transcript::repair_transcript,
 };
-pub use crate::{engine::event::UsageByModel, message::FinishReason};
+pub use crate::{engine::event::UsageByModel, message::reply::FinishReason};
 
 /// A model that continues a conversation. Implement it under
 /// [`#[async_trait]`](macro@crate::async_trait).

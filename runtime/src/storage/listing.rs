@@ -21,7 +21,7 @@ use crate::{
 #[derive(Clone, Debug, Default)]
 pub(crate) struct ThreadQuery {
     /// Only the threads of the app with this name.
-    pub(crate) graph: Option<String>,
+    pub(crate) app: Option<String>,
     pub(crate) metadata: Vec<(String, Value)>,
     pub(crate) status: Option<Status>,
     pub(crate) is_newest_first: bool,
@@ -60,7 +60,7 @@ enum Source {
 
 impl ThreadQuery {
     fn needs_cards(&self) -> bool {
-        self.graph.is_some() || !self.metadata.is_empty()
+        self.app.is_some() || !self.metadata.is_empty()
     }
 }
 
@@ -73,25 +73,25 @@ impl<'a> ListPages<'a> {
         } else {
             after_id = after.map(ThreadId::new).transpose()?;
         }
-        if let Some(graph) = &query.graph {
-            check_name("the app's name", graph)?;
+        if let Some(app) = &query.app {
+            check_name("the app's name", app)?;
         }
         let left = query.limit.unwrap_or(usize::MAX);
         let by_metadata = query
             .metadata
             .iter()
             .find_map(|(key, value)| Some(vec![tags::threads_with(key, value)?]));
-        let graph = query.graph.as_deref().filter(|_| query.is_newest_first);
+        let app = query.app.as_deref().filter(|_| query.is_newest_first);
 
         let cards = |lists| Source::Cards(RowPages::new(lists, left).with_bytes().after(after));
-        let (source, needs_sorting) = match (graph, by_metadata, query.status) {
+        let (source, needs_sorting) = match (app, by_metadata, query.status) {
             (Some(_), Some(lists), _) => (cards(lists), false),
             (None, Some(lists), _) if query.trusts_cards && query.is_newest_first => {
                 (cards(lists), false)
             }
-            (Some(graph), None, None) => (cards(vec![tags::threads_of(graph)]), false),
-            (Some(graph), None, Some(status)) if is_announced(status) => {
-                let lists = [Status::Running, status].map(|status| tags::threads_in(graph, status));
+            (Some(app), None, None) => (cards(vec![tags::threads_of(app)]), false),
+            (Some(app), None, Some(status)) if is_announced(status) => {
+                let lists = [Status::Running, status].map(|status| tags::threads_in(app, status));
                 (cards(lists.into()), false)
             }
             (None, Some(lists), _) => (Source::Cards(RowPages::new(lists, 64).with_bytes()), true),
@@ -241,8 +241,8 @@ impl<'a> ListPages<'a> {
         // This spares a list by metadata and status the heads of all that have another status.
         let rules_out =
             |status| is_announced(status) && ![status, Status::Running].contains(&card.status);
-        let is_by_cards = self.query.graph.is_some() && self.query.is_newest_first;
-        (self.query.graph.is_none() || self.query.graph == card.name)
+        let is_by_cards = self.query.app.is_some() && self.query.is_newest_first;
+        (self.query.app.is_none() || self.query.app == card.name)
             && !(is_by_cards && self.query.status.is_some_and(rules_out))
             && (self.query.metadata.is_empty() || has_metadata())
     }

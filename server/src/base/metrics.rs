@@ -111,7 +111,7 @@ impl Metrics {
     }
 
     pub(crate) fn count_ended(&self, run: &RunInfo) {
-        let graph = ("graph", run.graph().to_owned());
+        let graph = ("graph", run.app().to_owned());
         let labels = [graph.clone(), ("status", run.status().to_string())];
         self.ended_runs.get_or_create(&labels).inc();
         let took = run.created_at().elapsed().unwrap_or_default();

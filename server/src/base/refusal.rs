@@ -98,7 +98,7 @@ impl From<stategraph::Error> for Refusal {
             Kind::UnknownRun => Self::new(StatusCode::NOT_FOUND, "there is no such run"),
             Kind::UnknownThread | Kind::UnknownCheckpoint => plain(StatusCode::NOT_FOUND),
             Kind::Busy => Self::conflict("the thread is busy with another run"),
-            Kind::ThreadExists | Kind::WrongGraph | Kind::UnknownQuestion => {
+            Kind::ThreadExists | Kind::WrongApp | Kind::UnknownQuestion => {
                 plain(StatusCode::CONFLICT)
             }
             Kind::InvalidInput

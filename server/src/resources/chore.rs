@@ -232,7 +232,7 @@ impl Expiry {
             return Ok(Some(thread.active_at() + idle));
         }
         if !shared.directory.has_unfinished_runs(key).await? {
-            self.strategy.apply(shared, key, thread.graph()).await?;
+            self.strategy.apply(shared, key, thread.app()).await?;
         }
         Ok(Some(now + idle.max(LOOK_AGAIN)))
     }

@@ -115,7 +115,7 @@ impl<'a> Launch<'a> {
         };
         if !is_throwaway {
             let mut stamps = stamps(&assistant);
-            if let Action::Input(input, _) = &call.action
+            if let Action::Input(input) = &call.action
                 && thread.as_ref().and_then(Thread::title).is_none()
                 && let Some(title) = title::of_input(run.app.outline(), input)
             {
@@ -168,7 +168,7 @@ impl<'a> Launch<'a> {
                 resume.go_to = command.targets()?;
                 Action::Resume(resume)
             }
-            (None, Some(input)) => Action::Input(input.clone(), None),
+            (None, Some(input)) => Action::Input(input.clone()),
             (None, None) => {
                 let mut resume = Resume::default();
                 resume.answers.clone_from(&self.answers);
@@ -230,7 +230,7 @@ impl<'a> Launch<'a> {
                 IfNotExists::Reject => Err(Refusal::not_found("thread", id)),
             };
         };
-        match thread.info.graph() {
+        match thread.info.app() {
             Some(graph) if graph != app.name() => Err(Refusal::conflict(format!(
                 "the thread belongs to the graph {graph:?}; use another thread for {:?}",
                 app.name()
@@ -274,8 +274,8 @@ impl<'a> Launch<'a> {
         }
 
         match (&mut checked.call.action, command, earlier) {
-            (Action::Input(input, at), ..) => {
-                let is_first = thread.is_none_or(|thread| thread.info.graph().is_none());
+            (Action::Input(input), ..) => {
+                let is_first = thread.is_none_or(|thread| thread.info.app().is_none());
                 if let Some(field) = missing_input(&checked.app, input)
                     && is_first
                     && !is_busy().await?
@@ -284,7 +284,7 @@ impl<'a> Launch<'a> {
                         "input: the field `{field}` is required"
                     )));
                 }
-                *at = earlier;
+                checked.call.at = earlier;
             }
             (action, None, Some(at)) => *action = Action::Replay(at),
             (
@@ -316,7 +316,7 @@ impl<'a> Launch<'a> {
                     None => checked.call.action = Action::Fail(WHICH_QUESTION.into()),
                 }
             }
-            (Action::Resume(resume), ..) => resume.at = earlier,
+            (Action::Resume(_), ..) => checked.call.at = earlier,
             _ => {}
         }
         Ok(())

@@ -1,7 +1,10 @@
 //! Runs that are stored: finding, awaiting and cancelling them.
 
 use serde_json::{Value, json};
-use stategraph::{ErrorKind, RunInfo, json::JsonApp};
+use stategraph::{
+    ErrorKind, RunInfo,
+    json::{Cancel, JsonApp},
+};
 use uuid::Uuid;
 
 use crate::{
@@ -66,7 +69,7 @@ pub(crate) async fn cancel_unfinished(shared: &Shared, thread: Uuid, key: &str) 
     for run in unfinished(shared, key).await? {
         // A run of a graph that is not served here is left to the deletion.
         if let Ok(run) = Run::of(shared, thread, &run) {
-            run.cancel(false).await?;
+            run.cancel(Cancel::KeepSteps).await?;
         }
     }
     Ok(())
@@ -75,7 +78,7 @@ pub(crate) async fn cancel_unfinished(shared: &Shared, thread: Uuid, key: &str) 
 impl Run {
     pub(crate) fn of(shared: &Shared, thread: Uuid, run: &RunInfo) -> Answer<Self> {
         Ok(Self {
-            app: shared.app(run.graph())?.clone(),
+            app: shared.app(run.app())?.clone(),
             thread,
             key: run.thread_id().into(),
             id: run.id().into(),
@@ -125,23 +128,21 @@ impl Run {
     }
 
     /// Returns once the run has ended.
-    pub(crate) async fn cancel(&self, rolls_back: bool) -> Answer<()> {
-        self.app.cancel(&self.key, &self.id, rolls_back).await?;
+    pub(crate) async fn cancel(&self, how: Cancel) -> Answer<()> {
+        self.app.cancel(&self.key, &self.id, how).await?;
         Ok(())
     }
 
     /// Returns once the request is stored.
-    pub(crate) async fn ask_to_cancel(self, shared: &Shared, rolls_back: bool) -> Answer<()> {
-        let ask = self.app.ask_to_cancel(&self.key, &self.id, rolls_back);
+    pub(crate) async fn request_cancel(self, shared: &Shared, how: Cancel) -> Answer<()> {
+        let ask = self.app.request_cancel(&self.key, &self.id, how);
         ask.await?;
-        self.cancel_in_background(shared, rolls_back);
+        self.cancel_in_background(shared, how);
         Ok(())
     }
 
     /// A worker would see to a pending run only once it has room for it.
-    pub(crate) fn cancel_in_background(self, shared: &Shared, rolls_back: bool) {
-        shared
-            .tasks
-            .spawn(async move { self.cancel(rolls_back).await });
+    pub(crate) fn cancel_in_background(self, shared: &Shared, how: Cancel) {
+        shared.tasks.spawn(async move { self.cancel(how).await });
     }
 }

@@ -70,7 +70,7 @@ pub(crate) fn list(shared: &Shared, owner: &Owner, metadata: &Object) -> ThreadL
 /// One graph's threads, newest first. Without users it also has those that are not the `owner`'s,
 /// because then a list by graph and status is the shorter one to read.
 pub(crate) fn list_of_graph(shared: &Shared, owner: &Owner, graph: &str) -> ThreadList {
-    let list = shared.directory.threads().newest_first().graph(graph);
+    let list = shared.directory.threads().newest_first().app(graph);
     match owner.0 {
         Some(_) => list.metadata(OWNER_KEY, owner.id()),
         None => list,
@@ -122,12 +122,12 @@ impl Thread {
 
     /// The graph that has run here, or else the one that the metadata names.
     pub(crate) fn graph(&self) -> Option<&str> {
-        self.info.graph().or_else(|| self.text_at("graph_id"))
+        self.info.app().or_else(|| self.text_at("graph_id"))
     }
 
     /// `None` until the thread has had a run or an update.
     pub(crate) fn app<'a>(&self, shared: &'a Shared) -> Answer<Option<&'a JsonApp>> {
-        self.info.graph().map(|graph| shared.app(graph)).transpose()
+        self.info.app().map(|graph| shared.app(graph)).transpose()
     }
 
     /// `None` if the thread has no checkpoint.

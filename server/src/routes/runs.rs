@@ -7,7 +7,7 @@ use axum::{
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
-use stategraph::{RunInfo, RunStatus};
+use stategraph::{RunInfo, RunStatus, json::Cancel};
 use uuid::Uuid;
 
 use super::api::{Api, Body};
@@ -236,7 +236,7 @@ pub(super) async fn list(api: Api) -> Answer<Response> {
 pub(super) async fn delete(api: Api) -> Answer<StatusCode> {
     let run = find(&api).await?;
     if !run.status().has_ended() {
-        handle(&api, &run)?.cancel(false).await?;
+        handle(&api, &run)?.cancel(Cancel::KeepSteps).await?;
     }
     api.shared
         .directory
@@ -245,10 +245,10 @@ pub(super) async fn delete(api: Api) -> Answer<StatusCode> {
     Ok(StatusCode::NO_CONTENT)
 }
 
-fn rolls_back(api: &Api) -> Answer<bool> {
+fn cancel_action(api: &Api) -> Answer<Cancel> {
     match api.param("action") {
-        None | Some("interrupt") => Ok(false),
-        Some("rollback") => Ok(true),
+        None | Some("interrupt") => Ok(Cancel::KeepSteps),
+        Some("rollback") => Ok(Cancel::RollBack),
         Some(_) => Err(Refusal::invalid(
             "action: expected \"interrupt\" or \"rollback\"",
         )),
@@ -256,23 +256,24 @@ fn rolls_back(api: &Api) -> Answer<bool> {
 }
 
 pub(super) async fn cancel(api: Api) -> Answer<Response> {
-    let (waits, rolls_back) = (api.flag("wait")?, rolls_back(&api)?);
+    let waits = api.flag("wait")?;
+    let how = cancel_action(&api)?;
     let run = find(&api).await?;
     if run.status().has_ended() {
         return Err(Refusal::not_found("unfinished run", run.id()));
     }
     let run = handle(&api, &run)?;
     if !waits {
-        run.ask_to_cancel(&api.shared, rolls_back).await?;
+        run.request_cancel(&api.shared, how).await?;
         return Ok(StatusCode::ACCEPTED.into_response());
     }
-    run.cancel(rolls_back).await?;
+    run.cancel(how).await?;
     Ok(Json(json!({})).into_response())
 }
 
 pub(super) async fn cancel_many(api: Api, body: Body) -> Answer<StatusCode> {
     let request: CancelMany = body.read()?;
-    let rolls_back = rolls_back(&api)?;
+    let how = cancel_action(&api)?;
     let mut runs = match (request.thread_id, request.status.as_deref()) {
         (Some(thread), None) if !request.run_ids.is_empty() => {
             let mut runs = run::unfinished(&api.shared, &api.owner.thread(thread)).await?;
@@ -296,9 +297,7 @@ pub(super) async fn cancel_many(api: Api, body: Body) -> Answer<StatusCode> {
     // The newest goes first, so that none begins because the one before it has stopped.
     runs.sort_by_key(|run| std::cmp::Reverse(run.number()));
     for run in runs {
-        handle(&api, &run)?
-            .ask_to_cancel(&api.shared, rolls_back)
-            .await?;
+        handle(&api, &run)?.request_cancel(&api.shared, how).await?;
     }
     Ok(StatusCode::NO_CONTENT)
 }
@@ -313,7 +312,7 @@ async fn all_unfinished(api: &Api) -> Answer<Vec<RunInfo>> {
         let own_keys = public_id(run.thread_id())
             .map(|id| [api.owner.thread(id), api.owner.throwaway_thread(id)]);
         own_keys.is_some_and(|keys| keys.iter().any(|key| key == run.thread_id()))
-            && api.shared.apps.contains_key(run.graph())
+            && api.shared.apps.contains_key(run.app())
     });
     Ok(runs)
 }

@@ -157,7 +157,7 @@ pub(super) async fn prune(api: Api, body: Body) -> Answer<Json<Value>> {
             Pruning::Delete => remove(&api, &thread).await?,
             Pruning::KeepLatest => {
                 strategy
-                    .apply(&api.shared, thread.key(), thread.info.graph())
+                    .apply(&api.shared, thread.key(), thread.info.app())
                     .await?
             }
         }

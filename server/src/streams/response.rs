@@ -13,6 +13,7 @@ use futures_util::{
     stream::{BoxStream, once},
 };
 use serde::Serialize;
+use stategraph::json::Cancel;
 use tokio::time::timeout;
 
 use crate::{
@@ -138,7 +139,7 @@ impl Drop for Open {
             && !self.shared.stopping.is_cancelled()
             && tokio::runtime::Handle::try_current().is_ok()
         {
-            run.cancel_in_background(&self.shared, false);
+            run.cancel_in_background(&self.shared, Cancel::KeepSteps);
         }
     }
 }

@@ -75,7 +75,7 @@ pub(crate) fn json(run: &RunInfo) -> Value {
     json!({
         "run_id": run.id(),
         "thread_id": public_id(run.thread_id()),
-        "assistant_id": assistant.unwrap_or_else(|| run.graph().into()),
+        "assistant_id": assistant.unwrap_or_else(|| run.app().into()),
         "status": status(run),
         "metadata": metadata,
         "multitask_strategy": note.strategy,
@@ -114,7 +114,7 @@ fn error_text(error: &Error, shows_errors: bool) -> String {
             | Kind::UnknownCheckpoint
             | Kind::InvalidInput
             | Kind::MissingInput
-            | Kind::WrongGraph
+            | Kind::WrongApp
     );
     if shows_errors || (is_about_request && error.node().is_none()) {
         error.message()

@@ -106,7 +106,7 @@ async fn a_cancel_stops_the_node_and_the_next_run_goes_on() {
 
     // This only stores the request, so it is the worker that has to end the run.
     let json = rig.app.json();
-    json.ask_to_cancel(&rig.name, held.id(), false)
+    json.request_cancel(&rig.name, held.id(), stategraph::json::Cancel::KeepSteps)
         .await
         .unwrap();
     assert_eq!(

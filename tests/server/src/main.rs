@@ -17,7 +17,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
     let lease_ms = env::var("LEASE_MS").map_or(Ok(10_000), |text| text.parse())?;
     let server = fixtures::add_graphs(Server::open(url).await?, Duration::from_millis(lease_ms));
     fixtures::as_the_suite_expects(server)
-        .with_ui()
+        .ui()
         .serve(("127.0.0.1", port.parse::<u16>()?))
         .await?;
     Ok(())

@@ -133,7 +133,7 @@ pub(super) async fn store(
         let expected = found.as_ref().map(|card| card.revision);
         let mut card = found.map_or_else(Card::new, |card| card.content);
         card.name.clone_from(&catalog.name);
-        card.graph = catalog.graph().into();
+        card.graph = catalog.app_name().into();
         card.active_micros = to_micros(head.updated_at);
         card.merge_metadata(metadata)?;
         let stored = catalog.store(thread, card.with_status(head.status), expected);

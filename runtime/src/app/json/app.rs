@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use super::{
-    call::{Call, HistoryQuery, Update},
+    call::{Call, Cancel, HistoryQuery, Update},
     event::Follow,
     face::{Face, ReadContext, Typed, set_dispatcher},
     input,
@@ -15,8 +15,7 @@ use super::{
 };
 use crate::{
     app::{App, CheckpointId, Supplies, Worker, dispatch::Dispatcher},
-    devtools::diagram::Diagram,
-    engine::{ctx::question::Question, event::StreamMode, graph::Graph},
+    engine::{ctx::question::Question, event::StreamMode, graph::Graph, thread::outcome::own_run},
     error::{Error, NodeError},
     storage::{
         catalog::run::RunStatus,
@@ -159,17 +158,12 @@ impl JsonApp {
 
     /// The app's [name](App::with_name), or else that of the graph's type.
     pub fn name(&self) -> &str {
-        self.face.catalog().graph()
+        self.face.catalog().app_name()
     }
 
     /// The graph's nodes and edges.
     pub fn outline(&self) -> Outline {
         self.outline
-    }
-
-    /// A picture of the graph.
-    pub fn diagram(&self) -> Diagram {
-        Diagram::of(self.outline.0)
     }
 
     /// Checks the call's input, context and nodes, as `enqueue` would. It reads no thread.
@@ -196,33 +190,25 @@ impl JsonApp {
         Ok(Follow(source))
     }
 
-    /// Has the run [cancelled](crate::QueuedRun::cancel) or
-    /// [rolled back](crate::QueuedRun::roll_back), and returns once that request is stored.
-    pub async fn ask_to_cancel(
-        &self,
-        thread: &str,
-        run: &str,
-        rolls_back: bool,
-    ) -> Result<(), Error> {
+    /// Ends the run, and returns the status that it has ended with.
+    pub async fn cancel(&self, thread: &str, run: &str, how: Cancel) -> Result<RunStatus, Error> {
         let catalog = self.face.catalog();
         on_thread(thread, async |id| {
-            cancel::ask(catalog, id, run, rolls_back).await
+            own_run(catalog, id, run).await?;
+            let ended = cancel::cancel(catalog, id, run, how == Cancel::RollBack).await?;
+            Ok(ended.status())
         })
         .await
     }
 
-    /// The same, and returns the status that the run has ended with.
-    pub async fn cancel(
-        &self,
-        thread: &str,
-        run: &str,
-        rolls_back: bool,
-    ) -> Result<RunStatus, Error> {
+    /// As [`cancel`](Self::cancel), but returns as soon as the request is stored.
+    pub async fn request_cancel(&self, thread: &str, run: &str, how: Cancel) -> Result<(), Error> {
         let catalog = self.face.catalog();
-        let ended = on_thread(thread, async |id| {
-            cancel::cancel(catalog, id, run, rolls_back).await
-        });
-        Ok(ended.await?.status())
+        on_thread(thread, async |id| {
+            own_run(catalog, id, run).await?;
+            cancel::ask(catalog, id, run, how == Cancel::RollBack).await
+        })
+        .await
     }
 
     /// The thread as it stands, or at a checkpoint.

@@ -19,6 +19,8 @@ pub(super) const CONTEXT_KEY: &str = "stategraph.context";
 pub struct Call {
     /// What it does.
     pub action: Action,
+    /// An earlier checkpoint at which input or a resume starts a branch. No question is open there.
+    pub at: Option<CheckpointId>,
     /// Its [call id](crate::ThreadRun::call_id).
     pub id: Option<String>,
     /// What the app [makes its context from](crate::App::json_with). It is stored with the
@@ -47,8 +49,8 @@ pub struct Call {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub enum Action {
-    /// Applies an update and runs from `START`, on a new branch if it names an earlier checkpoint.
-    Input(Value, Option<CheckpointId>),
+    /// Applies an update and runs from `START`.
+    Input(Value),
     /// Goes on with what is due.
     Resume(Resume),
     /// Runs again from a checkpoint.
@@ -68,8 +70,6 @@ pub struct Resume {
     pub update: Option<Value>,
     /// What runs beside the due tasks.
     pub go_to: Vec<Target>,
-    /// An earlier checkpoint to go on from, as a new branch. It has no open questions.
-    pub at: Option<CheckpointId>,
 }
 
 /// Where a [`Resume`] goes.
@@ -87,6 +87,7 @@ impl Call {
     pub fn new(action: Action) -> Self {
         Self {
             action,
+            at: None,
             id: None,
             context: Map::new(),
             metadata: Map::new(),
@@ -102,7 +103,7 @@ impl Call {
 
     /// A call with new input.
     pub fn input(input: Value) -> Self {
-        Self::new(Action::Input(input, None))
+        Self::new(Action::Input(input))
     }
 }
 
@@ -121,6 +122,16 @@ pub struct Update {
     pub context: Map<String, Value>,
     /// What is stored with its checkpoint.
     pub metadata: Map<String, Value>,
+}
+
+/// What becomes of the steps of a run that is [cancelled](super::JsonApp::cancel).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Cancel {
+    /// Those that have finished stay, as after [`QueuedRun::cancel`](crate::QueuedRun::cancel).
+    KeepSteps,
+    /// They go with the run's input, as after [`QueuedRun::roll_back`](crate::QueuedRun::roll_back).
+    RollBack,
 }
 
 /// Narrows a thread's history, as the methods of [`History`](crate::History) do.

@@ -129,7 +129,7 @@ impl Directory {
                 if owner != name {
                     let message =
                         format!("it belongs to {owner:?}; use another thread for {name:?}");
-                    return Err(Error::new(ErrorKind::WrongGraph, message));
+                    return Err(Error::new(ErrorKind::WrongApp, message));
                 }
                 name.clone_into(&mut card.graph);
             }

@@ -102,8 +102,8 @@ impl<S: GraphState, C: Send + Sync + 'static> Typed<S, C> {
         Ok(update)
     }
 
-    fn resume(&self, resume: Resume) -> Result<Action<S>, Error> {
-        if resume.update.is_none() && resume.go_to.is_empty() && resume.at.is_none() {
+    fn resume(&self, resume: Resume, at: Option<u64>) -> Result<Action<S>, Error> {
+        if resume.update.is_none() && resume.go_to.is_empty() && at.is_none() {
             return Ok(Action::Resume(resume.answers));
         }
         let goes_to_end = resume
@@ -116,7 +116,7 @@ impl<S: GraphState, C: Send + Sync + 'static> Typed<S, C> {
                 "going to the end drops all that is due, so it takes no answer or other target",
             ));
         }
-        if resume.at.is_some() && !resume.answers.is_empty() {
+        if at.is_some() && !resume.answers.is_empty() {
             return Err(invalid(
                 "an earlier checkpoint has no open question; replay it, and answer then",
             ));
@@ -125,20 +125,24 @@ impl<S: GraphState, C: Send + Sync + 'static> Typed<S, C> {
             update: self.read_update(resume.update.unwrap_or_default(), false)?,
             tasks,
             goes_to_end,
-            at: resume.at.map(|checkpoint| checkpoint.0),
+            at,
             answers: resume.answers,
         })))
     }
 
     fn queued(&self, call: Call) -> Result<QueuedCall<S>, Error> {
+        let at = call.at.map(|checkpoint| checkpoint.0);
         let mut failure = None;
         let action = match call.action {
-            call::Action::Input(input, at) => Action::Input {
+            call::Action::Input(input) => Action::Input {
                 input: self.read_update(input, true)?,
                 refuse_if_paused: false,
-                at: at.map(|checkpoint| checkpoint.0),
+                at,
             },
-            call::Action::Resume(resume) => self.resume(resume)?,
+            call::Action::Resume(resume) => self.resume(resume, at)?,
+            call::Action::Replay(_) if at.is_some() => {
+                return Err(invalid("a replay names its own checkpoint; leave `at` out"));
+            }
             call::Action::Replay(checkpoint) => Action::Replay(checkpoint.0),
             call::Action::Fail(message) => {
                 failure = Some(message);

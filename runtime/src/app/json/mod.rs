@@ -54,7 +54,7 @@ mod timeline;
 pub use self::timeline::Timeline;
 pub use self::{
     app::JsonApp,
-    call::{Action, Call, HistoryQuery, Resume, Target, Update},
+    call::{Action, Call, Cancel, HistoryQuery, Resume, Target, Update},
     directory::Directory,
     event::{Event, Follow, Values},
     outline::{Edge, Node, Outline},

@@ -38,7 +38,7 @@ pub struct Edge {
 
 impl Outline {
     /// The name of the graph's type.
-    pub fn name(self) -> &'static str {
+    fn name(self) -> &'static str {
         self.0.topology.name
     }
 

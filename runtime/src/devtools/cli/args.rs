@@ -98,7 +98,7 @@ pub(super) enum Command {
         status: Option<RunStatus>,
         /// Only those of the app with this name, or of the graph with this type
         #[arg(long, value_name = "NAME")]
-        graph: Option<String>,
+        app: Option<String>,
         /// At most so many
         #[arg(long, value_name = "N")]
         limit: Option<usize>,
@@ -151,7 +151,7 @@ pub(super) enum Command {
     #[command(group = ArgGroup::new("which").args(["threads", "idle"]).required(true))]
     Delete {
         /// The threads' ids
-        #[arg(value_parser = thread, conflicts_with_all = ["status", "graph", "metadata"])]
+        #[arg(value_parser = thread, conflicts_with_all = ["status", "app", "metadata"])]
         threads: Vec<ThreadId>,
         #[command(flatten)]
         filter: ThreadFilter,
@@ -168,7 +168,7 @@ pub(super) struct ThreadFilter {
     pub(super) idle: Option<Duration>,
     /// Only those of the app with this name
     #[arg(long, value_name = "NAME")]
-    pub(super) graph: Option<String>,
+    pub(super) app: Option<String>,
     /// Only those with this metadata. The value is JSON, or else text.
     #[arg(long, value_name = "KEY=VALUE", value_parser = entry)]
     pub(super) metadata: Vec<(String, Value)>,

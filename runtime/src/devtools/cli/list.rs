@@ -35,7 +35,7 @@ pub(super) struct ThreadSummary<'a> {
     pub(super) updated_at: String,
     records: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) graph: Option<String>,
+    pub(super) app: Option<String>,
     #[serde(skip_serializing_if = "Map::is_empty")]
     pub(super) thread_metadata: Map<String, Value>,
 }
@@ -64,7 +64,7 @@ impl<'a> ThreadSummary<'a> {
                 .as_ref()
                 .map(Card::decoded_metadata)
                 .unwrap_or_default(),
-            graph: card.and_then(|card| card.name),
+            app: card.and_then(|card| card.name),
         })
     }
 }
@@ -81,7 +81,7 @@ impl ThreadFilter {
     ) -> CliResult<Vec<Error>> {
         let catalog = Catalog::new(checkpointer.clone());
         let query = ThreadQuery {
-            graph: self.graph,
+            app: self.app,
             metadata: self.metadata,
             status: self.status,
             after: after.map(|thread| thread.to_string()),

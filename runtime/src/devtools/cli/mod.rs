@@ -73,12 +73,12 @@ async fn run(arguments: CommandLine, console: &mut Console) -> CliResult {
         Command::Runs {
             thread,
             status,
-            graph,
+            app,
             limit,
         } => {
             let query = RunQuery {
                 thread,
-                graph,
+                app,
                 status,
                 after: None,
                 limit,

@@ -27,7 +27,7 @@ const PAGE_RUNS: usize = 256;
 struct RunSummary<'a> {
     run: &'a str,
     thread: &'a str,
-    graph: &'a str,
+    app: &'a str,
     kind: RunKind,
     status: RunStatus,
     created_at: String,
@@ -68,7 +68,7 @@ fn print(run: &RunInfo, console: &mut Console) -> CliResult {
     let summary = RunSummary {
         run: run.id(),
         thread: run.thread_id(),
-        graph: run.graph(),
+        app: run.app(),
         kind: run.kind(),
         status: run.status(),
         created_at: time(run.created_at()),
@@ -80,13 +80,13 @@ fn print(run: &RunInfo, console: &mut Console) -> CliResult {
     let RunSummary {
         status,
         created_at,
-        graph,
+        app,
         thread,
         run: id,
         ..
     } = &summary;
     let due = summary.due_at.as_deref().unwrap_or("-");
-    let mut text = format!("{status:11}  {created_at:20}  {due:20}  {graph}  {thread:?}  {id:?}");
+    let mut text = format!("{status:11}  {created_at:20}  {due:20}  {app}  {thread:?}  {id:?}");
     if let Some(error) = summary
         .error
         .as_ref()

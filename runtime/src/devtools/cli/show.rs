@@ -221,7 +221,7 @@ fn print(details: &ThreadDetails<'_>, console: &mut Console) -> CliResult {
         stop_reason,
         stop_message,
         updated_at,
-        graph,
+        app,
         thread_metadata,
         ..
     } = &details.summary;
@@ -233,8 +233,8 @@ fn print(details: &ThreadDetails<'_>, console: &mut Console) -> CliResult {
         (Some(reason), None) => console.line(&format!("Reason: {reason}"))?,
         (None, _) => {}
     }
-    if let Some(graph) = graph {
-        console.line(&format!("App: {graph}"))?;
+    if let Some(app) = app {
+        console.line(&format!("App: {app}"))?;
     }
     if !thread_metadata.is_empty() {
         console.value(0, "Thread's metadata: ", thread_metadata)?;

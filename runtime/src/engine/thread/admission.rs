@@ -159,7 +159,7 @@ impl Applicant<'_> {
         let assigned = self.request.assignment();
         Some(RunHeader {
             id: self.request.id()?.to_owned(),
-            graph: self.catalog.graph().to_owned(),
+            graph: self.catalog.app_name().to_owned(),
             kind: assigned.map_or(self.request.intent.kind, |assignment| assignment.row.kind),
             after: self.head.map_or(0, |head| head.version.sequence),
             status: self.head.map_or(Status::Done, |head| head.status),

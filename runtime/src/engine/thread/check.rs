@@ -20,7 +20,7 @@ impl Threads {
     ) -> Result<Report, Error> {
         let mut report = Report::default();
         let query = ThreadQuery {
-            graph: self.catalog.name.clone(),
+            app: self.catalog.name.clone(),
             after,
             ..ThreadQuery::default()
         };

@@ -210,8 +210,8 @@ pub(crate) async fn own_run(
     id: &str,
 ) -> Result<Found<StoredRun>, Error> {
     let run = runs::find(catalog, thread, id).await?;
-    if run.graph != catalog.graph() {
-        return Err(catalog.wrong_graph(&run.graph));
+    if run.graph != catalog.app_name() {
+        return Err(catalog.wrong_app(&run.graph));
     }
     Ok(run)
 }

@@ -68,7 +68,12 @@ impl Threads {
             options: call.options,
             request: Some(request),
             is_delayed: ready_ms > now_ms,
-            ..StoredRun::new(id.clone(), self.catalog.graph().to_owned(), kind, ready_ms)
+            ..StoredRun::new(
+                id.clone(),
+                self.catalog.app_name().to_owned(),
+                kind,
+                ready_ms,
+            )
         };
         check_size(&run)?;
         if self.catalog.name.is_some() && card.is_none_or(|card| card.name.is_none()) {

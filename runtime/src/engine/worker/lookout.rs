@@ -59,9 +59,9 @@ pub(crate) async fn look_out(catalog: &Catalog) -> Error {
 }
 
 async fn look(catalog: &Catalog, documents: &Documents) -> Result<(), Error> {
-    let stored = documents.get(FOLDER, catalog.graph()).await?;
+    let stored = documents.get(FOLDER, catalog.app_name()).await?;
     let progress =
-        stored.unwrap_or_else(|| Document::new(FOLDER, catalog.graph(), Progress::default()));
+        stored.unwrap_or_else(|| Document::new(FOLDER, catalog.app_name(), Progress::default()));
     let now_ms = catalog.clock.now_ms();
     // A time beyond any lease comes from a clock that was wrong.
     if (now_ms + 1..=now_ms + 2 * LEASE_MS).contains(&progress.value.next_look_ms) {
@@ -106,7 +106,7 @@ impl Look<'_> {
 
         let overdue_ms = now_ms.saturating_sub(INTERVAL_MS);
         let start = tags::number(self.progress.value.posted_ms.max(URGENT + 1));
-        let due = RowPages::new([tags::due(self.catalog.graph())], PAGE_ROWS);
+        let due = RowPages::new([tags::due(self.catalog.app_name())], PAGE_ROWS);
         let mut overdue = due.after(Some(&start)).up_to(overdue_ms);
         while let page = overdue.next(&*self.catalog.db).await?
             && let Some(last) = page.last()

@@ -19,7 +19,7 @@ pub(super) struct News {
 
 impl News {
     pub(super) fn new(runners: &[Arc<dyn Runner>], poll_interval: Duration) -> Self {
-        let graphs = runners.iter().map(|runner| runner.catalog().graph());
+        let graphs = runners.iter().map(|runner| runner.catalog().app_name());
         Self {
             of_any_kind: Listener::new(Topic::WORK),
             of_new_runs: Listener::new(Topic::NEW_RUN),

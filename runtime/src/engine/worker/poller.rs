@@ -161,7 +161,7 @@ impl Poller {
         } else {
             catalog.clock.now_ms()
         };
-        let mut due = RowPages::new([tags::due(catalog.graph())], LINE_THREADS).up_to(until_ms);
+        let mut due = RowPages::new([tags::due(catalog.app_name())], LINE_THREADS).up_to(until_ms);
         while let page = due.next(&*catalog.db).await?
             && !page.is_empty()
         {

@@ -238,7 +238,7 @@ impl<'a> Turn<'a> {
         }
         let run_graph = standing.header.run.as_ref().map(|run| &run.graph);
         if let Some(graph) = run_graph.or(card.as_ref().map(|card| &card.graph)) {
-            return Ok(graph == self.catalog.graph());
+            return Ok(graph == self.catalog.app_name());
         }
         // Nothing says whose it is. A named app takes it only if a run of its own waits there.
         if own_name.is_none() {
@@ -247,7 +247,7 @@ impl<'a> Turn<'a> {
         Ok(self
             .next_run()
             .await?
-            .is_some_and(|run| run.graph == self.catalog.graph()))
+            .is_some_and(|run| run.graph == self.catalog.app_name()))
     }
 
     async fn park_behind(&self, standing: &Standing) -> Result<(), Error> {
@@ -294,7 +294,7 @@ impl<'a> Turn<'a> {
             StoredRun {
                 metadata: metadata::encode(&metadata::of_user(stored)),
                 options: standing.header.options.clone(),
-                ..StoredRun::new(id, self.catalog.graph().to_owned(), kind, self.now_ms)
+                ..StoredRun::new(id, self.catalog.app_name().to_owned(), kind, self.now_ms)
             }
         });
         let (row, _) = self
@@ -324,7 +324,7 @@ impl<'a> Turn<'a> {
         if row.end().is_some() || row.cancel.is_some() {
             return Ok(Verdict::Again);
         }
-        if row.graph != self.catalog.graph() {
+        if row.graph != self.catalog.app_name() {
             return Ok(Verdict::Wait);
         }
         let Some(request) = row.request.clone() else {

@@ -19,7 +19,7 @@ impl Catalog {
 
     /// The card of a thread that this app may use.
     pub(crate) async fn own_card(&self, thread: &ThreadId) -> Result<Option<Found<Card>>, Error> {
-        check_name("the app's name", self.graph())?;
+        check_name("the app's name", self.app_name())?;
         let card = self.card(thread).await?;
         self.check_owner(card.as_ref().and_then(|card| card.name.as_deref()))?;
         Ok(card)
@@ -70,7 +70,7 @@ impl Catalog {
             let expected = found.as_ref().map(|card| card.revision);
             let mut card = found.map_or_else(Card::new, |card| card.content);
             card.name.clone_from(&self.name);
-            self.graph().clone_into(&mut card.graph);
+            self.app_name().clone_into(&mut card.graph);
             edit(&mut card)?;
             if let Some(stored) = self.store(thread, card, expected).await? {
                 return Ok(stored.content);

@@ -69,19 +69,19 @@ impl Catalog {
     }
 
     /// What the app's runs and timers are filed under, and its workers look for.
-    pub(crate) fn graph(&self) -> &str {
+    pub(crate) fn app_name(&self) -> &str {
         self.name.as_deref().unwrap_or(self.type_name)
     }
 
     /// Refuses a thread that an app with the name `owner` has taken, unless that is this one.
     pub(crate) fn check_owner(&self, owner: Option<&str>) -> Result<(), Error> {
         match owner {
-            Some(owner) if Some(owner) != self.name.as_deref() => Err(self.wrong_graph(owner)),
+            Some(owner) if Some(owner) != self.name.as_deref() => Err(self.wrong_app(owner)),
             _ => Ok(()),
         }
     }
 
-    pub(crate) fn wrong_graph(&self, owner: &str) -> Error {
+    pub(crate) fn wrong_app(&self, owner: &str) -> Error {
         let this = match &self.name {
             Some(name) => format!("this one is named {name:?}"),
             None => "this one has no name".into(),
@@ -89,7 +89,7 @@ impl Catalog {
         let message = format!(
             "it belongs to the app {owner:?}, and {this}; use that app, or another thread id"
         );
-        Error::new(ErrorKind::WrongGraph, message)
+        Error::new(ErrorKind::WrongApp, message)
     }
 
     /// The first row in `list`.

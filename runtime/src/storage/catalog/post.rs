@@ -17,7 +17,7 @@ impl Catalog {
         thread: &ThreadId,
     ) -> Option<BoxFuture<'static, Result<(), Error>>> {
         let post = self.post.as_ref()?;
-        Some(post(self.graph().to_owned(), thread.clone()))
+        Some(post(self.app_name().to_owned(), thread.clone()))
     }
 
     /// What is due is stored already, and the workers' lookout finds it. So a post that fails only

@@ -59,7 +59,7 @@ impl Catalog {
 
     /// The rows of this app's runs that are to be cancelled.
     pub(crate) async fn cancellations(&self) -> Result<Vec<FoundRow>, Error> {
-        let due = RowPages::new([tags::due(self.graph())], 256);
+        let due = RowPages::new([tags::due(self.app_name())], 256);
         due.up_to(URGENT).all(&*self.db).await
     }
 

@@ -142,6 +142,11 @@ impl FoundRow {
         }
     }
 
+    /// The key that the row was written under.
+    pub fn key(&self) -> &str {
+        &self.key
+    }
+
     /// Its content.
     pub fn bytes(&self) -> &[u8] {
         &self.bytes

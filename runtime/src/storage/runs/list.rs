@@ -25,7 +25,7 @@ use crate::{
     util::clock,
 };
 
-/// A run as it stood when it was read. It serializes as `{"id", "thread", "graph", "kind", "status",
+/// A run as it stood when it was read. It serializes as `{"id", "thread", "app", "kind", "status",
 /// "created_ms", "metadata"}`, with `"due_ms"`, `"ended_ms"` and `"error"` where it has them. Later
 /// releases may add keys.
 #[derive(Clone, Debug)]
@@ -82,7 +82,7 @@ impl RunInfo {
     }
 
     /// The [name](crate::App::with_name) of its app, or else that of the graph's type.
-    pub fn graph(&self) -> &str {
+    pub fn app(&self) -> &str {
         &self.run.graph
     }
 
@@ -145,7 +145,7 @@ impl Serialize for RunInfo {
         struct Fields<'a> {
             id: &'a str,
             thread: &'a str,
-            graph: &'a str,
+            app: &'a str,
             kind: RunKind,
             status: RunStatus,
             created_ms: u64,
@@ -160,7 +160,7 @@ impl Serialize for RunInfo {
         let fields = Fields {
             id: self.id(),
             thread: self.thread_id(),
-            graph: self.graph(),
+            app: self.app(),
             kind: self.kind(),
             status: self.status,
             created_ms: clock::to_ms(self.created_at()),
@@ -176,7 +176,7 @@ impl Serialize for RunInfo {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct RunQuery {
     pub(crate) thread: Option<ThreadId>,
-    pub(crate) graph: Option<String>,
+    pub(crate) app: Option<String>,
     pub(crate) status: Option<RunStatus>,
     pub(crate) after: Option<String>,
     pub(crate) limit: Option<usize>,
@@ -204,10 +204,7 @@ pub(crate) async fn list(catalog: &Catalog, query: &RunQuery) -> Result<Vec<RunI
             };
             if run.has_expired(now_ms)
                 || run.is_deleted
-                || query
-                    .graph
-                    .as_ref()
-                    .is_some_and(|graph| *graph != run.graph)
+                || query.app.as_ref().is_some_and(|app| *app != run.graph)
             {
                 continue;
             }

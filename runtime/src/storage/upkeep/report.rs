@@ -67,7 +67,7 @@ impl Report {
         // The thread of an app with another name is none of this pass's business.
         if result
             .as_ref()
-            .is_err_and(|error| error.kind() == ErrorKind::WrongGraph)
+            .is_err_and(|error| error.kind() == ErrorKind::WrongApp)
         {
             return;
         }

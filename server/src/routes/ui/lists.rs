@@ -32,7 +32,7 @@ fn row(thread: &Thread) -> Value {
     let active = thread.info.active_at().duration_since(UNIX_EPOCH);
     json!({
         "id": thread.id,
-        "graph": thread.info.graph(),
+        "graph": thread.info.app(),
         "title": thread.title(),
         "active_ms": active.unwrap_or_default().as_millis() as u64,
         "status": thread.info.status(),

@@ -43,7 +43,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
                 .with_context_schema(schema_for!(Buyer))
                 .with_answer_schema::<WhereTo>(schema_for!(Delivery))
         })
-        .with_ui();
+        .ui();
 
     let listener = TcpListener::bind(("127.0.0.1", port.parse()?)).await?;
     let address = listener.local_addr()?;

@@ -23,7 +23,7 @@ impl Served {
     }
 
     pub async fn with(change: impl FnOnce(Server) -> Server) -> Self {
-        Self::on(change(Server::new(Memory::new()).with_ui())).await
+        Self::on(change(Server::new(Memory::new()).ui())).await
     }
 
     pub async fn on(server: Server) -> Self {

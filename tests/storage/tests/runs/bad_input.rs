@@ -59,7 +59,7 @@ async fn the_largest_input_ids_and_metadata_fit(backend: Backend) {
         ErrorKind::Encode,
         "the limits are",
     );
-    assert_eq!(app.threads().all_graphs().await.unwrap().len(), 1);
+    assert_eq!(app.threads().all_apps().await.unwrap().len(), 1);
     let listed = app.threads().newest_first().await.unwrap();
     assert!(
         app.threads()

@@ -101,12 +101,12 @@ async fn threads_are_found_by_metadata_graph_and_status(backend: Backend) {
         assert_eq!(ids(newest().metadata("user", "eve")).await, "");
         assert_eq!(ids(newest().metadata(UNLISTED, "bob")).await, "da");
         assert_eq!(ids(app.threads().metadata(UNLISTED, "ada")).await, "bce");
-        assert_eq!(ids(newest().graph("other")).await, "x");
-        assert_eq!(ids(newest().all_graphs()).await, "cdbeax");
+        assert_eq!(ids(newest().app("other")).await, "x");
+        assert_eq!(ids(newest().all_apps()).await, "cdbeax");
 
         let first = &app.threads().limit(1).await.unwrap()[0];
         assert_eq!(
-            (first.graph(), &first.metadata()["user"]),
+            (first.app(), &first.metadata()["user"]),
             (name, &json!("bob"))
         );
         fails(
@@ -161,7 +161,7 @@ async fn runs_are_listed_newest_first_in_pages(backend: Backend) {
         assert!(json.as_object_mut().unwrap().remove(time).unwrap().is_u64());
     }
     let expected = json!({
-        "id": "2", "thread": "a", "graph": "Shop", "kind": "input", "status": "failed",
+        "id": "2", "thread": "a", "app": "Shop", "kind": "input", "status": "failed",
         "metadata": {}, "error": "node `work`: out of stock",
     });
     assert_eq!(json, expected);
@@ -197,18 +197,14 @@ async fn an_app_is_refused_on_another_apps_thread(backend: Backend) {
             thread.prune(1).await.map(drop),
             thread.adopt().await,
         ] {
-            fails(
-                refused,
-                ErrorKind::WrongGraph,
-                "belongs to the app \"shop\"",
-            );
+            fails(refused, ErrorKind::WrongApp, "belongs to the app \"shop\"");
         }
         assert_eq!(other.check_threads().await.unwrap().visited(), 0);
         assert_eq!(other.prune(1).await.unwrap().visited(), 0);
     }
     fails(
         named.thread("t").delete().await,
-        ErrorKind::WrongGraph,
+        ErrorKind::WrongApp,
         "this one is named \"bank\"",
     );
     assert_eq!(
@@ -382,6 +378,6 @@ async fn a_queued_run_keeps_other_apps_from_its_new_thread(backend: Backend) {
     enqueue(&place.app().with_name("shop").thread("t"), "a", "").await;
     let other = place.app().with_name("other").thread("t");
     let call = || other.invoke(order("b", ""));
-    fails(call().enqueue().await, ErrorKind::WrongGraph, "\"shop\"");
-    fails(call().await, ErrorKind::WrongGraph, "\"shop\"");
+    fails(call().enqueue().await, ErrorKind::WrongApp, "\"shop\"");
+    fails(call().await, ErrorKind::WrongApp, "\"shop\"");
 }

@@ -129,15 +129,15 @@ async fn a_worker_leaves_other_graphs_runs_queued(backend: Backend) {
     assert_eq!(abandoned.status().await.unwrap(), Some(Status::Abandoned));
     let queued = north
         .runs()
-        .all_graphs()
+        .all_apps()
         .status(RunStatus::Queued)
         .await
         .unwrap();
-    assert!(queued.iter().map(|run| run.graph()).eq(["south", "Shop"]));
+    assert!(queued.iter().map(|run| run.app()).eq(["south", "Shop"]));
     assert!(north.runs().await.unwrap().is_empty());
     fails(
         north.thread("s").run(of_south.id()).cancel().await,
-        ErrorKind::WrongGraph,
+        ErrorKind::WrongApp,
         "\"south\"",
     );
     worker.shut_down().await;

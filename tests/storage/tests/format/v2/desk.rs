@@ -200,7 +200,7 @@ pub async fn check(database: impl Checkpointer) {
     );
     fails(
         unnamed.thread("asking").state().await,
-        ErrorKind::WrongGraph,
+        ErrorKind::WrongApp,
         "\"desk\"",
     );
 

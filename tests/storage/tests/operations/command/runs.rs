@@ -35,7 +35,7 @@ async fn it_lists_and_cancels_runs_and_shows_timers_and_metadata(backend: Backen
             .eq(["running", "sleeping", "paused"])
     );
     assert_eq!(
-        (&runs[1]["run"], &runs[1]["graph"]),
+        (&runs[1]["run"], &runs[1]["app"]),
         (&json!("sleep"), &json!("shop"))
     );
     assert_eq!(
@@ -55,7 +55,7 @@ async fn it_lists_and_cancels_runs_and_shows_timers_and_metadata(backend: Backen
     );
     assert!(
         command
-            .run(&["runs", "--json", "--graph", "other"])
+            .run(&["runs", "--json", "--app", "other"])
             .json()
             .is_empty()
     );
@@ -78,14 +78,7 @@ async fn it_lists_and_cancels_runs_and_shows_timers_and_metadata(backend: Backen
         "{sleeping}"
     );
     let listed = command
-        .run(&[
-            "list",
-            "--json",
-            "--graph",
-            "shop",
-            "--metadata",
-            "job=sleep",
-        ])
+        .run(&["list", "--json", "--app", "shop", "--metadata", "job=sleep"])
         .json();
     assert!(listed.iter().map(|thread| &thread["thread"]).eq(["b"]));
 
