@@ -6,9 +6,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use stategraph::{
     ErrorKind,
-    json::{Action, Call, Directory, Event, HistoryQuery, JsonApp, Resume, Target},
+    json::{Action, Call, Cancel, Directory, Event, HistoryQuery, JsonApp, Resume, Target, Update},
     node,
     prelude::*,
+    transfer::{Export, Import},
 };
 
 #[derive(GraphState, Clone, Default)]
@@ -205,4 +206,151 @@ async fn a_thread_is_assigned_to_one_app() {
         .await
         .unwrap_err();
     assert_eq!(refused.kind(), ErrorKind::WrongApp);
+}
+
+#[tokio::test]
+async fn a_run_of_another_app_cannot_be_cancelled() {
+    let database = Memory::new();
+    let other = Shop::new()
+        .with_checkpointer(database.clone())
+        .with_name("other")
+        .json();
+    let run = other.enqueue("a", Call::input(json!({}))).await.unwrap();
+
+    let app = shop(&database);
+    let refused = app.cancel("a", &run, Cancel::RollBack).await.unwrap_err();
+    assert_eq!(refused.kind(), ErrorKind::WrongApp);
+    let refused = app
+        .request_cancel("a", &run, Cancel::KeepSteps)
+        .await
+        .unwrap_err();
+    assert_eq!(refused.kind(), ErrorKind::WrongApp);
+    let status = Directory::new(database)
+        .run("a", &run)
+        .await
+        .unwrap()
+        .status();
+    assert_eq!(status, stategraph::RunStatus::Queued);
+}
+
+#[tokio::test]
+async fn an_update_stores_its_context_as_a_call_does() {
+    let app = shop(&Memory::new());
+    values_after(&app, Call::input(json!({}))).await;
+    let mut update = Update::default();
+    update.as_node = Some("open".into());
+    update.context.insert("language".into(), "no".into());
+    update
+        .metadata
+        .insert("stategraph.context".into(), json!({ "language": "en" }));
+    app.update("a", update).await.unwrap();
+    assert_eq!(
+        app.state("a", None).await.unwrap().context["language"],
+        "no"
+    );
+}
+
+#[tokio::test]
+async fn a_thread_that_never_ran_is_exported_and_imported() {
+    let database = Memory::new();
+    let directory = Directory::new(database.clone());
+    let metadata = serde_json::Map::from_iter([("user".into(), json!("ada"))]);
+    directory.create("a", &metadata).await.unwrap();
+
+    let mut export = Export::open(database.clone(), "a").await.unwrap();
+    let mut file = String::new();
+    while let Some(page) = export.next_page().await.unwrap() {
+        file.push_str(&page);
+    }
+    Import::read(file)
+        .unwrap()
+        .with_id("b")
+        .store(database)
+        .await
+        .unwrap();
+    assert_eq!(
+        *directory.thread("b").await.unwrap().unwrap().metadata(),
+        metadata
+    );
+}
+
+mod a_payload_for_a_subgraph {
+    use super::*;
+
+    #[derive(GraphState, Clone, Default)]
+    struct InEuros {
+        price: u64,
+    }
+
+    #[derive(GraphState, Clone, Default)]
+    #[state(version = 2, from = InEuros)]
+    struct InCents {
+        price: u64,
+    }
+
+    impl From<InEuros> for InCents {
+        fn from(old: InEuros) -> Self {
+            Self {
+                price: old.price * 100,
+            }
+        }
+    }
+
+    fn step<S>(_: &S) {}
+
+    fn nothing<U>(_: &Basket) -> Vec<U> {
+        Vec::new()
+    }
+
+    fn old_prices(basket: &Basket) -> Vec<InEurosUpdate> {
+        nothing(basket)
+    }
+
+    fn new_prices(basket: &Basket) -> Vec<InCentsUpdate> {
+        nothing(basket)
+    }
+
+    fn of_euros(_: &InEuros) -> writes!(Basket) {
+        Basket::update_only()
+    }
+
+    fn of_cents(child: &InCents) -> writes!(Basket) {
+        Basket::update_only().cents(child.price)
+    }
+
+    graph! { OldTill<InEuros> { nodes { step = step::<InEuros> } START -> step -> END; } }
+    graph! { NewTill<InCents> { nodes { step = step::<InCents> } START -> step -> END; } }
+
+    graph! {
+        Before<Basket> {
+            nodes { #[output(of_euros)] till: OldTill }
+            START -> match old_prices { prices => till(each prices) };
+            till -> END;
+        }
+    }
+
+    graph! {
+        After<Basket> {
+            nodes { #[output(of_cents)] till: NewTill }
+            START -> match new_prices { prices => till(each prices) };
+            till -> END;
+        }
+    }
+
+    #[tokio::test]
+    async fn is_converted_by_a_later_version() {
+        let database = Memory::new();
+        let before = Before::new(OldTill::new()).with_checkpointer(database.clone());
+        let app = working(before.json());
+        values_after(&app, Call::input(json!({}))).await;
+        let mut resume = Resume::default();
+        resume.go_to = vec![Target::Node("till".into(), Some(json!({ "price": 3 })))];
+        let mut call = Call::new(Action::Resume(resume));
+        call.interrupt_before = vec!["till".into()];
+        values_after(&app, call).await;
+
+        let after = After::new(NewTill::new()).with_checkpointer(database);
+        let outcome = after.thread("a").resume().await.unwrap();
+        assert_eq!(outcome.done().unwrap().cents, 300);
+    }
 }

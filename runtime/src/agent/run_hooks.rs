@@ -35,14 +35,14 @@ impl<S: HasMessages, C: Send + Sync + 'static> RunHooks<S, C> {
         let mut before = Vec::new();
         let mut after = Vec::new();
         for layer in layers {
-            turn.met_provided_hook = false;
+            turn.ran_default_hook = false;
             drop(layer.before_agent(&mut turn));
-            if !turn.met_provided_hook {
+            if !turn.ran_default_hook {
                 before.push(layer.clone());
             }
-            turn.met_provided_hook = false;
+            turn.ran_default_hook = false;
             drop(layer.after_agent(&mut turn));
-            if !turn.met_provided_hook {
+            if !turn.ran_default_hook {
                 after.push(layer.clone());
             }
         }

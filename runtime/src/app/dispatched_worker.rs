@@ -11,9 +11,9 @@ use super::dispatch::{AppWorker, Dispatcher, EnqueueCall};
 use crate::{
     engine::worker::{
         WorkerSettings,
-        dispatched::{Dispatched, Phase},
+        dispatched::{Dispatched, WorkerPhase},
         lookout::look_out,
-        runner::Runner,
+        runner::WorkerApp,
     },
     error::Error,
     util::join::join_all,
@@ -27,7 +27,7 @@ const LAST_CALL: Duration = Duration::from_secs(5);
 pub(super) struct DispatchedApp {
     pub(super) dispatcher: Arc<dyn Dispatcher>,
     pub(super) enqueue: Arc<EnqueueCall>,
-    pub(super) runner: Arc<dyn Runner>,
+    pub(super) runner: Arc<dyn WorkerApp>,
 }
 
 /// Serves `apps` until `shutdown` ends, or one of them fails.
@@ -73,7 +73,7 @@ impl DispatchedApp {
     ) -> Result<(), Error> {
         let catalog = self.runner.catalog();
         // The turns end with this sender, and so when the worker is dropped.
-        let phase = watch::Sender::new(Phase::Working);
+        let phase = watch::Sender::new(WorkerPhase::Working);
         let turns = Arc::new(Dispatched {
             runner: self.runner.clone(),
             slots,
@@ -99,13 +99,13 @@ impl DispatchedApp {
             never = turns.pass_on_cancellations(settings.poll_interval) => match never {},
         };
 
-        phase.send_replace(Phase::HandingOver);
+        phase.send_replace(WorkerPhase::HandingOver);
         let hand_over = async {
             if timeout(settings.grace, turns.until_turns_end())
                 .await
                 .is_err()
             {
-                phase.send_replace(Phase::Cancelling);
+                phase.send_replace(WorkerPhase::Cancelling);
                 turns.until_turns_end().await;
             }
             sleep(LAST_CALL).await;

@@ -7,7 +7,7 @@ use std::{
 
 use super::{QueuedRun, lazy_call::CallFuture, thread_ref::ThreadRef};
 use crate::{
-    engine::{event::StreamMode, graph::Graph, thread::queued::QueuedCall},
+    engine::{event::StreamMode, graph::Graph, thread::enqueue::QueuedCall},
     error::Error,
     state::GraphState,
     util::{clock, future::BoxFuture},

@@ -93,12 +93,12 @@ impl<G: Graph> Event<G> {
                 node,
                 origin,
                 update,
-                earlier,
+                is_repeat,
             } => Self::Update(UpdateEvent {
                 node: node_at(node)?,
                 origin,
                 update,
-                earlier,
+                is_repeat,
             }),
             ExecutorEvent::Task {
                 node,
@@ -145,7 +145,7 @@ pub struct UpdateEvent<G: Graph> {
     node: G::Node,
     origin: Origin,
     update: <G::State as GraphState>::Update,
-    earlier: bool,
+    is_repeat: bool,
 }
 
 impl<G: Graph> UpdateEvent<G> {
@@ -167,7 +167,7 @@ impl<G: Graph> UpdateEvent<G> {
     /// Whether the task finished in an earlier call, and is reported again because its step is
     /// being resumed.
     pub fn is_repeat(&self) -> bool {
-        self.earlier
+        self.is_repeat
     }
 }
 

@@ -200,10 +200,7 @@ impl<G: Graph, X: Clone> Thread<G, X> {
     /// If this thread has no such checkpoint, or the other exists.
     pub async fn fork(&self, checkpoint: CheckpointId, id: impl AsRef<str>) -> Result<Self, Error> {
         let fork_id = ThreadId::new(id.as_ref())?;
-        let fork = Self {
-            target: ThreadRef::new(self.target.core.clone(), id.as_ref()),
-            context: self.context.clone(),
-        };
+        let fork = self.sibling(id.as_ref());
         self.target
             .run(move |core, id| async move {
                 core.threads
@@ -224,14 +221,19 @@ impl<G: Graph, X: Clone> Thread<G, X> {
     /// If this thread does not exist, or the other does.
     pub async fn copy(&self, id: impl AsRef<str>) -> Result<Self, Error> {
         let copy_id = ThreadId::new(id.as_ref())?;
-        let copy = Self {
-            target: ThreadRef::new(self.target.core.clone(), id.as_ref()),
-            context: self.context.clone(),
-        };
+        let copy = self.sibling(id.as_ref());
         self.target
             .run(move |core, id| async move { core.threads.copy::<G::State>(&id, &copy_id).await })
             .await?;
         Ok(copy)
+    }
+
+    /// Another thread of the same app.
+    fn sibling(&self, id: &str) -> Self {
+        Self {
+            target: ThreadRef::new(self.target.core.clone(), id),
+            context: self.context.clone(),
+        }
     }
 
     /// What the thread was given with [`set_metadata`](Self::set_metadata).

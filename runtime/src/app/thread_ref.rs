@@ -30,11 +30,11 @@ pub(super) struct AppCore<S: GraphState, C> {
     pub(super) threads: Threads,
     pub(super) settings: CallSettings,
     pub(super) when_busy: WhenBusy,
-    pub(super) dispatch: Option<Arc<Dispatch<S, C>>>,
+    pub(super) dispatch: Option<Arc<AppDispatcher<S, C>>>,
 }
 
 /// An app's dispatcher.
-pub(super) struct Dispatch<S: GraphState, C> {
+pub(super) struct AppDispatcher<S: GraphState, C> {
     pub(super) dispatcher: Arc<dyn Dispatcher>,
     pub(super) wiring: &'static Wiring,
     /// A pointer, so that reading JSON is compiled only for apps that have a dispatcher.

@@ -28,8 +28,8 @@ use crate::{
         thread::{
             Action,
             busy::WhenBusy,
+            enqueue::QueuedCall,
             outcome::CallOutcome,
-            queued::QueuedCall,
             request::{CallRequest, Terms},
         },
     },

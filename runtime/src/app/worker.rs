@@ -13,7 +13,7 @@ use crate::{
         worker::{
             WorkerSettings,
             poller::Poller,
-            runner::{AppRunner, ChooseStore, MakeContext, Runner},
+            runner::{AppRunner, ChooseStore, MakeContext, WorkerApp},
         },
     },
     error::{Error, ErrorKind, NodeError},
@@ -98,7 +98,7 @@ impl<G: Graph, X> App<G, X> {
 #[derive(Clone)]
 #[must_use = "a worker does nothing until `run_until` is awaited"]
 pub struct Worker {
-    runners: Vec<Arc<dyn Runner>>,
+    runners: Vec<Arc<dyn WorkerApp>>,
     /// Those of the apps that have a dispatcher.
     dispatched: Vec<DispatchedApp>,
     settings: WorkerSettings,
@@ -167,7 +167,8 @@ impl Worker {
     }
 
     /// Has `hook` called for each run that ends in this worker, as for metrics. It is not called
-    /// after a crash, or for a run that is cancelled while no worker runs it.
+    /// after a crash, for a run that is rolled back, or for one that is cancelled while no worker runs
+    /// it.
     pub fn after_run(mut self, hook: impl Fn(&RunInfo) + Send + Sync + 'static) -> Self {
         self.settings.after_run = Some(Arc::new(hook));
         self
@@ -213,9 +214,11 @@ impl Worker {
             let mut earlier = self.runners[..place]
                 .iter()
                 .map(|earlier| earlier.catalog());
-            if catalog.name.is_none()
-                && earlier.any(|earlier| earlier.app_name() == catalog.app_name())
-            {
+            let is_ambiguous = earlier.any(|earlier| {
+                let are_named = earlier.name.is_some() && catalog.name.is_some();
+                earlier.app_name() == catalog.app_name() && !are_named
+            });
+            if is_ambiguous {
                 let message = format!(
                     "the worker has two apps of the graph `{}`, and could not tell their runs \
                      apart; give each a name with `with_name`",

@@ -1,6 +1,6 @@
 //! Reads the table of heads, which has the same columns in every SQL database.
 
-use super::numbers::time_at;
+use super::convert::time_at;
 use crate::{
     error::{Error, ErrorKind},
     storage::checkpoint::{Head, Status, StoredHead, ThreadId, Version},

@@ -4,14 +4,6 @@
 //! a server share (options, tasks, retries, wording of errors), and `sql` what PostgreSQL and MySQL
 //! share.
 
-mod database;
-#[cfg(any(feature = "mysql", feature = "postgres", feature = "sqlite"))]
-mod head_row;
-mod memory;
-#[cfg(feature = "mongodb")]
-mod mongodb;
-#[cfg(feature = "mysql")]
-mod mysql;
 #[cfg(any(
     feature = "mongodb",
     feature = "mysql",
@@ -23,7 +15,15 @@ mod mysql;
     not(feature = "cli"),
     allow(dead_code, reason = "no one backend needs all of it")
 )]
-mod numbers;
+mod convert;
+mod database;
+#[cfg(any(feature = "mysql", feature = "postgres", feature = "sqlite"))]
+mod head_row;
+mod memory;
+#[cfg(feature = "mongodb")]
+mod mongodb;
+#[cfg(feature = "mysql")]
+mod mysql;
 #[cfg(feature = "postgres")]
 mod postgres;
 #[cfg(feature = "from-langgraph")]

@@ -4,9 +4,9 @@
 //! [branch](Ctx::branch) of its own, and that pauses, is retried and stores its result apart from
 //! its siblings.
 
-#![allow(
-    dead_code,
-    reason = "only agents use this, and they are an optional feature"
+#![cfg_attr(
+    not(feature = "agent"),
+    allow(dead_code, unused_imports, reason = "only agents use this")
 )]
 
 use std::sync::Arc;
@@ -14,13 +14,14 @@ use std::sync::Arc;
 use serde::{Serialize, de::DeserializeOwned};
 use tokio::runtime::Handle;
 
+pub(crate) use super::call::inherit;
 use super::{
-    call::{nesting, task::TaskRef},
+    call::task::TaskRef,
     ctx::{
         Ctx, QUESTION,
         question::{Question, read_answer, read_question},
     },
-    event::{Meter, sink::Emitter},
+    event::sink::Emitter,
 };
 pub(crate) use crate::storage::record::PartKind;
 use crate::{
@@ -157,12 +158,6 @@ pub(crate) fn branch<C>(ctx: &Ctx<C>, place: usize) -> Ctx<C> {
     let mut branch = ctx.branch(&place.to_string());
     branch.task.subtask_length = branch.task.branch().len();
     branch
-}
-
-/// Gives `work`, which is about to be spawned, the stream, the meter and the nesting depth of the
-/// current task.
-pub(crate) fn inherit<F: Future>(work: F) -> impl Future<Output = F::Output> {
-    nesting::inherit(Meter::inherit(Emitter::scope(Emitter::current(), work)))
 }
 
 /// Runs the `work` of the tool call with this `id`, so that its events carry that id.

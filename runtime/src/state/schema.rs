@@ -2,6 +2,9 @@
 
 use crate::util::id::{derive, hash_text};
 
+/// The name of the reducer for messages, as a [`FieldSpec`] has it.
+pub(crate) const ADD_MESSAGES: &str = "add_messages";
+
 /// The fields of a state, in the order of their declaration.
 #[derive(Debug)]
 pub struct Schema {

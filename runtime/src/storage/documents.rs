@@ -23,7 +23,10 @@
 
 use std::{fmt, sync::Arc, time::SystemTime};
 
-use serde::{Serialize, de::DeserializeOwned};
+use serde::{
+    Serialize,
+    de::{DeserializeOwned, IgnoredAny},
+};
 
 use super::{
     catalog::{check_name, document::StoredDocument, pages::RowPages, tags},
@@ -147,6 +150,27 @@ impl Documents {
         };
         let write = WriteRow::deletion(self.row_key(&document.folder, &document.key)?, revision);
         Ok(self.db.write_row(&write).await? == Committed::Stored)
+    }
+
+    /// Stores a document in place of whichever has its key.
+    pub async fn set<T: Serialize>(&self, mut document: Document<T>) -> Result<(), Error> {
+        loop {
+            let stored = self.get::<IgnoredAny>(&document.folder, &document.key);
+            document.revision = stored.await?.and_then(|stored| stored.revision);
+            if self.put(&mut document).await? {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Deletes whichever document has this key, and says whether there was one.
+    pub async fn remove(&self, folder: &str, key: &str) -> Result<bool, Error> {
+        while let Some(document) = self.get::<IgnoredAny>(folder, key).await? {
+            if self.delete(&document).await? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     fn folder(&self, folder: &str) -> Result<String, Error> {

@@ -7,15 +7,16 @@
 use serde_json::Value;
 
 use super::{
-    catalog::{
-        CONCURRENT_ROWS, Catalog, card::Card, check_name, pages::RowPages, row::Found, tags,
-    },
+    catalog::{Catalog, card::Card, check_name, pages::RowPages, row::Found, tags},
     checkpoint::{Head, List, Status, ThreadId, rows::FoundRow},
     log::pages::{ListedThread, ThreadPages},
 };
 use crate::{
     error::{Error, ErrorKind},
-    util::{clock, join::join_all},
+    util::{
+        clock,
+        join::{GROUP_SIZE, join_all},
+    },
 };
 
 #[derive(Clone, Debug, Default)]
@@ -46,14 +47,14 @@ pub(crate) struct Listed {
 pub(crate) struct ListPages<'a> {
     catalog: &'a Catalog,
     query: &'a ThreadQuery,
-    source: Source,
+    source: PageSource,
     /// Whether the source lacks the order of the query.
     needs_sorting: bool,
     /// How many threads may still be returned.
     left: usize,
 }
 
-enum Source {
+enum PageSource {
     Heads(ThreadPages),
     Cards(RowPages),
 }
@@ -83,7 +84,7 @@ impl<'a> ListPages<'a> {
             .find_map(|(key, value)| Some(vec![tags::threads_with(key, value)?]));
         let app = query.app.as_deref().filter(|_| query.is_newest_first);
 
-        let cards = |lists| Source::Cards(RowPages::new(lists, left).with_bytes().after(after));
+        let cards = |lists| PageSource::Cards(RowPages::new(lists, left).with_bytes().after(after));
         let (source, needs_sorting) = match (app, by_metadata, query.status) {
             (Some(_), Some(lists), _) => (cards(lists), false),
             (None, Some(lists), _) if query.trusts_cards && query.is_newest_first => {
@@ -94,7 +95,10 @@ impl<'a> ListPages<'a> {
                 let lists = [Status::Running, status].map(|status| tags::threads_in(app, status));
                 (cards(lists.into()), false)
             }
-            (None, Some(lists), _) => (Source::Cards(RowPages::new(lists, 64).with_bytes()), true),
+            (None, Some(lists), _) => (
+                PageSource::Cards(RowPages::new(lists, 64).with_bytes()),
+                true,
+            ),
             (_, None, status) => {
                 let is_exact = !query.needs_cards() && !query.is_newest_first;
                 let list = List {
@@ -102,7 +106,10 @@ impl<'a> ListPages<'a> {
                     after: after_id,
                     limit: query.limit.filter(|_| is_exact),
                 };
-                (Source::Heads(ThreadPages::new(list)), query.is_newest_first)
+                (
+                    PageSource::Heads(ThreadPages::new(list)),
+                    query.is_newest_first,
+                )
             }
         };
         Ok(Self {
@@ -149,11 +156,11 @@ impl<'a> ListPages<'a> {
     async fn read_page(&mut self) -> Result<Option<Vec<Listed>>, Error> {
         let db = &*self.catalog.db;
         let mut page = match &mut self.source {
-            Source::Heads(pages) => match pages.next(db).await? {
+            PageSource::Heads(pages) => match pages.next(db).await? {
                 Some(heads) => self.with_cards(heads).await?,
                 None => return Ok(None),
             },
-            Source::Cards(pages) => match pages.next(db).await? {
+            PageSource::Cards(pages) => match pages.next(db).await? {
                 rows if rows.is_empty() => return Ok(None),
                 rows => self.with_heads(rows).await?,
             },
@@ -206,7 +213,7 @@ impl<'a> ListPages<'a> {
     /// Keeps the threads whose cards and heads fit the query.
     async fn with_heads(&self, rows: Vec<FoundRow>) -> Result<Vec<Listed>, Error> {
         let reads = rows.into_iter().map(|row| self.with_head(row)).collect();
-        let listed = join_all(reads, CONCURRENT_ROWS).await;
+        let listed = join_all(reads, GROUP_SIZE).await;
         listed.into_iter().filter_map(Result::transpose).collect()
     }
 

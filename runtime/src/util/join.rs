@@ -31,6 +31,25 @@ impl Wake for PlaceWaker {
     }
 }
 
+/// How many requests of one pass are under way at once. It leaves half of a default pool of
+/// connections to the runs.
+pub(crate) const GROUP_SIZE: usize = 8;
+
+/// Runs `requests` one group at a time, so that a server that is down fails the pass at once.
+pub(crate) async fn try_join_in_groups<T, E, F: Future<Output = Result<T, E>>>(
+    requests: Vec<F>,
+) -> Result<Vec<T>, E> {
+    let mut outputs = Vec::with_capacity(requests.len());
+    let mut requests = requests.into_iter();
+    while requests.len() > 0 {
+        let group = requests.by_ref().take(GROUP_SIZE).collect();
+        for output in join_all(group, GROUP_SIZE).await {
+            outputs.push(output?);
+        }
+    }
+    Ok(outputs)
+}
+
 /// Runs all `futures` to their end, at most `limit` at a time, and returns their outputs in order.
 pub(crate) async fn join_all<F: Future>(futures: Vec<F>, limit: usize) -> Vec<F::Output> {
     let mut outputs: Vec<Option<F::Output>> = futures.iter().map(|_| None).collect();

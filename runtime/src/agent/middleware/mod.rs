@@ -85,7 +85,7 @@ pub trait Middleware<S: HasMessages = MessagesState, C: Send + Sync + 'static = 
         'life2: 'async_trait,
         Self: 'async_trait,
     {
-        turn.met_provided_hook = true;
+        turn.ran_default_hook = true;
         Box::pin(ready(Ok(())))
     }
 
@@ -101,7 +101,7 @@ pub trait Middleware<S: HasMessages = MessagesState, C: Send + Sync + 'static = 
         'life2: 'async_trait,
         Self: 'async_trait,
     {
-        turn.met_provided_hook = true;
+        turn.ran_default_hook = true;
         Box::pin(ready(Ok(())))
     }
 

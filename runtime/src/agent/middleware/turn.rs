@@ -12,7 +12,7 @@ use crate::{
     error::NodeError,
     message::{HasMessages, Message, ToolCall},
     model::{ChatModel, ModelReply, ModelRequest},
-    state::ops,
+    state::{ops, schema::ADD_MESSAGES},
     util::future::BoxFuture,
 };
 
@@ -53,7 +53,7 @@ pub struct Turn<'a, S: HasMessages, C = ()> {
     /// `stored` with `update` applied, made only if a hook reads what another has written.
     preview: OnceLock<S>,
     /// Set by the provided `before_agent` and `after_agent`, which do nothing else.
-    pub(in crate::agent) met_provided_hook: bool,
+    pub(in crate::agent) ran_default_hook: bool,
 }
 
 impl<'a, S: HasMessages, C> Turn<'a, S, C> {
@@ -65,7 +65,7 @@ impl<'a, S: HasMessages, C> Turn<'a, S, C> {
             update: S::update(),
             flow: Flow::Continue,
             preview: OnceLock::new(),
-            met_provided_hook: false,
+            ran_default_hook: false,
         }
     }
 
@@ -117,7 +117,7 @@ impl<'a, S: HasMessages, C> Turn<'a, S, C> {
     /// The conversation, with what the hooks have written so far. Writes to other fields cost no
     /// copy here.
     pub fn messages(&self) -> &[Message] {
-        self.state_if(|field| S::SCHEMA.fields[field].reducer == "add_messages")
+        self.state_if(|field| S::SCHEMA.fields[field].reducer == ADD_MESSAGES)
             .messages()
     }
 

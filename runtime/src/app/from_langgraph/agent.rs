@@ -8,10 +8,10 @@ use super::{
     level::{BEFORE_MODEL, Level, MODEL, TOOLS},
 };
 use crate::{
-    app::json::output::ADD_MESSAGES,
-    engine::graph::erased::ErasedState,
+    engine::{ctx::journalled::branch_key, graph::erased::ErasedState},
     error::Error,
     message::{Message, Role, ToolCall},
+    state::schema::ADD_MESSAGES,
     storage::record::{StoredFrontier, StoredTask},
 };
 
@@ -76,8 +76,13 @@ pub(super) fn calls<'s>(level: &Level<'_>, state: &'s dyn ErasedState) -> Vec<Ca
     for call in messages[last].tool_calls() {
         // A result answers only one call, although several may have its id.
         let result = answered.iter().position(|id| *id == call.id());
-        let is_open = result.map(|at| answered.swap_remove(at)).is_none();
-        calls.push((call, if is_open { places.next() } else { None }));
+        match result {
+            Some(at) => {
+                answered.swap_remove(at);
+                calls.push((call, None));
+            }
+            None => calls.push((call, places.next())),
+        }
     }
     calls
 }
@@ -89,6 +94,5 @@ pub(super) fn count_open_calls(level: &Level<'_>, state: &dyn ErasedState) -> us
 
 /// The branch in which `tools` runs the call at `place`.
 pub(super) fn branch(place: usize) -> String {
-    let name = place.to_string();
-    format!("{}:{name}/", name.len())
+    branch_key("", &place.to_string())
 }

@@ -9,7 +9,7 @@ use super::{
     history::{Conversion, Reached, frontier, written_fields},
     report::refusal,
     saved::Write,
-    standing::Standing,
+    standing::BegunStep,
     task::Task,
     writes::update_of,
 };
@@ -20,10 +20,7 @@ use crate::{
     storage::record::{
         Checkpoint, DECLARED, DecodedRecord, PathSegment, START_NAME, Source, StoredWrite,
     },
-    util::{
-        future::BoxFuture,
-        id::{derive, hash_text},
-    },
+    util::future::BoxFuture,
 };
 
 impl Conversion<'_> {
@@ -31,7 +28,7 @@ impl Conversion<'_> {
     /// brought, and the results of an agent's tools that have finished.
     pub(super) fn amend(
         &mut self,
-        standing: &mut Standing<'_>,
+        standing: &mut BegunStep<'_>,
         checkpoint: &mut Checkpoint,
     ) -> Result<(), Error> {
         let level = standing.level;
@@ -83,7 +80,7 @@ impl Conversion<'_> {
     /// Adds the records of the step after `checkpoint`, which is where `standing` is.
     pub(super) async fn begun_step(
         &mut self,
-        standing: &Standing<'_>,
+        standing: &BegunStep<'_>,
         checkpoint: &Checkpoint,
         records: &mut Vec<DecodedRecord>,
     ) -> Result<(), Error> {
@@ -135,7 +132,7 @@ impl Conversion<'_> {
     /// tools that have finished are in the checkpoint.
     async fn begun_by_agent(
         &mut self,
-        standing: &Standing<'_>,
+        standing: &BegunStep<'_>,
         checkpoint: &Checkpoint,
         records: &mut Vec<DecodedRecord>,
     ) -> Result<(), Error> {
@@ -191,7 +188,7 @@ impl Conversion<'_> {
     /// Reads the steps of the hooks that have run since the model's reply.
     async fn read_earlier_reviews(
         &self,
-        standing: &Standing<'_>,
+        standing: &BegunStep<'_>,
         approvals: &mut Approvals<'_>,
     ) -> Result<(), Error> {
         let namespace = &standing.namespace;
@@ -223,7 +220,7 @@ impl Conversion<'_> {
     /// The namespace of the subgraph that a task has begun.
     fn namespace_of(
         &self,
-        standing: &Standing<'_>,
+        standing: &BegunStep<'_>,
         task: &DueTask,
     ) -> Result<Option<String>, Error> {
         let prefix = inner_namespace(&standing.namespace, &task.node) + ":";
@@ -276,7 +273,7 @@ impl Conversion<'_> {
                 visit: DECLARED.into(),
             });
             let owner = TaskId::derive(task.checkpoint.run, task.checkpoint.step + 1, task.place);
-            let run = derive(owner.0, hash_text(DECLARED));
+            let run = owner.visit_id(DECLARED);
             let mut state = match takes_input {
                 true => (level.blank_state)(),
                 false => outer.state.copy(),
@@ -319,7 +316,7 @@ impl Conversion<'_> {
                 return Ok(());
             };
 
-            let mut standing = Standing {
+            let mut standing = BegunStep {
                 level,
                 rows: self.writes_after(&namespace, &reached.saved).await?,
                 namespace,

@@ -5,12 +5,12 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::util::codec::Tree;
+use crate::{state::schema::ADD_MESSAGES, util::codec::Tree};
 
 /// The operations for the reducer. Both values have their maps sorted.
 pub(super) fn operations(reducer: &str, old: &Tree, new: &Tree) -> Option<Vec<Tree>> {
     let operation = match (reducer, old, new) {
-        ("add_messages", Tree::List(old), Tree::List(new)) => return message_operations(old, new),
+        (ADD_MESSAGES, Tree::List(old), Tree::List(new)) => return message_operations(old, new),
         ("add", Tree::Int(old), Tree::Int(new)) => Tree::Int(i64::try_from(new - old).ok()?.into()),
         ("append", Tree::List(old), Tree::List(new)) => {
             Tree::List(new.strip_prefix(&old[..])?.into())

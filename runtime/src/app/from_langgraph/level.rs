@@ -6,10 +6,7 @@ use super::{
     report::refusal,
 };
 use crate::{
-    app::json::{
-        input::message_ops,
-        output::{ADD_MESSAGES, OVERWRITE},
-    },
+    app::json::{input::message_ops, output::OVERWRITE},
     engine::graph::{
         erased::ErasedState,
         node_types::{GraphTypes, SubgraphTypes},
@@ -18,7 +15,7 @@ use crate::{
     },
     error::Error,
     message::MessageOp,
-    state::schema::FieldSpec,
+    state::schema::{ADD_MESSAGES, FieldSpec},
     storage::record::StoredTask,
     util::codec::{self, Blob, Tree},
 };

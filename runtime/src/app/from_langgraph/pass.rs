@@ -11,7 +11,7 @@ use super::{
     mapping::Mapping,
     report::{ImportReport, Outcome, Problem, refusal},
     stamp::{self, Found, Stamp},
-    standing::Standing,
+    standing::BegunStep,
     tables::{Lineage, SourceThread, Tables},
     writes::UnfitFields,
 };
@@ -125,7 +125,7 @@ impl Pass {
             return Ok(Outcome::Skipped);
         };
         let metadata = (self.metadata_for)(source);
-        Card::new().merge_metadata(&metadata)?;
+        Card::check_metadata(&metadata)?;
 
         let converted = self.convert(source.id(), &fingerprint, unfit).await;
         // The reads share no transaction, which would keep LangGraph's database from cleaning up.
@@ -182,7 +182,7 @@ impl Pass {
         let mut chain = Chain::default();
         let (mut newest, reached, state) = conversion.history(level, &mut chain).await?;
         let updated_at = clock::from_ms(newest.created_ms);
-        let mut standing = Standing {
+        let mut standing = BegunStep {
             level,
             namespace: String::new(),
             rows: conversion.writes_after("", &reached.saved).await?,

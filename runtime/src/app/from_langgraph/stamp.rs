@@ -127,17 +127,13 @@ pub(super) async fn store(
     let has_card = catalog.name.is_some() || !metadata.is_empty();
     // The card goes first. One without a thread is in no list, while a thread without its card would
     // be skipped by the next import.
-    let mut needs_card = has_card;
-    while needs_card {
-        let found = catalog.card(thread).await?;
-        let expected = found.as_ref().map(|card| card.revision);
-        let mut card = found.map_or_else(Card::new, |card| card.content);
-        card.name.clone_from(&catalog.name);
-        card.graph = catalog.app_name().into();
-        card.active_micros = to_micros(head.updated_at);
-        card.merge_metadata(metadata)?;
-        let stored = catalog.store(thread, card.with_status(head.status), expected);
-        needs_card = stored.await?.is_none();
+    if has_card {
+        let edit = |card: &mut Card| {
+            card.active_micros = to_micros(head.updated_at);
+            card.status = head.status;
+            card.merge_metadata(metadata)
+        };
+        catalog.edit_own_card(thread, edit).await?;
     }
     if catalog.db.replace(replace).await? == Committed::Stored {
         return Ok(true);

@@ -16,7 +16,7 @@ use crate::{
     },
 };
 
-pub(super) struct Standing<'a> {
+pub(super) struct BegunStep<'a> {
     pub(super) level: Level<'a>,
     pub(super) namespace: String,
     pub(super) reached: Reached,
@@ -28,7 +28,7 @@ pub(super) struct Standing<'a> {
     pub(super) nodes: Vec<Name>,
 }
 
-impl Standing<'_> {
+impl BegunStep<'_> {
     pub(super) fn rows_of<'s>(
         &'s self,
         task: &'s DueTask,

@@ -8,9 +8,10 @@ use super::{
     python,
     report::{damaged, refusal},
     saved::{ERROR, INTERRUPT, RESUME},
-    standing::Standing,
+    standing::BegunStep,
 };
 use crate::{
+    engine::ctx::journalled::question_key,
     error::Error,
     storage::record::{Checkpoint, DecodedRecord, Fact, Name, Note, StoredQuestion, TaskResult},
     util::{
@@ -21,7 +22,7 @@ use crate::{
 
 /// One of our tasks, while its records are made.
 pub(super) struct Task<'a> {
-    pub(super) standing: &'a Standing<'a>,
+    pub(super) standing: &'a BegunStep<'a>,
     pub(super) checkpoint: &'a Checkpoint,
     pub(super) place: usize,
     pub(super) theirs: &'a DueTask,
@@ -128,7 +129,7 @@ impl Task<'_> {
         let id = format!("{:016x}", random());
         let question = StoredQuestion {
             id: id.clone(),
-            key: format!("{branch}?#{}", position + 1),
+            key: question_key(branch, position + 1),
             name: name.into(),
             nodes: self.nodes(),
             value,

@@ -17,9 +17,9 @@ use super::{
     saved::{Saved, Write, is_field},
 };
 use crate::{
-    app::json::output::ADD_MESSAGES,
     engine::graph::erased::ErasedState,
     error::Error,
+    state::schema::ADD_MESSAGES,
     storage::record::{Name, StoredWrite},
     util::codec::{self, Blob, Tree},
 };

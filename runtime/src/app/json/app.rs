@@ -7,8 +7,8 @@ use serde_json::{Map, Value};
 
 use super::{
     call::{Call, Cancel, HistoryQuery, Update},
+    erased::{AnyApp, ReadContext, TypedApp, set_dispatcher},
     event::Follow,
-    face::{Face, ReadContext, Typed, set_dispatcher},
     input,
     outline::Outline,
     snapshot::Snapshot,
@@ -69,7 +69,7 @@ impl<G: Graph, X> App<G, X> {
 
     fn erased(&self, read_context: Arc<ReadContext<G::Context>>) -> JsonApp {
         JsonApp {
-            face: Arc::new(Typed {
+            erased: Arc::new(TypedApp {
                 core: self.core.clone(),
                 wiring: G::WIRING,
                 read_context,
@@ -90,7 +90,7 @@ impl<G: Graph, X> App<G, X> {
 /// needs no graph, such as lists and metadata, is in [`Directory`](super::Directory).
 #[derive(Clone)]
 pub struct JsonApp {
-    face: Arc<dyn Face>,
+    erased: Arc<dyn AnyApp>,
     outline: Outline,
     state_schema: Option<Arc<Value>>,
     context_schema: Option<Arc<Value>>,
@@ -101,7 +101,7 @@ impl JsonApp {
     /// As [`App::with_dispatcher`].
     #[must_use]
     pub fn with_dispatcher(mut self, dispatcher: impl Dispatcher) -> Self {
-        self.face = self.face.with_dispatcher(Arc::new(dispatcher));
+        self.erased = self.erased.with_dispatcher(Arc::new(dispatcher));
         self
     }
 
@@ -158,7 +158,7 @@ impl JsonApp {
 
     /// The app's [name](App::with_name), or else that of the graph's type.
     pub fn name(&self) -> &str {
-        self.face.catalog().app_name()
+        self.erased.catalog().app_name()
     }
 
     /// The graph's nodes and edges.
@@ -168,23 +168,23 @@ impl JsonApp {
 
     /// Checks the call's input, context and nodes, as `enqueue` would. It reads no thread.
     pub fn check(&self, call: &Call) -> Result<(), Error> {
-        self.face.check(call)
+        self.erased.check(call)
     }
 
     /// Stores the call as a run, and returns that run's id.
     pub async fn enqueue(&self, thread: &str, call: Call) -> Result<String, Error> {
-        on_thread(thread, async |id| self.face.enqueue(id, call).await).await
+        on_thread(thread, async |id| self.erased.enqueue(id, call).await).await
     }
 
     /// Waits until the run has finished or paused, and returns the thread as the run left it.
     pub async fn wait(&self, thread: &str, run: &str) -> Result<Snapshot, Error> {
-        on_thread(thread, async |id| self.face.wait(id, run).await).await
+        on_thread(thread, async |id| self.erased.wait(id, run).await).await
     }
 
     /// The run's events.
     pub fn follow(&self, thread: &str, run: &str, modes: StreamMode) -> Result<Follow, Error> {
         let source = self
-            .face
+            .erased
             .clone()
             .follow(ThreadId::new(thread)?, run.into(), modes);
         Ok(Follow(source))
@@ -192,7 +192,7 @@ impl JsonApp {
 
     /// Ends the run, and returns the status that it has ended with.
     pub async fn cancel(&self, thread: &str, run: &str, how: Cancel) -> Result<RunStatus, Error> {
-        let catalog = self.face.catalog();
+        let catalog = self.erased.catalog();
         on_thread(thread, async |id| {
             own_run(catalog, id, run).await?;
             let ended = cancel::cancel(catalog, id, run, how == Cancel::RollBack).await?;
@@ -203,7 +203,7 @@ impl JsonApp {
 
     /// As [`cancel`](Self::cancel), but returns as soon as the request is stored.
     pub async fn request_cancel(&self, thread: &str, run: &str, how: Cancel) -> Result<(), Error> {
-        let catalog = self.face.catalog();
+        let catalog = self.erased.catalog();
         on_thread(thread, async |id| {
             own_run(catalog, id, run).await?;
             cancel::ask(catalog, id, run, how == Cancel::RollBack).await
@@ -214,39 +214,39 @@ impl JsonApp {
     /// The thread as it stands, or at a checkpoint.
     pub async fn state(&self, thread: &str, at: Option<CheckpointId>) -> Result<Snapshot, Error> {
         let at = at.map(|checkpoint| checkpoint.0);
-        on_thread(thread, async |id| self.face.state(id, at).await).await
+        on_thread(thread, async |id| self.erased.state(id, at).await).await
     }
 
     /// The thread's checkpoints, newest first.
     pub async fn history(&self, thread: &str, query: HistoryQuery) -> Result<Vec<Snapshot>, Error> {
-        on_thread(thread, async |id| self.face.history(id, query).await).await
+        on_thread(thread, async |id| self.erased.history(id, query).await).await
     }
 
     /// The thread's history for a page that follows it.
     #[cfg(feature = "inspect")]
     pub fn timeline(&self, thread: &str) -> Result<super::timeline::Timeline, Error> {
-        Ok(self.face.timeline(ThreadId::new(thread)?))
+        Ok(self.erased.timeline(ThreadId::new(thread)?))
     }
 
     /// Writes to the thread, and returns the checkpoint that this has made.
     pub async fn update(&self, thread: &str, update: Update) -> Result<CheckpointId, Error> {
-        let made = on_thread(thread, async |id| self.face.update(id, update).await);
+        let made = on_thread(thread, async |id| self.erased.update(id, update).await);
         made.await.map(CheckpointId)
     }
 
     /// [Prunes](crate::Thread::prune) the thread, and says whether that removed anything.
     pub async fn prune(&self, thread: &str, keep: usize) -> Result<bool, Error> {
-        on_thread(thread, async |id| self.face.prune(id, keep).await).await
+        on_thread(thread, async |id| self.erased.prune(id, keep).await).await
     }
 
     /// The documents of `program` in the app's checkpointer.
     pub fn documents(&self, program: &str) -> Documents {
-        Documents::new(self.face.catalog().db.clone(), program)
+        Documents::new(self.erased.catalog().db.clone(), program)
     }
 
     /// A worker for this app.
     pub fn worker(&self) -> Worker {
-        self.face.worker(None)
+        self.erased.worker(None)
     }
 
     /// A worker that gives each run the store that `choose` returns for it.
@@ -254,7 +254,7 @@ impl JsonApp {
         &self,
         choose: impl Fn(&RunInfo) -> StoreHandle + Send + Sync + 'static,
     ) -> Worker {
-        self.face.worker(Some(Arc::new(choose)))
+        self.erased.worker(Some(Arc::new(choose)))
     }
 }
 

@@ -65,7 +65,7 @@ impl Directory {
     pub async fn create(&self, thread: &str, metadata: &Map<String, Value>) -> Result<bool, Error> {
         on_thread(thread, async |id| {
             // What is going to be refused must not create the thread.
-            Card::new().merge_metadata(metadata)?;
+            Card::check_metadata(metadata)?;
             let empty = Commit::after(id, None, Vec::new());
             if self.0.db.commit(&empty).await? == Committed::Conflict {
                 return Ok(false);
@@ -120,10 +120,7 @@ impl Directory {
         name: Option<&str>,
         changes: &Map<String, Value>,
     ) -> Result<(), Error> {
-        loop {
-            let found = self.0.card(thread).await?;
-            let expected = found.as_ref().map(|card| card.revision);
-            let mut card = found.map_or_else(Card::new, |card| card.content);
+        let edit = |card: &mut Card| {
             if let Some(name) = name {
                 let owner = card.name.get_or_insert_with(|| name.into());
                 if owner != name {
@@ -133,12 +130,10 @@ impl Directory {
                 }
                 name.clone_into(&mut card.graph);
             }
-            card.merge_metadata(changes)?;
             card.active_micros = to_micros(SystemTime::now());
-            if self.0.store(thread, card, expected).await?.is_some() {
-                return Ok(());
-            }
-        }
+            card.merge_metadata(changes)
+        };
+        self.0.upsert_card(thread, edit).await.map(drop)
     }
 
     /// [Copies](crate::Thread::copy) a thread.

@@ -74,10 +74,10 @@ impl Values {
 }
 
 /// The events of a stored run from its start, as a [`crate::stream::Follow`] has them.
-pub struct Follow(pub(super) Box<dyn Source>);
+pub struct Follow(pub(super) Box<dyn AnyFollower>);
 
 #[async_trait]
-pub(super) trait Source: Send {
+pub(super) trait AnyFollower: Send {
     async fn next(&mut self) -> Option<Result<(EventId, Event), Error>>;
 
     fn is_live(&self) -> bool;

@@ -7,13 +7,13 @@ use serde_json::{Map, Value, json};
 
 use super::{
     call::Target,
-    output::{ADD_MESSAGES, OVERWRITE, REMOVE_ALL},
+    output::{OVERWRITE, REMOVE_ALL},
 };
 use crate::{
     engine::graph::{node_types::GraphTypes, wiring::Wiring},
     error::{Error, ErrorKind},
     message::{Message, MessageOp},
-    state::schema::FieldSpec,
+    state::schema::{ADD_MESSAGES, FieldSpec},
     storage::record::{Name, StoredTask},
     util::codec,
 };
@@ -187,10 +187,12 @@ pub(super) fn tasks(
             return Err(invalid(format!("the node {name:?} {needs} payload")));
         }
         let encode = |payload| codec::encode::<Value>("a payload", payload);
+        // The payload of a subgraph is an update of its state, which a later version converts.
+        let subgraph = wiring.subgraph(found).filter(|_| spec.worker);
         let mut task = StoredTask {
             node: spec.name.into(),
             payload: payload.as_ref().map(encode).transpose()?,
-            version: 0,
+            version: subgraph.map_or(0, |subgraph| subgraph.schema.version),
         };
         if let Some(fit) = types.types_of(found).payload.filter(|_| spec.worker) {
             let unfit = |_| invalid(format!("the payload does not fit the node {name:?}"));

@@ -41,8 +41,8 @@
 mod app;
 mod call;
 mod directory;
+mod erased;
 mod event;
-mod face;
 pub(super) mod input;
 mod outline;
 pub(super) mod output;

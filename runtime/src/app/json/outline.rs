@@ -4,10 +4,9 @@ use std::fmt;
 
 use serde_json::{Map, Value, json};
 
-use super::output::ADD_MESSAGES;
 use crate::{
     engine::graph::wiring::{OUTSIDE, Wiring},
-    state::schema::Storage,
+    state::schema::{ADD_MESSAGES, Storage},
 };
 
 /// The shape of a graph, from [`JsonApp::outline`](super::JsonApp::outline).

@@ -6,11 +6,14 @@ use serde_json::{Map, Value, json};
 use crate::{
     error::{Error, ErrorKind},
     message::{Message, MessageOp},
-    state::{GraphState, by_index, encoding::serializable, schema::Schema},
+    state::{
+        GraphState, by_index,
+        encoding::serializable,
+        schema::{ADD_MESSAGES, Schema},
+    },
     util::codec::{self, Blob},
 };
 
-pub(in crate::app) const ADD_MESSAGES: &str = "add_messages";
 pub(in crate::app) const OVERWRITE: &str = "__overwrite__";
 pub(super) const REMOVE_ALL: &str = "__remove_all__";
 

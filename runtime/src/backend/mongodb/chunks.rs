@@ -18,7 +18,7 @@ use super::{
     head::LogLayout,
     values::{binary, number, take_byte_strings},
 };
-use crate::{backend::numbers::signed, storage::checkpoint::ThreadId};
+use crate::{backend::convert::signed, storage::checkpoint::ThreadId};
 
 /// The most bytes of whole records in a chunk. It is small, so that reading one record fetches few
 /// others.

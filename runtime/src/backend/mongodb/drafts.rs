@@ -19,7 +19,7 @@ use super::{
     values::{all, update},
 };
 use crate::{
-    backend::numbers::millis,
+    backend::convert::millis,
     storage::checkpoint::{ThreadId, Version},
 };
 

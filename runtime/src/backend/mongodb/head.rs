@@ -16,7 +16,7 @@ use super::{
     values::{number, take_byte_strings, time},
 };
 use crate::{
-    backend::numbers::signed,
+    backend::convert::signed,
     storage::checkpoint::{Head, Status, StoredHead, ThreadId, Version},
 };
 

@@ -15,7 +15,7 @@ use super::{
     values::{all, binary, from_now, into_bytes, time, update},
 };
 use crate::{
-    backend::numbers::{vector_bytes, vector_from},
+    backend::convert::{vector_bytes, vector_from},
     error::Error,
     storage::store::{Address, Entry, Remove, Scan, SetTtl, Span, Store, Swap, Write},
 };

@@ -12,7 +12,7 @@ use super::{
     values::all,
 };
 use crate::{
-    backend::numbers::signed,
+    backend::convert::signed,
     storage::{
         checkpoint::{Read, Record, ThreadId, first_missing},
         record::damaged,

@@ -16,7 +16,7 @@ use super::{
     values::{all, binary, into_bytes, number},
 };
 use crate::{
-    backend::numbers::committed,
+    backend::convert::committed,
     error::Error,
     storage::checkpoint::{
         Committed,

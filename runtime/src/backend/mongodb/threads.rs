@@ -17,7 +17,7 @@ use super::{
     write::Deleted,
 };
 use crate::{
-    backend::numbers::signed,
+    backend::convert::signed,
     error::Error,
     storage::checkpoint::{
         Checkpointer, Commit, Committed, Delete, Head, List, Read, Record, Renew, Replace, Status,

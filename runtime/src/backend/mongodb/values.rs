@@ -9,7 +9,7 @@ use mongodb::{
 };
 
 use super::fault::MongoError;
-use crate::backend::numbers::{millis, time_at};
+use crate::backend::convert::{millis, time_at};
 
 pub(super) fn binary(bytes: impl Into<Vec<u8>>) -> Bson {
     Bson::Binary(Binary {

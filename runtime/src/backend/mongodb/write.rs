@@ -15,7 +15,7 @@ use super::{
     values::{binary, from_now},
 };
 use crate::{
-    backend::numbers::{millis_since_1970, signed},
+    backend::convert::{millis_since_1970, signed},
     error::{Error, ErrorKind},
     storage::checkpoint::{Commit, Committed, Delete, Replace, ThreadId, Version},
 };

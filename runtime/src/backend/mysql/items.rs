@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     backend::{
-        numbers::{SWEPT_BY_A_WRITE, key, millis, time_at, vector_bytes, vector_from},
+        convert::{SWEPT_BY_A_WRITE, key, millis, time_at, vector_bytes, vector_from},
         sql::{DELETE_BATCH, is_live},
     },
     error::Error,

@@ -13,7 +13,7 @@ use super::{
     text::{Hex, is_true, run, take},
 };
 use crate::{
-    backend::numbers::{committed, found_row},
+    backend::convert::{committed, found_row},
     error::Error,
     storage::checkpoint::{
         Committed,

@@ -10,8 +10,8 @@ use super::{
 };
 use crate::{
     backend::{
+        convert::{millis, signed},
         head_row::{HeadRow, columns, name, reads_as},
-        numbers::{millis, signed},
         server::retry_swap,
         sql::change::{SqlChange, numbers},
     },

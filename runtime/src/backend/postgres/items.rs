@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     backend::{
-        numbers::{SWEPT_BY_A_WRITE, key, millis, signed},
+        convert::{SWEPT_BY_A_WRITE, key, millis, signed},
         sql::{DELETE_BATCH, is_live},
     },
     error::Error,

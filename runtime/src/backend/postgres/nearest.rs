@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     backend::{
-        numbers::{key, signed},
+        convert::{key, signed},
         sql::is_live,
     },
     error::Error,

@@ -7,7 +7,7 @@ use tokio_postgres::{
 
 use super::driver::PgPool;
 use crate::{
-    backend::numbers::time_at,
+    backend::convert::time_at,
     error::Error,
     storage::store::{Address, Entry},
 };

@@ -26,19 +26,9 @@ impl ReadOnlyPostgres {
             .iter()
             .map(|param| (param as &(dyn ToSql + Sync), Type::TEXT));
         let params = Vec::from_iter(params);
-        let attempt = || async {
-            let mut loan = self.0.lend().await?;
-            let client = &loan.connection().client;
-            // A setting of the session would not pass a pooler. The three take one round trip.
-            let done = tokio::try_join!(
-                biased;
-                client.batch_execute("BEGIN READ ONLY"),
-                client.query_typed(sql, &params),
-                client.batch_execute("COMMIT"),
-            );
-            loan.end(done.and_then(|(_, rows, _)| rows.iter().map(read).collect()))
-        };
-        self.0.retry(attempt).await
+        self.0
+            .query_with_settings("SET TRANSACTION READ ONLY", sql, &params, read)
+            .await
     }
 }
 

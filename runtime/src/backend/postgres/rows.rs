@@ -8,7 +8,7 @@ use super::{
     schema,
 };
 use crate::{
-    backend::numbers::{committed, found_row, signed},
+    backend::convert::{committed, found_row, signed},
     error::Error,
     storage::checkpoint::{
         Committed,

@@ -14,8 +14,8 @@ use super::{
 };
 use crate::{
     backend::{
+        convert::{millis, signed},
         head_row::{HeadRow, columns, name, reads_as},
-        numbers::{millis, signed},
         server::{ServerSettings, retry_swap},
         sql::change::{ChangeKind, SqlChange, numbers},
     },

@@ -8,7 +8,7 @@ use super::{
     script::{Request, THREADS},
 };
 use crate::{
-    backend::numbers::time_at,
+    backend::convert::time_at,
     error::Error,
     storage::{
         checkpoint::{Head, List, Status, StoredHead, ThreadId, Version},

@@ -10,7 +10,7 @@ use super::{
     script::{ITEMS, Request},
 };
 use crate::{
-    backend::numbers::{millis, time_at, vector_bytes, vector_from},
+    backend::convert::{millis, time_at, vector_bytes, vector_from},
     error::Error,
     storage::store::{Address, Entry, Remove, Scan, SetTtl, Span, Store, Swap, Write},
 };

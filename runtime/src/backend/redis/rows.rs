@@ -7,7 +7,7 @@ use super::{
     script::{ROWS, Request},
 };
 use crate::{
-    backend::numbers::{committed, found_row},
+    backend::convert::{committed, found_row},
     error::Error,
     storage::checkpoint::{
         Committed,

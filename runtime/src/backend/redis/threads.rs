@@ -13,7 +13,7 @@ use super::{
     script::{Request, THREADS},
 };
 use crate::{
-    backend::numbers::{millis, millis_since_1970},
+    backend::convert::{millis, millis_since_1970},
     error::Error,
     storage::{
         checkpoint::{

@@ -1,7 +1,7 @@
 //! A commit or a replace, in the numbers of the table of heads.
 
 use crate::{
-    backend::numbers::{millis, millis_since_1970, signed},
+    backend::convert::{millis, millis_since_1970, signed},
     storage::checkpoint::{Commit, Replace, Version},
 };
 

@@ -7,7 +7,7 @@ use rusqlite::{Connection, Result, Row, params};
 
 use super::{Sqlite, now_ms};
 use crate::{
-    backend::numbers::{SWEPT_BY_A_WRITE, key, millis, signed, time_at, vector_bytes, vector_from},
+    backend::convert::{SWEPT_BY_A_WRITE, key, millis, signed, time_at, vector_bytes, vector_from},
     error::Error,
     storage::store::{Address, Entry, Remove, Scan, SetTtl, Span, Store, Swap, Write},
 };

@@ -22,7 +22,7 @@ use std::{
 pub use self::options::SqliteOptions;
 use self::worker::SqliteWorker;
 use crate::{
-    backend::{numbers::millis_since_1970, row_tables::RowTables},
+    backend::{convert::millis_since_1970, row_tables::RowTables},
     error::Error,
     util::future::BoxFuture,
 };

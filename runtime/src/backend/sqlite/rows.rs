@@ -6,7 +6,7 @@ use rusqlite::{Connection, OptionalExtension, Result, Row, params, types::Type};
 
 use super::Sqlite;
 use crate::{
-    backend::numbers::{found_row, signed},
+    backend::convert::{found_row, signed},
     error::Error,
     storage::checkpoint::{
         Committed,

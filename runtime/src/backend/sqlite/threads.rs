@@ -11,8 +11,8 @@ use rusqlite::{Connection, OptionalExtension, Result, Row, params};
 use super::{Sqlite, now_ms, rows};
 use crate::{
     backend::{
+        convert::{millis, millis_since_1970, signed},
         head_row::{HeadRow, columns, name, reads_as},
-        numbers::{millis, millis_since_1970, signed},
     },
     error::Error,
     storage::checkpoint::{

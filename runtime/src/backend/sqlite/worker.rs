@@ -101,7 +101,7 @@ impl SqliteWorker {
                 Ok(db) => {
                     let wal = WalLimit::new(&path, options.busy_timeout);
                     _ = report.send(Ok(()));
-                    let server = Server {
+                    let server = JobLoop {
                         db,
                         path,
                         queue,
@@ -194,7 +194,7 @@ fn stopped() -> Error {
 }
 
 /// The thread's side.
-struct Server {
+struct JobLoop {
     db: Connection,
     path: Arc<Path>,
     queue: mpsc::Receiver<Box<dyn SqliteJob>>,
@@ -202,7 +202,7 @@ struct Server {
     is_crowded: Arc<AtomicBool>,
 }
 
-impl Server {
+impl JobLoop {
     /// Runs jobs until the queue closes.
     fn serve(&self, mut wal: WalLimit) {
         let mut has_written = false;

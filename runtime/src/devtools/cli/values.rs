@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use crate::{
     error::Error,
+    state::schema::ADD_MESSAGES,
     storage::record::{Checkpoint, StoredSnapshot},
     util::{
         codec,
@@ -102,7 +103,7 @@ impl UntypedField {
     fn fold(&mut self) {
         let folded = match self.reducer.as_str() {
             "add" | "append" => self.writes.iter().try_fold(self.value.clone(), add),
-            "add_messages" => add_messages(&self.value, &self.writes),
+            ADD_MESSAGES => add_messages(&self.value, &self.writes),
             _ => None,
         };
         if let Some(value) = folded {

@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::diff::Patch;
-use crate::storage::record::StoredField;
+use crate::{state::schema::ADD_MESSAGES, storage::record::StoredField};
 
 #[derive(Default, Serialize)]
 pub(super) struct StateChanges {
@@ -39,7 +39,7 @@ impl FoldRule {
             "append" => Self::Append,
             "merge" => Self::Merge,
             "union" => Self::Union,
-            "add_messages" => Self::AddMessages,
+            ADD_MESSAGES => Self::AddMessages,
             _ => Self::Patched,
         }
     }

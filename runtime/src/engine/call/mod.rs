@@ -24,7 +24,10 @@ use std::{
 use self::control::cancelled;
 pub(crate) use self::settings::CallSettings;
 pub use self::{control::Control, settings::Durability};
-use super::event::sink::Sink;
+use super::event::{
+    Meter,
+    sink::{Emitter, Sink},
+};
 use crate::{
     error::Error,
     storage::{
@@ -82,4 +85,10 @@ impl Call {
             (None, _) | (_, Durability::Exit) => Ok(()),
         }
     }
+}
+
+/// Gives `work`, which is about to be spawned, the stream, the meter and the nesting depth of the
+/// current task.
+pub(crate) fn inherit<F: Future>(work: F) -> impl Future<Output = F::Output> {
+    nesting::inherit(Meter::inherit(Emitter::scope(Emitter::current(), work)))
 }

@@ -16,10 +16,7 @@ use crate::{
     engine::event::{Meter, NodePath, Origin},
     error::{Error, ErrorKind},
     storage::record::{Checkpoint, Fact, Note, PathSegment, journal::Journal, steps::Steps},
-    util::{
-        id::{derive, hash_text},
-        sync::lock,
-    },
+    util::sync::lock,
 };
 
 /// Why a run paused.
@@ -136,7 +133,7 @@ impl Scope {
     ) -> Self {
         // The subgraph's records go into this step's journal, which must be cleared afterwards.
         self.in_use.store(true, Relaxed);
-        let id = derive(owner.task_id().0, hash_text(&segment.visit));
+        let id = owner.task_id().visit_id(&segment.visit);
         Self {
             parent: Some((self.clone(), owner.step())),
             path: self.path.iter().cloned().chain([segment]).collect(),

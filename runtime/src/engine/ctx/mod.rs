@@ -3,7 +3,7 @@
 pub(crate) mod answer;
 mod context;
 mod items;
-mod journalled;
+pub(crate) mod journalled;
 mod matching;
 pub(crate) mod question;
 pub(crate) mod ready;
@@ -176,8 +176,7 @@ impl<C> Ctx<C> {
     #[must_use]
     pub fn branch(&self, name: &str) -> Self {
         let mut branch = self.clone();
-        // With its length in front, no name can pass for two nested ones.
-        branch.task.branch = Some(format!("{}{}:{name}/", self.task.branch(), name.len()).into());
+        branch.task.branch = Some(journalled::branch_key(&self.task.branch(), name).into());
         branch
     }
 

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use serde_json::Value;
 
-use super::{Ctx, journalled::QUESTION, question::Question};
+use super::{Ctx, journalled::question_key, question::Question};
 use crate::{
     engine::{
         call::{CallSettings, task::TaskRef},
@@ -111,7 +111,7 @@ impl<C> Ctx<C> {
             return Err(Error::new(ErrorKind::InvalidAnswer, message));
         }
         let number = self.task.with_journal(|journal| journal.questions.len())? + 1;
-        let key = format!("{}{QUESTION}#{number}", self.task.branch());
+        let key = question_key(&self.task.branch(), number);
         let id = self.record_question(key, name, Blob::default())?;
         self.task.note(reply(self.task.index, id))?;
         Ok(self)

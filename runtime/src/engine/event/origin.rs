@@ -9,7 +9,10 @@ use std::{
 
 use serde::{Serialize, Serializer};
 
-use crate::storage::{catalog::events::StoredOrigin, record::Name};
+use crate::{
+    storage::{catalog::events::StoredOrigin, record::Name},
+    util::id::{derive, hash_text},
+};
 
 /// Node names from the root graph downwards. It displays as `outer/inner`, and serializes as a
 /// list.
@@ -95,13 +98,15 @@ impl fmt::Debug for NodePath {
 pub struct TaskId(pub(crate) u64);
 
 impl TaskId {
+    /// The id of the run of the subgraph that this task visits under the key `visit`.
+    pub(crate) fn visit_id(self, visit: &str) -> u64 {
+        derive(self.0, hash_text(visit))
+    }
+
     /// The task at place `index` of step `step`, in the run or subgraph visit `scope`.
     #[inline]
     pub(crate) fn derive(scope: u64, step: i64, index: usize) -> Self {
-        Self(crate::util::id::derive(
-            crate::util::id::derive(scope, step as u64),
-            index as u64,
-        ))
+        Self(derive(derive(scope, step as u64), index as u64))
     }
 }
 

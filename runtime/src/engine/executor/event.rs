@@ -58,7 +58,7 @@ pub(crate) enum ExecutorEvent<S: GraphState> {
         origin: Origin,
         update: S::Update,
         /// Whether an earlier call ran the task, and this one only found its result.
-        earlier: bool,
+        is_repeat: bool,
     },
     Task {
         node: usize,
@@ -79,11 +79,11 @@ impl<S: GraphState> GraphEvent for ExecutorEvent<S> {
         if let Self::Update {
             origin,
             update,
-            earlier,
+            is_repeat,
             ..
         } = self
         {
-            let origin = (!earlier).then_some(origin);
+            let origin = (!is_repeat).then_some(origin);
             ops::each_op::<S>(update, &mut |op| each(origin, op));
         }
     }
@@ -113,13 +113,13 @@ impl<S: GraphState> GraphEvent for ExecutorEvent<S> {
             Self::Update {
                 origin,
                 update,
-                earlier,
+                is_repeat,
                 ..
             } if !is_root => {
                 let update = encode_update::<S>(update)?;
                 let content = KeptContent::Updated {
                     update,
-                    is_repeat: *earlier,
+                    is_repeat: *is_repeat,
                 };
                 Keepable::Event(Some(origin.clone()), content)
             }
@@ -151,7 +151,7 @@ impl<S: GraphState> ExecutorEvent<S> {
                 node,
                 origin,
                 update: decode_update::<S>(update).ok()?,
-                earlier: *is_repeat,
+                is_repeat: *is_repeat,
             }),
             KeptContent::Task { phase } => Some(Self::Task {
                 node,

@@ -3,9 +3,9 @@
 //! A lane is a spawned future that takes tasks from a shared queue. A step begins with one lane for
 //! each of the runtime's threads, and gets one for each task only once a task waits or blocks.
 //!
-//! On a thread, each task has its own lane from the start, so that its result is stored at once. So it
-//! is in a small step of a streamed run. In a large one, a lane wakes the step and yields after each
-//! task, because its next task may leave the runtime no thread to fetch the result with.
+//! On a thread, each task has its own lane from the start, so that its result is stored at once. The
+//! same holds for a small step of a streamed run. In a large one, a lane wakes the step and yields
+//! after each task, because its next task may leave the runtime no thread to fetch the result with.
 //!
 //! Spawning every task would be simpler. But a spawn costs more than a small node, and without
 //! lanes the benchmark's fan-out falls behind cognis-graph's. `docs/performance.md` has the
@@ -31,11 +31,7 @@ use tokio::{
 
 use super::{attempt::Halt, output::TaskOutput, task::TaskSetting, yield_timer::YieldTimer};
 use crate::{
-    engine::{
-        call::nesting,
-        event::{Meter, sink::Emitter},
-        graph::targets::Task,
-    },
+    engine::{call::inherit, graph::targets::Task},
     error::{Error, ErrorKind},
     state::GraphState,
     util::{
@@ -191,8 +187,8 @@ impl Lanes {
             let share = at_once.div_ceil(width);
             while self.running.len() < width && self.opened.max(queue.taken.load(Relaxed)) < total {
                 // A graph without a stream feeds that of the node which called it.
-                let lane = Emitter::scope(Emitter::current(), new_lane(queue.clone(), share));
-                spawn!(self.running, nesting::inherit(Meter::inherit(lane)));
+                let lane = inherit(new_lane(queue.clone(), share));
+                spawn!(self.running, lane);
                 self.opened += 1;
             }
 

@@ -3,13 +3,13 @@
 //!
 //! A [`run::GraphRun`] is one graph's run. Whoever starts a run owns it, and lends it to the loop
 //! in `program`. Nothing here runs by itself: the run moves while its owner's future is polled.
-//! Only the tasks of a parallel step are spawned, and dropping that future aborts them.
+//! Dropping that future aborts the tasks that it has spawned.
 //!
 //! Read the modules in this order:
 //!
 //! | Module | Job |
 //! |---|---|
-//! | `program` | The loop |
+//! | `program`, `dispatch` | The loop, and its calls into the user's graph |
 //! | `run`, `entry` | The order in which a step uses the four parts below, and the ways into a run |
 //! | `position`, `frontier` | The state and the tasks that are due. Applies updates and follows edges. |
 //! | `inputs` | Refuses a run that lacks one of its graph's inputs |
@@ -20,6 +20,7 @@
 //! | `task`, `output` | One task, with its cache, timeout, retries and error handler |
 //! | `parallel`, `lanes` | All the tasks of a step |
 //! | `subgraph`, `spare` | A run inside a task, and the copy of the state that it writes to |
+//! | `spans`, `yield_timer` | The spans of steps and nodes, and when a busy loop lets others run |
 
 mod attempt;
 pub(crate) mod chain;

@@ -49,7 +49,7 @@ impl Outbox {
         origin: impl FnOnce() -> Origin,
         node: usize,
         update: &S::Update,
-        earlier: bool,
+        is_repeat: bool,
     ) {
         // The stream finds whole messages in the updates, at any depth.
         let sink = self.scope.call.sink.as_ref();
@@ -59,7 +59,7 @@ impl Outbox {
                 node,
                 origin: origin(),
                 update: update.clone(),
-                earlier,
+                is_repeat,
             });
         }
     }

@@ -211,11 +211,11 @@ impl<'a, S: GraphState, C: Send + Sync + 'static> StepTasks<'a, S, C> {
     }
 
     /// Reports the task's update if it has one. `earlier` says that an earlier call ran the task.
-    fn report_update(&mut self, index: usize, earlier: bool) {
+    fn report_update(&mut self, index: usize, is_repeat: bool) {
         if let Some(output) = &self.outputs[index] {
             let origin = || self.position.task_ref(index).origin();
             self.outbox
-                .push_update::<S>(origin, output.node, &output.update, earlier);
+                .push_update::<S>(origin, output.node, &output.update, is_repeat);
         }
     }
 

@@ -1,4 +1,4 @@
-//! The loop, which is the only part of the executor that is compiled for each graph.
+//! The loop. Only it and `dispatch` are compiled for each graph.
 //!
 //! The loop is generic so that a lone task, the only one of its step, runs with no box and no
 //! spawn. Sent through `parallel` like any other, it would make a plain step several times slower.

@@ -12,10 +12,9 @@ use super::{
     admission::{wait_for_queued, wait_for_repeated},
     busy::{self, BusyWait, WhenBusy},
     ending,
-    outcome::{CallEnd, add_report, settle_own, stage_after},
     prepare::{Prepared, PreparedCall},
     queue::QueueTicket,
-    reservation::Reservation,
+    report::{CallEnd, add_report, settle_own, stage_after},
     resume::RecoveryTry,
     untyped::{AnyRun, Request},
 };
@@ -27,9 +26,8 @@ use crate::{
     error::{Error, ErrorKind},
     storage::{
         catalog::{check_name, run::StoredRun},
-        checkpoint::{Head, Status, Version},
+        checkpoint::{Status, Version},
         log::{
-            claim::{self, Claim},
             lease::Lease,
             writer::{LogWriter, Release},
         },
@@ -49,15 +47,6 @@ pub(super) enum Ended {
     },
     /// It repeats this run.
     Repeat(Box<StoredRun>),
-}
-
-/// What one look at a thread's head came to.
-#[allow(clippy::large_enum_variant, reason = "it is unpacked at once")]
-enum Found {
-    /// The thread is free, or the call takes it from the running call with this epoch.
-    Prepared(Prepared, Option<u64>),
-    /// The call with this epoch holds the thread.
-    Held(u64),
 }
 
 impl Threads {
@@ -111,7 +100,8 @@ impl Threads {
                         drop(ticket);
                         let id = request.id().unwrap_or_default();
                         let ended = Box::pin(wait_for_queued(&self.catalog, thread, id, &mut wait));
-                        return settings.unless_cancelled(ended).await.map(Ended::Repeat);
+                        let ended = settings.unless_cancelled(ended).await.map_err(not_begun)?;
+                        return Ok(Ended::Repeat(ended));
                     }
                     Prepared::EndsSleep(_) | Prepared::Again => continue,
                 };
@@ -249,105 +239,6 @@ impl Threads {
                 return self.keep_hot(request, version, release, &mut *call.run);
             }
         })
-    }
-
-    /// Polls the head until no live runner holds the thread, and then prepares the call from it.
-    async fn prepare_when_free(
-        &self,
-        request: &Request<'_>,
-        wait: &mut BusyWait,
-    ) -> Result<Prepared, Error> {
-        let thread = request.thread;
-        // `rival` is set only if this call has tried to take the thread over, and lost because the
-        // running call committed a step while this one loaded the thread. That might happen every
-        // time, so the rival's claim is ended first. This is not done on the first try, because a
-        // call whose input is refused must leave the rival alone.
-        if let Some(epoch) = wait.rival.take() {
-            let rival = Claim {
-                thread: thread.clone(),
-                epoch,
-                undoes_release: false,
-            };
-            Box::pin(claim::end(&*self.catalog.db, &rival, Status::Abandoned)).await?;
-            wait.has_stopped_rival = true;
-        }
-        loop {
-            let look = |head| self.prepare_if_free(request, head, wait);
-            match Box::pin(self.read(thread, look)).await? {
-                Found::Prepared(call, rival) => {
-                    wait.rival = rival;
-                    return Ok(call);
-                }
-                Found::Held(epoch) => wait.for_next_poll(epoch).await?,
-            }
-        }
-    }
-
-    async fn prepare_if_free(
-        &self,
-        request: &Request<'_>,
-        head: Option<Head>,
-        wait: &BusyWait,
-    ) -> Result<Found, Error> {
-        let thread = request.thread;
-        let running = head.filter(|head| head.status == Status::Running);
-        let rival = running.map(|head| head.version.epoch);
-        if let Some(epoch) = rival
-            && !wait.takes_over()
-        {
-            return Ok(Found::Held(epoch));
-        }
-        if let Some(head) = head
-            && request.intent.is_input
-            && !wait.takes_over()
-            && self.awaits_recovery(thread, head, request.settings).await?
-        {
-            return Ok(Found::Held(head.version.epoch));
-        }
-        if let Some(head) = head
-            && request.intent.passes_pause
-        {
-            self.let_pause_settle(thread, head).await?;
-        }
-        let prepare = |head| self.prepare(request, head, wait.has_stopped_rival);
-        let Some(free) = head else {
-            return Ok(Found::Prepared(prepare(None).await?, None));
-        };
-        if !wait.is_overtaken() {
-            match prepare(head).await? {
-                Prepared::EndsSleep(_) => {}
-                prepared => return Ok(Found::Prepared(prepared, rival)),
-            }
-        }
-
-        let reserve = Reservation::take(self.catalog.clone(), thread.clone(), free, self.lease);
-        let Some(mut reservation) = reserve.await? else {
-            return Ok(match wait.is_overtaken() {
-                true => Found::Held(free.version.epoch),
-                false => Found::Prepared(Prepared::Again, None),
-            });
-        };
-        let prepared = loop {
-            let standing = match prepare(Some(reservation.head)).await {
-                Ok(Prepared::EndsSleep(standing)) => standing,
-                other => break other,
-            };
-            match Box::pin(reservation.end_sleep(&standing)).await {
-                Ok(()) => {}
-                Err(error) if error.kind() == ErrorKind::TakenOver => break Ok(Prepared::Again),
-                Err(error) => break Err(error),
-            }
-        };
-        match prepared {
-            Ok(Prepared::Call(mut call)) => {
-                call.reservation = Some(reservation);
-                Ok(Found::Prepared(Prepared::Call(call), None))
-            }
-            other => {
-                reservation.give_back().await;
-                Ok(Found::Prepared(other?, None))
-            }
-        }
     }
 
     /// Moves the thread out of a run that has stored all of it, and into the cache of hot threads.

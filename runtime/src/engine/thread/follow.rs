@@ -334,7 +334,7 @@ impl<S: GraphState> Reading<S> {
                         node,
                         origin,
                         update,
-                        earlier: false,
+                        is_repeat: false,
                     },
                 ));
             }

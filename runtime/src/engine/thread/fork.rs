@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use super::{Threads, read_steadily, unknown_thread};
+use super::{Threads, unknown_thread};
 use crate::{
     engine::executor::chain::snapshot,
     error::{Error, ErrorKind},
@@ -10,7 +10,10 @@ use crate::{
     storage::{
         catalog::{Catalog, row::Row},
         checkpoint::{Head, Status, ThreadId},
-        log::writer::{LogRole, LogWriter, Release},
+        log::{
+            reread::retry_if_replaced,
+            writer::{LogRole, LogWriter, Release},
+        },
         record::{Checkpoint, Source, call::CallHeader},
         transfer::whole::WholeThread,
     },
@@ -97,7 +100,7 @@ pub(crate) async fn copy(
     let read = |head: Option<Head>| async move {
         WholeThread::read(catalog, thread, head.ok_or_else(unknown_thread)?).await
     };
-    let mut copy = read_steadily(catalog, thread, read).await?;
+    let mut copy = retry_if_replaced(&*catalog.db, thread, read).await?;
     copy.head.updated_at = SystemTime::now();
     for row in &mut copy.rows {
         if let Row::Card(card) = row {

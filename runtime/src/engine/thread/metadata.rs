@@ -31,7 +31,7 @@ impl Threads {
             .own_card(thread)
             .await?
             .is_some_and(|card| card.name.is_some());
-        Card::new().merge_metadata(changes)?;
+        Card::check_metadata(changes)?;
         if self.catalog.db.head(thread).await?.is_none() {
             // A conflict means that another call has created it.
             _ = self

@@ -1,15 +1,17 @@
 //! Threads, with the graph's own type erased: loading them, claiming them, and running calls on
 //! them.
 
+mod acquire;
 mod action;
 mod admission;
 mod amend;
 mod answers;
 mod builder;
 pub(crate) mod busy;
-pub(crate) mod call;
+mod call;
 mod check;
 mod ending;
+pub(crate) mod enqueue;
 #[cfg(feature = "from-langgraph")]
 pub(crate) mod erased;
 pub(crate) mod follow;
@@ -25,8 +27,8 @@ pub(crate) mod outcome;
 mod prepare;
 mod prune;
 mod queue;
-pub(crate) mod queued;
 pub(crate) mod rebuild;
+mod report;
 pub(crate) mod request;
 mod reservation;
 mod resume;
@@ -58,6 +60,7 @@ use crate::{
     storage::{
         catalog::Catalog,
         checkpoint::{Checkpointer, Head, Internal, Status, ThreadId},
+        log::reread::retry_if_replaced,
         runs::removal::delete_thread,
     },
 };
@@ -142,7 +145,7 @@ impl Threads {
     where
         F: Future<Output = Result<T, Error>>,
     {
-        read_steadily(&self.catalog, thread, read).await
+        retry_if_replaced(&*self.catalog.db, thread, read).await
     }
 
     /// The thread at `head`, for a call that will change it. A hot thread leaves the cache, so that
@@ -224,48 +227,12 @@ impl Threads {
     }
 
     pub(crate) async fn delete(&self, thread: &ThreadId) -> Result<bool, Error> {
+        // An app without a name covers all threads, here as in its lists and their expiry.
         if self.catalog.name.is_some() {
             self.catalog.check_card(thread).await?;
         }
         self.hot.forget(thread);
         delete_thread(&self.catalog, thread).await
-    }
-}
-
-/// [`Threads::read`] for a thread of any app.
-async fn read_steadily<T, F>(
-    catalog: &Catalog,
-    thread: &ThreadId,
-    read: impl Fn(Option<Head>) -> F,
-) -> Result<T, Error>
-where
-    F: Future<Output = Result<T, Error>>,
-{
-    let head = catalog.db.head(thread).await?;
-    read_from(catalog, thread, head, read).await
-}
-
-/// The same, beginning with a `head` that has been read already.
-async fn read_from<T, F>(
-    catalog: &Catalog,
-    thread: &ThreadId,
-    mut head: Option<Head>,
-    read: impl Fn(Option<Head>) -> F,
-) -> Result<T, Error>
-where
-    F: Future<Output = Result<T, Error>>,
-{
-    loop {
-        let error = match read(head).await {
-            Ok(result) => return Ok(result),
-            Err(error) => error,
-        };
-        let incarnation = |head: Option<Head>| head.map(|head| head.version.incarnation);
-        let now = catalog.db.head(thread).await?;
-        if incarnation(now) == incarnation(head) {
-            return Err(error);
-        }
-        head = now;
     }
 }
 

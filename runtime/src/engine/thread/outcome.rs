@@ -1,17 +1,13 @@
-//! The outcome of a run with an id: how its call reports it, and how others read it back.
+//! Reads back the outcome of a run with an id.
 
 use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::{
-    Threads, ending, load::LoadedThread, read_from, request::Assignment, view::CheckpointView,
-};
+use super::{Threads, load::LoadedThread, report::usage_of, view::CheckpointView};
 use crate::{
     engine::{
-        call::{Call, scope::PauseReason},
-        ctx::question::PendingQuestion,
-        event::UsageByModel,
+        call::scope::PauseReason, ctx::question::PendingQuestion, event::UsageByModel,
         executor::Stop,
     },
     error::{Error, ErrorKind},
@@ -23,19 +19,14 @@ use crate::{
             run::{Stage, StoredRun},
         },
         checkpoint::{Head, ThreadId},
-        log::writer::Release,
-        record::call::{RunOutcome, RunReport, StoredPause},
+        log::reread::retry_if_replaced_from,
+        record::call::{RunOutcome, StoredPause},
         runs::{
             self,
-            removal::sweep,
-            settle::record,
             standing::{LogEnd, Standing},
         },
     },
-    util::{
-        signal::{Listener, Topic},
-        sync::lock,
-    },
+    util::signal::{Listener, Topic},
 };
 
 /// The pause before the next look at a run that another process may be carrying out, and that has
@@ -45,24 +36,12 @@ pub(super) fn poll_delay(quiet: Duration) -> Duration {
     (quiet / 8).clamp(Duration::from_millis(25), Duration::from_secs(1))
 }
 
-/// How many expired runs a direct call removes. That is more than it adds, so they do not pile up
-/// where no worker runs.
-const SWEPT_BY_A_CALL: usize = 2;
-
 pub(crate) struct CallOutcome<S> {
     pub(crate) stop: Stop,
     pub(crate) view: CheckpointView<S>,
     /// The open questions that this call did away with.
     pub(crate) dropped: Vec<PendingQuestion>,
     pub(crate) usage: UsageByModel,
-}
-
-/// What a call adds to its run's report.
-pub(super) struct CallEnd<'a> {
-    pub(super) call: &'a Call,
-    pub(super) stop: &'a Result<Stop, Error>,
-    pub(super) usage: UsageByModel,
-    pub(super) dropped: &'a [PendingQuestion],
 }
 
 impl Threads {
@@ -127,7 +106,8 @@ impl Threads {
             let head = head.ok_or_else(|| outcome_is_gone(run))?;
             Ok((head, self.as_of_record(thread, head, *last, run).await?))
         };
-        let (head, mut loaded) = read_from(&self.catalog, thread, head, load).await?;
+        let (head, mut loaded) =
+            retry_if_replaced_from(&*self.catalog.db, thread, head, load).await?;
         loaded.state.reset_transient();
         let status = Standing::new(head, &loaded.latest, &loaded.journal).resting_status;
         Ok(CallOutcome {
@@ -157,52 +137,6 @@ impl Threads {
     }
 }
 
-/// Puts the run's report into the mark of its call's `release`.
-pub(super) fn add_report(
-    catalog: &Catalog,
-    release: &mut Release,
-    mut report: Box<RunReport>,
-    mut end: CallEnd<'_>,
-) {
-    end.usage += &usage_of(&report);
-    let usage = end.usage.iter();
-    report.usage = usage
-        .map(|(model, usage)| (model.to_owned(), usage))
-        .collect();
-    report
-        .dropped
-        .extend(end.dropped.iter().map(|question| question.stored.clone()));
-    let outcome = ending::outcome(end.call, release.status, end.stop);
-    report.end = outcome.map(|outcome| catalog.end_with(outcome));
-    release.mark.get_or_insert_default().run = Some(report);
-}
-
-/// Tells the row of a run what its call has just stored. `stored` is that call's metadata. The
-/// log has it all already, so after a failure a worker or the thread's next call does this.
-pub(super) async fn settle_own(
-    catalog: &Catalog,
-    thread: &ThreadId,
-    stored: Option<&str>,
-    stage: Stage,
-    assignment: Option<&Assignment>,
-) {
-    let known = assignment.map(|assignment| assignment.row.clone());
-    let result = match (
-        record(catalog, thread, stored, stage, known).await,
-        assignment,
-    ) {
-        (Ok(row), Some(assignment)) => {
-            _ = assignment.progress.settled.set(row);
-            Ok(())
-        }
-        (Ok(_), None) => sweep(catalog, SWEPT_BY_A_CALL).await,
-        (Err(error), _) => Err(error),
-    };
-    if let Err(error) = result {
-        tracing::warn!(target: "stategraph", thread = thread.as_str(), "{error:#}");
-    }
-}
-
 /// A run of this app's graph.
 pub(crate) async fn own_run(
     catalog: &Catalog,
@@ -214,23 +148,6 @@ pub(crate) async fn own_run(
         return Err(catalog.wrong_app(&run.graph));
     }
     Ok(run)
-}
-
-/// The stage of a run after its call's `release`, whose last record is `last`.
-pub(super) fn stage_after(call: &Call, release: &Release, last: u64) -> Stage {
-    Stage::after(
-        release.mark.as_ref(),
-        last,
-        lock(&call.journal).next_timer_ms(),
-    )
-}
-
-fn usage_of(report: &RunReport) -> UsageByModel {
-    let mut by_model = UsageByModel::default();
-    for (model, usage) in &report.usage {
-        by_model.count(model, *usage);
-    }
-    by_model
 }
 
 fn outcome_is_gone(run: &StoredRun) -> Error {

@@ -52,16 +52,16 @@ pub(crate) struct Assignment {
     /// Answers count as given at this time, and the timers fire that are due by it. So an answer
     /// that was queued before its deadline wins, however late its worker is.
     pub(crate) as_of_ms: u64,
-    pub(crate) progress: Arc<Progress>,
+    pub(crate) progress: Arc<CallProgress>,
 }
 
 /// What a call tells its worker.
 #[derive(Default)]
-pub(crate) struct Progress {
+pub(crate) struct CallProgress {
     /// Its epoch, once it has claimed the thread.
     pub(crate) epoch: OnceLock<u64>,
     /// The run's row, once that has been told how the call ended.
-    pub(crate) settled: OnceLock<Option<Found<StoredRun>>>,
+    pub(crate) settled: OnceLock<Found<StoredRun>>,
 }
 
 impl<S: GraphState, C: Send + Sync + 'static> CallRequest<S, C> {

@@ -1,22 +1,17 @@
-//! What a call takes from the one before it: the breakpoints that were reported, a hand-over, and
-//! the count of recoveries.
-
-use std::time::Duration;
-
-use tokio::time::sleep;
+//! What a call takes from the one before it: the breakpoints that were reported, and the count of
+//! recoveries.
 
 use super::{
     Threads,
     answers::{answer_notes, timer_notes},
-    busy::shutting_down,
     request::Terms,
 };
 use crate::{
     engine::{call::CallSettings, ctx::answer::Answer},
     error::{Error, ErrorKind},
     storage::{
-        checkpoint::{Head, Internal, Status, ThreadId},
-        log::{stops::read_stop, writer::LogWriter},
+        checkpoint::{Head, Status},
+        log::writer::LogWriter,
         record::{
             Checkpoint, Note,
             journal::Journal,
@@ -25,10 +20,6 @@ use crate::{
     },
     util::future::BoxFuture,
 };
-
-/// How long a dropped call has to take back a pause that it stored and could not return. That takes
-/// two commits: the repeat of the pause's own, and the next.
-const TIME_TO_TAKE_BACK: Duration = Duration::from_millis(200);
 
 /// Where a call stands among the recoveries that its thread is allowed.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -42,54 +33,6 @@ pub(super) enum RecoveryTry {
 }
 
 impl Threads {
-    /// Waits if `head` holds a pause at a breakpoint that another app has only just stored.
-    ///
-    /// That app's caller may have left while the commit was on its way. The pause is then taken
-    /// back meanwhile, so this call's claim on `head` fails, and it looks at the thread again.
-    pub(super) async fn let_pause_settle(
-        &self,
-        thread: &ThreadId,
-        head: Head,
-    ) -> Result<(), Error> {
-        // `Memory` commits without waiting, and a hot thread was returned or shown by this app.
-        if !is_paused(head.status)
-            || self.catalog.db.is_memory(Internal)
-            || self.hot.contains(thread, head.version)
-        {
-            return Ok(());
-        }
-        let age = head.updated_at.elapsed().unwrap_or_default();
-        let Some(time_left) = TIME_TO_TAKE_BACK.checked_sub(age) else {
-            return Ok(());
-        };
-        let stop = read_stop(&*self.catalog.db, thread, head).await?;
-        if !stop.breakpoints.is_empty() {
-            sleep(time_left).await;
-        }
-        Ok(())
-    }
-
-    /// Whether new input must wait, because it would drop the rest of a run that was handed over.
-    /// That run has one lease in which to be recovered, so that no thread is blocked for good.
-    pub(super) async fn awaits_recovery(
-        &self,
-        thread: &ThreadId,
-        head: Head,
-        settings: &CallSettings,
-    ) -> Result<bool, Error> {
-        if head.status != Status::Abandoned {
-            return Ok(false);
-        }
-        if settings.is_handing_over() {
-            return Err(shutting_down());
-        }
-        if head.updated_at.elapsed().unwrap_or_default() >= self.lease {
-            return Ok(false);
-        }
-        let stop = read_stop(&*self.catalog.db, thread, head).await?;
-        Ok(stop.reason == Some(StopReason::HandedOver))
-    }
-
     pub(super) fn recovery_try(&self, recoveries: u32) -> RecoveryTry {
         if recoveries > self.max_recoveries {
             RecoveryTry::TooMany
@@ -205,7 +148,7 @@ pub(super) fn changed_metadata(earlier: Option<&str>, own: Option<&str>) -> Opti
 
 /// The graphs whose pause at a breakpoint is stored.
 fn reported_breakpoints(journal: &Journal, status: Status) -> Vec<GraphPath> {
-    if !is_paused(status) {
+    if !status.is_paused() {
         return Vec::new();
     }
     match &journal.stop {
@@ -220,7 +163,7 @@ fn reported_breakpoints(journal: &Journal, status: Status) -> Vec<GraphPath> {
 pub(super) fn stop_kept_by_update(journal: &Journal, status: Status) -> Option<StopMark> {
     let unmarked = StopMark::default();
     let stop = match &journal.stop {
-        _ if !is_paused(status) => &unmarked,
+        _ if !status.is_paused() => &unmarked,
         Some(stop) => stop,
         None => return None,
     };
@@ -233,8 +176,4 @@ pub(super) fn stop_kept_by_update(journal: &Journal, status: Status) -> Option<S
         breakpoints: Vec::from_iter(passes.then(GraphPath::new)),
         ..StopMark::default()
     })
-}
-
-fn is_paused(status: Status) -> bool {
-    matches!(status, Status::Paused | Status::Waiting)
 }

@@ -8,7 +8,7 @@ use tokio::{
 };
 
 use super::{
-    runner::Runner,
+    runner::WorkerApp,
     turn::{AfterRun, Signals, Turn, Verdict},
 };
 use crate::{
@@ -30,7 +30,7 @@ const NOT_OURS: Duration = Duration::from_secs(30);
 
 /// How far a worker's shutdown has got. The channel closes when the worker is dropped.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Phase {
+pub(crate) enum WorkerPhase {
     Working,
     HandingOver,
     Cancelling,
@@ -40,11 +40,11 @@ type Running = watch::Sender<Vec<(ThreadId, Arc<Signals>)>>;
 
 /// One app of a worker.
 pub(crate) struct Dispatched {
-    pub(crate) runner: Arc<dyn Runner>,
+    pub(crate) runner: Arc<dyn WorkerApp>,
     /// One for each thread that may run at once. The worker's apps share them.
     pub(crate) slots: Arc<Semaphore>,
     pub(crate) after_run: Option<Arc<AfterRun>>,
-    pub(crate) phase: watch::Receiver<Phase>,
+    pub(crate) phase: watch::Receiver<WorkerPhase>,
     pub(crate) running: Running,
 }
 
@@ -116,10 +116,10 @@ impl Dispatched {
         let mut phases = self.phase.clone();
         loop {
             let phase = *phases.borrow_and_update();
-            if phase >= Phase::HandingOver {
+            if phase >= WorkerPhase::HandingOver {
                 control.hand_over();
             }
-            if phase == Phase::Cancelling {
+            if phase == WorkerPhase::Cancelling {
                 control.cancel();
             }
             if phases.changed().await.is_err() {
@@ -130,12 +130,14 @@ impl Dispatched {
 
     fn is_stopping(&self) -> bool {
         let is_dropped = self.phase.has_changed().is_err();
-        is_dropped || *self.phase.borrow() != Phase::Working || self.runner.is_stopping()
+        is_dropped || *self.phase.borrow() != WorkerPhase::Working || self.runner.is_stopping()
     }
 
     pub(crate) async fn stopping(&self) {
         let mut phases = self.phase.clone();
-        _ = phases.wait_for(|phase| *phase != Phase::Working).await;
+        _ = phases
+            .wait_for(|phase| *phase != WorkerPhase::Working)
+            .await;
     }
 
     pub(crate) async fn until_turns_end(&self) {

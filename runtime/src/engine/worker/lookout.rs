@@ -14,13 +14,13 @@ use super::SWEPT_AT_ONCE;
 use crate::{
     error::{Error, ErrorKind},
     storage::{
-        catalog::{CONCURRENT_ROWS, Catalog, pages::RowPages, run::URGENT, tags},
+        catalog::{Catalog, pages::RowPages, run::URGENT, tags},
         checkpoint::{List, Status, ThreadId, rows::FoundRow},
         documents::{Document, Documents},
         log::pages::ThreadPages,
         runs::removal::sweep,
     },
-    util::join::join_all,
+    util::join::try_join_in_groups,
 };
 
 /// The time between two looks, and how long something has to be due before it counts as overdue.
@@ -36,7 +36,7 @@ const FOLDER: &str = "lookouts";
 
 /// This is a stored format.
 #[derive(Default, Serialize, Deserialize)]
-struct Progress {
+struct LookoutState {
     next_look_ms: u64,
     next_round_ms: u64,
     /// What was due before this time has been posted in this round.
@@ -60,8 +60,8 @@ pub(crate) async fn look_out(catalog: &Catalog) -> Error {
 
 async fn look(catalog: &Catalog, documents: &Documents) -> Result<(), Error> {
     let stored = documents.get(FOLDER, catalog.app_name()).await?;
-    let progress =
-        stored.unwrap_or_else(|| Document::new(FOLDER, catalog.app_name(), Progress::default()));
+    let progress = stored
+        .unwrap_or_else(|| Document::new(FOLDER, catalog.app_name(), LookoutState::default()));
     let now_ms = catalog.clock.now_ms();
     // A time beyond any lease comes from a clock that was wrong.
     if (now_ms + 1..=now_ms + 2 * LEASE_MS).contains(&progress.value.next_look_ms) {
@@ -85,7 +85,7 @@ async fn look(catalog: &Catalog, documents: &Documents) -> Result<(), Error> {
 struct Look<'a> {
     catalog: &'a Catalog,
     documents: &'a Documents,
-    progress: Document<Progress>,
+    progress: Document<LookoutState>,
 }
 
 impl Look<'_> {
@@ -128,14 +128,10 @@ impl Look<'_> {
         let mut threads = Vec::from_iter(keys.map(|(thread, _)| thread));
         threads.sort();
         threads.dedup();
-        // One group at a time, so that a dispatcher that is down ends the look at once.
-        for group in threads.chunks(CONCURRENT_ROWS) {
-            let posts = group.iter().map(|thread| self.post_unless_running(thread));
-            for posted in join_all(posts.collect(), CONCURRENT_ROWS).await {
-                posted?;
-            }
-        }
-        Ok(())
+        let posts = threads
+            .iter()
+            .map(|thread| self.post_unless_running(thread));
+        try_join_in_groups(posts.collect()).await.map(drop)
     }
 
     /// A run is due until it has ended, so most of what is overdue is just a long run.

@@ -2,14 +2,14 @@
 //!
 //! `poller` reads the list of what is due and spawns the turns. For an app with a dispatcher,
 //! `dispatched` takes the turns and `lookout` finds what the dispatcher has missed. `turn` decides
-//! what a thread needs, without the user's types, and `runner` makes the call. `keeper` stores a
+//! what a thread needs, without the user's types, and `runner` makes the call. `batcher` stores a
 //! run's events.
 //!
 //! Workers do not know of each other. Several may give one thread a turn at once, and the claim in
 //! the thread's head lets one of them run.
 
+mod batcher;
 pub(crate) mod dispatched;
-mod keeper;
 pub(crate) mod lookout;
 mod news;
 pub(crate) mod poller;

@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use tokio::time::Instant;
 
-use super::runner::Runner;
+use super::runner::WorkerApp;
 use crate::util::signal::{Listener, Topic};
 
 pub(super) struct News {
@@ -18,7 +18,7 @@ pub(super) struct News {
 }
 
 impl News {
-    pub(super) fn new(runners: &[Arc<dyn Runner>], poll_interval: Duration) -> Self {
+    pub(super) fn new(runners: &[Arc<dyn WorkerApp>], poll_interval: Duration) -> Self {
         let graphs = runners.iter().map(|runner| runner.catalog().app_name());
         Self {
             of_any_kind: Listener::new(Topic::WORK),

@@ -17,7 +17,7 @@ use tokio::{
 use super::{
     SWEPT_AT_ONCE, WorkerSettings,
     news::News,
-    runner::Runner,
+    runner::WorkerApp,
     turn::{Signals, Turn, Verdict},
 };
 use crate::{
@@ -45,7 +45,7 @@ const FAILING: Backoff = Backoff::doubling(Duration::from_millis(500), Duration:
 type Key = (usize, ThreadId);
 
 pub(crate) struct Poller {
-    runners: Vec<Arc<dyn Runner>>,
+    runners: Vec<Arc<dyn WorkerApp>>,
     settings: WorkerSettings,
     known: HashMap<Key, Known>,
     line: VecDeque<Key>,
@@ -79,7 +79,7 @@ enum Phase {
 }
 
 impl Poller {
-    pub(crate) fn new(runners: Vec<Arc<dyn Runner>>, settings: WorkerSettings) -> Self {
+    pub(crate) fn new(runners: Vec<Arc<dyn WorkerApp>>, settings: WorkerSettings) -> Self {
         Self {
             runners,
             settings,
@@ -107,6 +107,7 @@ impl Poller {
             }
             for app in news.take_apps(is_upkeep_due) {
                 match self.look(app, is_upkeep_due).await {
+                    Ok(()) if next_warning <= Instant::now() => failures = 0,
                     Ok(()) => {}
                     Err(error) if error.kind() == ErrorKind::Unsupported => return Err(error),
                     Err(_) if next_warning > Instant::now() => {}

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::keeper::Keeper;
+use super::batcher::EventBatcher;
 use crate::{
     engine::{
         call::{CallSettings, Control, Durability},
@@ -13,7 +13,7 @@ use crate::{
         thread::{
             Action, Threads,
             busy::WhenBusy,
-            queued::action_of,
+            enqueue::action_of,
             request::{Assignment, CallRequest, Terms},
         },
     },
@@ -31,7 +31,7 @@ use crate::{
 
 /// An app, as a worker needs it.
 #[async_trait]
-pub(crate) trait Runner: Send + Sync {
+pub(crate) trait WorkerApp: Send + Sync {
     fn catalog(&self) -> &Catalog;
 
     /// The version of the app's state.
@@ -68,7 +68,7 @@ pub(crate) struct AppRunner<S: GraphState, C> {
 }
 
 #[async_trait]
-impl<S: GraphState, C: Send + Sync + 'static> Runner for AppRunner<S, C> {
+impl<S: GraphState, C: Send + Sync + 'static> WorkerApp for AppRunner<S, C> {
     fn catalog(&self) -> &Catalog {
         &self.threads.catalog
     }
@@ -119,7 +119,7 @@ impl<S: GraphState, C: Send + Sync + 'static> Runner for AppRunner<S, C> {
         };
         let context = settings.unless_cancelled(self.context(info)).await?;
 
-        let keeper = Keeper::new(self.catalog(), thread, &assignment);
+        let batcher = EventBatcher::new(self.catalog(), thread, &assignment);
         let stream = (run.options.keep != 0).then(|| Inbox::open(keep | StreamMode::CHECKPOINTS));
         let (sink, inbox) = stream.unzip();
         let terms = Terms {
@@ -144,7 +144,7 @@ impl<S: GraphState, C: Send + Sync + 'static> Runner for AppRunner<S, C> {
         };
         tokio::select! {
             ended = call => ended.map(drop),
-            never = keeper.run(inbox) => match never {},
+            never = batcher.run(inbox) => match never {},
         }
     }
 }

@@ -4,19 +4,15 @@
 //! timers, or begins its next queued run. The head is read first, and a call is made only at that
 //! version, so a turn that has stalled does no harm.
 
-use std::{
-    convert::Infallible,
-    future::{pending, ready},
-    sync::Arc,
-};
+use std::{convert::Infallible, future::pending, sync::Arc};
 
 use tokio::sync::Notify;
 
-use super::runner::Runner;
+use super::runner::WorkerApp;
 use crate::{
     engine::{
         call::Control,
-        thread::request::{Assignment, Progress},
+        thread::request::{Assignment, CallProgress},
     },
     error::{Error, ErrorKind},
     storage::{
@@ -74,7 +70,7 @@ pub(crate) struct Signals {
 pub(crate) type AfterRun = dyn Fn(&RunInfo) + Send + Sync;
 
 pub(super) struct Turn<'a> {
-    runner: &'a dyn Runner,
+    runner: &'a dyn WorkerApp,
     catalog: &'a Catalog,
     thread: &'a ThreadId,
     signals: &'a Signals,
@@ -86,7 +82,7 @@ pub(super) struct Turn<'a> {
 
 impl<'a> Turn<'a> {
     pub(super) async fn take(
-        runner: &'a dyn Runner,
+        runner: &'a dyn WorkerApp,
         thread: &'a ThreadId,
         signals: &'a Signals,
     ) -> Result<Verdict, Error> {
@@ -106,7 +102,7 @@ impl<'a> Turn<'a> {
         }
     }
 
-    /// A thread that is missing or running has none.
+    /// A thread that is missing or running has no standing.
     async fn read_standing(&mut self) -> Result<Option<Standing>, Error> {
         let db = &*self.catalog.db;
         self.head = db.head(self.thread).await?;
@@ -297,10 +293,7 @@ impl<'a> Turn<'a> {
                 ..StoredRun::new(id, self.catalog.app_name().to_owned(), kind, self.now_ms)
             }
         });
-        let (row, _) = self
-            .catalog
-            .append_run(self.thread, run, |_| ready(Ok(())))
-            .await?;
+        let (row, _) = self.catalog.add_run(self.thread, run).await?;
         Ok(Some(row).filter(|row| row.end().is_none() && row.cancel.is_none()))
     }
 
@@ -368,7 +361,7 @@ impl<'a> Turn<'a> {
     ) -> Result<Verdict, Error> {
         let position = row.position;
         let is_new = request.is_some();
-        let progress = Arc::<Progress>::default();
+        let progress = Arc::<CallProgress>::default();
         let assignment = Assignment {
             version: self.head.map(|head| head.version),
             row,
@@ -381,7 +374,7 @@ impl<'a> Turn<'a> {
             never = self.watch_for_cancel(position) => match never {},
         };
         match (progress.settled.get(), &ended) {
-            (Some(Some(row)), _) => self.tell_if_ended(row),
+            (Some(row), _) => self.tell_if_ended(row),
             (_, Err(error)) if error.kind() == ErrorKind::Busy => {}
             _ => self.tell_of_end(position).await,
         }

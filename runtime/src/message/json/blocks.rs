@@ -7,7 +7,7 @@ use super::{
     content::{Content, Part},
     error::JsonError,
     kept::Kept,
-    note::Note,
+    note::Annotations,
     part,
 };
 use crate::message::{Block, ToolCall};
@@ -23,7 +23,7 @@ pub(super) struct Listed {
 pub(super) fn take_calls(
     rest: &mut Map<String, Value>,
     metadata: &Map<String, Value>,
-    note: &mut Note,
+    note: &mut Annotations,
 ) -> Option<Vec<Listed>> {
     // Early versions of LangChain had the calls only in `additional_kwargs`.
     if let Some(calls) = metadata.get("tool_calls")

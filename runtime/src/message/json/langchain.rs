@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 use super::{
     call, facts,
     kept::{EXTRA, Kept, PARTS},
-    note::{CallNote, NOTE, Note},
+    note::{Annotations, CallNote, NOTE},
     part,
     read::type_of,
 };
@@ -92,8 +92,8 @@ fn write(message: &Message, kept: Option<&[Kept]>, extra: Option<&Map<String, Va
     }
     let told = facts::read_response(&json["response_metadata"]);
     kwargs.retain(|key, value| told.get(key) != Some(value));
-    let note = Note::of(message, notes(&calls, message.content.len()));
-    if note != Note::default() {
+    let note = Annotations::of(message, notes(&calls, message.content.len()));
+    if note != Annotations::default() {
         kwargs.insert(NOTE.to_owned(), json!(note));
     }
     json["additional_kwargs"] = kwargs.into();

@@ -12,7 +12,7 @@ pub(super) const NOTE: &str = "stategraph.message";
 
 #[derive(Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub(super) struct Note {
+pub(super) struct Annotations {
     #[serde(skip_serializing_if = "VendorData::is_empty")]
     vendor: VendorData,
     /// One for each call, or none.
@@ -64,7 +64,7 @@ impl CallNote {
     }
 }
 
-impl Note {
+impl Annotations {
     pub fn of(message: &Message, mut calls: Vec<CallNote>) -> Self {
         if !calls.iter().any(CallNote::is_needed) {
             calls.clear();

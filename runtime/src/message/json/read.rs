@@ -15,7 +15,7 @@ use super::{
     facts,
     fields::Fields,
     kept::{EXTRA, Kept, OPENAI_ROLE, PARTS},
-    note::{NOTE, Note},
+    note::{Annotations, NOTE},
 };
 use crate::message::{Message, Role};
 
@@ -207,7 +207,10 @@ fn import(
 }
 
 /// Moves `additional_kwargs` into the metadata, and returns our note in them.
-fn take_kwargs(message: &mut Message, rest: &mut Map<String, Value>) -> Result<Note, JsonError> {
+fn take_kwargs(
+    message: &mut Message,
+    rest: &mut Map<String, Value>,
+) -> Result<Annotations, JsonError> {
     let fits = |kwargs: &Value| {
         let clashes = |key| message.metadata.contains_key(key);
         kwargs
@@ -215,9 +218,12 @@ fn take_kwargs(message: &mut Message, rest: &mut Map<String, Value>) -> Result<N
             .is_some_and(|kwargs| !kwargs.keys().map(String::as_str).any(clashes))
     };
     let Some(Value::Object(mut kwargs)) = take_if(rest, "additional_kwargs", fits) else {
-        return Ok(Note::default());
+        return Ok(Annotations::default());
     };
-    let note = kwargs.remove(NOTE).map(Note::deserialize).transpose();
+    let note = kwargs
+        .remove(NOTE)
+        .map(Annotations::deserialize)
+        .transpose();
     let note = note.map_err(|error| JsonError::in_field(NOTE, error))?;
     message.metadata.extend(kwargs);
     Ok(note.unwrap_or_default())

@@ -107,6 +107,11 @@ impl Card {
         metadata::of_user(self.metadata.as_deref())
     }
 
+    /// Refuses metadata that no card could hold.
+    pub(crate) fn check_metadata(metadata: &Map<String, Value>) -> Result<(), Error> {
+        Self::new().merge_metadata(metadata)
+    }
+
     /// Sets the keys of `changes`, and removes those whose value is null.
     pub(crate) fn merge_metadata(&mut self, changes: &Map<String, Value>) -> Result<(), Error> {
         metadata::check(changes)?;

@@ -3,13 +3,12 @@
 use std::time::SystemTime;
 
 use super::{
-    CONCURRENT_ROWS, Catalog, card::Card, check_name, pages::RowPages, row::Found, tags,
-    unless_unsupported,
+    Catalog, card::Card, check_name, pages::RowPages, row::Found, tags, unless_unsupported,
 };
 use crate::{
     error::{Error, ErrorKind},
     storage::checkpoint::{Status, ThreadId},
-    util::{clock, join::join_all},
+    util::{clock, join::try_join_in_groups},
 };
 
 impl Catalog {
@@ -44,18 +43,13 @@ impl Catalog {
         if threads.is_empty() || unless_unsupported(all_cards.next(&*self.db).await)?.is_empty() {
             return Ok(vec![Ok(None); threads.len()]);
         }
-        let mut cards = Vec::with_capacity(threads.len());
-        // One group at a time, so that a database that is down fails the list at once.
-        for group in threads.chunks(CONCURRENT_ROWS) {
-            let reads = group.iter().map(|thread| self.card(thread)).collect();
-            for card in join_all(reads, CONCURRENT_ROWS).await {
-                match card {
-                    Err(error) if error.kind() == ErrorKind::Storage => return Err(error),
-                    card => cards.push(card.map(|card| card.map(|card| card.content))),
-                }
+        let reads = threads.iter().map(|thread| async move {
+            match self.card(thread).await {
+                Err(error) if error.kind() == ErrorKind::Storage => Err(error),
+                card => Ok(card.map(|card| card.map(|card| card.content))),
             }
-        }
-        Ok(cards)
+        });
+        try_join_in_groups(reads.collect()).await
     }
 
     /// Changes the card of a thread that this app may use, and makes it first if there is none.
@@ -65,12 +59,26 @@ impl Catalog {
         thread: &ThreadId,
         edit: impl Fn(&mut Card) -> Result<(), Error>,
     ) -> Result<Card, Error> {
-        loop {
-            let found = self.own_card(thread).await?;
-            let expected = found.as_ref().map(|card| card.revision);
-            let mut card = found.map_or_else(Card::new, |card| card.content);
+        check_name("the app's name", self.app_name())?;
+        self.upsert_card(thread, |card| {
+            self.check_owner(card.name.as_deref())?;
             card.name.clone_from(&self.name);
             self.app_name().clone_into(&mut card.graph);
+            edit(card)
+        })
+        .await
+    }
+
+    /// Changes the thread's card, whoever's it is, and makes it first if there is none.
+    pub(crate) async fn upsert_card(
+        &self,
+        thread: &ThreadId,
+        edit: impl Fn(&mut Card) -> Result<(), Error>,
+    ) -> Result<Card, Error> {
+        loop {
+            let found = self.card(thread).await?;
+            let expected = found.as_ref().map(|card| card.revision);
+            let mut card = found.map_or_else(Card::new, |card| card.content);
             edit(&mut card)?;
             if let Some(stored) = self.store(thread, card, expected).await? {
                 return Ok(stored.content);

@@ -28,11 +28,12 @@ use crate::{
         Checkpointer, Committed, ThreadId,
         rows::{FoundRow, WriteRow},
     },
-    util::{clock::Clock, future::BoxFuture, join::join_all},
+    util::{
+        clock::Clock,
+        future::BoxFuture,
+        join::{GROUP_SIZE, join_all},
+    },
 };
-
-/// How many rows are read or written at once. It leaves half of a default pool to the runs.
-pub(crate) const CONCURRENT_ROWS: usize = 8;
 
 /// Tells a dispatcher of a thread. It takes the app's name too.
 pub(crate) type Post =
@@ -137,7 +138,7 @@ impl Catalog {
                 return Ok(());
             }
             let delete = |row: FoundRow| self.delete_row(row.key, row.revision);
-            for deleted in join_all(page.into_iter().map(delete).collect(), CONCURRENT_ROWS).await {
+            for deleted in join_all(page.into_iter().map(delete).collect(), GROUP_SIZE).await {
                 deleted?;
             }
         }

@@ -1,6 +1,6 @@
 //! Reads and writes the rows of a thread's runs.
 
-use std::time::Duration;
+use std::{future::ready, time::Duration};
 
 use tokio::time::sleep;
 
@@ -87,6 +87,15 @@ impl Catalog {
             })
         };
         Ok(rows.iter().filter_map(|row| read(&row.tag)).collect())
+    }
+
+    /// As [`append_run`](Self::append_run), whatever runs are ahead.
+    pub(crate) async fn add_run(
+        &self,
+        thread: &ThreadId,
+        run: StoredRun,
+    ) -> Result<(Found<StoredRun>, bool), Error> {
+        self.append_run(thread, run, |_| ready(Ok(()))).await
     }
 
     /// Adds `run` after the thread's other runs, unless one has its id. Returns the run with that

@@ -89,10 +89,13 @@ pub(crate) fn threads_in(name: &str, status: Status) -> String {
     format!("s{}{}", text(name), text(status.name()))
 }
 
+/// Metadata whose key begins so only describes a thread, as the server's titles do.
+const UNLISTED_PREFIX: &str = "stategraph.about.";
+
 /// The threads that may have this metadata, newest first. Values can share a list. Every call moves
 /// its thread in each list, so there is none for what only describes a thread.
 pub(crate) fn threads_with(key: &str, value: &Value) -> Option<String> {
-    if key.starts_with("stategraph.about.") {
+    if key.starts_with(UNLISTED_PREFIX) {
         return None;
     }
     // The text of an object depends on the features of serde_json, so it is left out.
@@ -138,9 +141,12 @@ pub(crate) fn due_documents(program: &str) -> String {
     format!("v{}", text(program))
 }
 
+/// A cursor is the end of a tag, so it leaves room for the name of its list.
+const MAX_CURSOR_BYTES: usize = MAX_KEY_BYTES / 3 * 2;
+
 /// Refuses a text that is no place in a list which is ordered by time.
 pub(crate) fn check_cursor(cursor: &str) -> Result<(), Error> {
-    if split_number(cursor).is_some() && cursor.len() <= MAX_KEY_BYTES / 3 * 2 {
+    if split_number(cursor).is_some() && cursor.len() <= MAX_CURSOR_BYTES {
         return Ok(());
     }
     let message =

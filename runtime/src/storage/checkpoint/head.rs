@@ -110,6 +110,11 @@ impl Status {
         Self::ALL.into_iter().find(|status| status.name() == name)
     }
 
+    /// Whether the thread stands at a pause, with or without a question.
+    pub(crate) fn is_paused(self) -> bool {
+        matches!(self, Self::Paused | Self::Waiting)
+    }
+
     /// Whether a call holds the thread, or died holding it.
     pub(crate) fn is_claimed(self) -> bool {
         matches!(self, Self::Running | Self::Abandoned)

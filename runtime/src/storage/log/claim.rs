@@ -18,17 +18,31 @@ const BACKOFF: Backoff = Backoff::doubling(Duration::from_millis(10), Duration::
 
 /// A call's hold on a thread, as others can name it.
 #[derive(Clone)]
-pub(crate) struct Claim {
-    pub(crate) thread: ThreadId,
-    pub(crate) epoch: u64,
+pub(super) struct Claim {
+    pub(super) thread: ThreadId,
+    pub(super) epoch: u64,
     /// Whether to end it even if its release was stored. That is for a release which reported a
     /// breakpoint, and whose caller got an error in place of the pause.
-    pub(crate) undoes_release: bool,
+    pub(super) undoes_release: bool,
+}
+
+/// Ends the claim with this `epoch` as a crash would. Its call can then store nothing more.
+pub(crate) async fn abandon(
+    checkpointer: &dyn Checkpointer,
+    thread: &ThreadId,
+    epoch: u64,
+) -> Result<(), Error> {
+    let claim = Claim {
+        thread: thread.clone(),
+        epoch,
+        undoes_release: false,
+    };
+    end(checkpointer, &claim, Status::Abandoned).await
 }
 
 /// Leaves the thread as `status` if `claim` still holds it. The epoch changes, so a commit of that
 /// call which is still on its way to the checkpointer is refused there.
-pub(crate) async fn end(
+pub(super) async fn end(
     checkpointer: &dyn Checkpointer,
     claim: &Claim,
     status: Status,

@@ -11,6 +11,7 @@
 pub(crate) mod claim;
 pub(crate) mod lease;
 pub(crate) mod pages;
+pub(crate) mod reread;
 mod span;
 pub(crate) mod stops;
 pub(crate) mod writer;

@@ -10,11 +10,8 @@ use crate::{
             mark::{Mark, StopMark, StopReason},
         },
     },
-    util::join::join_all,
+    util::join::try_join_in_groups,
 };
-
-/// How many threads are read at once. It leaves half of a default pool to the runs.
-const CONCURRENT_READS: usize = 8;
 
 /// Why the thread stopped, from its last record. A record that cannot be decoded, as without its
 /// key, leaves what the status says.
@@ -49,21 +46,11 @@ pub(crate) async fn read_reasons(
     checkpointer: &dyn Checkpointer,
     threads: &[ListedThread],
 ) -> Result<Vec<Option<StopReason>>, Error> {
-    let mut reasons = Vec::with_capacity(threads.len());
-    // One group at a time, so that a database that is down fails the list at once.
-    for group in threads.chunks(CONCURRENT_READS) {
-        let mut reads = Vec::new();
-        for (thread, head) in group {
-            reads.push(async move {
-                match head {
-                    Ok(head) => read_stop(checkpointer, thread, *head).await,
-                    Err(_) => Ok(StopMark::default()),
-                }
-            });
+    let reads = threads.iter().map(|(thread, head)| async move {
+        match head {
+            Ok(head) => Ok(read_stop(checkpointer, thread, *head).await?.reason),
+            Err(_) => Ok(None),
         }
-        for stop in join_all(reads, CONCURRENT_READS).await {
-            reasons.push(stop?.reason);
-        }
-    }
-    Ok(reasons)
+    });
+    try_join_in_groups(reads.collect()).await
 }

@@ -43,7 +43,7 @@ impl StopReason {
         match self {
             Self::Question => status == Status::Waiting,
             Self::Breakpoint | Self::Stopped | Self::Cancelled | Self::Dropped | Self::Sleeping => {
-                matches!(status, Status::Paused | Status::Waiting)
+                status.is_paused()
             }
             Self::Limit | Self::Failed => status == Status::Failed,
             Self::HandedOver => status == Status::Abandoned,

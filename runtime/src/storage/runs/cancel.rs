@@ -4,7 +4,7 @@
 //! run's worker sees it there and stops the run. Whoever then finds the flag does the rest, so a
 //! canceller may die at any point.
 
-use std::{future::ready, time::Duration};
+use std::time::Duration;
 
 use super::{
     settle::{end_unbegun, record, settle, unpark},
@@ -19,10 +19,7 @@ use crate::{
             run::{CancelRequest, Stage, StoredRun},
         },
         checkpoint::{Commit, Committed, Head, Replace, Status, ThreadId},
-        log::{
-            claim::{self, Claim},
-            pages::RecordPages,
-        },
+        log::{claim, pages::RecordPages},
         record::{
             call::{RunHeader, RunKind, RunOutcome},
             mark::{Mark, StopMark, StopReason},
@@ -70,7 +67,7 @@ async fn find_stored(
     if run.position != 0 {
         return Ok(run);
     }
-    let stored = catalog.append_run(thread, run.content, |_| ready(Ok(())));
+    let stored = catalog.add_run(thread, run.content);
     Ok(stored.await?.0)
 }
 
@@ -141,7 +138,7 @@ pub(crate) async fn finish(
         if clock::now_ms().abs_diff(cancel.asked_ms) < PATIENCE_MS {
             return Ok(false);
         }
-        take_from_runner(catalog, thread, standing.head).await?;
+        claim::abandon(&*catalog.db, thread, standing.head.version.epoch).await?;
         return Ok(true);
     }
     if cancel.rolls_back {
@@ -229,20 +226,6 @@ async fn roll_back(
     };
     let replace = Replace::new(thread.clone(), Some(head.version), before, records);
     Ok(db.replace(&replace).await? == Committed::Stored)
-}
-
-/// Ends the claim of the call that runs at `head`, which can then store nothing more.
-pub(super) async fn take_from_runner(
-    catalog: &Catalog,
-    thread: &ThreadId,
-    head: Head,
-) -> Result<(), Error> {
-    let claim = Claim {
-        thread: thread.clone(),
-        epoch: head.version.epoch,
-        undoes_release: false,
-    };
-    claim::end(&*catalog.db, &claim, Status::Abandoned).await
 }
 
 /// The mark which says that the thread's last call is cancelled.

@@ -1,7 +1,7 @@
 //! Adds a run to its thread's queue.
 
 use super::{
-    cancel::{request, stop_last_call, take_from_runner},
+    cancel::{request, stop_last_call},
     standing::{LogEnd, Standing},
 };
 use crate::{
@@ -13,6 +13,7 @@ use crate::{
             runs::OpenRun,
         },
         checkpoint::{Status, ThreadId},
+        log::claim,
     },
     util::signal::{self, Topic},
 };
@@ -167,7 +168,7 @@ async fn cancel_ahead(
         }
         // A runner that commits all the time would win every race.
         if standing.head.status == Status::Running {
-            take_from_runner(catalog, thread, standing.head).await?;
+            claim::abandon(&*catalog.db, thread, standing.head.version.epoch).await?;
         }
     }
     Ok(())

@@ -1,7 +1,5 @@
 //! Writes into a run's row what the log says of it.
 
-use std::future::ready;
-
 use super::standing::Standing;
 use crate::{
     error::Error,
@@ -57,7 +55,7 @@ pub(crate) async fn record(
             if matches!(stage, Stage::Open) || fresh.has_expired(catalog.clock.now_ms()) {
                 return Ok(None);
             }
-            let (row, is_new) = catalog.append_run(thread, fresh, |_| ready(Ok(()))).await?;
+            let (row, is_new) = catalog.add_run(thread, fresh).await?;
             // The thread may have been deleted since. A deletion that comes later finds the row.
             if is_new && catalog.db.head(thread).await?.is_none() {
                 catalog.delete_row(row.key(thread), row.revision).await?;
@@ -102,7 +100,12 @@ fn is_behind(row: &StoredRun, stage: &Stage) -> bool {
         _ if row.is_final() => false,
         (_, Stage::Open) => false,
         (_, Stage::Ended { .. }) => !row.cancel.is_some_and(|cancel| cancel.rolls_back),
-        (Stage::Sleeping { until_ms }, Stage::Sleeping { until_ms: now }) => until_ms != now,
+        (
+            Stage::Sleeping { until_ms },
+            Stage::Sleeping {
+                until_ms: logged_ms,
+            },
+        ) => until_ms != logged_ms,
         (_, Stage::Sleeping { .. }) => row.cancel.is_none(),
     }
 }

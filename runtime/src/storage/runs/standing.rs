@@ -5,7 +5,7 @@ use crate::{
     storage::{
         catalog::run::Stage,
         checkpoint::{Checkpointer, Head, Status, ThreadId},
-        log::pages::RecordPages,
+        log::{pages::RecordPages, reread::retry_if_replaced},
         record::{
             Checkpoint, DecodedRecord,
             call::{CallHeader, RunHeader},
@@ -122,19 +122,13 @@ impl Standing {
         db: &dyn Checkpointer,
         thread: &ThreadId,
     ) -> Result<Option<Self>, Error> {
-        let mut head = db.head(thread).await?;
-        while let Some(read_at) = head {
-            let standing = Self::at(db, thread, read_at).await;
-            if standing.is_ok() {
-                return standing.map(Some);
+        let read = |head| async move {
+            match head {
+                Some(head) => Self::at(db, thread, head).await.map(Some),
+                None => Ok(None),
             }
-            // A log that was replaced while it was read looks damaged.
-            head = db.head(thread).await?;
-            if head.is_some_and(|head| head.version.incarnation == read_at.version.incarnation) {
-                return standing.map(Some);
-            }
-        }
-        Ok(None)
+        };
+        retry_if_replaced(db, thread, read).await
     }
 
     /// The last call's run, if it has the id `id`.
@@ -168,7 +162,7 @@ impl Standing {
     pub(crate) fn wake_ms(&self) -> Option<u64> {
         use StopReason::{Breakpoint, Dropped, Question, Sleeping};
         let reason = self.stop.as_ref()?.reason?;
-        let is_at_rest = matches!(self.head.status, Status::Paused | Status::Waiting);
+        let is_at_rest = self.head.status.is_paused();
         let goes_on = is_at_rest && matches!(reason, Question | Sleeping | Breakpoint | Dropped);
         self.next_timer_ms.filter(|_| goes_on)
     }

@@ -251,15 +251,20 @@ fn read_record(line: &str, due: u64, links: &mut Links) -> Result<Vec<u8>, Strin
 fn read_row(line: &str) -> Result<Row, String> {
     let row = row_from_json(parse(line)?)?;
     let checked = match &row {
-        Row::Card(card) => check_name("`graph`", &card.graph)
-            .and(
-                card.name
-                    .iter()
-                    .try_for_each(|name| check_name("`name`", name)),
-            )
-            .and_then(|()| Card::new().merge_metadata(&card.decoded_metadata())),
+        Row::Card(card) => check_card(card),
         Row::Run(run) => check_name("`graph`", &run.graph).and(check_name("`id`", &run.id)),
         Row::Events(_) => Ok(()),
     };
     checked.map(|()| row).map_err(|cause| cause.to_string())
+}
+
+fn check_card(card: &Card) -> Result<(), Error> {
+    // A thread that was created and never run belongs to no graph yet.
+    if !card.graph.is_empty() {
+        check_name("`graph`", &card.graph)?;
+    }
+    if let Some(name) = &card.name {
+        check_name("`name`", name)?;
+    }
+    Card::check_metadata(&card.decoded_metadata())
 }

@@ -1,6 +1,6 @@
 //! A whole thread in memory, as an import and a copy store it: its log, and its rows.
 
-use std::{collections::HashMap, future::ready};
+use std::collections::{HashMap, HashSet};
 
 use crate::{
     error::{Error, ErrorKind},
@@ -45,8 +45,14 @@ pub(super) async fn read_rows(catalog: &Catalog, thread: &ThreadId) -> Result<Ve
     rows.reverse();
     rows.retain(|row| !matches!(row, Row::Run(run) if run.has_expired(now_ms)));
     let mut events = read(tags::EVENTS).await?;
-    let is_run_at = |row: &Row, position| matches!(row, Row::Run(run) if run.position == position);
-    events.retain(|batch| matches!(batch, Row::Events(batch) if rows.iter().any(|row| is_run_at(row, batch.run))));
+    let positions: HashSet<u64> = rows
+        .iter()
+        .filter_map(|row| match row {
+            Row::Run(run) => Some(run.position),
+            _ => None,
+        })
+        .collect();
+    events.retain(|row| matches!(row, Row::Events(batch) if positions.contains(&batch.run)));
     rows.extend(events);
     rows.extend(read(tags::CARDS).await?);
     Ok(rows)
@@ -165,7 +171,7 @@ async fn store_rows(
                     });
                 }
                 let position = run.position;
-                let (stored, _) = catalog.append_run(thread, *run, |_| ready(Ok(()))).await?;
+                let (stored, _) = catalog.add_run(thread, *run).await?;
                 positions.insert(position, stored.position);
             }
             Row::Events(mut batch) => {
@@ -187,5 +193,8 @@ async fn store_rows(
         stop_last_call(catalog, thread, &standing).await?;
     }
     signal::raise(Topic::WORK);
+    if standing.wake_ms().is_some() {
+        catalog.post(thread).await;
+    }
     Ok(())
 }

@@ -25,6 +25,8 @@ on_backends!(memory =>
     a_shutdown_hands_the_run_over_and_asks_for_another_advance,
     a_worker_takes_no_mix_of_apps_with_and_without_a_dispatcher,
     a_worker_refuses_two_unnamed_apps_of_one_graph,
+    a_copy_of_a_sleeping_thread_is_posted,
+    a_run_is_delayed_until_a_time,
 );
 
 #[derive(Default)]
@@ -172,4 +174,34 @@ async fn a_worker_refuses_two_unnamed_apps_of_one_graph(backend: Backend) {
     let unnamed = || place.app().with_dispatcher(ByHand::default()).worker();
     let result = unnamed().and(unnamed()).run_until(async {}).await;
     fails(result, ErrorKind::InvalidOption, "`with_name`");
+
+    let named = place
+        .app()
+        .with_name("Shop")
+        .with_dispatcher(ByHand::default());
+    let result = unnamed().and(named.worker()).run_until(async {}).await;
+    fails(result, ErrorKind::InvalidOption, "`with_name`");
+}
+
+async fn a_copy_of_a_sleeping_thread_is_posted(backend: Backend) {
+    let place = Place::new(backend).await;
+    let (app, dispatcher) = dispatched(&place);
+    let thread = app.thread("t");
+    thread.invoke(order("a", "sleep")).await.unwrap();
+    thread.copy("copy").await.unwrap();
+    assert_eq!(dispatcher.take_posts(), ["t", "copy"]);
+}
+
+async fn a_run_is_delayed_until_a_time(backend: Backend) {
+    let place = Place::new(backend).await;
+    let (app, dispatcher) = dispatched(&place);
+    let _working = Working::start(app.worker());
+    let worker = dispatcher.worker().await;
+    let run = app.thread("t").invoke(order("a", "")).enqueue();
+    let run = run.delay_until(place.clock.now() + HOUR).await.unwrap();
+    assert_eq!(worker.advance("t").await.unwrap(), Some(HOUR));
+
+    place.clock.advance(HOUR);
+    until(async || worker.advance("t").await.unwrap().is_none()).await;
+    assert_eq!(finished(&run).await, "a shipped");
 }

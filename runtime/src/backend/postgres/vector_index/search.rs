@@ -11,7 +11,7 @@ use tokio_postgres::types::Type;
 use super::definition::VectorIndex;
 use crate::{
     backend::{
-        numbers::key,
+        convert::key,
         postgres::{
             driver::PgPool,
             nearest::unit_vector,

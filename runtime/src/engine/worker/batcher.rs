@@ -12,7 +12,7 @@ use crate::{
             kept::keepable,
             sink::{Keepable, QueuedEvent},
         },
-        thread::request::{Assignment, Progress},
+        thread::request::{Assignment, CallProgress},
     },
     error::{Error, ErrorKind},
     limits::MAX_QUEUED_BYTES,
@@ -35,12 +35,12 @@ const TRUSTED: Duration = Duration::from_millis(200);
 /// A batch is stored before it would grow beyond this.
 const BATCH_BYTES: usize = 256 << 10;
 
-pub(super) struct Keeper<'a> {
+pub(super) struct EventBatcher<'a> {
     catalog: &'a Catalog,
     thread: &'a ThreadId,
     /// The position of the run.
     run: u64,
-    progress: Arc<Progress>,
+    progress: Arc<CallProgress>,
     /// When the call was last seen to hold the thread.
     held_at: Instant,
     /// The last record that is known to be stored, and how many events the call has kept.
@@ -53,7 +53,7 @@ pub(super) struct Keeper<'a> {
     next_batch: Instant,
 }
 
-impl<'a> Keeper<'a> {
+impl<'a> EventBatcher<'a> {
     pub(super) fn new(catalog: &'a Catalog, thread: &'a ThreadId, call: &Assignment) -> Self {
         Self {
             catalog,

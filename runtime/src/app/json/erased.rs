@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 
 use super::{
     call::{self, CONTEXT_KEY, Call, HistoryQuery, Resume, Target, Update},
-    event::{Event, Source},
+    event::{AnyFollower, Event},
     input::{self, invalid, invalid_field},
     output,
     snapshot::{Level, Snapshot},
@@ -17,7 +17,7 @@ use crate::{
     app::{
         Worker,
         dispatch::{Dispatcher, EnqueueCall},
-        thread_ref::{AppCore, Dispatch},
+        thread_ref::{AppCore, AppDispatcher},
     },
     engine::{
         event::StreamMode,
@@ -25,9 +25,9 @@ use crate::{
         thread::{
             Action, Amendment, Onward,
             busy::WhenBusy,
+            enqueue::QueuedCall,
             follow::{Followed, Follower},
             history::HistoryFilter,
-            queued::QueuedCall,
             request::CallRequest,
             view::CheckpointView,
         },
@@ -45,10 +45,10 @@ use crate::{
 };
 
 #[async_trait]
-pub(super) trait Face: Send + Sync {
+pub(super) trait AnyApp: Send + Sync {
     fn catalog(&self) -> &Catalog;
 
-    fn with_dispatcher(&self, dispatcher: Arc<dyn Dispatcher>) -> Arc<dyn Face>;
+    fn with_dispatcher(&self, dispatcher: Arc<dyn Dispatcher>) -> Arc<dyn AnyApp>;
 
     fn check(&self, call: &Call) -> Result<(), Error>;
 
@@ -56,8 +56,12 @@ pub(super) trait Face: Send + Sync {
 
     async fn wait(&self, thread: &ThreadId, run: &str) -> Result<Snapshot, Error>;
 
-    fn follow(self: Arc<Self>, thread: ThreadId, run: String, modes: StreamMode)
-    -> Box<dyn Source>;
+    fn follow(
+        self: Arc<Self>,
+        thread: ThreadId,
+        run: String,
+        modes: StreamMode,
+    ) -> Box<dyn AnyFollower>;
 
     async fn state(&self, thread: &ThreadId, at: Option<u64>) -> Result<Snapshot, Error>;
 
@@ -81,13 +85,13 @@ pub(super) type ReadContext<C> =
 
 type Making<C> = BoxFuture<'static, Result<Arc<C>, NodeError>>;
 
-pub(super) struct Typed<S: GraphState, C> {
+pub(super) struct TypedApp<S: GraphState, C> {
     pub(super) core: Arc<AppCore<S, C>>,
     pub(super) wiring: &'static Wiring,
     pub(super) read_context: Arc<ReadContext<C>>,
 }
 
-impl<S: GraphState, C: Send + Sync + 'static> Typed<S, C> {
+impl<S: GraphState, C: Send + Sync + 'static> TypedApp<S, C> {
     fn read_update(&self, json: Value, is_input: bool) -> Result<S::Update, Error> {
         let mut update = S::update();
         for (field, write) in input::stored_writes(self.wiring, json, is_input)? {
@@ -151,14 +155,11 @@ impl<S: GraphState, C: Send + Sync + 'static> Typed<S, C> {
         };
         let app = &self.core.settings;
         let mut settings = app.clone();
-        settings.metadata = call.metadata;
-        settings.metadata.remove(CONTEXT_KEY);
-        let has_context = !call.context.is_empty();
-        let context = Value::Object(call.context);
-        drop((self.read_context)(&context, Map::new())?);
-        if has_context {
-            settings.metadata.insert(CONTEXT_KEY.into(), context);
-        }
+        drop((self.read_context)(
+            &call.context.clone().into(),
+            Map::new(),
+        )?);
+        settings.metadata = with_context(call.metadata, call.context);
         settings.recursion_limit = call.recursion_limit.unwrap_or(app.recursion_limit);
         settings.durability = call.durability.unwrap_or(app.durability);
         let before = input::breakpoints(self.wiring, &call.interrupt_before)?;
@@ -199,12 +200,12 @@ impl<S: GraphState, C: Send + Sync + 'static> Typed<S, C> {
 }
 
 #[async_trait]
-impl<S: GraphState, C: Send + Sync + 'static> Face for Typed<S, C> {
+impl<S: GraphState, C: Send + Sync + 'static> AnyApp for TypedApp<S, C> {
     fn catalog(&self) -> &Catalog {
         &self.core.threads.catalog
     }
 
-    fn with_dispatcher(&self, dispatcher: Arc<dyn Dispatcher>) -> Arc<dyn Face> {
+    fn with_dispatcher(&self, dispatcher: Arc<dyn Dispatcher>) -> Arc<dyn AnyApp> {
         let mut core = AppCore::clone(&self.core);
         set_dispatcher(&mut core, dispatcher, self.wiring);
         Arc::new(Self {
@@ -231,7 +232,7 @@ impl<S: GraphState, C: Send + Sync + 'static> Face for Typed<S, C> {
         thread: ThreadId,
         run: String,
         modes: StreamMode,
-    ) -> Box<dyn Source> {
+    ) -> Box<dyn AnyFollower> {
         let follower = Follower::new(self.core.threads.clone(), thread, run, modes, EventId(0));
         Box::new(Following {
             app: self,
@@ -273,9 +274,9 @@ impl<S: GraphState, C: Send + Sync + 'static> Face for Typed<S, C> {
             onward,
             at: update.at.map(|checkpoint| checkpoint.0),
         };
-        let making = (self.read_context)(&update.context.into(), update.metadata.clone())?;
+        let making = (self.read_context)(&update.context.clone().into(), update.metadata.clone())?;
         let mut settings = self.core.settings.clone();
-        settings.metadata = update.metadata;
+        settings.metadata = with_context(update.metadata, update.context);
         let request = CallRequest {
             program: self.core.program.clone(),
             context: making.await?,
@@ -310,12 +311,24 @@ impl<S: GraphState, C: Send + Sync + 'static> Face for Typed<S, C> {
     }
 }
 
+/// A call's metadata as it is stored, which is where its context is kept.
+fn with_context(
+    mut metadata: Map<String, Value>,
+    context: Map<String, Value>,
+) -> Map<String, Value> {
+    metadata.remove(CONTEXT_KEY);
+    if !context.is_empty() {
+        metadata.insert(CONTEXT_KEY.into(), context.into());
+    }
+    metadata
+}
+
 pub(super) fn set_dispatcher<S: GraphState, C: Send + Sync + 'static>(
     core: &mut AppCore<S, C>,
     dispatcher: Arc<dyn Dispatcher>,
     wiring: &'static Wiring,
 ) {
-    core.dispatch = Some(Arc::new(Dispatch {
+    core.dispatch = Some(Arc::new(AppDispatcher {
         dispatcher: dispatcher.clone(),
         wiring,
         enqueuer,
@@ -331,7 +344,7 @@ fn enqueuer<S: GraphState, C: Send + Sync + 'static>(
     core: AppCore<S, C>,
     wiring: &'static Wiring,
 ) -> Arc<EnqueueCall> {
-    let app = Arc::new(Typed {
+    let app = Arc::new(TypedApp {
         core: Arc::new(core),
         wiring,
         read_context: Arc::new(|_, _| Ok(Box::pin(pending()))),
@@ -343,7 +356,7 @@ fn enqueuer<S: GraphState, C: Send + Sync + 'static>(
 }
 
 struct Following<S: GraphState, C> {
-    app: Arc<Typed<S, C>>,
+    app: Arc<TypedApp<S, C>>,
     follower: Follower<S>,
     has_ended: bool,
 }
@@ -368,13 +381,13 @@ impl<S: GraphState, C: Send + Sync + 'static> Following<S, C> {
 }
 
 #[async_trait]
-impl<S: GraphState, C: Send + Sync + 'static> Source for Following<S, C> {
+impl<S: GraphState, C: Send + Sync + 'static> AnyFollower for Following<S, C> {
     async fn next(&mut self) -> Option<Result<(EventId, Event), Error>> {
         if self.has_ended {
             return None;
         }
         let next = self.read().await.transpose();
-        self.has_ended = !matches!(&next, Some(Ok((_, event))) if !matches!(event, Event::End(_)));
+        self.has_ended = matches!(next, None | Some(Err(_) | Ok((_, Event::End(_)))));
         next
     }
 
