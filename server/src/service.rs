@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// How long requests and chores have to end once the runs are handed over.
-const LAST_CALL: Duration = Duration::from_secs(5);
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// A started [`Server`](crate::Server). Dropping this stops nothing.
 ///
@@ -65,7 +65,7 @@ impl Service {
         let ended = work.await;
         shared.closing.cancel();
         shared.tasks.close();
-        _ = timeout(LAST_CALL, shared.tasks.wait()).await;
+        _ = timeout(DRAIN_TIMEOUT, shared.tasks.wait()).await;
         Ok(ended.map_err(io::Error::other)??)
     }
 
@@ -88,7 +88,7 @@ impl Service {
         }
         let ended = self.shut_down().await;
         // A client that does not read must not keep the process alive.
-        if timeout(LAST_CALL, &mut serving).await.is_err() {
+        if timeout(DRAIN_TIMEOUT, &mut serving).await.is_err() {
             serving.abort();
         }
         ended

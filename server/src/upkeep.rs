@@ -11,15 +11,16 @@ use tokio::{sync::Semaphore, time::sleep};
 
 use crate::{
     base::{
-        refusal::Answer,
+        refusal::ApiResult,
         shared::Shared,
         user::{Owner, User},
     },
     resources::{
-        chore::{AFTER_RUNS, AfterRun, EXPIRIES, Expiry},
+        chore::{AFTER_RUNS, AfterRun},
         cron::Cron,
+        expiry::{EXPIRIES, Expiry},
     },
-    wire::{read, run::Note},
+    wire::{read, run::RunOptions},
 };
 
 const INTERVAL: Duration = Duration::from_secs(1);
@@ -46,7 +47,7 @@ pub(crate) fn worker(shared: &Arc<Shared>) -> Option<Worker> {
 
 fn after_run(shared: &Arc<Shared>, run: &RunInfo) {
     shared.metrics.count_ended(run);
-    if Note::of(&run.metadata()).has_webhook {
+    if RunOptions::of(&run.metadata()).has_webhook {
         shared
             .tasks
             .spawn(deliver_now(shared.clone(), run.id().to_owned()));
@@ -54,7 +55,7 @@ fn after_run(shared: &Arc<Shared>, run: &RunInfo) {
 }
 
 /// Spares a webhook the wait for its chore's next look.
-async fn deliver_now(shared: Arc<Shared>, run: String) -> Answer<()> {
+async fn deliver_now(shared: Arc<Shared>, run: String) -> ApiResult<()> {
     if let Some(mut chore) = shared.documents.get::<Value>(AFTER_RUNS, &run).await?
         && chore.value["attempts"] == 0
         && claim(&shared, &mut chore).await
@@ -123,24 +124,27 @@ async fn attend(shared: &Shared, mut document: Document<Value>) {
     }
 }
 
-async fn attend_and_store(shared: &Shared, document: &mut Document<Value>) -> Answer<()> {
+async fn attend_and_store(shared: &Shared, document: &mut Document<Value>) -> ApiResult<()> {
     let value = document.value.take();
     let is_cron = ![AFTER_RUNS, EXPIRIES].contains(&document.folder());
-    (document.due_at, document.value) = match document.folder() {
+    match document.folder() {
         AFTER_RUNS => {
             let mut chore: AfterRun = read(value)?;
-            (chore.attend(shared).await?, json!(chore))
+            document.due_at = chore.attend(shared).await?;
+            document.value = json!(chore);
         }
         EXPIRIES => {
             let expiry: Expiry = read(value)?;
-            (expiry.attend(shared, document.key()).await?, json!(expiry))
+            document.due_at = expiry.attend(shared, document.key()).await?;
+            document.value = json!(expiry);
         }
         _ => {
             let mut cron: Cron = read(value)?;
             cron.attend(shared).await?;
-            (cron.due_at(), json!(cron))
+            document.due_at = cron.due_at();
+            document.value = json!(cron);
         }
-    };
+    }
     // If it has changed meanwhile, whoever did that has said when it is due.
     if document.due_at.is_some() || is_cron {
         shared.documents.put(document).await?;

@@ -55,7 +55,7 @@ impl Address {
 }
 
 /// Whether Temporal is down or busy, so that the same request may succeed later.
-pub(crate) fn is_passing(status: &Status) -> bool {
+pub(crate) fn is_transient(status: &Status) -> bool {
     matches!(
         status.code(),
         Code::Aborted
@@ -72,7 +72,7 @@ pub(crate) fn is_passing(status: &Status) -> bool {
 pub(crate) fn refused(what: &str, status: &Status) -> Error {
     let (kind, verb) = match status.code() {
         Code::InvalidArgument => (ErrorKind::InvalidSetting, "refused"),
-        _ if is_passing(status) => (ErrorKind::Temporal, "could not be asked"),
+        _ if is_transient(status) => (ErrorKind::Temporal, "could not be asked"),
         _ => (ErrorKind::Temporal, "refused"),
     };
     Error::new(kind, format!("Temporal {verb} {what}")).caused_by(status.message())

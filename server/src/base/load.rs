@@ -8,7 +8,7 @@ use std::{
 use prometheus_client::metrics::gauge::Gauge;
 
 use super::{
-    refusal::{Answer, Refusal},
+    refusal::{ApiResult, Refusal},
     settings::Limits,
     user::Owner,
 };
@@ -36,7 +36,11 @@ impl OpenStreams {
         self.by_owner.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub(crate) fn open(self: &Arc<Self>, owner: &Owner, limits: &Limits) -> Answer<StreamPermit> {
+    pub(crate) fn open(
+        self: &Arc<Self>,
+        owner: &Owner,
+        limits: &Limits,
+    ) -> ApiResult<StreamPermit> {
         let mut by_owner = self.by_owner();
         let own = by_owner.get(owner.id()).copied().unwrap_or(0);
         if owner.0.is_some() && own >= limits.open_streams_per_user {

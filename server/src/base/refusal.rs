@@ -10,7 +10,7 @@ use axum::{
 use serde_json::json;
 use stategraph::ErrorKind;
 
-pub(crate) type Answer<T> = Result<T, Refusal>;
+pub(crate) type ApiResult<T> = Result<T, Refusal>;
 
 /// An HTTP status with a `detail` for the client. [Authentication](crate::Server::authenticate)
 /// returns one.
@@ -85,7 +85,7 @@ impl Refusal {
     }
 
     /// Whether the same request may succeed later.
-    pub(crate) fn is_passing(&self) -> bool {
+    pub(crate) fn is_transient(&self) -> bool {
         self.status.is_server_error() || self.status == StatusCode::TOO_MANY_REQUESTS
     }
 }

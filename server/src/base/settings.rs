@@ -6,7 +6,7 @@ use axum::http::request::Parts;
 use futures_util::future::BoxFuture;
 use reqwest::Url;
 
-use super::{refusal::Answer, user::User};
+use super::{refusal::ApiResult, user::User};
 
 /// The most entries in a page, and the most ids or runs in one request.
 pub(crate) const MAX_PAGE: usize = 1_000;
@@ -49,7 +49,7 @@ impl Default for Limits {
     }
 }
 
-pub(crate) type Authenticate = dyn Fn(Parts) -> BoxFuture<'static, Answer<User>> + Send + Sync;
+pub(crate) type Authenticate = dyn Fn(Parts) -> BoxFuture<'static, ApiResult<User>> + Send + Sync;
 
 #[derive(Default)]
 pub(crate) struct Settings {

@@ -18,7 +18,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use super::{
     load::OpenStreams,
     metrics::Metrics,
-    refusal::{Answer, Refusal},
+    refusal::{ApiResult, Refusal},
     settings::Settings,
 };
 
@@ -42,7 +42,7 @@ pub(crate) struct Shared {
 
 impl Shared {
     /// The app of a graph that something stored belongs to.
-    pub(crate) fn app(&self, graph: &str) -> Answer<&JsonApp> {
+    pub(crate) fn app(&self, graph: &str) -> ApiResult<&JsonApp> {
         self.apps.get(graph).ok_or_else(|| {
             let detail =
                 format!("it belongs to the graph {graph:?}, which this server does not have");

@@ -9,7 +9,9 @@ use stategraph::prelude::StoreHandle;
 use uuid::Uuid;
 
 /// The key of a run's metadata that holds its user.
-pub(crate) const USER_KEY: &str = "stategraph.user";
+const USER_KEY: &str = "stategraph.user";
+/// What ends the stored id of a thread that only serves one run.
+const THROWAWAY: &str = "/once";
 pub(crate) const MAX_USER_ID_BYTES: usize = 200;
 
 /// Who sent a request, as [authentication](crate::Server::authenticate) has found. It is stored
@@ -61,6 +63,12 @@ impl User {
 pub(crate) struct Owner(pub(crate) Option<User>);
 
 impl Owner {
+    /// Whose the thread is that is stored as `key`. It has none of the user's claims.
+    pub(crate) fn of_thread(key: &str) -> Self {
+        let key = key.strip_suffix(THROWAWAY).unwrap_or(key);
+        Self(key.rsplit_once('/').map(|(user, _)| User::new(user)))
+    }
+
     pub(crate) fn id(&self) -> &str {
         self.0.as_ref().map_or("", User::id)
     }
@@ -75,7 +83,12 @@ impl Owner {
 
     /// That of a thread which only serves one run, and which no route for threads finds.
     pub(crate) fn throwaway_thread(&self, id: Uuid) -> String {
-        self.thread(id) + "/once"
+        self.thread(id) + THROWAWAY
+    }
+
+    /// Where the runs of the thread with this id may be stored.
+    pub(crate) fn thread_keys(&self, id: Uuid) -> [String; 2] {
+        [self.thread(id), self.throwaway_thread(id)]
     }
 
     /// The folder of the owner's documents of one kind.
@@ -100,6 +113,6 @@ impl Owner {
 
 /// The id by which clients know the thread that is stored as `key`.
 pub(crate) fn public_id(key: &str) -> Option<Uuid> {
-    let key = key.strip_suffix("/once").unwrap_or(key);
+    let key = key.strip_suffix(THROWAWAY).unwrap_or(key);
     key.rsplit('/').next()?.parse().ok()
 }

@@ -10,7 +10,7 @@ use uuid::{Uuid, uuid};
 
 use crate::{
     base::{
-        refusal::{Answer, Refusal},
+        refusal::{ApiResult, Refusal},
         shared::Shared,
         user::Owner,
     },
@@ -61,8 +61,7 @@ impl Assistant {
     }
 
     fn of_graph(graph: &str) -> Self {
-        let id = Uuid::new_v5(&NAMESPACE, graph.as_bytes());
-        let mut assistant = Self::new(id, graph, graph, UNIX_EPOCH);
+        let mut assistant = Self::new(id_of_graph(graph), graph, graph, UNIX_EPOCH);
         assistant
             .metadata
             .insert("created_by".into(), "system".into());
@@ -91,7 +90,16 @@ fn built_in(shared: &Shared) -> impl Iterator<Item = Assistant> {
 }
 
 pub(crate) fn is_built_in(shared: &Shared, id: Uuid) -> bool {
-    built_in(shared).any(|assistant| assistant.assistant_id == id)
+    graph_of(shared, id).is_some()
+}
+
+/// The id of the assistant that every graph has.
+fn id_of_graph(graph: &str) -> Uuid {
+    Uuid::new_v5(&NAMESPACE, graph.as_bytes())
+}
+
+fn graph_of(shared: &Shared, id: Uuid) -> Option<&String> {
+    shared.apps.keys().find(|graph| id_of_graph(graph) == id)
 }
 
 fn unstored(owner: &Owner, assistant: Assistant) -> Document<Versions> {
@@ -103,7 +111,7 @@ fn unstored(owner: &Owner, assistant: Assistant) -> Document<Versions> {
     Document::new(owner.folder(ASSISTANTS), key, versions)
 }
 
-pub(crate) fn check_graph(shared: &Shared, graph: &str) -> Answer<()> {
+pub(crate) fn check_graph(shared: &Shared, graph: &str) -> ApiResult<()> {
     if shared.apps.contains_key(graph) {
         return Ok(());
     }
@@ -114,31 +122,39 @@ pub(crate) fn check_graph(shared: &Shared, graph: &str) -> Answer<()> {
 }
 
 /// The id of the assistant that is named by its id or by its graph.
-pub(crate) fn id_of(shared: &Shared, name: &str) -> Answer<Uuid> {
+pub(crate) fn id_of(shared: &Shared, name: &str) -> ApiResult<Uuid> {
     match name.parse() {
         Ok(id) if !shared.apps.contains_key(name) => Ok(id),
-        _ => check_graph(shared, name).map(|()| Uuid::new_v5(&NAMESPACE, name.as_bytes())),
+        _ => check_graph(shared, name).map(|()| id_of_graph(name)),
     }
 }
 
-pub(crate) async fn find(shared: &Shared, owner: &Owner, name: &str) -> Answer<Document<Versions>> {
+pub(crate) async fn find(
+    shared: &Shared,
+    owner: &Owner,
+    name: &str,
+) -> ApiResult<Document<Versions>> {
     let id = id_of(shared, name)?;
     let folder = owner.folder(ASSISTANTS);
     if let Some(stored) = shared.documents.get(&folder, &id.to_string()).await? {
         return Ok(stored);
     }
-    let found = match shared.apps.contains_key(name) {
-        true => Some(Assistant::of_graph(name)),
-        false => built_in(shared).find(|assistant| assistant.assistant_id == id),
-    };
-    Ok(unstored(
-        owner,
-        found.ok_or_else(|| Refusal::not_found("assistant", id))?,
-    ))
+    let graph = graph_of(shared, id).ok_or_else(|| Refusal::not_found("assistant", id))?;
+    Ok(unstored(owner, Assistant::of_graph(graph)))
+}
+
+pub(crate) async fn delete(shared: &Shared, owner: &Owner, id: Uuid) -> ApiResult<()> {
+    let folder = owner.folder(ASSISTANTS);
+    shared.documents.remove(&folder, &id.to_string()).await?;
+    Ok(())
 }
 
 /// Says whether it was new.
-pub(crate) async fn create(shared: &Shared, owner: &Owner, assistant: Assistant) -> Answer<bool> {
+pub(crate) async fn create(
+    shared: &Shared,
+    owner: &Owner,
+    assistant: Assistant,
+) -> ApiResult<bool> {
     if is_built_in(shared, assistant.assistant_id) {
         return Ok(false);
     }
@@ -152,8 +168,8 @@ pub(crate) async fn change(
     shared: &Shared,
     owner: &Owner,
     name: &str,
-    edit: impl Fn(&mut Versions) -> Answer<()>,
-) -> Answer<Assistant> {
+    edit: impl Fn(&mut Versions) -> ApiResult<()>,
+) -> ApiResult<Assistant> {
     loop {
         let mut document = find(shared, owner, name).await?;
         edit(&mut document.value)?;
@@ -163,7 +179,7 @@ pub(crate) async fn change(
     }
 }
 
-pub(crate) async fn all(shared: &Shared, owner: &Owner) -> Answer<Vec<Assistant>> {
+pub(crate) async fn all(shared: &Shared, owner: &Owner) -> ApiResult<Vec<Assistant>> {
     let stored = shared
         .documents
         .list::<Versions>(&owner.folder(ASSISTANTS))

@@ -15,7 +15,7 @@ use uuid::Uuid;
 use super::launch::Launch;
 use crate::{
     base::{
-        refusal::{Answer, Refusal},
+        refusal::{ApiResult, Refusal},
         shared::Shared,
         user::Owner,
     },
@@ -46,7 +46,7 @@ pub(crate) struct Cron {
     pub(crate) updated_at: Timestamp,
 }
 
-pub(crate) async fn all(shared: &Shared, owner: &Owner) -> Answer<Vec<Document<Cron>>> {
+pub(crate) async fn all(shared: &Shared, owner: &Owner) -> ApiResult<Vec<Document<Cron>>> {
     Ok(shared.documents.list(&owner.folder(CRONS)).await?)
 }
 
@@ -54,17 +54,16 @@ pub(crate) async fn look_up(
     shared: &Shared,
     owner: &Owner,
     id: Uuid,
-) -> Answer<Option<Document<Cron>>> {
+) -> ApiResult<Option<Document<Cron>>> {
     Ok(shared
         .documents
         .get(&owner.folder(CRONS), &id.to_string())
         .await?)
 }
 
-pub(crate) async fn delete(shared: &Shared, owner: &Owner, id: Uuid) -> Answer<()> {
-    while let Some(document) = look_up(shared, owner, id).await?
-        && !shared.documents.delete(&document).await?
-    {}
+pub(crate) async fn delete(shared: &Shared, owner: &Owner, id: Uuid) -> ApiResult<()> {
+    let folder = owner.folder(CRONS);
+    shared.documents.remove(&folder, &id.to_string()).await?;
     Ok(())
 }
 
@@ -73,7 +72,7 @@ pub(crate) async fn delete_where(
     shared: &Shared,
     owner: &Owner,
     is_orphan: impl Fn(&Cron) -> bool,
-) -> Answer<()> {
+) -> ApiResult<()> {
     for document in all(shared, owner).await? {
         if is_orphan(&document.value) {
             delete(shared, owner, document.value.id).await?;
@@ -84,7 +83,7 @@ pub(crate) async fn delete_where(
 
 impl Cron {
     /// The first tick after `time`, unless that is past the end.
-    pub(crate) fn tick_after(&self, time: Timestamp) -> Answer<Option<Timestamp>> {
+    pub(crate) fn tick_after(&self, time: Timestamp) -> ApiResult<Option<Timestamp>> {
         let parser = CronParser::builder()
             .seconds(Seconds::Disallowed)
             .year(Year::Disallowed)
@@ -108,7 +107,7 @@ impl Cron {
         self.next_tick.filter(|_| self.is_enabled)?.try_into().ok()
     }
 
-    pub(crate) fn request(&self) -> Answer<RunRequest> {
+    pub(crate) fn request(&self) -> ApiResult<RunRequest> {
         let mut request: RunRequest = wire::read(self.payload.clone().into())?;
         request.assistant_id = Some(self.assistant_id.to_string());
         request.metadata.insert("cron_id".into(), json!(self.id));
@@ -121,7 +120,7 @@ impl Cron {
     }
 
     /// Stores the run of the tick that is due. Of several that were missed, only the first runs.
-    pub(crate) async fn attend(&mut self, shared: &Shared) -> Answer<()> {
+    pub(crate) async fn attend(&mut self, shared: &Shared) -> ApiResult<()> {
         let now = Timestamp::now();
         let Some(tick) = self
             .next_tick
@@ -135,7 +134,7 @@ impl Cron {
         };
         match launch.start(self.request()?).await {
             Ok(_) => {}
-            Err(refusal) if refusal.is_passing() => return Err(refusal),
+            Err(refusal) if refusal.is_transient() => return Err(refusal),
             Err(refusal) => {
                 tracing::warn!(
                     target: "stategraph_server",

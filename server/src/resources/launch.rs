@@ -3,51 +3,33 @@
 //! All is checked first. Then comes what the run needs beside it, and the run itself last, so that
 //! a crash leaves no run without its thread or its webhook.
 
-use std::time::Duration;
-
-use serde_json::{Value, json};
-use stategraph::{
-    StopReason,
-    json::{Action, Call, JsonApp, Resume, Snapshot},
-};
+use serde_json::json;
+use stategraph::json::{Action, Call, JsonApp, Resume};
 use uuid::Uuid;
 
 use super::{
     assistant::{self, Assistant},
     chore,
+    plan::Planner,
     run::Run,
     thread::{self, TITLE_KEY, Thread},
 };
 use crate::{
     base::{
-        refusal::{Answer, Refusal},
-        settings::{MAX_RECURSION_LIMIT, MAX_RUN_METADATA_BYTES},
+        refusal::{ApiResult, Refusal},
+        settings::MAX_RUN_METADATA_BYTES,
         shared::Shared,
         user::Owner,
     },
     wire::{
-        Object, check_metadata, checkpoint, interrupt,
+        Object, check_metadata,
+        config::{context, delay, recursion_limit},
         mode::{self, Mode},
-        run::{NOTE_KEY, Note},
-        run_request::{Command, IfNotExists, OnCompletion, RunRequest},
+        run::{OPTIONS_KEY, RunOptions},
+        run_request::{IfNotExists, OnCompletion, RunRequest},
         title,
     },
 };
-
-/// Keys that clients mix into `config.configurable`, and that are no context.
-const FOREIGN_KEYS: [&str; 8] = [
-    "assistant_id",
-    "checkpoint_id",
-    "checkpoint_map",
-    "checkpoint_ns",
-    "graph_id",
-    "run_id",
-    "thread_id",
-    "langgraph_auth_user",
-];
-const WHICH_QUESTION: &str =
-    "several questions are open, so answer them by id: {interrupt_id: answer}";
-const MAX_DELAY: Duration = Duration::from_hours(10 * 366 * 24);
 
 pub(crate) struct Launch<'a> {
     pub(crate) shared: &'a Shared,
@@ -66,7 +48,7 @@ pub(crate) struct Checked {
     pub(crate) assistant: Assistant,
     app: JsonApp,
     call: Call,
-    note: Note,
+    options: RunOptions,
 }
 
 impl<'a> Launch<'a> {
@@ -81,7 +63,7 @@ impl<'a> Launch<'a> {
         }
     }
 
-    pub(crate) async fn start(self, request: RunRequest) -> Answer<Run> {
+    pub(crate) async fn start(self, request: RunRequest) -> ApiResult<Run> {
         let Self { shared, owner, .. } = self;
         let queued = usize::try_from(shared.metrics.queued_runs.get()).unwrap_or(0);
         if queued >= shared.settings.limits.queued_runs {
@@ -89,16 +71,20 @@ impl<'a> Launch<'a> {
                 "the server has as many unfinished runs as it takes",
             ));
         }
-        let mut checked = self.check(&request).await?;
-        let thread = self.existing_thread(&request, &checked.app).await?;
-        self.plan(&request, thread.as_ref(), &mut checked).await?;
         let Checked {
             assistant,
             app,
             mut call,
-            note,
-        } = checked;
-        call.metadata.insert(NOTE_KEY.into(), json!(note));
+            options,
+        } = self.check(&request).await?;
+        let thread = self.existing_thread(&request, &app).await?;
+        let planner = Planner {
+            shared,
+            app: &app,
+            thread: thread.as_ref(),
+        };
+        planner.fit(&request, &mut call).await?;
+        call.metadata.insert(OPTIONS_KEY.into(), json!(options));
 
         let id = self.thread.unwrap_or(self.run_id);
         let is_throwaway = self.thread.is_none() && request.on_completion == OnCompletion::Delete;
@@ -113,27 +99,32 @@ impl<'a> Launch<'a> {
             id: self.run_id.to_string(),
             metadata: call.metadata.clone(),
         };
-        if !is_throwaway {
-            let mut stamps = stamps(&assistant);
-            if let Action::Input(input) = &call.action
-                && thread.as_ref().and_then(Thread::title).is_none()
-                && let Some(title) = title::of_input(run.app.outline(), input)
-            {
-                stamps.insert(TITLE_KEY.into(), title.into());
+        let changes = self.changes_to(thread.as_ref(), &assistant, &run.app, &call);
+        let has_run_before = thread
+            .as_ref()
+            .is_some_and(|thread| thread.info.app().is_some());
+        if !is_throwaway && !has_run_before {
+            let is_created =
+                thread.is_none() && thread::create(shared, owner, id, changes.clone()).await?;
+            if !is_created {
+                self.assign(&run, &changes).await?;
             }
-            self.stamp(id, thread, &assistant.graph_id, stamps).await?;
         }
         if is_throwaway || request.webhook.is_some() {
             chore::after_run(shared, &run, request.webhook, is_throwaway).await?;
         }
         run.app.enqueue(&run.key, call).await?;
+        // A thread that is busy may refuse the run, which must then leave it as it was.
+        if has_run_before {
+            self.assign(&run, &changes).await?;
+        }
         shared.metrics.count_accepted(run.app.name());
         shared.new_runs.of(&run.key).send_replace(());
         tracing::Span::current().record("run", &run.id);
         Ok(run)
     }
 
-    pub(crate) async fn check(&self, request: &RunRequest) -> Answer<Checked> {
+    pub(crate) async fn check(&self, request: &RunRequest) -> ApiResult<Checked> {
         let name = request.assistant_id.as_deref();
         let name = name.ok_or_else(|| Refusal::invalid("missing field `assistant_id`"))?;
         let assistant = assistant::find(self.shared, self.owner, name)
@@ -145,23 +136,17 @@ impl<'a> Launch<'a> {
             chore::check_webhook(self.shared, url)?;
         }
 
-        let mut note = Note {
+        let mut options = RunOptions {
             strategy: request.multitask_strategy,
             modes: mode::read(&request.stream_mode)?,
             subgraphs: request.stream_subgraphs,
             is_command: self.is_command,
             has_webhook: request.webhook.is_some(),
         };
-        if note.modes.is_empty() {
-            note.modes.push(Mode::Values);
+        if options.modes.is_empty() {
+            options.modes.push(Mode::Values);
         }
-        let action = match (
-            request
-                .command
-                .as_ref()
-                .filter(|command| !command.is_empty()),
-            &request.input,
-        ) {
+        let action = match (request.command(), &request.input) {
             (Some(command), _) => {
                 let mut resume = Resume::default();
                 resume.update = command.update();
@@ -189,13 +174,13 @@ impl<'a> Launch<'a> {
         call.interrupt_after = request.interrupt_after.clone().into();
         call.when_busy = request.multitask_strategy.into();
         call.delay = delay(request.after_seconds)?;
-        call.keep_events = mode::needed(&note.modes, note.subgraphs);
+        call.keep_events = mode::needed(&options.modes, options.subgraphs);
         app.check(&call)?;
         Ok(Checked {
             assistant,
             app,
             call,
-            note,
+            options,
         })
     }
 
@@ -204,7 +189,7 @@ impl<'a> Launch<'a> {
         request: &RunRequest,
         assistant: &Assistant,
         context: &Object,
-    ) -> Answer<Object> {
+    ) -> ApiResult<Object> {
         check_metadata(&request.metadata)?;
         let bytes = json!([request.metadata, context]).to_string().len();
         if bytes > MAX_RUN_METADATA_BYTES {
@@ -215,12 +200,16 @@ impl<'a> Launch<'a> {
         }
         let mut metadata = request.metadata.clone();
         metadata.insert("run_id".into(), json!(self.run_id));
-        metadata.extend(stamps(assistant));
+        metadata.extend(assistant_metadata(assistant));
         self.owner.sign(&mut metadata);
         Ok(metadata)
     }
 
-    async fn existing_thread(&self, request: &RunRequest, app: &JsonApp) -> Answer<Option<Thread>> {
+    async fn existing_thread(
+        &self,
+        request: &RunRequest,
+        app: &JsonApp,
+    ) -> ApiResult<Option<Thread>> {
         let Some(id) = self.thread else {
             return Ok(None);
         };
@@ -239,200 +228,46 @@ impl<'a> Launch<'a> {
         }
     }
 
-    /// Fits the call's action to the thread as it stands.
-    async fn plan(
+    /// What the run changes in the metadata of its thread.
+    fn changes_to(
         &self,
-        request: &RunRequest,
         thread: Option<&Thread>,
-        checked: &mut Checked,
-    ) -> Answer<()> {
-        let configurable = request.config.get("configurable").unwrap_or(&Value::Null);
-        let at = checkpoint::first_of(&[
-            &request.checkpoint,
-            &request.checkpoint_id,
-            &configurable["checkpoint_id"],
-        ])?;
-        let command = request
-            .command
-            .as_ref()
-            .filter(|command| !command.is_empty());
-        let is_busy = async || match thread {
-            Some(thread) => thread.is_busy(self.shared).await,
-            None => Ok(false),
-        };
-        let mut state = None;
-        if let Some(thread) = thread.filter(|_| at.is_some() || command.is_some()) {
-            state = thread.state(self.shared, None).await?;
+        assistant: &Assistant,
+        app: &JsonApp,
+        call: &Call,
+    ) -> Object {
+        let mut changes = assistant_metadata(assistant);
+        if let Action::Input(input) = &call.action
+            && thread.and_then(Thread::title).is_none()
+            && let Some(title) = title::of_input(app.outline(), input)
+        {
+            changes.insert(TITLE_KEY.into(), title.into());
         }
-        let earlier = at.filter(|at| Some(*at) != state.as_ref().and_then(|state| state.id));
-        match (earlier, thread) {
-            (Some(at), Some(thread)) if state.is_some() => {
-                _ = checked.app.state(thread.key(), Some(at)).await?
-            }
-            (Some(at), _) => return Err(Refusal::not_found("checkpoint", checkpoint::id(at))),
-            (None, _) => {}
-        }
-
-        match (&mut checked.call.action, command, earlier) {
-            (Action::Input(input), ..) => {
-                let is_first = thread.is_none_or(|thread| thread.info.app().is_none());
-                if let Some(field) = missing_input(&checked.app, input)
-                    && is_first
-                    && !is_busy().await?
-                {
-                    return Err(Refusal::invalid(format!(
-                        "input: the field `{field}` is required"
-                    )));
-                }
-                checked.call.at = earlier;
-            }
-            (action, None, Some(at)) => *action = Action::Replay(at),
-            (
-                _,
-                Some(Command {
-                    resume: Some(_), ..
-                }),
-                Some(_),
-            ) => {
-                return Err(Refusal::conflict(
-                    "command.resume: the thread has gone on from that checkpoint, so the answer \
-                     was not used",
-                ));
-            }
-            (
-                Action::Resume(resume),
-                Some(Command {
-                    resume: Some(response),
-                    ..
-                }),
-                None,
-            ) => {
-                let stop_reason = state.as_ref().and_then(|state| state.stop_reason);
-                let is_at_breakpoint =
-                    stop_reason == Some(StopReason::Breakpoint) && !is_busy().await?;
-                match answers(state.as_ref(), response, is_at_breakpoint)? {
-                    Some(answers) => resume.answers = answers,
-                    // Clients expect this to fail the run, and not the request.
-                    None => checked.call.action = Action::Fail(WHICH_QUESTION.into()),
-                }
-            }
-            (Action::Resume(_), ..) => checked.call.at = earlier,
-            _ => {}
-        }
-        Ok(())
-    }
-
-    /// Creates the thread if need be, gives it to `graph`, and makes `changes` to its metadata.
-    async fn stamp(
-        &self,
-        id: Uuid,
-        thread: Option<Thread>,
-        graph: &str,
-        mut changes: Object,
-    ) -> Answer<()> {
         match thread {
-            None if thread::create(self.shared, self.owner, id, changes.clone()).await? => {
-                return Ok(());
+            Some(thread) if !thread.is_listed() => {
+                changes.extend(thread::creation_metadata(self.owner))
             }
-            Some(thread) if !thread.is_listed() => changes.extend(thread::birthmarks(self.owner)),
             Some(thread) => {
-                changes.retain(|key, value| thread.info.metadata().get(key) != Some(value))
+                changes.retain(|key, value| thread.info.metadata().get(key) != Some(value));
             }
             None => {}
         }
+        changes
+    }
+
+    /// Gives the run's thread to its graph, with `changes` to its metadata.
+    async fn assign(&self, run: &Run, changes: &Object) -> ApiResult<()> {
         if !changes.is_empty() {
-            let key = self.owner.thread(id);
-            self.shared.directory.assign(&key, graph, &changes).await?;
+            let directory = &self.shared.directory;
+            directory.assign(&run.key, run.app.name(), changes).await?;
         }
         Ok(())
     }
 }
 
-fn stamps(assistant: &Assistant) -> Object {
+fn assistant_metadata(assistant: &Assistant) -> Object {
     Object::from_iter([
         ("graph_id".into(), json!(assistant.graph_id)),
         ("assistant_id".into(), json!(assistant.assistant_id)),
     ])
-}
-
-/// Merges configs and contexts key by key. Later ones win, and a context over its config.
-pub(crate) fn context(layers: &[(&Object, &Object)]) -> Answer<Object> {
-    let mut merged = Object::new();
-    for (config, context) in layers {
-        match config.get("configurable") {
-            None | Some(Value::Null) => {}
-            Some(Value::Object(configurable)) => {
-                let mut own = configurable.clone();
-                own.retain(|key, _| !FOREIGN_KEYS.contains(&key.as_str()));
-                merged.extend(own);
-            }
-            Some(_) => return Err(Refusal::invalid("config.configurable: expected an object")),
-        }
-        merged.extend(Object::clone(context));
-    }
-    Ok(merged)
-}
-
-pub(crate) fn recursion_limit(config: &Object) -> Answer<Option<usize>> {
-    let Some(limit) = config
-        .get("recursion_limit")
-        .filter(|limit| !limit.is_null())
-    else {
-        return Ok(None);
-    };
-    match limit.as_u64().and_then(|limit| usize::try_from(limit).ok()) {
-        Some(limit @ 1..=MAX_RECURSION_LIMIT) => Ok(Some(limit)),
-        _ => Err(Refusal::invalid(format!(
-            "config.recursion_limit: expected a number from 1 to {MAX_RECURSION_LIMIT}"
-        ))),
-    }
-}
-
-fn delay(seconds: f64) -> Answer<Duration> {
-    let delay = Duration::try_from_secs_f64(seconds).ok();
-    delay
-        .filter(|delay| *delay <= MAX_DELAY)
-        .ok_or_else(|| Refusal::invalid("after_seconds: expected from 0 seconds to 10 years"))
-}
-
-fn missing_input(app: &JsonApp, input: &Value) -> Option<&'static str> {
-    let mut inputs = app.outline().inputs().into_iter();
-    let missing = inputs.find(|(field, is_required)| *is_required && input[field].is_null());
-    missing.map(|(field, _)| field)
-}
-
-/// What `response` says to the open questions. `None` if it does not say which it is for.
-fn answers(
-    state: Option<&Snapshot>,
-    response: &Value,
-    is_at_breakpoint: bool,
-) -> Answer<Option<Vec<stategraph::Answer>>> {
-    let open = state.map(interrupt::of_snapshot).unwrap_or_default();
-    if let Some(responses) = interrupt::by_id(response) {
-        let mut answers = Vec::new();
-        for (id, response) in responses {
-            let asked = open.iter().find(|asked| asked.id() == id);
-            let asked = asked.ok_or_else(|| no_such_interrupt(id))?;
-            answers.extend(asked.answers(response.clone())?);
-        }
-        return Ok(Some(answers));
-    }
-    match &open[..] {
-        [only] => only.answers(response.clone()).map(Some),
-        // Clients pass a breakpoint with any answer.
-        [] if is_at_breakpoint => Ok(Some(Vec::new())),
-        [] => Err(Refusal::conflict(
-            "command.resume: no question is open, so the answer was not used",
-        )),
-        _ => Ok(None),
-    }
-}
-
-pub(crate) fn no_such_interrupt(id: &str) -> Refusal {
-    Refusal {
-        kind: Some(stategraph::ErrorKind::UnknownQuestion),
-        ..Refusal::conflict(format!(
-            "the interrupt {id} is not open: it was answered or dropped, or its deadline has passed"
-        ))
-    }
 }

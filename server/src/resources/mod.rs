@@ -3,6 +3,8 @@
 pub(crate) mod assistant;
 pub(crate) mod chore;
 pub(crate) mod cron;
+pub(crate) mod expiry;
 pub(crate) mod launch;
+pub(crate) mod plan;
 pub(crate) mod run;
 pub(crate) mod thread;

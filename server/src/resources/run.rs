@@ -1,5 +1,6 @@
 //! Runs that are stored: finding, awaiting and cancelling them.
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 use stategraph::{
     ErrorKind, RunInfo,
@@ -9,12 +10,14 @@ use uuid::Uuid;
 
 use crate::{
     base::{
-        refusal::{Answer, Refusal},
+        refusal::{ApiResult, Refusal},
         shared::Shared,
-        user::Owner,
+        user::{Owner, public_id},
     },
     wire::{self, state},
 };
+
+const ESCAPED_IN_PATHS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-');
 
 /// The handle of a run.
 #[derive(Clone)]
@@ -28,7 +31,7 @@ pub(crate) struct Run {
     pub(crate) metadata: wire::Object,
 }
 
-pub(crate) async fn stored(shared: &Shared, key: &str, id: &str) -> Answer<Option<RunInfo>> {
+pub(crate) async fn stored(shared: &Shared, key: &str, id: &str) -> ApiResult<Option<RunInfo>> {
     match shared.directory.run(key, id).await {
         Err(error) if error.kind() == ErrorKind::UnknownRun => Ok(None),
         run => Ok(Some(run?)),
@@ -36,7 +39,7 @@ pub(crate) async fn stored(shared: &Shared, key: &str, id: &str) -> Answer<Optio
 }
 
 /// `None` if the run is unknown, or gone for clients.
-pub(crate) async fn look_up(shared: &Shared, key: &str, id: &str) -> Answer<Option<RunInfo>> {
+pub(crate) async fn look_up(shared: &Shared, key: &str, id: &str) -> ApiResult<Option<RunInfo>> {
     Ok(stored(shared, key, id).await?.filter(wire::run::is_shown))
 }
 
@@ -45,8 +48,8 @@ pub(crate) async fn find(
     owner: &Owner,
     thread: Uuid,
     id: &str,
-) -> Answer<RunInfo> {
-    for key in [owner.thread(thread), owner.throwaway_thread(thread)] {
+) -> ApiResult<RunInfo> {
+    for key in owner.thread_keys(thread) {
         if let Some(run) = look_up(shared, &key, id).await? {
             return Ok(run);
         }
@@ -58,17 +61,17 @@ pub(crate) async fn find(
 }
 
 /// The thread's runs that are pending or running, newest first.
-pub(crate) async fn unfinished(shared: &Shared, key: &str) -> Answer<Vec<RunInfo>> {
+pub(crate) async fn unfinished(shared: &Shared, key: &str) -> ApiResult<Vec<RunInfo>> {
     let mut runs = shared.directory.runs(key).await?;
     runs.retain(|run| !run.status().has_ended());
     Ok(runs)
 }
 
 /// Stops the node that is running. The newest run goes first, so that none begins in its place.
-pub(crate) async fn cancel_unfinished(shared: &Shared, thread: Uuid, key: &str) -> Answer<()> {
+pub(crate) async fn cancel_unfinished(shared: &Shared, key: &str) -> ApiResult<()> {
     for run in unfinished(shared, key).await? {
         // A run of a graph that is not served here is left to the deletion.
-        if let Ok(run) = Run::of(shared, thread, &run) {
+        if let Ok(run) = Run::of(shared, &run) {
             run.cancel(Cancel::KeepSteps).await?;
         }
     }
@@ -76,10 +79,10 @@ pub(crate) async fn cancel_unfinished(shared: &Shared, thread: Uuid, key: &str) 
 }
 
 impl Run {
-    pub(crate) fn of(shared: &Shared, thread: Uuid, run: &RunInfo) -> Answer<Self> {
+    pub(crate) fn of(shared: &Shared, run: &RunInfo) -> ApiResult<Self> {
         Ok(Self {
             app: shared.app(run.app())?.clone(),
-            thread,
+            thread: public_id(run.thread_id()).unwrap_or_default(),
             key: run.thread_id().into(),
             id: run.id().into(),
             metadata: run.metadata(),
@@ -87,7 +90,8 @@ impl Run {
     }
 
     pub(crate) fn path(&self) -> String {
-        format!("/threads/{}/runs/{}", self.thread, self.id)
+        let id = utf8_percent_encode(&self.id, ESCAPED_IN_PATHS);
+        format!("/threads/{}/runs/{id}", self.thread)
     }
 
     /// What `error`, from waiting for the run or following it, says of the run: its failure, or
@@ -96,7 +100,7 @@ impl Run {
         &self,
         shared: &Shared,
         error: stategraph::Error,
-    ) -> Answer<Option<Value>> {
+    ) -> ApiResult<Option<Value>> {
         match look_up(shared, &self.key, &self.id).await? {
             None => Ok(None),
             Some(run) if run.error().is_some() => {
@@ -107,7 +111,7 @@ impl Run {
     }
 
     /// Waits until the run has ended, and returns its values or its error.
-    pub(crate) async fn outcome(&self, shared: &Shared) -> Answer<Value> {
+    pub(crate) async fn outcome(&self, shared: &Shared) -> ApiResult<Value> {
         let error = match self.app.wait(&self.key, &self.id).await {
             Ok(snapshot) => return Ok(state::values_at_rest(snapshot)?.into()),
             Err(error) => error,
@@ -118,7 +122,7 @@ impl Run {
         }
     }
 
-    pub(crate) async fn thread_values(&self) -> Answer<Value> {
+    pub(crate) async fn thread_values(&self) -> ApiResult<Value> {
         let state = self.app.state(&self.key, None).await?;
         Ok(if state.id.is_some() {
             state.values.into()
@@ -128,13 +132,13 @@ impl Run {
     }
 
     /// Returns once the run has ended.
-    pub(crate) async fn cancel(&self, how: Cancel) -> Answer<()> {
+    pub(crate) async fn cancel(&self, how: Cancel) -> ApiResult<()> {
         self.app.cancel(&self.key, &self.id, how).await?;
         Ok(())
     }
 
     /// Returns once the request is stored.
-    pub(crate) async fn request_cancel(self, shared: &Shared, how: Cancel) -> Answer<()> {
+    pub(crate) async fn request_cancel(self, shared: &Shared, how: Cancel) -> ApiResult<()> {
         let ask = self.app.request_cancel(&self.key, &self.id, how);
         ask.await?;
         self.cancel_in_background(shared, how);

@@ -12,7 +12,7 @@ use uuid::Uuid;
 
 use crate::{
     base::{
-        refusal::{Answer, Refusal},
+        refusal::{ApiResult, Refusal},
         shared::Shared,
         user::{Owner, public_id},
     },
@@ -32,7 +32,7 @@ pub(crate) struct Thread {
 }
 
 /// The metadata that makes a thread one that `owner` has just created.
-pub(crate) fn birthmarks(owner: &Owner) -> Object {
+pub(crate) fn creation_metadata(owner: &Owner) -> Object {
     let since_1970 = UNIX_EPOCH.elapsed().unwrap_or_default();
     Object::from_iter([
         (OWNER_KEY.into(), owner.id().into()),
@@ -46,8 +46,8 @@ pub(crate) async fn create(
     owner: &Owner,
     id: Uuid,
     mut metadata: Object,
-) -> Answer<bool> {
-    metadata.extend(birthmarks(owner));
+) -> ApiResult<bool> {
+    metadata.extend(creation_metadata(owner));
     Ok(shared
         .directory
         .create(&owner.thread(id), &metadata)
@@ -78,12 +78,16 @@ pub(crate) fn list_of_graph(shared: &Shared, owner: &Owner, graph: &str) -> Thre
 }
 
 impl Thread {
-    pub(crate) async fn look_up(shared: &Shared, owner: &Owner, id: Uuid) -> Answer<Option<Self>> {
+    pub(crate) async fn look_up(
+        shared: &Shared,
+        owner: &Owner,
+        id: Uuid,
+    ) -> ApiResult<Option<Self>> {
         let info = shared.directory.thread(&owner.thread(id)).await?;
         Ok(info.map(|info| Self { id, info }))
     }
 
-    pub(crate) async fn find(shared: &Shared, owner: &Owner, id: Uuid) -> Answer<Self> {
+    pub(crate) async fn find(shared: &Shared, owner: &Owner, id: Uuid) -> ApiResult<Self> {
         let found = Self::look_up(shared, owner, id).await?;
         found.ok_or_else(|| Refusal::not_found("thread", id))
     }
@@ -126,7 +130,7 @@ impl Thread {
     }
 
     /// `None` until the thread has had a run or an update.
-    pub(crate) fn app<'a>(&self, shared: &'a Shared) -> Answer<Option<&'a JsonApp>> {
+    pub(crate) fn app<'a>(&self, shared: &'a Shared) -> ApiResult<Option<&'a JsonApp>> {
         self.info.app().map(|graph| shared.app(graph)).transpose()
     }
 
@@ -135,7 +139,7 @@ impl Thread {
         &self,
         shared: &Shared,
         at: Option<CheckpointId>,
-    ) -> Answer<Option<Snapshot>> {
+    ) -> ApiResult<Option<Snapshot>> {
         let Some(app) = self.app(shared)? else {
             return match at {
                 Some(at) => Err(Refusal::not_found("checkpoint", checkpoint::id(at))),
@@ -158,12 +162,12 @@ impl Thread {
         }
     }
 
-    pub(crate) async fn is_busy(&self, shared: &Shared) -> Answer<bool> {
+    pub(crate) async fn is_busy(&self, shared: &Shared) -> ApiResult<bool> {
         let is_claimed = matches!(self.info.status(), Status::Running | Status::Abandoned);
         Ok(is_claimed || shared.directory.has_unfinished_runs(self.key()).await?)
     }
 
-    pub(crate) async fn status(&self, shared: &Shared) -> Answer<&'static str> {
+    pub(crate) async fn status(&self, shared: &Shared) -> ApiResult<&'static str> {
         if self.is_busy(shared).await? {
             return Ok("busy");
         }
@@ -198,7 +202,7 @@ impl Thread {
 
     /// One thread that cannot be loaded must not fail a page, so its `error` says why it has no
     /// values.
-    pub(crate) async fn json(&self, shared: &Shared, with_state: bool) -> Answer<Value> {
+    pub(crate) async fn json(&self, shared: &Shared, with_state: bool) -> ApiResult<Value> {
         let (mut state, mut error) = (None, None);
         if with_state {
             match self.state(shared, None).await {

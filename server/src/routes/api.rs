@@ -14,13 +14,13 @@ use uuid::Uuid;
 
 use crate::{
     base::{
-        refusal::{Answer, Refusal},
+        refusal::{ApiResult, Refusal},
         settings::BODY_TIMEOUT,
         shared::Shared,
         user::{MAX_USER_ID_BYTES, Owner},
     },
     resources::thread::Thread,
-    streams::response::Open,
+    streams::response::OpenResponse,
     wire,
 };
 
@@ -35,7 +35,7 @@ pub(super) struct Api {
 impl FromRequestParts<Arc<Shared>> for Api {
     type Rejection = Refusal;
 
-    async fn from_request_parts(parts: &mut Parts, shared: &Arc<Shared>) -> Answer<Self> {
+    async fn from_request_parts(parts: &mut Parts, shared: &Arc<Shared>) -> ApiResult<Self> {
         let mut user = None;
         if let Some(authenticate) = &shared.settings.authenticate {
             let found = user.insert(authenticate(parts.clone()).await?);
@@ -66,17 +66,17 @@ impl Api {
         self.path.get(name).map(String::as_str)
     }
 
-    pub(super) fn id(&self, name: &str) -> Answer<Uuid> {
+    pub(super) fn id(&self, name: &str) -> ApiResult<Uuid> {
         let id = self.part(name).unwrap_or_default().parse();
         id.map_err(|_| Refusal::invalid(format!("the id of a {name} is a UUID")))
     }
 
     /// The thread's id, on a route that has one.
-    pub(super) fn thread_id(&self) -> Answer<Option<Uuid>> {
+    pub(super) fn thread_id(&self) -> ApiResult<Option<Uuid>> {
         self.part("thread").map(|_| self.id("thread")).transpose()
     }
 
-    pub(super) async fn thread(&self) -> Answer<Thread> {
+    pub(super) async fn thread(&self) -> ApiResult<Thread> {
         Thread::find(&self.shared, &self.owner, self.id("thread")?).await
     }
 
@@ -96,7 +96,7 @@ impl Api {
         all
     }
 
-    pub(super) fn flag(&self, name: &str) -> Answer<bool> {
+    pub(super) fn flag(&self, name: &str) -> ApiResult<bool> {
         match self.param(name).map(str::to_ascii_lowercase).as_deref() {
             None | Some("" | "0" | "false") => Ok(false),
             Some("1" | "true") => Ok(true),
@@ -104,18 +104,18 @@ impl Api {
         }
     }
 
-    pub(super) fn number(&self, name: &str) -> Answer<Option<usize>> {
+    pub(super) fn number(&self, name: &str) -> ApiResult<Option<usize>> {
         let number = self.param(name).map(str::parse).transpose();
         number.map_err(|_| Refusal::invalid(format!("{name}: expected a whole number")))
     }
 
     /// Counts a response that stays open. Call it before anything is stored.
-    pub(super) fn open(&self) -> Answer<Open> {
+    pub(super) fn open(&self) -> ApiResult<OpenResponse> {
         let permit = self
             .shared
             .open_streams
             .open(&self.owner, &self.shared.settings.limits)?;
-        Ok(Open::new(self.shared.clone(), permit))
+        Ok(OpenResponse::new(self.shared.clone(), permit))
     }
 }
 
@@ -125,7 +125,7 @@ pub(super) struct Body(pub(super) Value);
 impl<S: Send + Sync> FromRequest<S> for Body {
     type Rejection = Refusal;
 
-    async fn from_request(request: Request, state: &S) -> Answer<Self> {
+    async fn from_request(request: Request, state: &S) -> ApiResult<Self> {
         let read = timeout(BODY_TIMEOUT, Bytes::from_request(request, state)).await;
         let read = read.map_err(|_| {
             Refusal::new(
@@ -144,12 +144,12 @@ impl<S: Send + Sync> FromRequest<S> for Body {
 }
 
 impl Body {
-    pub(super) fn read<T: DeserializeOwned>(self) -> Answer<T> {
+    pub(super) fn read<T: DeserializeOwned>(self) -> ApiResult<T> {
         wire::read(self.0)
     }
 
     /// Reads a part of the fields, and leaves them for another reading.
-    pub(super) fn peek<T: DeserializeOwned>(&self) -> Answer<T> {
+    pub(super) fn peek<T: DeserializeOwned>(&self) -> ApiResult<T> {
         wire::read(self.0.clone())
     }
 }

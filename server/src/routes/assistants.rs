@@ -7,22 +7,20 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::{
-    api::{Api, Body},
-    threads,
-};
+use super::api::{Api, Body};
 use crate::{
     base::{
-        refusal::{Answer, Refusal},
+        refusal::{ApiResult, Refusal},
         settings::MAX_RUN_METADATA_BYTES,
     },
     resources::{
         assistant::{self, Assistant, Versions},
-        cron, launch,
+        cron,
+        expiry::Pruning,
         thread::{self, Thread},
     },
     wire::{
-        IfExists, Object, check_metadata,
+        IfExists, Object, check_metadata, config,
         search::{Paging, has_all},
     },
 };
@@ -63,7 +61,7 @@ struct Latest {
 }
 
 impl Fields {
-    fn apply(&self, api: &Api, assistant: &mut Assistant) -> Answer<()> {
+    fn apply(&self, api: &Api, assistant: &mut Assistant) -> ApiResult<()> {
         check_metadata(&self.metadata)?;
         if let Some(graph) = &self.graph_id {
             assistant::check_graph(&api.shared, graph)
@@ -77,11 +75,11 @@ impl Fields {
             assistant.description.clone_from(&self.description);
         }
         if let Some(config) = &self.config {
-            launch::recursion_limit(config)?;
+            config::recursion_limit(config)?;
             assistant.config.clone_from(config);
             // `configurable` is an older spelling of the context.
             if config.contains_key("configurable") {
-                assistant.context = launch::context(&[(config, &Object::new())])?;
+                assistant.context = config::context(&[(config, &Object::new())])?;
             }
         }
         if let Some(context) = &self.context {
@@ -108,13 +106,13 @@ fn name(api: &Api) -> &str {
     api.part("assistant").unwrap_or_default()
 }
 
-pub(super) async fn find(api: &Api) -> Answer<Versions> {
+pub(super) async fn find(api: &Api) -> ApiResult<Versions> {
     Ok(assistant::find(&api.shared, &api.owner, name(api))
         .await?
         .value)
 }
 
-pub(super) async fn create(api: Api, body: Body) -> Answer<Json<Assistant>> {
+pub(super) async fn create(api: Api, body: Body) -> ApiResult<Json<Assistant>> {
     let fields: Fields = body.read()?;
     let graph = fields
         .graph_id
@@ -133,11 +131,11 @@ pub(super) async fn create(api: Api, body: Body) -> Answer<Json<Assistant>> {
     Ok(Json(existing.value.current))
 }
 
-pub(super) async fn get(api: Api) -> Answer<Json<Assistant>> {
+pub(super) async fn get(api: Api) -> ApiResult<Json<Assistant>> {
     Ok(Json(find(&api).await?.current))
 }
 
-pub(super) async fn patch(api: Api, body: Body) -> Answer<Json<Assistant>> {
+pub(super) async fn patch(api: Api, body: Body) -> ApiResult<Json<Assistant>> {
     let fields: Fields = body.read()?;
     let add_version = |versions: &mut Versions| {
         let mut next = versions.current.clone();
@@ -151,7 +149,7 @@ pub(super) async fn patch(api: Api, body: Body) -> Answer<Json<Assistant>> {
         .map(Json)
 }
 
-pub(super) async fn set_latest(api: Api, body: Body) -> Answer<Json<Assistant>> {
+pub(super) async fn set_latest(api: Api, body: Body) -> ApiResult<Json<Assistant>> {
     let Latest { version } = body.read()?;
     let go_back = |versions: &mut Versions| {
         let chosen = versions.all().find(|each| each.version == version).cloned();
@@ -163,7 +161,7 @@ pub(super) async fn set_latest(api: Api, body: Body) -> Answer<Json<Assistant>> 
         .map(Json)
 }
 
-pub(super) async fn versions(api: Api, body: Body) -> Answer<Response> {
+pub(super) async fn versions(api: Api, body: Body) -> ApiResult<Response> {
     let (filter, paging): (Filter, Paging) = (body.peek()?, body.read()?);
     let versions = find(&api).await?;
     let matching = versions
@@ -172,7 +170,7 @@ pub(super) async fn versions(api: Api, body: Body) -> Answer<Response> {
     paging.page_of(matching.map(|each| json!(each)).collect(), &["version"])
 }
 
-pub(super) async fn delete(api: Api) -> Answer<StatusCode> {
+pub(super) async fn delete(api: Api) -> ApiResult<StatusCode> {
     let Api { shared, owner, .. } = &api;
     let deletes_threads = api.flag("delete_threads")?;
     let id = find(&api).await?.current.assistant_id;
@@ -189,18 +187,14 @@ pub(super) async fn delete(api: Api) -> Answer<StatusCode> {
         && !page.is_empty()
     {
         for thread in page.into_iter().filter_map(Thread::listed) {
-            threads::remove(&api, &thread).await?;
+            Pruning::Delete.apply(shared, &thread).await?;
         }
     }
-    while !shared
-        .documents
-        .delete(&assistant::find(shared, owner, name(&api)).await?)
-        .await?
-    {}
+    assistant::delete(shared, owner, id).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
-async fn matching(api: &Api, filter: Filter) -> Answer<Vec<Value>> {
+async fn matching(api: &Api, filter: Filter) -> ApiResult<Vec<Value>> {
     let mut all = assistant::all(&api.shared, &api.owner).await?;
     let name = filter.name.to_lowercase();
     all.retain(|each| {
@@ -214,11 +208,11 @@ async fn matching(api: &Api, filter: Filter) -> Answer<Vec<Value>> {
     Ok(all.iter().map(|each| json!(each)).collect())
 }
 
-pub(super) async fn search(api: Api, body: Body) -> Answer<Response> {
+pub(super) async fn search(api: Api, body: Body) -> ApiResult<Response> {
     let paging: Paging = body.peek()?;
     paging.page_of(matching(&api, body.read()?).await?, &SORTABLE)
 }
 
-pub(super) async fn count(api: Api, body: Body) -> Answer<Json<usize>> {
+pub(super) async fn count(api: Api, body: Body) -> ApiResult<Json<usize>> {
     Ok(Json(matching(&api, body.read()?).await?.len()))
 }

@@ -8,14 +8,12 @@ use uuid::Uuid;
 
 use super::api::{Api, Body};
 use crate::{
-    base::refusal::{Answer, Refusal},
-    resources::{
-        launch::{Launch, no_such_interrupt},
-        thread::Thread,
-    },
+    base::refusal::{ApiResult, Refusal},
+    resources::{launch::Launch, plan::no_such_interrupt, thread::Thread},
     streams::{
-        commands::{Filter, MODES, frames},
+        commands::{MODES, frames},
         feed::RunFeed,
+        filter::Filter,
     },
     wire::{
         self, Object,
@@ -46,7 +44,7 @@ struct Reply {
     response: Value,
 }
 
-pub(super) async fn command(api: Api, body: Body) -> Answer<Json<Value>> {
+pub(super) async fn command(api: Api, body: Body) -> ApiResult<Json<Value>> {
     let thread = api.id("thread")?;
     let Request { id, method, params } = body.read()?;
     let failure = |code: &str, message: &str| {
@@ -77,7 +75,7 @@ pub(super) async fn command(api: Api, body: Body) -> Answer<Json<Value>> {
                 "meta": { "applied_through_seq": 0 },
             })
         }
-        Err(refusal) if refusal.is_passing() => return Err(refusal),
+        Err(refusal) if refusal.is_transient() => return Err(refusal),
         Err(refusal) => match refusal.kind {
             Some(ErrorKind::UnknownQuestion) => failure("no_such_interrupt", &refusal.detail),
             Some(ErrorKind::UnknownCheckpoint) => failure("no_such_checkpoint", &refusal.detail),
@@ -86,7 +84,7 @@ pub(super) async fn command(api: Api, body: Body) -> Answer<Json<Value>> {
     }))
 }
 
-fn run_request(mut params: Object) -> Answer<RunRequest> {
+fn run_request(mut params: Object) -> ApiResult<RunRequest> {
     // One client sends this option under its own name for it.
     if let Some(strategy) = params.remove("multitaskStrategy") {
         params.entry("multitask_strategy").or_insert(strategy);
@@ -97,7 +95,7 @@ fn run_request(mut params: Object) -> Answer<RunRequest> {
     Ok(request)
 }
 
-async fn launch(api: &Api, thread: Uuid, request: RunRequest) -> Answer<Value> {
+async fn launch(api: &Api, thread: Uuid, request: RunRequest) -> ApiResult<Value> {
     let launch = Launch {
         is_command: true,
         ..Launch::new(&api.shared, &api.owner, Some(thread))
@@ -105,13 +103,13 @@ async fn launch(api: &Api, thread: Uuid, request: RunRequest) -> Answer<Value> {
     Ok(json!({ "run_id": launch.start(request).await?.id }))
 }
 
-async fn start(api: &Api, thread: Uuid, params: Object) -> Answer<Value> {
+async fn start(api: &Api, thread: Uuid, params: Object) -> ApiResult<Value> {
     let mut request = run_request(params)?;
     request.if_not_exists = IfNotExists::Create;
     launch(api, thread, request).await
 }
 
-async fn respond(api: &Api, id: Uuid, params: Object) -> Answer<Value> {
+async fn respond(api: &Api, id: Uuid, params: Object) -> ApiResult<Value> {
     let Respond {
         responses,
         update,
@@ -133,14 +131,15 @@ async fn respond(api: &Api, id: Uuid, params: Object) -> Answer<Value> {
     let thread = thread
         .filter(|_| by_id(&resume).is_some())
         .ok_or(unknown.clone())?;
-    let last_assistant = thread
-        .info
-        .metadata()
-        .get("assistant_id")
-        .and_then(Value::as_str);
 
     let mut request = run_request(params)?;
-    request.assistant_id = Some(last_assistant.or(thread.graph()).ok_or(unknown)?.to_owned());
+    request.assistant_id = Some(
+        thread
+            .assistant()
+            .or(thread.graph())
+            .ok_or(unknown)?
+            .to_owned(),
+    );
     request.command = Some(Command {
         resume: Some(resume),
         update,
@@ -149,11 +148,11 @@ async fn respond(api: &Api, id: Uuid, params: Object) -> Answer<Value> {
     launch(api, id, request).await
 }
 
-pub(super) async fn events(api: Api, body: Body) -> Answer<Response> {
+pub(super) async fn events(api: Api, body: Body) -> ApiResult<Response> {
     let thread = api.id("thread")?;
     let filter: Filter = body.read()?;
     filter.check()?;
     let open = api.open()?;
-    let feed = RunFeed::open(&api.shared, thread, api.owner.thread(thread)).await?;
+    let feed = RunFeed::open(&api.shared, api.owner.thread(thread)).await?;
     Ok(open.events(frames(api.shared, feed, filter)))
 }

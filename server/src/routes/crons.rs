@@ -9,7 +9,7 @@ use uuid::Uuid;
 
 use super::api::{Api, Body};
 use crate::{
-    base::refusal::{Answer, Refusal},
+    base::refusal::{ApiResult, Refusal},
     resources::{
         assistant,
         cron::{self, CRONS, Cron},
@@ -52,7 +52,7 @@ struct Filter {
 }
 
 /// Gives the cron what `body` has, and checks all of it.
-async fn apply(api: &Api, document: &mut Document<Cron>, body: &Body) -> Answer<()> {
+async fn apply(api: &Api, document: &mut Document<Cron>, body: &Body) -> ApiResult<()> {
     let fields: Fields = body.peek()?;
     let cron = &mut document.value;
     let now = Timestamp::now();
@@ -98,7 +98,7 @@ async fn apply(api: &Api, document: &mut Document<Cron>, body: &Body) -> Answer<
     Ok(())
 }
 
-pub(super) async fn create(api: Api, body: Body) -> Answer<Json<Value>> {
+pub(super) async fn create(api: Api, body: Body) -> ApiResult<Json<Value>> {
     if body.peek::<Fields>()?.assistant_id.is_none() {
         return Err(Refusal::invalid("missing field `assistant_id`"));
     }
@@ -128,17 +128,17 @@ pub(super) async fn create(api: Api, body: Body) -> Answer<Json<Value>> {
     Ok(Json(document.value.json()))
 }
 
-async fn find(api: &Api) -> Answer<Document<Cron>> {
+async fn find(api: &Api) -> ApiResult<Document<Cron>> {
     let id = api.id("cron")?;
     let found = cron::look_up(&api.shared, &api.owner, id).await?;
     found.ok_or_else(|| Refusal::not_found("cron", id))
 }
 
-pub(super) async fn get(api: Api) -> Answer<Json<Value>> {
+pub(super) async fn get(api: Api) -> ApiResult<Json<Value>> {
     Ok(Json(find(&api).await?.value.json()))
 }
 
-pub(super) async fn patch(api: Api, body: Body) -> Answer<Json<Value>> {
+pub(super) async fn patch(api: Api, body: Body) -> ApiResult<Json<Value>> {
     loop {
         let mut document = find(&api).await?;
         apply(&api, &mut document, &body).await?;
@@ -148,12 +148,12 @@ pub(super) async fn patch(api: Api, body: Body) -> Answer<Json<Value>> {
     }
 }
 
-pub(super) async fn delete(api: Api) -> Answer<StatusCode> {
+pub(super) async fn delete(api: Api) -> ApiResult<StatusCode> {
     cron::delete(&api.shared, &api.owner, find(&api).await?.value.id).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
-async fn matching(api: &Api, filter: Filter) -> Answer<Vec<Value>> {
+async fn matching(api: &Api, filter: Filter) -> ApiResult<Vec<Value>> {
     let named = filter
         .assistant_id
         .map(|name| assistant::id_of(&api.shared, &name));
@@ -174,11 +174,11 @@ async fn matching(api: &Api, filter: Filter) -> Answer<Vec<Value>> {
     Ok(found)
 }
 
-pub(super) async fn search(api: Api, body: Body) -> Answer<Response> {
+pub(super) async fn search(api: Api, body: Body) -> ApiResult<Response> {
     let paging: Paging = body.peek()?;
     paging.page_of(matching(&api, body.read()?).await?, &SORTABLE)
 }
 
-pub(super) async fn count(api: Api, body: Body) -> Answer<Json<usize>> {
+pub(super) async fn count(api: Api, body: Body) -> ApiResult<Json<usize>> {
     Ok(Json(matching(&api, body.read()?).await?.len()))
 }

@@ -11,14 +11,14 @@ use stategraph::{
 
 use super::{api::Api, assistants};
 use crate::{
-    base::refusal::Answer,
+    base::refusal::ApiResult,
     wire::{
         Object,
         state::{END, START},
     },
 };
 
-async fn app(api: &Api) -> Answer<&JsonApp> {
+async fn app(api: &Api) -> ApiResult<&JsonApp> {
     api.shared
         .app(&assistants::find(api).await?.current.graph_id)
 }
@@ -102,7 +102,7 @@ fn take_only(edges: &mut Vec<Arrow>, is_wanted: impl Fn(&Arrow) -> bool) -> Opti
     (is_only && !edges[place].is_conditional).then(|| edges.remove(place))
 }
 
-pub(super) async fn graph(api: Api) -> Answer<Json<Value>> {
+pub(super) async fn graph(api: Api) -> ApiResult<Json<Value>> {
     let depth = match api.number("xray") {
         Ok(depth) => depth.unwrap_or(0),
         Err(_) => usize::from(api.flag("xray")?) * MAX_NESTING,
@@ -123,7 +123,7 @@ fn schemas_of(app: &JsonApp, input: &Value, state: &Value) -> Value {
     })
 }
 
-pub(super) async fn schemas(api: Api) -> Answer<Json<Value>> {
+pub(super) async fn schemas(api: Api) -> ApiResult<Json<Value>> {
     let app = app(&api).await?;
     Ok(Json(schemas_of(
         app,
@@ -132,7 +132,7 @@ pub(super) async fn schemas(api: Api) -> Answer<Json<Value>> {
     )))
 }
 
-pub(super) async fn subgraphs(api: Api) -> Answer<Json<Object>> {
+pub(super) async fn subgraphs(api: Api) -> ApiResult<Json<Object>> {
     let app = app(&api).await?;
     let wanted = api.part("namespace");
     let recurses = api.flag("recurse")?;

@@ -13,7 +13,7 @@ use tracing::{Instrument, field::Empty};
 
 use crate::{
     base::{
-        refusal::{Answer, Refusal},
+        refusal::{ApiResult, Refusal},
         settings::Settings,
         shared::Shared,
     },
@@ -93,7 +93,7 @@ pub(super) async fn guard(
 
 /// A page on another site can make a browser send requests here, under that site's own host name or
 /// with its origin. CORS alone would only hide the answers.
-fn check_sender(settings: &Settings, request: &Request) -> Answer<()> {
+fn check_sender(settings: &Settings, request: &Request) -> ApiResult<()> {
     if PROBES.contains(&request.uri().path()) {
         return Ok(());
     }

@@ -13,7 +13,7 @@ use tokio::time::timeout;
 
 use super::api::Api;
 use crate::base::{
-    refusal::{Answer, Refusal},
+    refusal::{ApiResult, Refusal},
     shared::Shared,
 };
 
@@ -23,7 +23,7 @@ pub(super) async fn ok() -> Json<Value> {
     Json(json!({ "ok": true }))
 }
 
-pub(super) async fn ready(State(shared): State<Arc<Shared>>) -> Answer<Json<Value>> {
+pub(super) async fn ready(State(shared): State<Arc<Shared>>) -> ApiResult<Json<Value>> {
     if shared.stopping.is_cancelled() {
         return Err(Refusal::shutting_down());
     }
@@ -36,7 +36,7 @@ pub(super) async fn ready(State(shared): State<Arc<Shared>>) -> Answer<Json<Valu
     }
 }
 
-pub(super) async fn metrics(State(shared): State<Arc<Shared>>) -> Answer<Response> {
+pub(super) async fn metrics(State(shared): State<Arc<Shared>>) -> ApiResult<Response> {
     if shared.settings.authenticate.is_some() && !shared.settings.has_open_metrics {
         return Err(Refusal::forbidden(
             "the metrics are about all users, so they take `open_metrics`",

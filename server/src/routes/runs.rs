@@ -13,7 +13,7 @@ use uuid::Uuid;
 use super::api::{Api, Body};
 use crate::{
     base::{
-        refusal::{Answer, Refusal},
+        refusal::{ApiResult, Refusal},
         settings::MAX_PAGE,
         user::public_id,
     },
@@ -23,7 +23,7 @@ use crate::{
     },
     streams::{
         feed::RunFeed,
-        response::Open,
+        response::OpenResponse,
         run::{Start, ThreadModes, frames, thread_frames},
     },
     wire::{
@@ -42,14 +42,14 @@ struct CancelMany {
     status: Option<String>,
 }
 
-async fn launch(api: &Api, request: RunRequest) -> Answer<Run> {
+async fn launch(api: &Api, request: RunRequest) -> ApiResult<Run> {
     Launch::new(&api.shared, &api.owner, api.thread_id()?)
         .start(request)
         .await
 }
 
 /// Starts a run that the client stays for.
-async fn launch_open(api: &Api, body: Body) -> Answer<(Run, Open)> {
+async fn launch_open(api: &Api, body: Body) -> ApiResult<(Run, OpenResponse)> {
     let request: RunRequest = body.read()?;
     let on_disconnect = request.on_disconnect;
     let mut open = api.open()?;
@@ -70,31 +70,29 @@ fn located(run: &Run, again: &str, response: Response) -> Response {
     (headers, response).into_response()
 }
 
-async fn shown(api: &Api, run: &Run) -> Answer<Value> {
+async fn shown(api: &Api, run: &Run) -> ApiResult<Value> {
     Ok(wire::run::json(
         &api.shared.directory.run(&run.key, &run.id).await?,
     ))
 }
 
-async fn find(api: &Api) -> Answer<RunInfo> {
+async fn find(api: &Api) -> ApiResult<RunInfo> {
     let thread = api.id("thread")?;
-    // A worker names the runs that it makes by itself.
-    let id = match api.part("run") {
-        Some(id) if id.starts_with("timer-") || id.starts_with("recovery-") => id.to_owned(),
-        _ => api.id("run")?.to_string(),
+    let uuid = match api.id("run") {
+        Ok(uuid) => uuid,
+        // The runs that a worker, a schedule or another program has made may have any id.
+        Err(not_a_uuid) => {
+            let id = api.part("run").unwrap_or_default();
+            return match run::find(&api.shared, &api.owner, thread, id).await {
+                Err(refusal) if refusal.status.is_client_error() => Err(not_a_uuid),
+                found => found,
+            };
+        }
     };
-    run::find(&api.shared, &api.owner, thread, &id).await
+    run::find(&api.shared, &api.owner, thread, &uuid.to_string()).await
 }
 
-fn handle(api: &Api, run: &RunInfo) -> Answer<Run> {
-    Run::of(
-        &api.shared,
-        public_id(run.thread_id()).unwrap_or_default(),
-        run,
-    )
-}
-
-pub(super) async fn create(api: Api, body: Body) -> Answer<Response> {
+pub(super) async fn create(api: Api, body: Body) -> ApiResult<Response> {
     let run = launch(&api, body.read()?).await?;
     let mut json = shown(&api, &run).await?;
     // A quick run may be over already, but clients expect it as it was made.
@@ -102,7 +100,7 @@ pub(super) async fn create(api: Api, body: Body) -> Answer<Response> {
     Ok(([(header::CONTENT_LOCATION, run.path())], Json(json)).into_response())
 }
 
-pub(super) async fn create_batch(api: Api, body: Body) -> Answer<Json<Vec<Value>>> {
+pub(super) async fn create_batch(api: Api, body: Body) -> ApiResult<Json<Vec<Value>>> {
     let bodies = match body.0 {
         Value::Array(bodies) if bodies.len() <= MAX_PAGE => bodies,
         _ => {
@@ -126,20 +124,20 @@ pub(super) async fn create_batch(api: Api, body: Body) -> Answer<Json<Vec<Value>
     Ok(Json(runs))
 }
 
-pub(super) async fn wait(api: Api, body: Body) -> Answer<Response> {
+pub(super) async fn wait(api: Api, body: Body) -> ApiResult<Response> {
     let (run, open) = launch_open(&api, body).await?;
     Ok(located(&run, "join", open.outcome(run.clone())))
 }
 
-pub(super) async fn stream(api: Api, body: Body) -> Answer<Response> {
+pub(super) async fn stream(api: Api, body: Body) -> ApiResult<Response> {
     let (run, open) = launch_open(&api, body).await?;
     let frames = frames(api.shared, run.clone(), Start::Beginning, Vec::new());
     Ok(located(&run, "stream", open.events(frames)))
 }
 
 /// A run that the client comes back to.
-fn open_again(api: &Api, run: &RunInfo) -> Answer<(Run, Open)> {
-    let run = handle(api, run)?;
+fn open_again(api: &Api, run: &RunInfo) -> ApiResult<(Run, OpenResponse)> {
+    let run = Run::of(&api.shared, run)?;
     let mut open = api.open()?;
     if api.flag("cancel_on_disconnect")? {
         open.cancel_on_disconnect(&run);
@@ -147,7 +145,7 @@ fn open_again(api: &Api, run: &RunInfo) -> Answer<(Run, Open)> {
     Ok((run, open))
 }
 
-pub(super) async fn join(api: Api) -> Answer<Response> {
+pub(super) async fn join(api: Api) -> ApiResult<Response> {
     let (run, open) = open_again(&api, &find(&api).await?)?;
     Ok(located(&run, "join", open.outcome(run.clone())))
 }
@@ -157,7 +155,7 @@ fn last_event_id(headers: &HeaderMap) -> Option<&str> {
     Some(id).filter(|id| !id.is_empty())
 }
 
-pub(super) async fn rejoin(api: Api, headers: HeaderMap) -> Answer<Response> {
+pub(super) async fn rejoin(api: Api, headers: HeaderMap) -> ApiResult<Response> {
     let found = find(&api).await?;
     let start = last_event_id(&headers).map_or(Ok(Start::now(&found)), str::parse)?;
     let only = mode::read(&json!(api.params("stream_mode")))?;
@@ -166,7 +164,7 @@ pub(super) async fn rejoin(api: Api, headers: HeaderMap) -> Answer<Response> {
     Ok(located(&run, "stream", open.events(frames)))
 }
 
-pub(super) async fn follow_thread(api: Api, headers: HeaderMap) -> Answer<Response> {
+pub(super) async fn follow_thread(api: Api, headers: HeaderMap) -> ApiResult<Response> {
     const MODES: [&str; 3] = ["run_modes", "lifecycle", "state_update"];
     let names = [api.params("stream_modes"), api.params("stream_mode")].concat();
     if !names.iter().all(|name| MODES.contains(&name.as_str())) {
@@ -185,7 +183,7 @@ pub(super) async fn follow_thread(api: Api, headers: HeaderMap) -> Answer<Respon
     };
     let thread = api.thread().await?;
     let open = api.open()?;
-    let feed = RunFeed::open(&api.shared, thread.id, thread.key().into()).await?;
+    let feed = RunFeed::open(&api.shared, thread.key().into()).await?;
     let again = [(header::LOCATION, format!("/threads/{}/stream", thread.id))];
     Ok((
         again,
@@ -194,11 +192,11 @@ pub(super) async fn follow_thread(api: Api, headers: HeaderMap) -> Answer<Respon
         .into_response())
 }
 
-pub(super) async fn get(api: Api) -> Answer<Json<Value>> {
+pub(super) async fn get(api: Api) -> ApiResult<Json<Value>> {
     Ok(Json(wire::run::json(&find(&api).await?)))
 }
 
-pub(super) async fn list(api: Api) -> Answer<Response> {
+pub(super) async fn list(api: Api) -> ApiResult<Response> {
     let paging = Paging {
         limit: api.number("limit")?.unwrap_or(10),
         offset: api.number("offset")?.unwrap_or(0),
@@ -233,10 +231,12 @@ pub(super) async fn list(api: Api) -> Answer<Response> {
     Ok(paging.respond(page.iter().map(wire::run::json).collect(), next))
 }
 
-pub(super) async fn delete(api: Api) -> Answer<StatusCode> {
+pub(super) async fn delete(api: Api) -> ApiResult<StatusCode> {
     let run = find(&api).await?;
     if !run.status().has_ended() {
-        handle(&api, &run)?.cancel(Cancel::KeepSteps).await?;
+        Run::of(&api.shared, &run)?
+            .cancel(Cancel::KeepSteps)
+            .await?;
     }
     api.shared
         .directory
@@ -245,7 +245,7 @@ pub(super) async fn delete(api: Api) -> Answer<StatusCode> {
     Ok(StatusCode::NO_CONTENT)
 }
 
-fn cancel_action(api: &Api) -> Answer<Cancel> {
+fn cancel_action(api: &Api) -> ApiResult<Cancel> {
     match api.param("action") {
         None | Some("interrupt") => Ok(Cancel::KeepSteps),
         Some("rollback") => Ok(Cancel::RollBack),
@@ -255,14 +255,14 @@ fn cancel_action(api: &Api) -> Answer<Cancel> {
     }
 }
 
-pub(super) async fn cancel(api: Api) -> Answer<Response> {
+pub(super) async fn cancel(api: Api) -> ApiResult<Response> {
     let waits = api.flag("wait")?;
     let how = cancel_action(&api)?;
     let run = find(&api).await?;
     if run.status().has_ended() {
         return Err(Refusal::not_found("unfinished run", run.id()));
     }
-    let run = handle(&api, &run)?;
+    let run = Run::of(&api.shared, &run)?;
     if !waits {
         run.request_cancel(&api.shared, how).await?;
         return Ok(StatusCode::ACCEPTED.into_response());
@@ -271,12 +271,15 @@ pub(super) async fn cancel(api: Api) -> Answer<Response> {
     Ok(Json(json!({})).into_response())
 }
 
-pub(super) async fn cancel_many(api: Api, body: Body) -> Answer<StatusCode> {
+pub(super) async fn cancel_many(api: Api, body: Body) -> ApiResult<StatusCode> {
     let request: CancelMany = body.read()?;
     let how = cancel_action(&api)?;
     let mut runs = match (request.thread_id, request.status.as_deref()) {
         (Some(thread), None) if !request.run_ids.is_empty() => {
-            let mut runs = run::unfinished(&api.shared, &api.owner.thread(thread)).await?;
+            let mut runs = Vec::new();
+            for key in api.owner.thread_keys(thread) {
+                runs.extend(run::unfinished(&api.shared, &key).await?);
+            }
             runs.retain(|run| request.run_ids.iter().any(|id| id == run.id()));
             runs
         }
@@ -297,20 +300,21 @@ pub(super) async fn cancel_many(api: Api, body: Body) -> Answer<StatusCode> {
     // The newest goes first, so that none begins because the one before it has stopped.
     runs.sort_by_key(|run| std::cmp::Reverse(run.number()));
     for run in runs {
-        handle(&api, &run)?.request_cancel(&api.shared, how).await?;
+        Run::of(&api.shared, &run)?
+            .request_cancel(&api.shared, how)
+            .await?;
     }
     Ok(StatusCode::NO_CONTENT)
 }
 
 /// The owner's unfinished runs on all threads.
-async fn all_unfinished(api: &Api) -> Answer<Vec<RunInfo>> {
+async fn all_unfinished(api: &Api) -> ApiResult<Vec<RunInfo>> {
     let mut runs = Vec::new();
     for status in [RunStatus::Queued, RunStatus::Running, RunStatus::Sleeping] {
         runs.extend(api.shared.directory.all_runs().status(status).await?);
     }
     runs.retain(|run| {
-        let own_keys = public_id(run.thread_id())
-            .map(|id| [api.owner.thread(id), api.owner.throwaway_thread(id)]);
+        let own_keys = public_id(run.thread_id()).map(|id| api.owner.thread_keys(id));
         own_keys.is_some_and(|keys| keys.iter().any(|key| key == run.thread_id()))
             && api.shared.apps.contains_key(run.app())
     });

@@ -10,10 +10,10 @@ use stategraph::{
 
 use super::api::{Api, Body};
 use crate::{
-    base::refusal::{Answer, Refusal},
-    resources::{assistant, launch, thread::Thread},
+    base::refusal::{ApiResult, Refusal},
+    resources::{assistant, thread::Thread},
     wire::{
-        Object, check_metadata, checkpoint,
+        Object, check_metadata, checkpoint, config,
         search::{self, check_limit, has_all},
         state::{self, END, START},
     },
@@ -45,7 +45,11 @@ struct HistoryRequest {
     checkpoint: Value,
 }
 
-async fn show(api: &Api, at: Option<CheckpointId>, wants_subgraphs: bool) -> Answer<Json<Value>> {
+async fn show(
+    api: &Api,
+    at: Option<CheckpointId>,
+    wants_subgraphs: bool,
+) -> ApiResult<Json<Value>> {
     let thread = api.thread().await?;
     match thread.state(&api.shared, at).await? {
         Some(snapshot) => thread
@@ -57,7 +61,7 @@ async fn show(api: &Api, at: Option<CheckpointId>, wants_subgraphs: bool) -> Ans
 }
 
 /// A subgraph has a state only until it ends.
-async fn within(api: &Api, namespace: &str, wants_subgraphs: bool) -> Answer<Option<Value>> {
+async fn within(api: &Api, namespace: &str, wants_subgraphs: bool) -> ApiResult<Option<Value>> {
     let thread = api.thread().await?;
     let audience = thread.audience(&api.shared, wants_subgraphs);
     match thread.state(&api.shared, None).await? {
@@ -66,12 +70,12 @@ async fn within(api: &Api, namespace: &str, wants_subgraphs: bool) -> Answer<Opt
     }
 }
 
-pub(super) async fn get(api: Api) -> Answer<Json<Value>> {
+pub(super) async fn get(api: Api) -> ApiResult<Json<Value>> {
     let at = api.part("checkpoint").map(checkpoint::parse).transpose()?;
     show(&api, at, api.flag("subgraphs")?).await
 }
 
-pub(super) async fn at_checkpoint(api: Api, body: Body) -> Answer<Json<Value>> {
+pub(super) async fn at_checkpoint(api: Api, body: Body) -> ApiResult<Json<Value>> {
     let request: AtCheckpoint = body.read()?;
     if let Some(namespace) = checkpoint::namespace_in(&request.checkpoint) {
         let state = within(&api, namespace, request.subgraphs).await?;
@@ -87,7 +91,7 @@ pub(super) async fn at_checkpoint(api: Api, body: Body) -> Answer<Json<Value>> {
     .await
 }
 
-pub(super) async fn update(api: Api, body: Body) -> Answer<Json<Value>> {
+pub(super) async fn update(api: Api, body: Body) -> ApiResult<Json<Value>> {
     let update = body.read()?;
     let thread = api.thread().await?;
     let made = apply(&api, &thread, update).await?;
@@ -103,7 +107,7 @@ pub(super) async fn apply(
     api: &Api,
     thread: &Thread,
     request: StateUpdate,
-) -> Answer<CheckpointId> {
+) -> ApiResult<CheckpointId> {
     let Api { shared, owner, .. } = api;
     if request.command.is_some() {
         return Err(Refusal::invalid(
@@ -146,22 +150,22 @@ pub(super) async fn apply(
 }
 
 /// The graph's routers get the context of the assistant that last ran on the thread.
-async fn context_of(api: &Api, thread: &Thread, graph: &str) -> Answer<Object> {
+async fn context_of(api: &Api, thread: &Thread, graph: &str) -> ApiResult<Object> {
     let name = thread.assistant().unwrap_or(graph);
     match assistant::find(&api.shared, &api.owner, name).await {
         Ok(found) => {
-            launch::context(&[(&found.value.current.config, &found.value.current.context)])
+            config::context(&[(&found.value.current.config, &found.value.current.context)])
         }
-        Err(refusal) if refusal.is_passing() => Err(refusal),
+        Err(refusal) if refusal.is_transient() => Err(refusal),
         Err(_) => Ok(Object::new()),
     }
 }
 
-pub(super) async fn history(api: Api, body: Body) -> Answer<Json<Vec<Value>>> {
+pub(super) async fn history(api: Api, body: Body) -> ApiResult<Json<Vec<Value>>> {
     read_history(&api, body.read()?).await.map(Json)
 }
 
-pub(super) async fn history_by_query(api: Api) -> Answer<Json<Vec<Value>>> {
+pub(super) async fn history_by_query(api: Api) -> ApiResult<Json<Vec<Value>>> {
     let request = HistoryRequest {
         limit: api.number("limit")?,
         before: api.param("before").into(),
@@ -170,7 +174,7 @@ pub(super) async fn history_by_query(api: Api) -> Answer<Json<Vec<Value>>> {
     read_history(&api, request).await.map(Json)
 }
 
-async fn read_history(api: &Api, request: HistoryRequest) -> Answer<Vec<Value>> {
+async fn read_history(api: &Api, request: HistoryRequest) -> ApiResult<Vec<Value>> {
     let limit = request.limit.unwrap_or(10);
     check_limit(limit)?;
     let mut query = HistoryQuery::default();

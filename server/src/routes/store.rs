@@ -10,9 +10,8 @@ use stategraph::{
 
 use super::api::{Api, Body};
 use crate::{
-    base::refusal::{Answer, Refusal},
-    resources::chore::minutes,
-    wire::{Object, search::check_limit, time},
+    base::refusal::{ApiResult, Refusal},
+    wire::{Object, minutes, search::check_limit, time},
 };
 
 const ANY_LABEL: &str = "*";
@@ -64,7 +63,7 @@ fn store(api: &Api) -> StoreHandle {
 }
 
 /// An address joins labels with dots, so only such labels can be read back.
-fn check_labels(labels: &[String]) -> Answer<()> {
+fn check_labels(labels: &[String]) -> ApiResult<()> {
     if labels
         .iter()
         .any(|label| label.is_empty() || label.contains('.'))
@@ -86,7 +85,7 @@ fn item_json(item: &Item) -> Value {
     })
 }
 
-pub(super) async fn put(api: Api, body: Body) -> Answer<StatusCode> {
+pub(super) async fn put(api: Api, body: Body) -> ApiResult<StatusCode> {
     let Put {
         namespace,
         key,
@@ -124,7 +123,7 @@ fn text_at(value: &Value, paths: &[String]) -> String {
     lines.join("\n")
 }
 
-pub(super) async fn get(api: Api) -> Answer<Json<Value>> {
+pub(super) async fn get(api: Api) -> ApiResult<Json<Value>> {
     let key = api
         .param("key")
         .ok_or_else(|| Refusal::invalid("missing parameter `key`"))?;
@@ -138,7 +137,7 @@ pub(super) async fn get(api: Api) -> Answer<Json<Value>> {
     Ok(Json(item.as_ref().map(item_json).into()))
 }
 
-pub(super) async fn delete(api: Api, body: Body) -> Answer<StatusCode> {
+pub(super) async fn delete(api: Api, body: Body) -> ApiResult<StatusCode> {
     let Place { namespace, key } = body.read()?;
     check_labels(&namespace)?;
     store(&api).delete(namespace, key).await?;
@@ -146,7 +145,7 @@ pub(super) async fn delete(api: Api, body: Body) -> Answer<StatusCode> {
 }
 
 /// Adds the conditions that `wanted` has for `field`.
-fn add_filters(field: Field, wanted: &Value, filters: &mut Vec<Filter>) -> Answer<()> {
+fn add_filters(field: Field, wanted: &Value, filters: &mut Vec<Filter>) -> ApiResult<()> {
     let Some(conditions) = wanted
         .as_object()
         .filter(|conditions| !conditions.is_empty())
@@ -177,7 +176,7 @@ fn add_filters(field: Field, wanted: &Value, filters: &mut Vec<Filter>) -> Answe
     Ok(())
 }
 
-pub(super) async fn search(api: Api, body: Body) -> Answer<Json<Value>> {
+pub(super) async fn search(api: Api, body: Body) -> ApiResult<Json<Value>> {
     let request: Search = body.read()?;
     let limit = request.limit.unwrap_or(10);
     check_limit(limit)?;
@@ -208,7 +207,7 @@ pub(super) async fn search(api: Api, body: Body) -> Answer<Json<Value>> {
     ))
 }
 
-pub(super) async fn namespaces(api: Api, body: Body) -> Answer<Json<Value>> {
+pub(super) async fn namespaces(api: Api, body: Body) -> ApiResult<Json<Value>> {
     let request: Namespaces = body.read()?;
     let limit = request.limit.unwrap_or(100);
     check_limit(limit)?;

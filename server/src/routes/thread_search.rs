@@ -10,7 +10,7 @@ use uuid::Uuid;
 use super::api::{Api, Body};
 use crate::{
     base::{
-        refusal::{Answer, Refusal},
+        refusal::{ApiResult, Refusal},
         settings::MAX_PAGE,
     },
     resources::thread::{self, STATUSES, Thread},
@@ -39,7 +39,7 @@ struct Filter {
 }
 
 impl Filter {
-    fn read(body: Body) -> Answer<Self> {
+    fn read(body: Body) -> ApiResult<Self> {
         let filter: Self = body.read()?;
         if filter
             .status
@@ -58,7 +58,7 @@ impl Filter {
     }
 
     /// The cheapest checks come first.
-    async fn admits(&self, api: &Api, thread: &Thread) -> Answer<bool> {
+    async fn admits(&self, api: &Api, thread: &Thread) -> ApiResult<bool> {
         if !has_all(thread.info.metadata(), &self.metadata) {
             return Ok(false);
         }
@@ -77,7 +77,7 @@ impl Filter {
     }
 
     /// The matching threads. Without `ids` they are the newest first, and `enough` ends the search.
-    async fn find(&self, api: &Api, enough: usize) -> Answer<Vec<Thread>> {
+    async fn find(&self, api: &Api, enough: usize) -> ApiResult<Vec<Thread>> {
         let mut found = Vec::new();
         if let Some(ids) = &self.ids {
             for id in BTreeSet::from_iter(ids) {
@@ -106,7 +106,7 @@ impl Filter {
     }
 }
 
-pub(super) async fn search(api: Api, body: Body) -> Answer<Response> {
+pub(super) async fn search(api: Api, body: Body) -> ApiResult<Response> {
     let paging: Paging = body.peek()?;
     let field = paging.sort_field(&SORTABLE)?;
     let is_newest_first = field.ends_with("updated_at") && paging.sort_order == Order::Desc;
@@ -137,7 +137,7 @@ pub(super) async fn search(api: Api, body: Body) -> Answer<Response> {
     Ok(paging.respond(page, next))
 }
 
-pub(super) async fn count(api: Api, body: Body) -> Answer<Json<usize>> {
+pub(super) async fn count(api: Api, body: Body) -> ApiResult<Json<usize>> {
     Ok(Json(
         Filter::read(body)?.find(&api, usize::MAX).await?.len(),
     ))

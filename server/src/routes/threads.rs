@@ -11,12 +11,11 @@ use super::{
 };
 use crate::{
     base::{
-        refusal::{Answer, Refusal},
+        refusal::{ApiResult, Refusal},
         settings::MAX_PAGE,
     },
     resources::{
-        chore::{Expiry, Pruning},
-        cron, run,
+        expiry::{Expiry, Pruning},
         thread::{self, Thread},
     },
     wire::{IfExists, Object, check_metadata},
@@ -45,7 +44,7 @@ struct Prune {
 }
 
 impl Fields {
-    fn read(body: Body) -> Answer<Self> {
+    fn read(body: Body) -> ApiResult<Self> {
         let fields: Self = body.read()?;
         check_metadata(&fields.metadata)?;
         fields.ttl.as_ref().map(Expiry::idle).transpose()?;
@@ -53,12 +52,12 @@ impl Fields {
     }
 }
 
-async fn show(api: &Api, id: Uuid) -> Answer<Json<Value>> {
+async fn show(api: &Api, id: Uuid) -> ApiResult<Json<Value>> {
     let thread = Thread::find(&api.shared, &api.owner, id).await?;
     thread.json(&api.shared, true).await.map(Json)
 }
 
-pub(super) async fn create(api: Api, body: Body) -> Answer<Json<Value>> {
+pub(super) async fn create(api: Api, body: Body) -> ApiResult<Json<Value>> {
     let Api { shared, owner, .. } = &api;
     let fields = Fields::read(body)?;
     let updates: Vec<_> = fields
@@ -91,11 +90,11 @@ pub(super) async fn create(api: Api, body: Body) -> Answer<Json<Value>> {
     show(&api, id).await
 }
 
-pub(super) async fn get(api: Api) -> Answer<Json<Value>> {
+pub(super) async fn get(api: Api) -> ApiResult<Json<Value>> {
     show(&api, api.id("thread")?).await
 }
 
-pub(super) async fn patch(api: Api, body: Body) -> Answer<Json<Value>> {
+pub(super) async fn patch(api: Api, body: Body) -> ApiResult<Json<Value>> {
     let fields = Fields::read(body)?;
     let thread = api.thread().await?;
     api.shared
@@ -108,24 +107,14 @@ pub(super) async fn patch(api: Api, body: Body) -> Answer<Json<Value>> {
     show(&api, thread.id).await
 }
 
-pub(super) async fn delete(api: Api) -> Answer<StatusCode> {
-    remove(&api, &api.thread().await?).await?;
+pub(super) async fn delete(api: Api) -> ApiResult<StatusCode> {
+    Pruning::Delete
+        .apply(&api.shared, &api.thread().await?)
+        .await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
-pub(super) async fn remove(api: &Api, thread: &Thread) -> Answer<()> {
-    let Api { shared, owner, .. } = api;
-    cron::delete_where(shared, owner, |cron| cron.thread_id == Some(thread.id)).await?;
-    Expiry::clear(shared, thread.key()).await?;
-    // A deletion alone would leave a node running until its worker next looks.
-    if thread.is_busy(shared).await? {
-        run::cancel_unfinished(shared, thread.id, thread.key()).await?;
-    }
-    shared.directory.delete(thread.key()).await?;
-    Ok(())
-}
-
-pub(super) async fn copy(api: Api) -> Answer<Json<Value>> {
+pub(super) async fn copy(api: Api) -> ApiResult<Json<Value>> {
     let Api { shared, owner, .. } = &api;
     let id = Uuid::now_v7();
     let key = owner.thread(id);
@@ -135,12 +124,12 @@ pub(super) async fn copy(api: Api) -> Answer<Json<Value>> {
         .await?;
     shared
         .directory
-        .set_metadata(&key, &thread::birthmarks(owner))
+        .set_metadata(&key, &thread::creation_metadata(owner))
         .await?;
     show(&api, id).await
 }
 
-pub(super) async fn prune(api: Api, body: Body) -> Answer<Json<Value>> {
+pub(super) async fn prune(api: Api, body: Body) -> ApiResult<Json<Value>> {
     let Prune {
         thread_ids,
         strategy,
@@ -153,14 +142,7 @@ pub(super) async fn prune(api: Api, body: Body) -> Answer<Json<Value>> {
         let Some(thread) = Thread::look_up(&api.shared, &api.owner, id).await? else {
             continue;
         };
-        match strategy {
-            Pruning::Delete => remove(&api, &thread).await?,
-            Pruning::KeepLatest => {
-                strategy
-                    .apply(&api.shared, thread.key(), thread.info.app())
-                    .await?
-            }
-        }
+        strategy.apply(&api.shared, &thread).await?;
         count += 1;
     }
     Ok(Json(json!({ "pruned_count": count })))

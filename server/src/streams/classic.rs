@@ -18,12 +18,12 @@ use super::{
     namespaces::{self, Namespace, Namespaces, node_of, segment_of},
 };
 use crate::{
-    base::refusal::Answer,
+    base::refusal::ApiResult,
     resources::run::Run,
     wire::{
         Object, interrupt,
         mode::Mode,
-        run::{Note, error_json},
+        run::{RunOptions, error_json},
         shown_metadata,
         state::{Audience, INTERRUPT, segment},
     },
@@ -62,7 +62,7 @@ pub(super) struct Translator {
 
 impl Translator {
     pub(super) fn new(run: Run, shows_errors: bool) -> Self {
-        let frames = Frames::new(Note::of(&run.metadata));
+        let frames = Frames::new(RunOptions::of(&run.metadata));
         let mut shown_metadata = shown_metadata(run.metadata.clone());
         shown_metadata.retain(|key, _| !ABOUT_KEYS.contains(&key.as_str()));
         Self {
@@ -85,13 +85,16 @@ impl Translator {
     }
 
     /// Takes note of an event that the client has had, or does not want.
-    pub(super) fn skip(&mut self, event: &Event) -> Answer<()> {
-        if let Event::Message(message) = event {
-            self.message(message)?;
-            self.frames.take();
+    pub(super) fn skip(&mut self, event: &Event) {
+        if let Event::Message(message) = event
+            && let delta = message.chunk().delta()
+            && !matches!(delta, Delta::Whole(_))
+        {
+            let id = message.chunk().message_id();
+            let replies = self.replies.entry(message.origin().task_id()).or_default();
+            replies.entry(id.to_owned()).or_default().add(id, delta);
         }
         self.remember(event);
-        Ok(())
     }
 
     fn remember(&mut self, event: &Event) {
@@ -115,7 +118,7 @@ impl Translator {
         }
     }
 
-    pub(super) async fn translate(&mut self, event: Event) -> Answer<Vec<Frame>> {
+    pub(super) async fn translate(&mut self, event: Event) -> ApiResult<Vec<Frame>> {
         self.remember(&event);
         match event {
             Event::Values {
@@ -174,7 +177,7 @@ impl Translator {
         task: TaskId,
         step: i64,
         update: Object,
-    ) -> Answer<()> {
+    ) -> ApiResult<()> {
         if self.shows_tasks() {
             let result = task_result(task, node, json!(update), Value::Null, Vec::new());
             self.frames
@@ -190,7 +193,7 @@ impl Translator {
     }
 
     /// A task's end is told with its update, or for a pause with its questions.
-    fn task(&mut self, namespace: &[String], origin: &Origin, phase: &TaskPhase) -> Answer<()> {
+    fn task(&mut self, namespace: &[String], origin: &Origin, phase: &TaskPhase) -> ApiResult<()> {
         let (id, node) = (origin.task_id(), node_of(origin));
         let (kind, payload) = match phase {
             TaskPhase::Started => {
@@ -219,7 +222,7 @@ impl Translator {
         Ok(())
     }
 
-    async fn checkpoint(&mut self, id: CheckpointId) -> Answer<()> {
+    async fn checkpoint(&mut self, id: CheckpointId) -> ApiResult<()> {
         let snapshot = self.run.app.state(&self.run.key, Some(id)).await?;
         let step = snapshot.step;
         let audience = Audience {
@@ -245,7 +248,7 @@ impl Translator {
         Ok(())
     }
 
-    fn message(&mut self, event: &MessageEvent) -> Answer<()> {
+    fn message(&mut self, event: &MessageEvent) -> ApiResult<()> {
         let origin = event.origin();
         let id = event.chunk().message_id();
         let namespace = self.namespaces.of(origin);
@@ -282,7 +285,7 @@ impl Translator {
     }
 
     /// Tells of the step at which a graph has stopped, from the innermost outwards.
-    fn paused(&mut self, namespace: &[String], snapshot: &Snapshot) -> Answer<()> {
+    fn paused(&mut self, namespace: &[String], snapshot: &Snapshot) -> ApiResult<()> {
         if snapshot.tasks.is_empty() {
             return Ok(());
         }

@@ -8,7 +8,6 @@ use std::{
 
 use async_stream::try_stream;
 use futures_util::Stream;
-use serde::Deserialize;
 use serde_json::{Value, json};
 use stategraph::{
     RunInfo, TaskId,
@@ -20,19 +19,17 @@ use stategraph::{
 use super::{
     blocks::OpenMessage,
     feed::RunFeed,
+    filter::Filter,
     namespaces::{self, Namespace, Namespaces, node_of, segment_of},
-    response::{Sent, json_text},
+    response::{SseEvent, json_text},
 };
 use crate::{
-    base::{
-        refusal::{Answer, Refusal},
-        shared::Shared,
-    },
+    base::{refusal::ApiResult, shared::Shared},
     resources::run::Run,
     wire::{
         checkpoint, interrupt,
         mode::{self, Mode},
-        run::Note,
+        run::RunOptions,
         state::segment,
     },
 };
@@ -48,64 +45,11 @@ pub(crate) const MODES: [Mode; 4] = [
 /// change when earlier runs expire.
 const SEQ_PER_RUN: u64 = 1 << 28;
 
-const CHANNELS: [&str; 9] = [
-    "lifecycle",
-    "values",
-    "updates",
-    "messages",
-    "tools",
-    "input",
-    "checkpoints",
-    "tasks",
-    "custom",
-];
-
-/// Which events a client wants.
-#[derive(Deserialize)]
-pub(crate) struct Filter {
-    channels: Vec<String>,
-    #[serde(default)]
-    namespaces: Vec<Namespace>,
-    depth: Option<usize>,
-    #[serde(default)]
-    since: u64,
-}
-
-impl Filter {
-    pub(crate) fn check(&self) -> Answer<()> {
-        let is_known =
-            |name: &String| CHANNELS.contains(&name.as_str()) || name.starts_with("custom:");
-        if self.channels.is_empty() || !self.channels.iter().all(is_known) {
-            return Err(Refusal::bad(format!(
-                "channels: expected some of {CHANNELS:?}"
-            )));
-        }
-        Ok(())
-    }
-
-    fn admits(&self, channel: &str, namespace: &[String]) -> bool {
-        let is_named = |wanted: &String| {
-            wanted == channel || (wanted == "custom" && channel.starts_with("custom:"))
-        };
-        let is_under = |prefix: &Namespace| {
-            // A name without a task stands for all tasks of that node.
-            let fits = |(wanted, own): (&String, &String)| {
-                own == wanted || own.split(':').next() == Some(wanted)
-            };
-            let depth = namespace.len().checked_sub(prefix.len());
-            depth.is_some_and(|depth| self.depth.is_none_or(|most| depth <= most))
-                && prefix.iter().zip(namespace).all(fits)
-        };
-        self.channels.iter().any(is_named)
-            && (self.namespaces.is_empty() || self.namespaces.iter().any(is_under))
-    }
-}
-
 pub(crate) fn frames(
     shared: Arc<Shared>,
     mut feed: RunFeed,
     mut filter: Filter,
-) -> impl Stream<Item = Answer<Sent>> {
+) -> impl Stream<Item = ApiResult<SseEvent>> {
     // The numbers start again once all runs have expired.
     if filter.since / SEQ_PER_RUN >= feed.newest_number() {
         filter.since = 0;
@@ -114,14 +58,14 @@ pub(crate) fn frames(
         loop {
             let (info, is_earlier) = feed.next(&shared).await?;
             let is_unseen = info.number() > filter.since / SEQ_PER_RUN;
-            let is_replayed = is_unseen && Note::of(&info.metadata()).is_command;
+            let is_replayed = is_unseen && RunOptions::of(&info.metadata()).is_command;
             if is_earlier && info.status().has_ended() && !is_replayed {
                 continue;
             }
-            let run = Run::of(&shared, feed.thread, &info)?;
+            let run = Run::of(&shared, &info)?;
             let modes = mode::needed(&MODES, true) | StreamMode::CHECKPOINTS;
             let mut events = run.app.follow(&run.key, &run.id, modes)?;
-            let mut translator = Translator::new(&run, &info, &filter);
+            let mut translator = CommandTranslator::new(&run, &info, &filter);
             translator.lifecycle("running", None);
             loop {
                 for event in std::mem::take(&mut translator.events) {
@@ -141,7 +85,7 @@ pub(crate) fn frames(
 }
 
 /// Every event is counted, whether or not the client wants it.
-struct Translator<'a> {
+struct CommandTranslator<'a> {
     run: &'a Run,
     filter: &'a Filter,
     seq: u64,
@@ -156,7 +100,7 @@ struct Translator<'a> {
     events: Vec<Value>,
 }
 
-impl<'a> Translator<'a> {
+impl<'a> CommandTranslator<'a> {
     fn new(run: &'a Run, info: &RunInfo, filter: &'a Filter) -> Self {
         Self {
             run,
@@ -242,7 +186,7 @@ impl<'a> Translator<'a> {
         namespace
     }
 
-    async fn translate(&mut self, event: Event) -> Answer<()> {
+    async fn translate(&mut self, event: Event) -> ApiResult<()> {
         match event {
             Event::Values {
                 ancestors, values, ..
@@ -331,7 +275,7 @@ impl<'a> Translator<'a> {
         );
     }
 
-    fn message(&mut self, event: &MessageEvent) -> Answer<()> {
+    fn message(&mut self, event: &MessageEvent) -> ApiResult<()> {
         let (origin, id, delta) = (
             event.origin(),
             event.chunk().message_id(),
@@ -378,7 +322,7 @@ impl<'a> Translator<'a> {
     }
 
     /// A run tells only of a tool's result, so its start is sent just before that.
-    fn tool(&mut self, origin: &Origin, result: &Message) -> Answer<()> {
+    fn tool(&mut self, origin: &Origin, result: &Message) -> ApiResult<()> {
         let id = result.tool_call_id().unwrap_or_default();
         let state = self.states.get(&self.namespaces.of(origin));
         let state = state.map(Values::to_json).transpose()?.unwrap_or_default();
@@ -402,7 +346,7 @@ impl<'a> Translator<'a> {
     }
 
     /// Each question is asked in the namespace of the graph that has it.
-    fn request_input(&mut self, namespace: &[String], snapshot: &Snapshot) -> Answer<()> {
+    fn request_input(&mut self, namespace: &[String], snapshot: &Snapshot) -> ApiResult<()> {
         for task in &snapshot.tasks {
             if let Some(inside) = &task.subgraph {
                 self.request_input(
@@ -430,8 +374,8 @@ impl<'a> Translator<'a> {
     }
 }
 
-fn frame_of(event: &Value) -> Answer<Sent> {
-    Ok(Sent {
+fn frame_of(event: &Value) -> ApiResult<SseEvent> {
+    Ok(SseEvent {
         name: event["method"].as_str().unwrap_or_default().into(),
         id: event["seq"].to_string(),
         data: json_text(event)?,

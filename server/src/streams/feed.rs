@@ -7,10 +7,9 @@ use std::{
 
 use stategraph::{RunInfo, RunStatus};
 use tokio::{sync::watch, time::timeout};
-use uuid::Uuid;
 
 use crate::{
-    base::{refusal::Answer, shared::Shared},
+    base::{refusal::ApiResult, shared::Shared},
     resources::run,
 };
 
@@ -18,7 +17,6 @@ use crate::{
 const POLLING: Duration = Duration::from_millis(500);
 
 pub(crate) struct RunFeed {
-    pub(crate) thread: Uuid,
     key: String,
     news: watch::Receiver<()>,
     /// The ids of the runs that have been found.
@@ -29,9 +27,8 @@ pub(crate) struct RunFeed {
 
 impl RunFeed {
     /// The thread need not exist yet.
-    pub(crate) async fn open(shared: &Shared, thread: Uuid, key: String) -> Answer<Self> {
+    pub(crate) async fn open(shared: &Shared, key: String) -> ApiResult<Self> {
         let mut feed = Self {
-            thread,
             news: shared.new_runs.of(&key).subscribe(),
             key,
             known: HashSet::new(),
@@ -46,7 +43,7 @@ impl RunFeed {
         self.waiting.last().map_or(0, |(run, _)| run.number())
     }
 
-    async fn find_new(&mut self, shared: &Shared, is_earlier: bool) -> Answer<()> {
+    async fn find_new(&mut self, shared: &Shared, is_earlier: bool) -> ApiResult<()> {
         let mut found = Vec::new();
         let mut query = shared.directory.runs(&self.key).limit(1);
         'paging: while let page = query.clone().await?
@@ -65,7 +62,7 @@ impl RunFeed {
     }
 
     /// The next run that has begun or is about to, and whether it was there before the client.
-    pub(crate) async fn next(&mut self, shared: &Shared) -> Answer<(RunInfo, bool)> {
+    pub(crate) async fn next(&mut self, shared: &Shared) -> ApiResult<(RunInfo, bool)> {
         loop {
             self.find_new(shared, false).await?;
             let now = SystemTime::now();

@@ -8,10 +8,10 @@ use stategraph::stream::StreamMode;
 
 use super::response::json_text;
 use crate::{
-    base::refusal::Answer,
+    base::refusal::ApiResult,
     wire::{
         mode::{self, Mode},
-        run::Note,
+        run::RunOptions,
         time,
     },
 };
@@ -24,28 +24,28 @@ pub(super) struct Frame {
 }
 
 pub(super) struct Frames {
-    note: Note,
+    options: RunOptions,
     frames: Vec<Frame>,
 }
 
 impl Frames {
-    pub(super) fn new(note: Note) -> Self {
+    pub(super) fn new(options: RunOptions) -> Self {
         Self {
-            note,
+            options,
             frames: Vec::new(),
         }
     }
 
     pub(super) fn needed_modes(&self) -> StreamMode {
-        mode::needed(&self.note.modes, self.note.subgraphs)
+        mode::needed(&self.options.modes, self.options.subgraphs)
     }
 
     pub(super) fn wants(&self, mode: Mode) -> bool {
-        self.note.modes.contains(&mode)
+        self.options.modes.contains(&mode)
     }
 
     pub(super) fn wants_subgraphs(&self) -> bool {
-        self.note.subgraphs
+        self.options.subgraphs
     }
 
     /// Does nothing unless the run streams `mode`.
@@ -55,12 +55,12 @@ impl Frames {
         name: &str,
         namespace: &[String],
         data: impl Serialize,
-    ) -> Answer<()> {
+    ) -> ApiResult<()> {
         if !self.wants(mode) {
             return Ok(());
         }
         let mut name = name.to_owned();
-        for segment in namespace.iter().filter(|_| self.note.subgraphs) {
+        for segment in namespace.iter().filter(|_| self.options.subgraphs) {
             name = format!("{name}|{segment}");
         }
         let data = json_text(&data)?;
@@ -76,7 +76,7 @@ impl Frames {
         namespace: &[String],
         step: i64,
         payload: Value,
-    ) -> Answer<()> {
+    ) -> ApiResult<()> {
         let name = if mode == Mode::Tasks {
             "tasks"
         } else {

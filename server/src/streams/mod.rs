@@ -9,6 +9,7 @@ mod chunks;
 pub(crate) mod classic;
 pub(crate) mod commands;
 pub(crate) mod feed;
+pub(crate) mod filter;
 mod frames;
 mod namespaces;
 pub(crate) mod response;

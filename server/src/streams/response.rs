@@ -19,7 +19,7 @@ use tokio::time::timeout;
 use crate::{
     base::{
         load::StreamPermit,
-        refusal::{Answer, Refusal},
+        refusal::{ApiResult, Refusal},
         shared::Shared,
     },
     resources::run::Run,
@@ -30,7 +30,7 @@ use crate::{
 const HEARTBEAT: Duration = Duration::from_secs(5);
 
 /// A server-sent event.
-pub(crate) struct Sent {
+pub(crate) struct SseEvent {
     /// It holds names of nodes, and never a user's text.
     pub(super) name: String,
     pub(super) id: String,
@@ -38,25 +38,25 @@ pub(crate) struct Sent {
     pub(super) data: String,
 }
 
-impl Sent {
+impl SseEvent {
     fn text(self) -> String {
         let Self { name, id, data } = self;
         ["event: ", &name, "\ndata: ", &data, "\nid: ", &id, "\n\n"].concat()
     }
 }
 
-pub(super) fn json_text(data: &impl Serialize) -> Answer<String> {
+pub(super) fn json_text(data: &impl Serialize) -> ApiResult<String> {
     serde_json::to_string(data).map_err(Refusal::internal)
 }
 
 /// What an open response holds. If it is dropped before its end, the client has left.
-pub(crate) struct Open {
+pub(crate) struct OpenResponse {
     shared: Arc<Shared>,
     _permit: StreamPermit,
     to_cancel: Option<Run>,
 }
 
-impl Open {
+impl OpenResponse {
     pub(crate) fn new(shared: Arc<Shared>, permit: StreamPermit) -> Self {
         Self {
             shared,
@@ -71,13 +71,13 @@ impl Open {
 
     pub(crate) fn events(
         self,
-        frames: impl Stream<Item = Answer<Sent>> + Send + 'static,
+        frames: impl Stream<Item = ApiResult<SseEvent>> + Send + 'static,
     ) -> Response {
-        self.event_texts(frames.map(|frame| frame.map(Sent::text)).boxed())
+        self.event_texts(frames.map(|frame| frame.map(SseEvent::text)).boxed())
     }
 
     /// Events that are written out already.
-    pub(crate) fn event_texts(self, chunks: BoxStream<'static, Answer<String>>) -> Response {
+    pub(crate) fn event_texts(self, chunks: BoxStream<'static, ApiResult<String>>) -> Response {
         self.respond(
             "text/event-stream; charset=utf-8",
             ": heartbeat\n\n",
@@ -97,7 +97,7 @@ impl Open {
         mut self,
         content_type: &'static str,
         heartbeat: &'static str,
-        mut chunks: BoxStream<'static, Answer<String>>,
+        mut chunks: BoxStream<'static, ApiResult<String>>,
     ) -> Response {
         let body = stream! {
             let mut closing = pin!(self.shared.closing.clone().cancelled_owned());
@@ -132,7 +132,7 @@ impl Open {
     }
 }
 
-impl Drop for Open {
+impl Drop for OpenResponse {
     fn drop(&mut self) {
         // In a shutdown it is the server that leaves.
         if let Some(run) = self.to_cancel.take()

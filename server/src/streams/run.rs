@@ -7,10 +7,10 @@ use futures_util::Stream;
 use serde_json::json;
 use stategraph::{RunInfo, RunStatus, stream::EventId};
 
-use super::{classic::Translator, feed::RunFeed, response::Sent};
+use super::{classic::Translator, feed::RunFeed, response::SseEvent};
 use crate::{
     base::{
-        refusal::{Answer, Refusal},
+        refusal::{ApiResult, Refusal},
         shared::Shared,
     },
     resources::run::{self, Run},
@@ -38,8 +38,8 @@ impl FrameId {
         Self(event.into(), place)
     }
 
-    fn frame(self, name: impl Into<String>, data: String) -> Sent {
-        Sent {
+    fn frame(self, name: impl Into<String>, data: String) -> SseEvent {
+        SseEvent {
             name: name.into(),
             id: format!("{}-{}", self.0, self.1),
             data,
@@ -60,7 +60,7 @@ impl Start {
 impl FromStr for Start {
     type Err = Refusal;
 
-    fn from_str(last_event_id: &str) -> Answer<Self> {
+    fn from_str(last_event_id: &str) -> ApiResult<Self> {
         if ["-1", "-", "0"].contains(&last_event_id) {
             return Ok(Self::Beginning);
         }
@@ -83,7 +83,7 @@ pub(crate) fn frames(
     run: Run,
     start: Start,
     only: Vec<Mode>,
-) -> impl Stream<Item = Answer<Sent>> {
+) -> impl Stream<Item = ApiResult<SseEvent>> {
     try_stream! {
         if start == Start::Beginning && only.is_empty() {
             yield FIRST.frame("metadata", json!({ "run_id": run.id, "attempt": 1 }).to_string());
@@ -106,7 +106,7 @@ pub(crate) fn frames(
                 }
             };
             if u64::from(id) < seen.0 || (start == Start::Now && !events.is_live()) {
-                translator.skip(&event)?;
+                translator.skip(&event);
                 continue;
             }
             let translated = Box::pin(translator.translate(event)).await?;
@@ -134,7 +134,7 @@ pub(crate) fn thread_frames(
     mut feed: RunFeed,
     modes: ThreadModes,
     rejoin: Option<(u64, Start)>,
-) -> impl Stream<Item = Answer<Sent>> {
+) -> impl Stream<Item = ApiResult<SseEvent>> {
     try_stream! {
         loop {
             let (info, is_earlier) = feed.next(&shared).await?;
@@ -147,11 +147,11 @@ pub(crate) fn thread_frames(
                 Some((last, start)) if is_earlier && number == last => start,
                 _ => Start::Beginning,
             };
-            let numbered = |mut frame: Sent| {
+            let numbered = |mut frame: SseEvent| {
                 frame.id = format!("{number}:{}", frame.id);
                 frame
             };
-            let run = Run::of(&shared, feed.thread, &info)?;
+            let run = Run::of(&shared, &info)?;
             for await frame in frames(shared.clone(), run, start, Vec::new()) {
                 let frame = frame?;
                 if modes.runs || (modes.lifecycle && frame.name == "metadata") {

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use stategraph::CheckpointId;
 use uuid::Uuid;
 
-use crate::base::refusal::{Answer, Refusal};
+use crate::base::refusal::{ApiResult, Refusal};
 
 /// The first half of every id, and the variant bits of the second.
 const HIGH: u64 = 0x8000;
@@ -19,7 +19,7 @@ pub(crate) fn json(thread: Uuid, namespace: &str, checkpoint: CheckpointId) -> V
 }
 
 /// Reads an id, a checkpoint, or a config that has one. `None` stands for the newest.
-pub(crate) fn read(named: &Value) -> Answer<Option<CheckpointId>> {
+pub(crate) fn read(named: &Value) -> ApiResult<Option<CheckpointId>> {
     if namespace_in(named).is_some() {
         return Err(Refusal::invalid(
             "checkpoint_ns: a subgraph's state can only be read; name a checkpoint of the root \
@@ -45,12 +45,12 @@ pub(crate) fn namespace_in(checkpoint: &Value) -> Option<&str> {
 }
 
 /// The first checkpoint that is named in one of `places`.
-pub(crate) fn first_of(places: &[&Value]) -> Answer<Option<CheckpointId>> {
+pub(crate) fn first_of(places: &[&Value]) -> ApiResult<Option<CheckpointId>> {
     let mut named = places.iter().filter_map(|place| read(place).transpose());
     named.next().transpose()
 }
 
-pub(crate) fn parse(text: &str) -> Answer<CheckpointId> {
+pub(crate) fn parse(text: &str) -> ApiResult<CheckpointId> {
     let id =
         Uuid::parse_str(text).map_err(|_| Refusal::invalid("checkpoint_id: expected a UUID"))?;
     match id.as_u64_pair() {

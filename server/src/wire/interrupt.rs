@@ -93,7 +93,7 @@ pub(crate) fn of_snapshot(snapshot: &Snapshot) -> Vec<Interrupt<'_>> {
         .collect()
 }
 
-pub(crate) fn list(interrupts: &[Interrupt]) -> refusal::Answer<Vec<Value>> {
+pub(crate) fn list(interrupts: &[Interrupt]) -> refusal::ApiResult<Vec<Value>> {
     let one =
         |interrupt: &Interrupt| Ok(json!({ "id": interrupt.id(), "value": interrupt.value()? }));
     interrupts.iter().map(one).collect()
@@ -108,7 +108,7 @@ impl Interrupt<'_> {
         &self.0
     }
 
-    pub(crate) fn value(&self) -> refusal::Answer<Value> {
+    pub(crate) fn value(&self) -> refusal::ApiResult<Value> {
         if !is_approval(self.0[0]) {
             return Ok(self.0[0].to_json()?);
         }
@@ -130,7 +130,7 @@ impl Interrupt<'_> {
     }
 
     /// What `response` says to each of its questions.
-    pub(crate) fn answers(&self, response: Value) -> refusal::Answer<Vec<Answer>> {
+    pub(crate) fn answers(&self, response: Value) -> refusal::ApiResult<Vec<Answer>> {
         if !is_approval(self.0[0]) {
             return Ok(vec![Answer::json(self.id(), response)]);
         }
@@ -155,7 +155,7 @@ impl Interrupt<'_> {
 }
 
 impl Decision {
-    fn about(self, tool: &str) -> refusal::Answer<stategraph::agent::Decision> {
+    fn about(self, tool: &str) -> refusal::ApiResult<stategraph::agent::Decision> {
         use stategraph::agent::Decision as Ours;
         Ok(match self {
             Self::Approve => Ours::Approve,

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use stategraph::stream::StreamMode;
 
-use crate::base::refusal::{Answer, Refusal};
+use crate::base::refusal::{ApiResult, Refusal};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -23,7 +23,7 @@ pub(crate) enum Mode {
 }
 
 /// Reads a name or a list of names.
-pub(crate) fn read(names: &Value) -> Answer<Vec<Mode>> {
+pub(crate) fn read(names: &Value) -> ApiResult<Vec<Mode>> {
     let names = match names {
         Value::Null => &[],
         Value::Array(names) => &names[..],

@@ -7,15 +7,15 @@ use stategraph::{Error, ErrorKind, RunInfo, RunStatus};
 use super::{Object, mode::Mode, run_request::Strategy, shown_metadata, time};
 use crate::base::user::public_id;
 
-/// The key of a run's metadata that holds its [`Note`].
-pub(crate) const NOTE_KEY: &str = "stategraph.server";
+/// The key of a run's metadata that holds its [`RunOptions`].
+pub(crate) const OPTIONS_KEY: &str = "stategraph.server";
 
 pub(crate) const HIDDEN_ERROR: &str = "the run failed; the server's log says why";
 
 /// What the server remembers of a run beside what the queue does. This is a stored format.
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct Note {
+pub(crate) struct RunOptions {
     pub(crate) strategy: Strategy,
     pub(crate) modes: Vec<Mode>,
     #[serde(skip_serializing_if = "is_false")]
@@ -31,11 +31,11 @@ fn is_false(flag: &bool) -> bool {
     !flag
 }
 
-impl Note {
+impl RunOptions {
     /// A run that other code has queued has the default.
     pub(crate) fn of(metadata: &Object) -> Self {
-        let note = metadata.get(NOTE_KEY).map(Self::deserialize);
-        note.and_then(Result::ok).unwrap_or_else(|| Self {
+        let options = metadata.get(OPTIONS_KEY).map(Self::deserialize);
+        options.and_then(Result::ok).unwrap_or_else(|| Self {
             modes: vec![Mode::Values],
             ..Self::default()
         })
@@ -68,7 +68,7 @@ pub(crate) fn is_shown(run: &RunInfo) -> bool {
 
 pub(crate) fn json(run: &RunInfo) -> Value {
     let stored = run.metadata();
-    let note = Note::of(&stored);
+    let options = RunOptions::of(&stored);
     let mut metadata = shown_metadata(stored);
     let assistant = metadata.get("assistant_id").cloned();
     metadata.remove("run_id");
@@ -78,7 +78,7 @@ pub(crate) fn json(run: &RunInfo) -> Value {
         "assistant_id": assistant.unwrap_or_else(|| run.app().into()),
         "status": status(run),
         "metadata": metadata,
-        "multitask_strategy": note.strategy,
+        "multitask_strategy": options.strategy,
         "created_at": time(run.created_at()),
         "updated_at": time(run.ended_at().unwrap_or(run.created_at())),
     })

@@ -5,7 +5,7 @@ use serde_json::Value;
 use stategraph::{Durability, WhenBusy, json::Target};
 
 use super::Object;
-use crate::base::refusal::{Answer, Refusal};
+use crate::base::refusal::{ApiResult, Refusal};
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default)]
@@ -127,6 +127,13 @@ impl From<WireDurability> for Durability {
     }
 }
 
+impl RunRequest {
+    /// Its command, unless that says nothing.
+    pub(crate) fn command(&self) -> Option<&Command> {
+        self.command.as_ref().filter(|command| !command.is_empty())
+    }
+}
+
 impl Command {
     pub(crate) fn is_empty(&self) -> bool {
         let goes_nowhere = self.targets().is_ok_and(|targets| targets.is_empty());
@@ -142,7 +149,7 @@ impl Command {
         }
     }
 
-    pub(crate) fn targets(&self) -> Answer<Vec<Target>> {
+    pub(crate) fn targets(&self) -> ApiResult<Vec<Target>> {
         match &self.goto {
             None => Ok(Vec::new()),
             Some(Value::Array(targets)) => targets.iter().map(target).collect(),
@@ -151,7 +158,7 @@ impl Command {
     }
 }
 
-fn target(json: &Value) -> Answer<Target> {
+fn target(json: &Value) -> ApiResult<Target> {
     match (json.as_str(), json["node"].as_str()) {
         (Some("__end__"), _) => Ok(Target::End),
         (Some(node), _) => Ok(Target::Node(node.into(), None)),

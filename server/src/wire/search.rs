@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::Object;
 use crate::base::{
-    refusal::{Answer, Refusal},
+    refusal::{ApiResult, Refusal},
     settings::MAX_PAGE,
 };
 
@@ -46,7 +46,7 @@ impl Default for Paging {
     }
 }
 
-pub(crate) fn check_limit(limit: usize) -> Answer<()> {
+pub(crate) fn check_limit(limit: usize) -> ApiResult<()> {
     if (1..=MAX_PAGE).contains(&limit) {
         return Ok(());
     }
@@ -58,7 +58,7 @@ pub(crate) fn check_limit(limit: usize) -> Answer<()> {
 impl Paging {
     /// Checks the request, and returns the field to sort by. The first of `sortable` is the
     /// default.
-    pub(crate) fn sort_field(&self, sortable: &[&'static str]) -> Answer<&'static str> {
+    pub(crate) fn sort_field(&self, sortable: &[&'static str]) -> ApiResult<&'static str> {
         check_limit(self.limit)?;
         let wanted = self.sort_by.as_deref().unwrap_or(sortable[0]);
         let found = sortable.iter().copied().find(|field| *field == wanted);
@@ -112,7 +112,7 @@ impl Paging {
         &self,
         mut all: Vec<Value>,
         sortable: &[&'static str],
-    ) -> Answer<Response> {
+    ) -> ApiResult<Response> {
         let field = self.sort_field(sortable)?;
         all.sort_by(|one, other| self.compare(&one[field], &other[field]));
         let (page, next) = self.cut(all);

@@ -8,7 +8,7 @@ use stategraph::{
 use uuid::Uuid;
 
 use super::{Object, checkpoint, interrupt, run::HIDDEN_ERROR, shown_metadata, time};
-use crate::base::refusal::Answer;
+use crate::base::refusal::ApiResult;
 
 pub(crate) const START: &str = "__start__";
 pub(crate) const END: &str = "__end__";
@@ -58,7 +58,7 @@ pub(crate) fn metadata(snapshot: &Snapshot) -> Object {
 }
 
 /// The values, with the open questions if there are any.
-pub(crate) fn values_at_rest(snapshot: Snapshot) -> Answer<Object> {
+pub(crate) fn values_at_rest(snapshot: Snapshot) -> ApiResult<Object> {
     let interrupts = interrupt::list(&interrupt::of_snapshot(&snapshot))?;
     let mut values = snapshot.values;
     if !interrupts.is_empty() {
@@ -68,7 +68,7 @@ pub(crate) fn values_at_rest(snapshot: Snapshot) -> Answer<Object> {
 }
 
 impl Audience {
-    pub(crate) fn state(self, snapshot: Snapshot) -> Answer<Value> {
+    pub(crate) fn state(self, snapshot: Snapshot) -> ApiResult<Value> {
         match snapshot.id {
             Some(id) => self.level(snapshot, "", id),
             None => Ok(empty()),
@@ -80,7 +80,7 @@ impl Audience {
         self,
         mut snapshot: Snapshot,
         namespace: &str,
-    ) -> Answer<Option<Value>> {
+    ) -> ApiResult<Option<Value>> {
         let Some(root) = snapshot.id else {
             return Ok(None);
         };
@@ -100,7 +100,7 @@ impl Audience {
     }
 
     /// A subgraph's checkpoints have no ids, so its state has that of the `root` graph's.
-    fn level(self, snapshot: Snapshot, namespace: &str, root: CheckpointId) -> Answer<Value> {
+    fn level(self, snapshot: Snapshot, namespace: &str, root: CheckpointId) -> ApiResult<Value> {
         let checkpoint_at = |id| checkpoint::json(self.thread, namespace, id);
         let mut state = json!({
             "next": next(&snapshot),
@@ -132,7 +132,7 @@ impl Audience {
         values: &Object,
         namespace: &str,
         root: CheckpointId,
-    ) -> Answer<Value> {
+    ) -> ApiResult<Value> {
         let mut json = blank_task(json!(task.id), &task.node);
         json["interrupts"] = interrupt::list(&interrupt::of_task(&task, values))?.into();
         let shown = |error| {

@@ -19,7 +19,7 @@ use super::{
 };
 use crate::{
     Temporal,
-    connection::{RETRY_PAUSE, is_passing, refused},
+    connection::{RETRY_PAUSE, is_transient, refused},
     error::{Error, ErrorKind},
     names,
 };
@@ -299,7 +299,7 @@ impl<'a> Call<'a> {
             return Err(Error::new(ErrorKind::Temporal, message).caused_by(status.message()));
         }
         let error = refused(&format!("to run the task {:?}", self.spec.name), status);
-        if !is_passing(status) {
+        if !is_transient(status) {
             return Err(error);
         }
         tracing::warn!(target: "stategraph_temporal", "this will be tried again: {error}");

@@ -20,7 +20,7 @@ use crate::{
 };
 
 /// How long the workers have to report the attempts that a shutdown has dropped.
-const LAST_CALL: Duration = Duration::from_secs(5);
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Carries out [remote tasks](RemoteTask). It comes from [`Temporal::task_worker`].
 ///
@@ -129,7 +129,7 @@ impl TaskWorker {
         running.close();
         _ = timeout(self.grace, running.wait()).await;
         drop(abort_on_drop);
-        _ = timeout(LAST_CALL, pollers.join_all()).await;
+        _ = timeout(DRAIN_TIMEOUT, pollers.join_all()).await;
         Ok(())
     }
 

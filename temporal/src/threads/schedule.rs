@@ -93,7 +93,9 @@ impl Temporal {
         self.set_times(app.name(), id, schedule.spec)
             .await
             .map_err(|cause| schedule_error("to set the schedule", cause))?;
-        store_call(app, id, &schedule.call)
+        let document = Document::new(app.name(), id, &schedule.call);
+        app.documents(PROGRAM)
+            .set(document)
             .await
             .map_err(Error::storage)
     }
@@ -111,7 +113,11 @@ impl Temporal {
             Err(ScheduleError::Rpc(status)) if status.code() == Code::NotFound => false,
             Err(cause) => return Err(schedule_error("to remove the schedule", cause)),
         };
-        let had_call = delete_call(app, id).await.map_err(Error::storage)?;
+        let documents = app.documents(PROGRAM);
+        let had_call = documents
+            .remove(app.name(), id)
+            .await
+            .map_err(Error::storage)?;
         Ok(had_times || had_call)
     }
 
@@ -156,32 +162,6 @@ fn check(app: &JsonApp, id: &str, call: &ScheduledCall) -> Result<(), Error> {
         ThreadId::new(thread).map_err(unusable)?;
     }
     app.check(&call.to_call()).map_err(unusable)
-}
-
-async fn store_call(
-    app: &JsonApp,
-    id: &str,
-    call: &ScheduledCall,
-) -> Result<(), stategraph::Error> {
-    let documents = app.documents(PROGRAM);
-    loop {
-        let stored = documents.get(app.name(), id).await?;
-        let mut document = stored.unwrap_or_else(|| Document::new(app.name(), id, Value::Null));
-        document.value = json!(call);
-        if documents.put(&mut document).await? {
-            return Ok(());
-        }
-    }
-}
-
-async fn delete_call(app: &JsonApp, id: &str) -> Result<bool, stategraph::Error> {
-    let documents = app.documents(PROGRAM);
-    while let Some(document) = documents.get::<Value>(app.name(), id).await? {
-        if documents.delete(&document).await? {
-            return Ok(true);
-        }
-    }
-    Ok(false)
 }
 
 fn schedule_error(what: &str, cause: ScheduleError) -> Error {

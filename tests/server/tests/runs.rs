@@ -2,7 +2,10 @@
 
 use serde_json::{Value, json};
 
-use crate::rig::{Served, each, run, until, with};
+use stategraph::{Memory, prelude::*};
+use stategraph_server::Server;
+
+use crate::rig::{Served, each, run, say, text, until, with};
 
 fn quick(strategy: &str) -> Value {
     with(
@@ -165,4 +168,75 @@ async fn a_client_that_leaves_cancels_its_run_only_if_it_said_so() {
         drop(stream);
         until(async || client.status(&left).await == status).await;
     }
+}
+
+#[tokio::test]
+async fn a_run_that_is_refused_leaves_the_threads_assistant() {
+    let served = Served::new().await;
+    let client = &served.client;
+    let thread = client.thread().await;
+    client.start_stuck(&thread).await;
+    let before = client.get(&thread).await["metadata"].clone();
+
+    let other = client
+        .post("/assistants", json!({ "graph_id": "worker" }))
+        .await;
+    let request = with(
+        quick("reject"),
+        json!({ "assistant_id": other["assistant_id"] }),
+    );
+    client
+        .refused(409, "POST", &format!("{thread}/runs"), request)
+        .await;
+    assert_eq!(client.get(&thread).await["metadata"], before);
+}
+
+#[tokio::test]
+async fn a_run_without_a_thread_is_cancelled_in_bulk() {
+    let served = Served::new().await;
+    let client = &served.client;
+    let delayed = with(quick("enqueue"), json!({ "after_seconds": 3_600 }));
+    let made = client.post("/runs", delayed).await;
+    let ids = json!({ "thread_id": made["thread_id"], "run_ids": [made["run_id"]] });
+    client.post("/runs/cancel", ids).await;
+
+    let run = format!(
+        "/threads/{}/runs/{}",
+        text(&made["thread_id"]),
+        text(&made["run_id"])
+    );
+    until(async || client.status(&run).await == "interrupted").await;
+}
+
+fn listen(_: &MessagesState) {}
+
+graph! {
+    Listener<MessagesState> {
+        nodes { listen }
+        START -> listen -> END;
+    }
+}
+
+#[tokio::test]
+async fn a_run_of_another_program_is_found_by_its_call_id() {
+    let database = Memory::new();
+    let served = Served::on(Server::new(database.clone()).graph("ear", Listener::new())).await;
+    let client = &served.client;
+    let thread = client.thread().await;
+    client.wait(&thread, run("ear", say("a"))).await;
+
+    let app = Listener::new().with_checkpointer(database).with_name("ear");
+    let call = app
+        .thread(thread.trim_start_matches("/threads/"))
+        .invoke(Message::user("b"));
+    call.call_id("día 1/2").enqueue().await.unwrap();
+    let run = format!("{thread}/runs/d%C3%ADa%201%2F2");
+    assert_eq!(
+        each(&client.join(&run).await["messages"], "/content"),
+        json!(["a", "b"])
+    );
+    assert_eq!(client.get(&run).await["run_id"], "día 1/2");
+    client
+        .refused(422, "GET", &format!("{thread}/runs/other"), Value::Null)
+        .await;
 }

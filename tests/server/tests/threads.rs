@@ -1,8 +1,10 @@
 //! Threads: searches, history, updates, branches, copies and expiry.
 
 use serde_json::{Value, json};
+use stategraph::{Memory, documents::Documents};
+use stategraph_server::Server;
 
-use crate::rig::{Served, each, run, say, text, until, with};
+use crate::rig::{Served, by_key, each, run, say, text, until, with};
 
 #[tokio::test]
 async fn a_search_filters_and_has_the_last_used_first() {
@@ -237,4 +239,32 @@ async fn a_thread_can_start_with_supersteps_and_expire() {
         .ok("PATCH", &thread, json!({ "ttl": { "ttl": 0.005 } }))
         .await;
     until(async || client.is_gone(&thread).await).await;
+}
+
+#[tokio::test]
+async fn a_thread_that_expires_takes_its_crons_and_its_expiry_along() {
+    let database = Memory::new();
+    let documents = Documents::new(database.clone(), "stategraph-server");
+    let served = Served::on(by_key(Server::new(database))).await;
+    let client = &served.client.as_user("ada");
+    let thread = client.thread().await;
+    let cron = with(run("chat", say("a")), json!({ "schedule": "0 0 1 1 *" }));
+    client.post(&format!("{thread}/runs/crons"), cron).await;
+    client
+        .ok("PATCH", &thread, json!({ "ttl": { "ttl": 0.005 } }))
+        .await;
+
+    until(async || client.is_gone(&thread).await).await;
+    assert_eq!(
+        client.post("/runs/crons/search", json!({})).await,
+        json!([])
+    );
+    until(async || {
+        documents
+            .list::<Value>("expiries")
+            .await
+            .unwrap()
+            .is_empty()
+    })
+    .await;
 }

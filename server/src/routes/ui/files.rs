@@ -8,7 +8,7 @@ use axum::{
 use stategraph::json::Timeline;
 
 use crate::{
-    base::refusal::{Answer, Refusal},
+    base::refusal::{ApiResult, Refusal},
     routes::api::Api,
 };
 
@@ -51,7 +51,7 @@ const FILES: &[(&str, &str)] = &own_files![
 
 /// A browser cannot add a key to its first request. So a refusal has the page too, which then asks
 /// for the key.
-pub(in crate::routes) async fn page(user: Answer<Api>) -> Response {
+pub(in crate::routes) async fn page(user: ApiResult<Api>) -> Response {
     let status = user.map_or_else(|refusal| refusal.status, |_| StatusCode::OK);
     let policy = [(header::CONTENT_SECURITY_POLICY, POLICY)];
     (status, policy, Html(include_str!("../../../ui/page.html"))).into_response()
@@ -62,7 +62,7 @@ pub(in crate::routes) async fn without_slash(RawQuery(query): RawQuery) -> Redir
     Redirect::temporary(&format!("../ui?{}", query.unwrap_or_default()))
 }
 
-pub(in crate::routes) async fn file(Path(name): Path<String>) -> Answer<Response> {
+pub(in crate::routes) async fn file(Path(name): Path<String>) -> ApiResult<Response> {
     let found = FILES.iter().find(|(known, _)| *known == name);
     let (_, text) = found.ok_or_else(|| Refusal::not_found("file", &name))?;
     let content_type = if name.ends_with(".css") {

@@ -6,18 +6,18 @@ use stategraph::json::JsonApp;
 use uuid::Uuid;
 
 use crate::{
-    base::refusal::{Answer, Refusal},
+    base::refusal::{ApiResult, Refusal},
     routes::api::Api,
 };
 
 /// The app with the name in the parameter `graph`.
-pub(super) fn named(api: &Api) -> Answer<&JsonApp> {
+pub(super) fn named(api: &Api) -> ApiResult<&JsonApp> {
     let name = api.param("graph").unwrap_or_default();
     let app = api.shared.apps.get(name);
     app.ok_or_else(|| Refusal::not_found("graph", format_args!("{name:?}")))
 }
 
-pub(in crate::routes) async fn list(api: Api) -> Answer<Json<Vec<Value>>> {
+pub(in crate::routes) async fn list(api: Api) -> ApiResult<Json<Vec<Value>>> {
     // No route makes a thread with such an id, so its state is the default.
     let unused = format!("{}/unused", Uuid::nil());
     let mut graphs = Vec::new();

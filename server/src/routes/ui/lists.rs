@@ -8,7 +8,7 @@ use stategraph::{Status, ThreadInfo, ThreadList};
 
 use super::{graphs, questions};
 use crate::{
-    base::refusal::{Answer, Refusal},
+    base::refusal::{ApiResult, Refusal},
     resources::thread::{self, Thread},
     routes::api::Api,
     wire::search::check_limit,
@@ -51,7 +51,7 @@ fn matches(thread: &Thread, words: &str) -> bool {
 }
 
 /// A page may be short or empty although `next` says that the list goes on.
-pub(in crate::routes) async fn threads(api: Api) -> Answer<Json<Value>> {
+pub(in crate::routes) async fn threads(api: Api) -> ApiResult<Json<Value>> {
     let words = api.param("search").unwrap_or_default().to_lowercase();
     let read = if words.is_empty() {
         PAGE_THREADS
@@ -82,7 +82,7 @@ pub(in crate::routes) async fn threads(api: Api) -> Answer<Json<Value>> {
 }
 
 /// The threads that wait, newest first, and then those in `also`. With `questions` each has those.
-pub(in crate::routes) async fn inbox(api: Api) -> Answer<Json<Value>> {
+pub(in crate::routes) async fn inbox(api: Api) -> ApiResult<Json<Value>> {
     let wants_questions = api.flag("questions")?;
     let mut waiting = Vec::new();
     for graph in api.shared.apps.keys() {
@@ -125,7 +125,7 @@ pub(in crate::routes) async fn inbox(api: Api) -> Answer<Json<Value>> {
     Ok(Json(json!({ "threads": rows, "next": next })))
 }
 
-async fn questions_of(api: &Api, thread: &Thread) -> Answer<Vec<Value>> {
+async fn questions_of(api: &Api, thread: &Thread) -> ApiResult<Vec<Value>> {
     match thread.app(&api.shared)? {
         Some(app) => questions::of_state(app, &app.state(thread.key(), None).await?),
         None => Ok(Vec::new()),

@@ -4,11 +4,11 @@ use serde_json::{Value, json};
 use stategraph::json::{JsonApp, Snapshot};
 
 use crate::{
-    base::refusal::{Answer, Refusal},
+    base::refusal::{ApiResult, Refusal},
     wire::interrupt,
 };
 
-pub(super) fn of_state(app: &JsonApp, state: &Snapshot) -> Answer<Vec<Value>> {
+pub(super) fn of_state(app: &JsonApp, state: &Snapshot) -> ApiResult<Vec<Value>> {
     let mut questions = Vec::new();
     for interrupt in interrupt::of_snapshot(state) {
         for question in interrupt.questions() {

@@ -9,13 +9,8 @@ use uuid::Uuid;
 
 use super::graphs;
 use crate::{
-    base::refusal::{Answer, Refusal},
-    resources::{
-        assistant,
-        launch::{Launch, no_such_interrupt},
-        run,
-        thread::Thread,
-    },
+    base::refusal::{ApiResult, Refusal},
+    resources::{assistant, launch::Launch, plan::no_such_interrupt, run, thread::Thread},
     routes::api::{Api, Body},
     wire::{
         Object, checkpoint,
@@ -43,7 +38,7 @@ enum Action {
     Branch { checkpoint: u64, update: Object },
 }
 
-pub(in crate::routes) async fn start(api: Api, body: Body) -> Answer<StatusCode> {
+pub(in crate::routes) async fn start(api: Api, body: Body) -> ApiResult<StatusCode> {
     let Api { shared, owner, .. } = &api;
     let Request {
         run_id,
@@ -107,7 +102,7 @@ pub(in crate::routes) async fn start(api: Api, body: Body) -> Answer<StatusCode>
     Ok(StatusCode::NO_CONTENT)
 }
 
-fn check_questions(state: Option<&Snapshot>, action: &Action, drops: &[String]) -> Answer<()> {
+fn check_questions(state: Option<&Snapshot>, action: &Action, drops: &[String]) -> ApiResult<()> {
     let tasks = state.iter().flat_map(|state| &state.tasks);
     let mut open = tasks.flat_map(|task| &task.questions).map(|open| open.id());
     match action {
@@ -124,13 +119,13 @@ fn check_questions(state: Option<&Snapshot>, action: &Action, drops: &[String]) 
 }
 
 /// The assistant that has last run on the thread, or if that is gone the graph's own.
-async fn assistant_of(api: &Api, thread: Option<&Thread>, graph: &str) -> Answer<String> {
+async fn assistant_of(api: &Api, thread: Option<&Thread>, graph: &str) -> ApiResult<String> {
     let Some(name) = thread.and_then(Thread::assistant) else {
         return Ok(graph.into());
     };
     match assistant::find(&api.shared, &api.owner, name).await {
         Ok(found) if found.value.current.graph_id == graph => Ok(name.into()),
-        Err(refusal) if refusal.is_passing() => Err(refusal),
+        Err(refusal) if refusal.is_transient() => Err(refusal),
         _ => Ok(graph.into()),
     }
 }

@@ -11,14 +11,14 @@ use stategraph::{
 };
 use tokio::sync::{mpsc, watch};
 
-use crate::base::refusal::{Answer, Refusal};
+use crate::base::refusal::{ApiResult, Refusal};
 
 /// Follows whichever run `active` names, until a read fails.
 pub(super) async fn send_all(
     app: &JsonApp,
     thread: &str,
     mut active: watch::Receiver<Option<String>>,
-    sender: &mpsc::Sender<Answer<String>>,
+    sender: &mpsc::Sender<ApiResult<String>>,
 ) -> Refusal {
     loop {
         let run = active.borrow_and_update().clone();
@@ -26,7 +26,7 @@ pub(super) async fn send_all(
             if let Some(run) = run {
                 send_run(app, thread, &run, sender).await?;
             }
-            pending::<Answer<()>>().await
+            pending::<ApiResult<()>>().await
         };
         tokio::select! {
             Ok(()) = active.changed() => {}
@@ -39,8 +39,8 @@ async fn send_run(
     app: &JsonApp,
     thread: &str,
     run: &str,
-    sender: &mpsc::Sender<Answer<String>>,
-) -> Answer<()> {
+    sender: &mpsc::Sender<ApiResult<String>>,
+) -> ApiResult<()> {
     let modes =
         StreamMode::MESSAGES | StreamMode::CUSTOM | StreamMode::TASKS | StreamMode::SUBGRAPHS;
     let mut events = app.follow(thread, run, modes)?;

@@ -19,7 +19,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::{graphs, questions, tokens};
 use crate::{
     base::{
-        refusal::{Answer, Refusal},
+        refusal::{ApiResult, Refusal},
         shared::Shared,
     },
     resources::thread::TITLE_KEY,
@@ -47,7 +47,7 @@ struct Watch {
 }
 
 /// The thread need not exist yet.
-pub(in crate::routes) async fn events(api: Api) -> Answer<Response> {
+pub(in crate::routes) async fn events(api: Api) -> ApiResult<Response> {
     let app = graphs::named(&api)?.clone();
     let key = api.owner.thread(api.id("thread")?);
     let open = api.open()?;
@@ -88,7 +88,7 @@ pub(in crate::routes) async fn events(api: Api) -> Answer<Response> {
 
 impl Watch {
     /// Goes on until a read fails.
-    async fn send_changes(&mut self, sender: &mpsc::Sender<Answer<String>>) -> Refusal {
+    async fn send_changes(&mut self, sender: &mpsc::Sender<ApiResult<String>>) -> Refusal {
         loop {
             sleep(BATCHING).await;
             self.timeline.wait(POLLING).await;
@@ -101,7 +101,7 @@ impl Watch {
     }
 
     /// The next event, unless nothing has changed.
-    async fn look(&mut self) -> Answer<Option<String>> {
+    async fn look(&mut self) -> ApiResult<Option<String>> {
         // The runs are read first, so the timeline has all the steps of one that has ended.
         let newest = self.shared.directory.runs(&self.key).limit(RUNS).await?;
         let reading = self.timeline.read().await?;
@@ -141,7 +141,7 @@ impl Watch {
         )))
     }
 
-    async fn read_questions(&self) -> Answer<Vec<Value>> {
+    async fn read_questions(&self) -> ApiResult<Vec<Value>> {
         questions::of_state(&self.app, &self.app.state(&self.key, None).await?)
     }
 
