@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, fmt, sync::Arc, time::Duration};
 
 use axum::http::request::Parts;
 use stategraph::{
-    App, Database, Graph, Runnable,
+    App, Database, Graph, Report, Runnable,
     agent::ToolApproval,
     checkpoint::Checkpointer,
     dispatch::Dispatcher,
@@ -31,6 +31,22 @@ use crate::{
 /// How long the run of a server that has died waits for another. An app's own default is longer.
 const LEASE: Duration = Duration::from_secs(10);
 const WEBHOOK_TIMEOUT: Duration = Duration::from_secs(20);
+
+/// The context `()`. The trait is there for its error message.
+#[diagnostic::on_unimplemented(
+    message = "this graph needs the context `{Self}`",
+    note = "serve it with `.graph_with(name, graph, |app| app.with_context(..).json())`",
+    note = "or make a context for each run, with `|app| app.json_with(..)`"
+)]
+pub trait NeedsNoSetup: Sized {
+    fn json<G: Graph<Context = Self>>(app: App<G>) -> JsonApp;
+}
+
+impl NeedsNoSetup for () {
+    fn json<G: Graph<Context = ()>>(app: App<G>) -> JsonApp {
+        app.json()
+    }
+}
 
 /// Graphs on a database, and the rules for who may use them. [The crate](crate) has an example.
 ///
@@ -68,8 +84,8 @@ impl Server {
 
     /// Serves a graph that needs no context. The name is stored with its threads, so keep it for
     /// good.
-    pub fn graph<G: Graph<Context = ()>>(self, name: &str, graph: G) -> Self {
-        self.graph_with(name, graph, |app| app.json())
+    pub fn graph<G: Graph<Context: NeedsNoSetup>>(self, name: &str, graph: G) -> Self {
+        self.graph_with(name, graph, NeedsNoSetup::json)
     }
 
     /// Serves a graph whose app needs more: its questions' types, a context, limits or schemas.
@@ -226,6 +242,28 @@ impl Server {
     pub fn dispatcher(mut self, dispatcher: impl Dispatcher) -> Self {
         self.dispatcher = Some(Arc::new(dispatcher));
         self
+    }
+
+    /// [Checks](App::check_threads) the stored threads of each graph against it, and gives a report
+    /// under each graph's name. It writes nothing, so a new version can do this while the old one
+    /// still serves.
+    ///
+    /// ```
+    /// # async fn check(server: stategraph_server::Server) -> Result<(), stategraph_server::Error> {
+    /// for (graph, report) in server.check_threads().await? {
+    ///     assert!(report.is_complete(), "{graph}: {report}");
+    /// }
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    /// If the database fails.
+    pub async fn check_threads(&self) -> Result<BTreeMap<String, Report>, Error> {
+        let mut reports = BTreeMap::new();
+        for (name, app) in &self.apps {
+            reports.insert(name.clone(), app.check_threads().await?);
+        }
+        Ok(reports)
     }
 
     /// Serves until Ctrl-C or `SIGTERM`, and then hands its runs over and returns.

@@ -2,9 +2,8 @@
 
 use serde_json::{Map, Value};
 use stategraph::{
-    agent::{ModelCall, ModelCallLimit, NextModel, NextTool, Review, ToolRequest},
+    agent::{ModelCallLimit, NextTool, Review, ToolRequest},
     async_trait,
-    model::ModelReply,
     prelude::*,
 };
 
@@ -35,9 +34,7 @@ pub fn build(model: Model) -> Result<Support, stategraph::Error> {
     create_agent(model.clone())
         .state::<Case>()
         .context::<Shop>()
-        .system_prompt(
-            "You are a shop's support agent. Look an order up before you refund it. Be brief.",
-        )
+        .system_prompt_async(instructions)
         .tools(tools![list_orders, refund, remember])
         .middleware(ModelCallLimit::per_run(8))
         .middleware(OwnOrdersOnly)
@@ -51,8 +48,19 @@ pub fn build(model: Model) -> Result<Support, stategraph::Error> {
                 // Only the model's requests get shorter. The customer can still read everything.
                 .keep_transcript(),
         )
-        .middleware(Recall)
         .build()
+}
+
+/// The instructions, with what earlier chats have noted about the customer.
+async fn instructions(case: &Case, ctx: &Ctx<Shop>) -> Result<String, NodeError> {
+    let mut prompt =
+        "You are a shop's support agent. Look an order up before you refund it. Be brief."
+            .to_owned();
+    let notes = ctx.store()?.search(["notes", &case.customer]).limit(20);
+    for note in notes.await? {
+        prompt += &format!("\nNote: {}", note.value_as::<String>()?);
+    }
+    Ok(prompt)
 }
 
 fn describe_refund(arguments: &Map<String, Value>) -> String {
@@ -130,34 +138,5 @@ impl Middleware<Case, Shop> for OwnOrdersOnly {
             )?;
         }
         next.run(request).await
-    }
-}
-
-/// Adds the notes on the customer to the instructions.
-struct Recall;
-
-#[async_trait]
-impl Middleware<Case, Shop> for Recall {
-    async fn wrap_model_call(
-        &self,
-        call: ModelCall<'_, Case, Shop>,
-        next: NextModel<'_, Case, Shop>,
-    ) -> Result<ModelReply, NodeError> {
-        let mut prompt = call
-            .request()
-            .system_prompt()
-            .unwrap_or_default()
-            .to_owned();
-        for note in call
-            .ctx()
-            .store()?
-            .search(["notes", &call.state().customer])
-            .limit(20)
-            .await?
-        {
-            prompt += &format!("\nNote: {}", note.value_as::<String>()?);
-        }
-        next.run(call.map_request(|request| request.with_system_prompt(prompt)))
-            .await
     }
 }

@@ -22,6 +22,7 @@ use crate::{
     error::{Error, NodeError},
     message::{HasMessages, MessagesState},
     model::ChatModel,
+    util::future::BoxFuture,
 };
 
 /// Starts an [`Agent`] around `model`, over a [`MessagesState`] and with no context.
@@ -148,12 +149,43 @@ impl<S: HasMessages, C: Send + Sync + 'static, Types> AgentBuilder<S, C, Types> 
     }
 
     /// Computes the instructions for each request. If that must await, use
-    /// [`Middleware::wrap_model_call`].
+    /// [`system_prompt_async`](Self::system_prompt_async).
     pub fn system_prompt_with(
         mut self,
         compose: impl Fn(&S, &Ctx<C>) -> String + Send + Sync + 'static,
     ) -> AgentBuilder<S, C> {
         self.settings.prompt = Some(Prompt::Computed(Box::new(compose)));
+        self.fix_types()
+    }
+
+    /// Computes the instructions for each request with an `async` function, which can read the
+    /// store. Its error fails the run.
+    ///
+    /// ```
+    /// use stategraph::prelude::*;
+    ///
+    /// # #[tokio::main] async fn main() -> Result<(), stategraph::Error> {
+    /// let store = StoreHandle::new(Memory::new());
+    /// store.put(["profile"], "language", "German").await?;
+    ///
+    /// let model = ScriptedModel::new().reply("Hallo.");
+    /// let agent = create_agent(model.clone())
+    ///     .system_prompt_async(async |_, ctx| {
+    ///         let language = ctx.store()?.get::<String>(["profile"], "language").await?;
+    ///         Ok(format!("Answer in {}.", language.as_deref().unwrap_or("English")))
+    ///     })
+    ///     .build()?;
+    /// agent.invoke(Message::user("Hi")).store(store).await?;
+    /// assert_eq!(model.requests()[0].system_prompt(), Some("Answer in German."));
+    /// # Ok(()) }
+    /// ```
+    pub fn system_prompt_async<F>(mut self, compose: F) -> AgentBuilder<S, C>
+    where
+        F: AsyncFn(&S, &Ctx<C>) -> Result<String, NodeError> + Send + Sync + 'static,
+        F: for<'a> SendPrompt<'a, S, C>,
+    {
+        let fetch = Prompt::Fetched(Box::new(move |state, ctx| compose.boxed(state, ctx)));
+        self.settings.prompt = Some(fetch);
         self.fix_types()
     }
 
@@ -240,5 +272,25 @@ impl<S: HasMessages, C, Types> fmt::Debug for AgentBuilder<S, C, Types> {
         f.debug_struct("AgentBuilder")
             .field("tools", &self.settings.tools)
             .finish_non_exhaustive()
+    }
+}
+
+/// An `async` function for a prompt whose future is `Send`, which `AsyncFn` cannot say.
+#[diagnostic::on_unimplemented(
+    message = "this function cannot make an agent's prompt",
+    note = "write `async fn(&State, &Ctx<Context>) -> Result<String, NodeError>`",
+    note = "a closure must not borrow from what it captures; put such values in the context"
+)]
+pub trait SendPrompt<'a, S, C> {
+    fn boxed(&self, state: &'a S, ctx: &'a Ctx<C>) -> BoxFuture<'a, Result<String, NodeError>>;
+}
+
+impl<'a, S: 'a, C: 'a, F, Work> SendPrompt<'a, S, C> for F
+where
+    F: Fn(&'a S, &'a Ctx<C>) -> Work,
+    Work: Future<Output = Result<String, NodeError>> + Send + 'a,
+{
+    fn boxed(&self, state: &'a S, ctx: &'a Ctx<C>) -> BoxFuture<'a, Result<String, NodeError>> {
+        Box::pin(self(state, ctx))
     }
 }

@@ -20,11 +20,14 @@ use crate::{
 };
 
 type Compose<S, C> = dyn Fn(&S, &Ctx<C>) -> String + Send + Sync;
+type Fetch<S, C> =
+    dyn for<'a> Fn(&'a S, &'a Ctx<C>) -> BoxFuture<'a, Result<String, NodeError>> + Send + Sync;
 
 /// An agent's system prompt.
 pub(super) enum Prompt<S, C> {
     Fixed(String),
     Computed(Box<Compose<S, C>>),
+    Fetched(Box<Fetch<S, C>>),
 }
 
 pub(super) struct AgentConfig<S: HasMessages, C> {
@@ -45,17 +48,19 @@ impl<S: HasMessages, C: Send + Sync + 'static> AgentConfig<S, C> {
             .get_or_init(|| RunHooks::among(&self.tools.layers, Turn::new(state, ctx, self)))
     }
 
-    fn prompt(&self, state: &S, ctx: &Ctx<C>) -> Option<Cow<'_, str>> {
-        Some(match self.prompt.as_ref()? {
-            Prompt::Fixed(text) => Cow::Borrowed(text.as_str()),
-            Prompt::Computed(compose) => Cow::Owned(compose(state, ctx)),
+    async fn prompt(&self, state: &S, ctx: &Ctx<C>) -> Result<Option<Cow<'_, str>>, NodeError> {
+        Ok(match &self.prompt {
+            None => None,
+            Some(Prompt::Fixed(text)) => Some(Cow::Borrowed(text.as_str())),
+            Some(Prompt::Computed(compose)) => Some(compose(state, ctx).into()),
+            Some(Prompt::Fetched(fetch)) => Some(fetch(state, ctx).await?.into()),
         })
     }
 
     /// Calls the model through the `wrap_model_call` hooks.
     pub(super) async fn call_model(&self, state: &S, ctx: &Ctx<C>) -> Result<Message, NodeError> {
         let mut request = ModelRequest::new(state.messages()).with_tools(self.tools.specs());
-        if let Some(prompt) = self.prompt(state, ctx) {
+        if let Some(prompt) = self.prompt(state, ctx).await? {
             request = request.with_system_prompt(prompt);
         }
         let call = ModelCall {
@@ -102,12 +107,19 @@ impl<S: HasMessages, C: Send + Sync + 'static> Host<S, C> for AgentConfig<S, C> 
         &*self.model
     }
 
-    fn preamble(&self, state: &S, ctx: &Ctx<C>) -> Message {
-        let mut text = self.prompt(state, ctx).unwrap_or_default().into_owned();
-        for tool in self.tools.specs() {
-            text += &format!("{}{}{}", tool.name(), tool.description(), tool.parameters());
-        }
-        Message::system(text)
+    fn preamble<'a>(
+        &'a self,
+        state: &'a S,
+        ctx: &'a Ctx<C>,
+    ) -> BoxFuture<'a, Result<Message, NodeError>> {
+        Box::pin(async move {
+            let prompt = self.prompt(state, ctx).await?;
+            let mut text = prompt.unwrap_or_default().into_owned();
+            for tool in self.tools.specs() {
+                text += &format!("{}{}{}", tool.name(), tool.description(), tool.parameters());
+            }
+            Ok(Message::system(text))
+        })
     }
 
     fn call_summarizer<'a>(

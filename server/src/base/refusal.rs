@@ -12,6 +12,10 @@ use stategraph::ErrorKind;
 
 pub(crate) type ApiResult<T> = Result<T, Refusal>;
 
+/// Why an answer was not used.
+pub(crate) const NOT_OPEN: &str =
+    "is not open: it was answered or dropped, or its deadline has passed";
+
 /// An HTTP status with a `detail` for the client. [Authentication](crate::Server::authenticate)
 /// returns one.
 #[derive(Clone, Debug)]
@@ -98,9 +102,8 @@ impl From<stategraph::Error> for Refusal {
             Kind::UnknownRun => Self::new(StatusCode::NOT_FOUND, "there is no such run"),
             Kind::UnknownThread | Kind::UnknownCheckpoint => plain(StatusCode::NOT_FOUND),
             Kind::Busy => Self::conflict("the thread is busy with another run"),
-            Kind::ThreadExists | Kind::WrongApp | Kind::UnknownQuestion => {
-                plain(StatusCode::CONFLICT)
-            }
+            Kind::ThreadExists | Kind::WrongApp => plain(StatusCode::CONFLICT),
+            Kind::UnknownQuestion => Self::conflict(format!("the interrupt {NOT_OPEN}")),
             Kind::InvalidInput
             | Kind::InvalidAnswer
             | Kind::InvalidOption

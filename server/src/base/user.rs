@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-use stategraph::prelude::StoreHandle;
+use stategraph::{Ctx, prelude::StoreHandle};
 use uuid::Uuid;
 
 /// The key of a run's metadata that holds its user.
@@ -40,10 +40,23 @@ impl User {
         self
     }
 
-    /// The user of the call with this metadata, which is what `json_with` and `ctx.metadata()`
-    /// give. No client can forge it. There is none without authentication.
+    /// The user of the call with this metadata: `User::of(ctx.metadata())` in a node or a tool.
+    /// No client can forge it. There is none without authentication.
     pub fn of(metadata: &Map<String, Value>) -> Option<Self> {
         Self::deserialize(metadata.get(USER_KEY)?).ok()
+    }
+
+    /// Makes this the user of a `Ctx` for a unit test.
+    ///
+    /// ```
+    /// use stategraph::Ctx;
+    /// use stategraph_server::User;
+    ///
+    /// let ctx = User::new("ada").attach_to(Ctx::new(()));
+    /// assert_eq!(User::of(ctx.metadata()).unwrap().id(), "ada");
+    /// ```
+    pub fn attach_to<C>(&self, ctx: Ctx<C>) -> Ctx<C> {
+        ctx.with_metadata(USER_KEY, serde_json::json!(self))
     }
 
     /// The id.

@@ -9,7 +9,7 @@ use stategraph::{
 use super::thread::Thread;
 use crate::{
     base::{
-        refusal::{ApiResult, Refusal},
+        refusal::{ApiResult, NOT_OPEN, Refusal},
         shared::Shared,
     },
     wire::{checkpoint, interrupt, run_request::RunRequest},
@@ -154,8 +154,6 @@ fn answers(
 pub(crate) fn no_such_interrupt(id: &str) -> Refusal {
     Refusal {
         kind: Some(stategraph::ErrorKind::UnknownQuestion),
-        ..Refusal::conflict(format!(
-            "the interrupt {id} is not open: it was answered or dropped, or its deadline has passed"
-        ))
+        ..Refusal::conflict(format!("the interrupt {id} {NOT_OPEN}"))
     }
 }

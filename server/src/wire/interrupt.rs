@@ -13,7 +13,7 @@ use stategraph::{
     json::{Snapshot, Task},
 };
 
-use super::{Object, read};
+use super::{Object, read, time};
 use crate::base::refusal::{self, Refusal};
 
 /// One question, or the approvals that one task waits for.
@@ -94,12 +94,19 @@ pub(crate) fn of_snapshot(snapshot: &Snapshot) -> Vec<Interrupt<'_>> {
 }
 
 pub(crate) fn list(interrupts: &[Interrupt]) -> refusal::ApiResult<Vec<Value>> {
-    let one =
-        |interrupt: &Interrupt| Ok(json!({ "id": interrupt.id(), "value": interrupt.value()? }));
-    interrupts.iter().map(one).collect()
+    interrupts.iter().map(Interrupt::to_json).collect()
 }
 
 impl Interrupt<'_> {
+    fn to_json(&self) -> refusal::ApiResult<Value> {
+        let mut json = json!({ "id": self.id(), "value": self.value()? });
+        let deadlines = self.0.iter().filter_map(|question| question.deadline());
+        if let Some(first) = deadlines.min() {
+            json["deadline"] = time(first).into();
+        }
+        Ok(json)
+    }
+
     pub(crate) fn id(&self) -> &str {
         self.0[0].id()
     }

@@ -29,7 +29,11 @@ pub(in crate::agent) trait Host<S, C>: Sync {
     fn model(&self) -> &dyn ChatModel;
 
     /// The system prompt and the tools, which each request has beside the conversation.
-    fn preamble(&self, state: &S, ctx: &Ctx<C>) -> Message;
+    fn preamble<'a>(
+        &'a self,
+        state: &'a S,
+        ctx: &'a Ctx<C>,
+    ) -> BoxFuture<'a, Result<Message, NodeError>>;
 
     /// Makes a call through the agent's retries and fallbacks, and no other middleware.
     fn call_summarizer<'a>(
@@ -88,8 +92,8 @@ impl<'a, S: HasMessages, C> Turn<'a, S, C> {
     }
 
     /// The system prompt and the tools as one message, for counting their tokens.
-    pub(in crate::agent) fn preamble(&self) -> Message {
-        self.host.preamble(self.stored, self.ctx)
+    pub(in crate::agent) async fn preamble(&self) -> Result<Message, NodeError> {
+        self.host.preamble(self.stored, self.ctx).await
     }
 
     /// Asks `model` for a summary, under the agent's retries and fallbacks.

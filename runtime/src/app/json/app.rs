@@ -23,6 +23,7 @@ use crate::{
         documents::Documents,
         runs::{cancel, list::RunInfo},
         store::StoreHandle,
+        upkeep::Report,
     },
 };
 
@@ -41,7 +42,7 @@ impl<G: Graph, X> App<G, X> {
     /// As [`json`](Self::json), for a graph whose context depends on the call. `make_context` gets
     /// the call's [`context`](Call::context) as a `T`, and its metadata. It is called as that of
     /// [`worker_with`](Self::worker_with) is. A context that is no `T` is refused before a run is
-    /// stored.
+    /// stored. If callers have no say in the context, take `()`.
     pub fn json_with<T, F>(
         &self,
         make_context: impl Fn(T, Map<String, Value>) -> F + Send + Sync + 'static,
@@ -237,6 +238,11 @@ impl JsonApp {
     /// [Prunes](crate::Thread::prune) the thread, and says whether that removed anything.
     pub async fn prune(&self, thread: &str, keep: usize) -> Result<bool, Error> {
         on_thread(thread, async |id| self.erased.prune(id, keep).await).await
+    }
+
+    /// As [`App::check_threads`].
+    pub async fn check_threads(&self) -> Result<Report, Error> {
+        self.erased.check_threads().await
     }
 
     /// The documents of `program` in the app's checkpointer.

@@ -40,6 +40,7 @@ use crate::{
         checkpoint::ThreadId,
         record::START_NAME,
         runs::list::RunInfo,
+        upkeep::Report,
     },
     util::future::BoxFuture,
 };
@@ -71,6 +72,8 @@ pub(super) trait AnyApp: Send + Sync {
     async fn update(&self, thread: &ThreadId, update: Update) -> Result<u64, Error>;
 
     async fn prune(&self, thread: &ThreadId, keep: usize) -> Result<bool, Error>;
+
+    async fn check_threads(&self) -> Result<Report, Error>;
 
     #[cfg(feature = "inspect")]
     fn timeline(&self, thread: ThreadId) -> super::timeline::Timeline;
@@ -292,6 +295,10 @@ impl<S: GraphState, C: Send + Sync + 'static> AnyApp for TypedApp<S, C> {
 
     async fn prune(&self, thread: &ThreadId, keep: usize) -> Result<bool, Error> {
         self.core.threads.prune::<S>(thread, keep).await
+    }
+
+    async fn check_threads(&self) -> Result<Report, Error> {
+        self.core.threads.check::<S>(None, usize::MAX).await
     }
 
     #[cfg(feature = "inspect")]

@@ -28,6 +28,12 @@ pub(super) fn invalid_field(field: &'static FieldSpec, problem: impl std::fmt::D
 }
 
 pub(super) fn context<T: DeserializeOwned>(json: &Value) -> Result<T, Error> {
+    // `()` asks nothing of a context, as a struct without fields does.
+    if size_of::<T>() == 0
+        && let Ok(unit) = T::deserialize(&Value::Null)
+    {
+        return Ok(unit);
+    }
     T::deserialize(json).map_err(|cause| {
         // serde does not name the field, but stops reading at it.
         let mut last = None;

@@ -60,7 +60,7 @@ pub struct Snapshot {
 pub struct Task {
     /// Its id.
     pub id: TaskId,
-    /// The name of its node.
+    /// The name of its node, or of the successor if that node was removed.
     pub node: String,
     /// Whether it has finished, so that its writes are among the values.
     pub is_finished: bool,
@@ -95,7 +95,7 @@ impl Level<'_> {
         for (index, due) in checkpoint.next.tasks.iter().enumerate() {
             let mut task = Task {
                 id: TaskId::derive(checkpoint.run, checkpoint.step.saturating_add(1), index),
-                node: due.node.to_string(),
+                node: self.shown_name(&due.node).into(),
                 is_finished: false,
                 update: None,
                 error: None,
@@ -144,6 +144,18 @@ impl Level<'_> {
             metadata,
             context,
         })
+    }
+
+    /// A removed node is shown as the one at which its threads go on.
+    fn shown_name<'n>(&self, node: &'n str) -> &'n str {
+        let topology = self.wiring.topology;
+        let removed = topology
+            .former
+            .removed
+            .iter()
+            .find(|removed| removed.name == node);
+        let successor = removed.and_then(|removed| removed.successor);
+        successor.map_or(node, |successor| topology.name_of(successor))
     }
 
     fn inside(&self, node: &str, journal: &TaskJournal) -> Result<Option<Snapshot>, Error> {

@@ -231,7 +231,8 @@ const fn advise_setting(
         _ => text.push(&[
             "may write it, but need not; have it always set `",
             name,
-            "`",
+            "`\nhelp: or, if a route leads here only when it is set, put \
+             `#[allow(unset_fields)]` on the reader",
         ]),
     }
 }

@@ -1,6 +1,6 @@
 //! Makes the call that a worker has decided on, with the types of one app.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 
@@ -36,6 +36,9 @@ pub(crate) trait WorkerApp: Send + Sync {
 
     /// The version of the app's state.
     fn state_version(&self) -> u32;
+
+    /// How long a claim of the app holds.
+    fn lease(&self) -> Duration;
 
     /// Whether the app's own control has signalled, so that it is to begin nothing more.
     fn is_stopping(&self) -> bool;
@@ -75,6 +78,10 @@ impl<S: GraphState, C: Send + Sync + 'static> WorkerApp for AppRunner<S, C> {
 
     fn state_version(&self) -> u32 {
         S::SCHEMA.version
+    }
+
+    fn lease(&self) -> Duration {
+        self.threads.lease
     }
 
     fn is_stopping(&self) -> bool {

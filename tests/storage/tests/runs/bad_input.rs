@@ -141,6 +141,8 @@ async fn an_input_that_no_longer_fits_fails_its_run_alone(backend: Backend) {
         runs.push(old.thread("t").invoke(input).enqueue().await.unwrap());
     }
     let next = enqueue(&app.thread("t"), "a", "").await;
+    // No worker of another deploy has taken them in time.
+    place.clock.advance(HOUR);
     let _worker = Working::start(app.worker());
     assert_eq!(finished(&next).await, "a shipped");
     for (run, field) in runs.iter().zip(["`job`", "`gone`"]) {
@@ -243,6 +245,7 @@ async fn an_input_of_another_version_is_converted_or_left(backend: Backend) {
         .await
         .unwrap();
     let renamed = enqueue(&thread, "c", "unwrap").await;
+    place.clock.advance(HOUR);
     let _worker = Working::start(new.worker());
     let outcome = async |run: &str| new.thread("t").run(run).wait().await;
     assert_eq!(of_new.wait().await.unwrap().values().task, "x");

@@ -27,6 +27,7 @@ on_backends!(memory =>
     a_worker_refuses_two_unnamed_apps_of_one_graph,
     a_copy_of_a_sleeping_thread_is_posted,
     a_run_is_delayed_until_a_time,
+    a_run_that_does_not_fit_is_left_to_another_deploy_for_a_lease,
 );
 
 #[derive(Default)]
@@ -204,4 +205,57 @@ async fn a_run_is_delayed_until_a_time(backend: Backend) {
     place.clock.advance(HOUR);
     until(async || worker.advance("t").await.unwrap().is_none()).await;
     assert_eq!(finished(&run).await, "a shipped");
+}
+
+fn step(_: &Order) {}
+
+graph! {
+    Before<Order> {
+        nodes { clerk = step }
+        START -> clerk -> END;
+    }
+}
+
+graph! {
+    After<Order> {
+        nodes { #[alias(clerk)] assistant = step }
+        START -> assistant -> END;
+    }
+}
+
+async fn a_run_that_does_not_fit_is_left_to_another_deploy_for_a_lease(backend: Backend) {
+    let place = Place::new(backend).await;
+    let dispatcher = Arc::<ByHand>::default();
+    let old = Before::new().with_checkpointer(place.database.clone());
+    let old = old
+        .with_name("shop")
+        .with_clock(&place.clock)
+        .with_dispatcher(dispatcher.clone());
+    let new = After::new().with_checkpointer(place.database.clone());
+    let new = new.with_name("shop").with_clock(&place.clock);
+    let _working = Working::start(old.worker());
+    let old_worker = dispatcher.worker().await;
+    let queue_resume = async |id: &str| {
+        let thread = new.thread(id);
+        let call = thread
+            .invoke(Order::update())
+            .interrupt_before(AfterNode::Assistant);
+        assert!(call.await.unwrap().paused().is_some());
+        thread.resume().enqueue().await.unwrap()
+    };
+
+    let taken = queue_resume("taken").await;
+    fails(
+        old_worker.advance("taken").await,
+        ErrorKind::GraphChanged,
+        "`assistant`",
+    );
+    let new_worker = Working::start(new.worker());
+    assert!(taken.wait().await.unwrap().done().is_ok());
+    new_worker.shut_down().await;
+
+    let left = queue_resume("left").await;
+    place.clock.advance(HOUR);
+    old_worker.advance("left").await.unwrap();
+    fails(left.wait().await, ErrorKind::GraphChanged, "`assistant`");
 }

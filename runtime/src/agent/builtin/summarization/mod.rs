@@ -145,8 +145,12 @@ impl Summarization {
         &self,
         turn: &Turn<'_, S, C>,
     ) -> Result<Vec<MessageOp>, NodeError> {
+        let preamble = match turn.model().input_window() {
+            Some(_) => Some(turn.preamble().await?),
+            None => None,
+        };
         let mut view = ConversationView::of(turn.messages());
-        let Some(due) = self.plan.due(&mut view, turn.model(), || turn.preamble())? else {
+        let Some(due) = self.plan.due(&mut view, turn.model(), preamble)? else {
             return Ok(Vec::new());
         };
         let older = &view.chat[..due.cut];

@@ -40,16 +40,16 @@ impl Due {
 }
 
 impl Plan {
-    /// `preamble` gives the agent's prompt and tools.
+    /// `preamble` is the agent's prompt and tools, if the model's window is known.
     pub fn due(
         &self,
         view: &mut ConversationView<'_>,
         model: &dyn ChatModel,
-        preamble: impl FnOnce() -> Message,
+        preamble: Option<Message>,
     ) -> Result<Option<Due>, String> {
         // A trigger is about the conversation. But close to the window, all of a request counts.
-        if let Some(window) = model.input_window() {
-            view.preamble = self.counter.count(&preamble());
+        if let Some((window, preamble)) = model.input_window().zip(preamble) {
+            view.preamble = self.counter.count(&preamble);
             if !is_nearly_full(view.tokens(&*self.counter), window) {
                 view.preamble = 0;
             }
