@@ -40,54 +40,105 @@ use proc_macro::TokenStream;
 /// # Ok::<(), stategraph::Error>(())
 /// ```
 ///
-/// The struct has named fields and is `Clone + Default + Send + Sync`. Each stored field is
-/// `Serialize` and `Deserialize`; the struct need not be.
-///
-/// For `Chat` the derive defines `ChatUpdate` with a setter for each field, `Chat::update()`, and
-/// `Chat::update_only()` for [`writes!`]. A state with an `add_messages` field also implements
-/// `HasMessages`.
+/// The struct has named fields, none beginning with `__`, and is
+/// `Clone + Default + Send + Sync + 'static`. Each stored field is `Serialize` and `Deserialize`;
+/// the struct need not be. It may be generic. The derive then adds the bounds that storage and the
+/// built-in reducers need, and you put those that your own reducers need on the struct.
 ///
 /// # Reducers
 ///
-/// A field without a reducer takes the last value written. A reducer folds each write into the
-/// field, so that tasks which run side by side can all write to it. The setter `overwrite_<field>`
-/// goes around it.
+/// A field without a reducer is *plain*: it takes the last value written, and only one task of a
+/// step may write it. A reducer folds each write into the field, so that tasks which run side by
+/// side can all write to it.
 ///
-/// | `#[reducer(..)]` | Field | A write |
+/// | `#[reducer(..)]` | Field | The setter takes |
 /// |---|---|---|
-/// | `add_messages` | `Vec<Message>` | appends, replaces or removes by id |
-/// | `add` | integer, float, `Duration` | is added; overflow is an error |
-/// | `append` | `Vec`, `VecDeque`, `String` | is appended |
-/// | `merge` | `HashMap`, `BTreeMap`, `serde_json::Map` | inserts its entries |
-/// | `union` | `HashSet`, `BTreeSet` | inserts its items |
-/// | `min`, `max` | any `PartialOrd`, or an `Option` of one | is kept if it is less, or greater |
-/// | `path::to::function` | any `T` | goes to `fn(&mut T, T)`, which may return `Result<(), E>` |
+/// | `add_messages` | `Vec<Message>` | a `Message`, a `MessageOp`, or a list of either |
+/// | `add` | integer, float, `Duration` | the field's type |
+/// | `append` | `Vec`, `VecDeque`, `String` | an item, or anything that iterates over items |
+/// | `merge` | `HashMap`, `BTreeMap`, `serde_json::Map` | a `(key, value)`, or several |
+/// | `union` | `HashSet`, `BTreeSet` | an item, or several |
+/// | `min`, `max` | `T: PartialOrd`, or `Option<T>` | a `T` |
 ///
-/// Your own function takes two options. `update = Type` changes its second argument. `replay`
-/// stores the writes instead of the whole value after each, and runs the function again on loading,
-/// so it must be deterministic.
+/// - `add_messages` appends, replaces or removes messages by their ids. A message without an id
+///   gets a random one, once, before it is stored.
+/// - `add` refuses a write that overflows.
+/// - `merge` keeps the later value of a key, and is not recursive.
+/// - `min` and `max` compare against the field's default too, so the `min` of a `u32` stays 0. In
+///   an `Option<T>`, `None` means that nothing was written yet. If an alias hides the `Option`, the
+///   setter takes `Some(value)`. NaN loses to every number.
+///
+/// Where a `String` is expected, also as an item or a key, a `&str` does too. The exception is a
+/// field whose type is an alias of `String`: a setter for the field's type takes only a `String`.
+///
+/// ## Your own reducer
+///
+/// `#[reducer(path::to::function)]` names a `fn(&mut T, T)`, which may return `Result<(), E>`. A
+/// built-in's name always means the built-in, so name your own `add` by a path, such as
+/// `self::add`. The field is cloned before your function runs, so that a failed step can be taken
+/// back. The built-in reducers need no such clone. There are two options:
+///
+/// - `update = Type` changes the function's second argument to a type that is `Clone`, `Serialize`
+///   and `Deserialize`.
+/// - `replay` stores the writes instead of the whole value after each, and runs the function again
+///   on loading. **The function must be deterministic, and must not change while such threads
+///   exist.**
+///
+/// `Writes` has an example with both options.
+///
+/// # Generated items
+///
+/// For a state `Chat`, these are all the items that the derive adds to your crate:
+///
+/// - `struct ChatUpdate`, with the struct's visibility. It is `Clone`, `Default`, `Serialize` and
+///   `Deserialize`, and also `Debug` and `PartialEq` when the fields are. It has a type parameter
+///   that is not API, which [`writes!`] fills in.
+/// - A field and a setter of `ChatUpdate` for each field of the state, with that field's
+///   visibility. For a plain field, the update holds an `Option`, and a second call of the setter
+///   replaces the first. For a field with a reducer, it holds a `Writes`, and calls accumulate.
+/// - A setter `overwrite_x` for each field `x` with a reducer. It replaces the field's value, and
+///   drops the update's earlier writes to it. Only one task of a step may overwrite a field.
+/// - `Chat::update()`, and `Chat::update_only()` for [`writes!`], which both write nothing yet.
+/// - The impl of `GraphState`, which has `apply`, `combine` and `into_update`.
+/// - The impl of `HasMessages`, if the state has one `add_messages` field, or several of which one
+///   is called `messages`.
+///
+/// `GraphState::Update` shows how an update is serialized.
 ///
 /// # Serde attributes
 ///
-/// | Attribute | Effect |
-/// |---|---|
-/// | `rename`, `rename_all` | the name under which a field is stored |
-/// | `alias` | a name under which it used to be stored |
-/// | `default`, `default = "path"` | its value while nothing is stored for it |
-/// | `skip`, `skip_serializing`, `skip_deserializing` | never stored, and reset on every call |
-/// | `with`, `serialize_with`, `deserialize_with` | encodes the field, and every write of the field's type |
-/// | `flatten` | a compile error |
+/// For a field with a built-in reducer or `replay`, a checkpoint holds only the write. For any
+/// other stored field, and for any field that has `with`, it holds the whole new value.
+///
+/// - `rename` and `rename_all` give the name under which a field is stored. A separate
+///   `deserialize` name counts as an alias.
+/// - `alias` gives a name under which the field used to be stored.
+/// - `default` and `default = "path"` give the field's value while nothing is stored for it, in
+///   place of the one from the struct's `Default`. The second form also works on the struct.
+/// - `skip`, `skip_serializing` and `skip_deserializing` each make the field *transient*. It is
+///   never stored and needs no serde, and every call starts it from its default.
+/// - `with`, `serialize_with` and `deserialize_with` encode the field and each write to it, also a
+///   write whose step has not finished. Messages go through them as lists of one. A reducer's
+///   `update = Type` goes through them only if it is spelt as the field's type is, and otherwise
+///   uses its own `Serialize`.
+/// - `flatten` is a compile error.
 ///
 /// The others affect only serde's own derives.
 ///
+/// As in JSON, `Some(None)` in an `Option<Option<T>>` reads back as `None`, and an untagged enum
+/// reads back as the first variant that fits. serde cannot read a `u128` or an `i128` inside an
+/// untagged or internally tagged enum, so such a value is refused with `ErrorKind::Encode`.
+///
 /// # Changing a state that has threads
 ///
-/// | `#[state(..)]` on the struct | Effect |
-/// |---|---|
-/// | `removed(field, "stored-name")` | drops what threads have stored for these fields |
-/// | `version = 2` | the version that is stored with each thread; 1 by default |
-/// | `from = ChatV1` | loads earlier threads as that state, and converts them with `From` or `TryFrom` |
-/// | `writes = function` | converts the updates of a begun step, where they do not follow from that conversion |
+/// These go in `#[state(..)]` on the struct:
+///
+/// - `removed(field, "stored-name")` drops what threads have stored for these fields.
+/// - `version = 2` is the version that is stored with each thread. It is 1 by default.
+/// - `from = ChatV1` loads earlier threads as that state, and converts them with `From` or
+///   `TryFrom`.
+/// - `writes = function` names a `fn(ChatV1Update) -> ChatUpdate`. It converts the updates that a
+///   thread has stored for an unfinished step, where they do not follow from that conversion.
 #[proc_macro_derive(GraphState, attributes(reducer, serde, state))]
 pub fn derive_graph_state(input: TokenStream) -> TokenStream {
     state::expand(input.into()).into()
@@ -96,7 +147,8 @@ pub fn derive_graph_state(input: TokenStream) -> TokenStream {
 /// Makes a function, sync or async, a tool that a model can call. List it in `tools![..]`.
 ///
 /// The doc comment is the tool's description, and each argument may have one too, beside
-/// `#[serde(..)]` and `#[schemars(..)]` attributes. The function stays an ordinary one.
+/// `#[serde(..)]` and `#[schemars(..)]` attributes. The function stays an ordinary one. Beside
+/// it, the macro adds a hidden type of the same name, which `tools!` uses.
 ///
 /// | In the signature | Meaning |
 /// |---|---|
@@ -139,7 +191,12 @@ pub fn tool(options: TokenStream, item: TokenStream) -> TokenStream {
 /// }
 /// ```
 ///
-/// The order of the fields does not matter.
+/// The order of the fields does not matter, and an entry may have a `#[cfg(..)]`, as its field may.
+/// Fields with a reducer are never listed.
+///
+/// Only the setters enforce the list. If you assign to the update's fields directly, a collision is
+/// found at run time. For `Self` or a state with generic arguments, a misspelt name in the list
+/// shows only as an error at the setter.
 #[proc_macro]
 pub fn writes(input: TokenStream) -> TokenStream {
     writes::expand(input.into()).into()

@@ -188,6 +188,10 @@ impl<G: Graph, X: Clone> Configured<G, X> {
 impl<G: Graph, X: Clone> Thread<G, X> {
     /// [`invoke`](Self::invoke) with the graph's `#[inputs]`, for its `#[outputs]`. [`WithOutputs`]
     /// has an example.
+    ///
+    /// The call begins with the state that earlier calls left. So reducers go on adding, and a
+    /// field that this call does not write keeps its old value. Give each independent job its own
+    /// thread.
     pub fn call<T, Inputs, Kind, InputKind, OutputKind>(
         &self,
         inputs: impl CallInputs<G, Inputs, Kind>,

@@ -52,6 +52,30 @@ use crate::error::{BoxError, Error, ErrorKind};
 pub trait GraphState: StateBounds {
     /// What nodes return: the writes to some of the fields. The derive names it after the state, as
     /// in `ChatUpdate`.
+    ///
+    /// In serde, an update is a map of the written fields. So a field that is not written differs
+    /// from one that is set to `None`:
+    ///
+    /// ```
+    /// use serde_json::json;
+    /// use stategraph::prelude::*;
+    ///
+    /// #[derive(GraphState, Clone, Default)]
+    /// struct Ticket {
+    ///     owner: Option<String>,
+    ///     title: String,
+    ///     #[reducer(add)]
+    ///     turns: u32,
+    ///     #[reducer(add)]
+    ///     cost: u32,
+    /// }
+    ///
+    /// let update = Ticket::update().owner(None).turns(1).turns(2).overwrite_cost(0).cost(5);
+    /// assert_eq!(
+    ///     serde_json::to_value(update).unwrap(),
+    ///     json!({ "owner": null, "turns": [1, 2], "cost": { "overwrite": 0, "then": [5] } }),
+    /// );
+    /// ```
     type Update: NodeOutput<Self, Route = NoRoute>
         + Clone
         + Default

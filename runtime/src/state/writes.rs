@@ -20,6 +20,38 @@ use std::{fmt, mem, slice};
 /// let update = Tally::update().count(1).overwrite_count(10).count(2).count(3);
 /// assert_eq!((update.count.overwrite(), update.count.ops()), (Some(&10), &[2, 3][..]));
 /// ```
+///
+/// A reducer of your own names its `Op` with `update`. This one can also refuse a write:
+///
+/// ```
+/// use serde::{Deserialize, Serialize};
+/// use stategraph::prelude::*;
+///
+/// #[derive(Clone, Serialize, Deserialize)]
+/// enum Edit {
+///     Push(String),
+///     Pop,
+/// }
+///
+/// fn edit(stack: &mut Vec<String>, edit: Edit) -> Result<(), &'static str> {
+///     match edit {
+///         Edit::Push(step) => stack.push(step),
+///         Edit::Pop => drop(stack.pop().ok_or("the plan is empty")?),
+///     }
+///     Ok(())
+/// }
+///
+/// #[derive(GraphState, Clone, Default)]
+/// struct Plan {
+///     #[reducer(edit, update = Edit, replay)]
+///     steps: Vec<String>,
+/// }
+///
+/// let mut plan = Plan::default();
+/// plan.apply(Plan::update().steps(Edit::Push("search".into()))).unwrap();
+/// assert!(plan.apply(Plan::update().steps(Edit::Pop).steps(Edit::Pop)).is_err());
+/// assert_eq!(plan.steps, ["search"]);
+/// ```
 #[derive(Clone, PartialEq, Eq)]
 pub struct Writes<T, Op = T> {
     pub(crate) overwrite: Option<T>,

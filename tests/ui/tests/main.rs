@@ -1,5 +1,6 @@
 //! Mistakes that must not compile. Each is `<area>/<mistake>.rs`, with its errors in
-//! `<mistake>.stderr`, its cure in `<mistake>.fixed.rs` and a row in the catalogue.
+//! `<mistake>.stderr` and its cure in `<mistake>.fixed.rs`. A mistake whose error does not tell the
+//! cure also has a row in the catalogue, `docs/errors.md`.
 //!
 //! `UI=<part of a path>` narrows the cases, and `TRYBUILD=overwrite` records their errors anew.
 
@@ -76,14 +77,18 @@ fn every_cure_compiles() {
 }
 
 #[test]
-fn the_catalogue_quotes_every_mistake() {
+fn each_row_of_the_catalogue_quotes_its_case() {
     let catalogue = fs::read_to_string(repository().join(CATALOGUE)).unwrap();
-    for case in cases() {
-        let link = format!("(../tests/ui/{case}.rs)");
-        let row = catalogue
-            .lines()
-            .find(|line| line.contains(&link))
-            .unwrap_or_else(|| panic!("no row has {link}"));
+    let rows: Vec<_> = catalogue
+        .lines()
+        .filter(|line| line.starts_with("| ") && !line.starts_with("| Mistake |"))
+        .collect();
+    assert!(!rows.is_empty(), "{CATALOGUE} has no rows");
+    for row in rows {
+        let (case, _) = row
+            .split_once("(../tests/ui/")
+            .and_then(|(_, rest)| rest.split_once(".rs)"))
+            .unwrap_or_else(|| panic!("this row links to no case: {row}"));
         let cells: Vec<_> = row
             .trim_end_matches('|')
             .split(" | ")
@@ -97,7 +102,8 @@ fn the_catalogue_quotes_every_mistake() {
             .trim_end_matches("``")
             .trim();
 
-        let errors = fs::read_to_string(package().join(format!("{case}.stderr"))).unwrap();
+        let errors = fs::read_to_string(package().join(format!("{case}.stderr")))
+            .unwrap_or_else(|error| panic!("cannot read the errors of {case}: {error}"));
         let (_, headline) = errors
             .lines()
             .find(|line| line.starts_with("error"))
