@@ -205,6 +205,38 @@ impl<S: HasMessages, C: Send + Sync + 'static, Types> AgentBuilder<S, C, Types> 
     /// Has each run end with a `T`, which `write` puts into the state. The model gives it by
     /// calling one more tool, `final_answer`, so this works with any model that calls tools. A `T`
     /// that is no struct travels as `{"value": ..}`.
+    ///
+    /// The model must call a tool in every reply. A reply that gives no response gets a reminder,
+    /// and after two reminders the run fails with [`NoResponse`](super::NoResponse). A reply that
+    /// was cut off or refused does not count as a response, even if it parses. If middleware ends
+    /// the run first, `write` is not called, so the state keeps its earlier value.
+    ///
+    /// ```
+    /// use serde::{Deserialize, Serialize};
+    /// use stategraph::{agent::schemars::{self, JsonSchema}, prelude::*};
+    ///
+    /// #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+    /// struct Plan {
+    ///     days: u8,
+    /// }
+    ///
+    /// #[derive(GraphState, Clone, Default)]
+    /// struct Trip {
+    ///     #[reducer(add_messages)]
+    ///     messages: Vec<Message>,
+    ///     plan: Option<Plan>,
+    /// }
+    ///
+    /// # #[tokio::main] async fn main() -> Result<(), stategraph::Error> {
+    /// let model = ScriptedModel::new().reply(ToolCall::new("1", "final_answer", r#"{"days":3}"#));
+    /// let agent = create_agent(model)
+    ///     .state::<Trip>()
+    ///     .response(|plan| Trip::update().plan(Some(plan)))
+    ///     .build()?;
+    /// let trip = agent.invoke(Message::user("Plan Rome.")).await?;
+    /// assert_eq!(trip.plan, Some(Plan { days: 3 }));
+    /// # Ok(()) }
+    /// ```
     pub fn response<T: DeserializeOwned + JsonSchema + 'static>(
         mut self,
         write: impl Fn(T) -> S::Update + Send + Sync + 'static,
@@ -214,6 +246,7 @@ impl<S: HasMessages, C: Send + Sync + 'static, Types> AgentBuilder<S, C, Types> 
     }
 
     /// Like [`response`](Self::response), but through the provider's own structured output.
+    /// This also suits a model that refuses a forced tool call.
     pub fn native_response<T: DeserializeOwned + JsonSchema + 'static>(
         mut self,
         write: impl Fn(T) -> S::Update + Send + Sync + 'static,

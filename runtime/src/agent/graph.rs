@@ -31,6 +31,36 @@ stategraph_macros::graph! {
     ///
     /// Its three nodes are all that it will have, since threads store their names. New hooks run
     /// inside them. Only `create_agent` has the arguments of `new`.
+    ///
+    /// Set breakpoints with [`AgentNode`]. A round of tool calls takes three steps, so the default
+    /// recursion limit allows over 3,000 model calls. A [`ModelCallLimit`](super::ModelCallLimit)
+    /// bounds the cost.
+    ///
+    /// A run stores only its new messages, and does not copy the state. As a node of another graph,
+    /// an agent copies the state once for each visit. It hands its messages to that graph only when
+    /// its run ends, so the parent's state lacks them while an approval is open.
+    ///
+    /// # How a reply ends
+    /// A stored reply's `finish_reason()` says why it ended, even if a hook has replaced the reply.
+    ///
+    /// - A reply that has text, but was cut off or refused, is stored and ends the run.
+    /// - The tool calls of a refused reply are dropped, with a warning in the log. The agent then
+    ///   acts on the rest of the reply.
+    /// - A reply with no text and no calls fails the run if it was cut off or refused, or if it
+    ///   follows a user's message. An `after_model` hook can prevent that by filling the reply,
+    ///   ending the run or asking again.
+    /// - An empty reply is stored and ends the run, with a warning in the log, if it stopped
+    ///   normally after tool results or after the work of a provider's own tool. The same holds for
+    ///   an empty reply that records no reason, as in a script.
+    /// - A reply that the provider reports as failed, as with `MALFORMED_FUNCTION_CALL` or
+    ///   `schema_enforcement_failed`, is discarded. None of its calls runs, and the run fails.
+    /// - A reply that the provider paused, with `pause_turn`, is stored, and the model is called
+    ///   again. The eleventh such reply in a row fails the run.
+    ///
+    /// Each of these failures is a `ModelError` of the kind `InvalidReply`, and a resume calls the
+    /// model again. [`ModelFallback`](super::ModelFallback) acts on a reply that is discarded or
+    /// that fails for being empty. [`ModelRetry`](super::ModelRetry) does too, unless the reply was
+    /// refused.
     pub impl<S: HasMessages = MessagesState, C = ()> Agent<S, C> {
         nodes {
             /// Runs the middleware's `before_model` hooks.

@@ -72,6 +72,35 @@ pub(super) type ErrorPredicate = dyn Fn(&NodeError) -> bool + Send + Sync;
 /// assert_eq!(chat.messages[1].text(), "42");
 /// # Ok(()) }
 /// ```
+///
+/// # A round
+/// The calls of one reply are a *round*. What follows also holds for the tools of an agent.
+///
+/// At most the run's `max_concurrency` calls run at once. All of them see the state from before the
+/// round. Their updates apply in the order of the calls, so of two writes to a field without a
+/// reducer, the later call's wins. Results reach the state when the whole round ends, so a paused
+/// thread's `state()` does not show them.
+///
+/// After five replies in a row that have only invalid calls, the run fails with an [`InvalidCall`].
+///
+/// # A round that is interrupted
+/// - If calls ask questions, the other calls finish and are stored, and all the questions surface
+///   together. A resume runs only the unfinished calls, each from its start.
+/// - After a crash, stored results are kept. A call that was in flight runs again, so give its
+///   effect an `idempotency_key`.
+/// - New input after a pause, a cancellation or a failure closes the round. Finished results are
+///   kept and the other calls get error results, ahead of the new message. If a call was still
+///   waiting for its first approval, its result says that it was not run. Otherwise the result says
+///   that it may have taken effect.
+/// - `thread.update(..).as_node(..)` as this node, during a pause, keeps the finished results.
+///   Calls that still lack a result stay due.
+/// - If the round never began, as at a breakpoint, its calls stay without results in the state. The
+///   model clients add results for them to each request.
+///
+/// New input also ends an agent that runs as a subgraph, at any depth. If that agent has written a
+/// tool's result or begun a round, all that it has written reaches the parent, with the round
+/// closed as above. Nothing is kept of a subgraph that has an `#[output]`, that `invoke_within`
+/// runs, or that an `update` replaces.
 pub struct ToolNode<S: HasMessages = MessagesState, C = ()> {
     tools: Arc<[Tool<S, C>]>,
     specs: Arc<[ToolSpec]>,

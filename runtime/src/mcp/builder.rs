@@ -14,12 +14,15 @@ impl Mcp {
     /// A server to start as a child process. Set its options, then
     /// [`connect`](McpBuilder::connect). On Windows, `program` may also name a `.cmd` or `.bat`
     /// script without its extension, as `npx` does.
+    /// Such a script is looked for if the server's `PATH` has no `.exe` of that name.
     pub fn stdio(program: impl Into<OsString>) -> McpBuilder<Stdio> {
         McpBuilder::new(Stdio::new(program.into()))
     }
 
     /// A server that speaks Streamable HTTP at `url`. Set its options, then
     /// [`connect`](McpBuilder::connect).
+    ///
+    /// Redirects are followed only within the origin of `url`.
     pub fn http(url: impl Into<String>) -> McpBuilder<Http> {
         McpBuilder::new(Http::new(url.into()))
     }

@@ -1,6 +1,33 @@
 //! The tools of a [Model Context Protocol](https://modelcontextprotocol.io) server. Needs the
 //! feature `mcp`.
 //!
+//!
+//! The client speaks protocol 2026-07-28, and falls back to the `initialize` handshake of earlier
+//! versions.
+//!
+//! # Results
+//! | The server sends | The model gets |
+//! |---|---|
+//! | text, or an embedded text resource | the text; several are joined by line breaks |
+//! | a PNG, JPEG, GIF or WebP image | an image block |
+//! | an embedded PDF | a file block |
+//! | audio or other binary data | a note such as `[audio/wav content left out]` |
+//! | a link to a resource | `[name](uri)` |
+//! | structured content | its JSON after the text, unless the text already says the same |
+//! | `isError`, or a protocol error | an error result |
+//! | a malformed answer, an answer over 16 MiB, or none in time | an error result |
+//!
+//! # Images and PDFs
+//! A result stays in its thread, so an attachment that a provider refuses would fail every later
+//! request. The model therefore gets a note with the reason, and a warning is logged, in place of:
+//!
+//! - an image or a PDF over [`max_attachment_bytes`](McpBuilder::max_attachment_bytes);
+//! - an image over [`max_image_side`](McpBuilder::max_image_side);
+//! - data that does not start as an image or a PDF does, and an encrypted PDF.
+//!
+//! The defaults suit Claude, which takes less than OpenAI's models. An image with the wrong media
+//! type gets the right one. No image is scaled. Limits on a whole request are not checked: its
+//! size, its number of images, and the pages of its PDFs.
 #![cfg_attr(live_doctests, doc = "```")]
 #![cfg_attr(not(live_doctests), doc = "```no_run")]
 //! use stategraph::{mcp::Mcp, prelude::*};
@@ -47,6 +74,26 @@ use crate::{
 ///
 /// If the connection is lost, the calls in flight fail and the next one connects again. Every error
 /// has the kind [`Mcp`](crate::ErrorKind::Mcp).
+///
+/// # Calls
+/// Calls run concurrently. A call that times out, or whose run is cancelled or dropped, is
+/// cancelled on the server, but may have taken effect. An HTTP server that answers in plain JSON
+/// may finish the call anyway, and cannot report progress.
+///
+/// Calls that fail with a lost connection are not repeated, and whatever the server kept in its
+/// session is gone. A call is sent twice in only one case. A tool may want arguments mirrored into
+/// HTTP headers, and the server refuses wrong headers before the tool runs. The client then lists
+/// the tools afresh and sends the call once more.
+///
+/// # A child process
+/// The child's standard error goes to yours. When the connection closes, the child's input is
+/// closed. On Unix, its process group gets `SIGTERM` if it is still there after 3 seconds, and is
+/// killed after 3 more. If the tokio runtime ends first, the child is killed at once.
+///
+/// # Secrets
+/// Errors and `Debug` name a server only by its program or its origin. A protocol error may repeat
+/// a header, a token, a part of the URL or a variable that you set. Such a value is hidden if it
+/// has 8 bytes or more. Nothing is hidden in a tool's own result.
 #[derive(Clone)]
 pub struct Mcp(Arc<McpConnection>);
 
@@ -57,6 +104,14 @@ impl Mcp {
     /// one, and `readOnlyHint`, `destructiveHint`, `idempotentHint` and `openWorldHint`. A hint
     /// that the server leaves out has the protocol's default, so such a tool counts as destructive
     /// for [`Review::destructive`](crate::agent::Review::destructive).
+    /// The defaults are `false` for `readOnlyHint` and `idempotentHint`, and `true` for
+    /// `openWorldHint`. `destructiveHint` is `true` unless the tool is read-only.
+    ///
+    /// A tool keeps the server's name for it, such as `shop.price`, after any prefix, in the
+    /// conversation and for approvals. The model clients translate a name that their provider would
+    /// refuse, and translate it back.
+    ///
+    /// Outside an agent, name the types, as in `tools::<MessagesState, ()>()`.
     ///
     /// # Errors
     /// If the server does not answer, refuses, or gives two tools one name.
@@ -95,6 +150,7 @@ impl Mcp {
 
     /// Calls a tool by the server's own name for it, with no model involved. So its images and PDFs
     /// come as the server sent them, whatever their size.
+    /// The name does not include the `name_prefix`.
     ///
     /// # Errors
     /// If `arguments` is no object, or the server does not answer or refuses the call. A tool that

@@ -20,6 +20,7 @@ use crate::{
 ///
 /// A provider's prompt cache breaks wherever a request differs from the one before. So results are
 /// cleared in batches, of at least a quarter of the trigger, and between those a request only grows.
+/// A cleared result no longer counts towards the trigger.
 ///
 /// ```
 /// use stategraph::{agent::ClearToolResults, prelude::*};

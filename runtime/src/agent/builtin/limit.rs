@@ -159,6 +159,10 @@ enum AtLimit {
 
 /// Limits the model's replies. At the limit the run ends with an assistant message that says so.
 ///
+/// A run's count covers everything since the user's latest message, across pauses. The counts are
+/// kept in the replies' metadata, under `stategraph.call_counts`. So agents on one conversation
+/// share them. They outlast a summary, but removing those messages yourself resets them.
+///
 /// ```
 /// use stategraph::{agent::ModelCallLimit, prelude::*};
 ///
@@ -216,7 +220,7 @@ impl<S: HasMessages, C: Send + Sync + 'static> Middleware<S, C> for ModelCallLim
 }
 
 /// Limits the calls to all tools, or to some. A call over the limit gets an error result, and the
-/// model goes on.
+/// model goes on. The counts are kept as for a [`ModelCallLimit`].
 ///
 /// ```
 /// use stategraph::{agent::ToolCallLimit, prelude::*};

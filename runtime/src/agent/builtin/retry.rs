@@ -99,6 +99,9 @@ macro_rules! attempt_options {
 /// long as the server asked. This comes on top of a client's own retries, and also covers a reply
 /// that broke off or has no answer, and the calls of a [`Summarization`](crate::agent::Summarization).
 ///
+/// It gives up if the server's `Retry-After` is over 128 s. When a reply breaks off, the pieces
+/// that were streamed are not taken back, and the next attempt has another message id.
+///
 /// ```
 /// use stategraph::{agent::ModelRetry, prelude::*};
 ///

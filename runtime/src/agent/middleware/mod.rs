@@ -39,6 +39,11 @@ use crate::{
 /// last. An error from a model hook fails the run, and one from a tool hook goes to the model as
 /// that call's result. An `Arc` of one can serve several agents.
 ///
+/// Any hook may ask a question. After a question in `after_model`, the resume uses the same reply
+/// and does not call the model again. A hook sees what earlier hooks wrote. If a hook writes a
+/// message in the user's role, mark it `with_source(name)`, so that limits and summaries do not
+/// take it for the user's.
+///
 /// ```
 /// use stategraph::{agent::Turn, async_trait, prelude::*};
 ///
@@ -73,6 +78,9 @@ pub trait Middleware<S: HasMessages = MessagesState, C: Send + Sync + 'static = 
 
     /// Runs once at the start of each run, ahead of every `before_model`, and not again on a
     /// resume. Write it as an `async fn`, like that hook.
+    ///
+    /// A run starts with each new input, and with each visit to the agent as a subgraph. A resume
+    /// repeats this hook only if the hook itself paused, failed or was cut short.
     // This hook and the next are spelled as `async_trait` would expand them, so that they can act
     // before their first poll. An agent learns in that way whether it has any such hook.
     fn before_agent<'life0, 'life1, 'life2, 'async_trait>(
@@ -91,6 +99,11 @@ pub trait Middleware<S: HasMessages = MessagesState, C: Send + Sync + 'static = 
 
     /// Runs once at the end of each run that does not fail, and sees all that the run wrote. Write
     /// it as an `async fn`, like `before_model`.
+    ///
+    /// It runs after an answer, a tool that ends the run, a limit that ends it, or [`Turn::end`].
+    /// It does not run if new input or an `update` ends the run from outside. If it pauses, fails
+    /// or is cut short, a resume repeats it, but not the reply or the tools before it. After a tool
+    /// has ended the run, this hook must leave at least one message in the state.
     fn after_agent<'life0, 'life1, 'life2, 'async_trait>(
         &'life0 self,
         turn: &'life1 mut Turn<'life2, S, C>,

@@ -73,7 +73,7 @@ pub struct Tool<S: HasMessages = MessagesState, C = ()> {
 
 impl<S: HasMessages, C> Tool<S, C> {
     /// A tool whose schema is data. `run` gets any JSON object, and checks it against the schema
-    /// itself.
+    /// itself. The values are as the model wrote them, with no conversion.
     ///
     /// ```
     /// use serde_json::json;
@@ -127,6 +127,14 @@ impl<S: HasMessages, C> Tool<S, C> {
 
     /// A tool without arguments that writes `update` and [ends the run](Self::ends_run). The graph
     /// around the agent then routes on what was written, as to another agent.
+    ///
+    /// A hand-off that takes arguments is a `#[tool(ends_run)]` that returns a [`ToolOutput`] with
+    /// the update. To decide for each call, return [`ToolOutput::ends_run`] instead. With neither,
+    /// the same agent goes on to answer.
+    ///
+    /// The reply's other calls still run, and of two hand-offs in one reply the later wins. Agents
+    /// on one conversation share the counts of their limits, so a
+    /// [`ModelCallLimit`](super::ModelCallLimit) on each stops them from passing it in circles.
     ///
     /// ```
     /// use stategraph::prelude::*;

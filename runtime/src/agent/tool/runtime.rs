@@ -12,6 +12,9 @@ use crate::engine::{ctx::Ctx, subtask::Subtask};
 /// It dereferences to a [`Ctx`] of this call's own, which has the context, the store, the thread's
 /// id, the run's metadata, `emit`, `interrupt` and `once`.
 ///
+/// The state comes first, so a tool that needs only a context takes `ToolRuntime<(), Context>`. A
+/// tool runs another agent with `agent.invoke_within(&runtime, input)`.
+///
 /// ```
 /// use stategraph::prelude::*;
 ///

@@ -50,6 +50,16 @@ use crate::{
 /// assert_eq!(chat.messages[2].text(), "paid 500");
 /// # Ok(()) }
 /// ```
+///
+/// The person sees the arguments as they reach this middleware, so add it after any middleware that
+/// changes them. A name that is no tool's fails the agent's `build`.
+///
+/// A call that was asked about waits for its decision, even if its review no longer applies or was
+/// removed. A rejection then holds whatever the arguments are.
+///
+/// Several `Approval`s ask one after another, outermost first, and an edit reaches only those
+/// further in. A decision belongs to the call and not to the `Approval` that asked. So if one
+/// `Approval` stops applying while the call waits, the next one takes its decision.
 #[derive(Debug)]
 pub struct Approval {
     reviews: Vec<Review>,

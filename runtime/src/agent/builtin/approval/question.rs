@@ -6,6 +6,10 @@ use serde_json::{Map, Value};
 use crate::engine::ctx::question::Question;
 
 /// The question whether a tool call may run. Its answer is a [`Decision`].
+///
+/// As JSON it has `tool_call_id`, `name`, `arguments`, `description` and `allowed_decisions`.
+/// Answers in JSON need `app.with_question::<ToolApproval>()`. A decision that is not allowed
+/// leaves the question open.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ToolApproval {
     pub(super) tool_call_id: String,
@@ -75,6 +79,7 @@ pub enum Decision {
     #[serde(deserialize_with = "no_fields")]
     Approve,
     /// Runs the tool with other arguments. The result tells the model so.
+    /// The model's own message keeps the arguments that it wrote.
     #[non_exhaustive]
     Edit {
         /// All the arguments, as a JSON object.

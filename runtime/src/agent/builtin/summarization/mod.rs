@@ -56,6 +56,29 @@ use crate::{
 /// assert_eq!(chat.messages.len(), 3);
 /// # Ok(()) }
 /// ```
+///
+/// # What is summarized
+/// - The latest reply to the user's latest message stays. A call stays with its results even if
+///   that keeps more than [`keep`](Self::keep).
+/// - The summarizer reads all the text that is replaced. It gets only a mention of an image, and no
+///   reasoning.
+/// - A summary that fails, is empty, is refused or is cut off changes nothing.
+/// - Earlier checkpoints still hold the replaced messages.
+/// - The summary never appears in `StreamMode::MESSAGES`.
+/// - `ModelRetry` and `ModelFallback` cover the summarizer, wherever they are added. No other
+///   middleware sees its requests.
+///
+/// # Triggers in tokens
+/// Such a trigger goes by the token counter or by the usage that the provider last reported,
+/// whichever is larger. Once it is reached, the summary waits until it would bring the conversation
+/// below the trigger or free a quarter of the trigger, or until the model's window is nine tenths
+/// full. So a long system prompt does not cause a summary on every turn. When the window is that
+/// full, the counter also counts the agent's prompt and tools.
+///
+/// # Tool results that are too large
+/// The model gets a note in place of the middle of such a result, and a warning is logged. If the
+/// latest round alone exceeds a known window, the result is shortened at once. Otherwise that
+/// happens only after the model has refused the request as too long.
 pub struct Summarization {
     writer: Summarizer,
     plan: Plan,
@@ -87,6 +110,7 @@ impl Summarization {
     }
 
     /// Has the trigger named last fire only if `trigger` is reached too.
+    /// So `and` binds tighter than [`or`](Self::or).
     #[must_use]
     pub fn and(mut self, trigger: Size) -> Self {
         if let Some(clause) = self.plan.triggers.last_mut() {
@@ -127,6 +151,7 @@ impl Summarization {
 
     /// Sets how much conversation one call to the summarizing model gets. More is summarized piece
     /// by piece. The default is half of that model's window, or 8,000 tokens if that is unknown.
+    /// A piece that turns out too long for that model is halved.
     #[must_use]
     pub fn piece_tokens(mut self, tokens: u64) -> Self {
         self.writer.piece_tokens = tokens;
