@@ -28,6 +28,19 @@ const MAX_CAUSES: usize = 256;
 /// assert!(error.downcast_ref::<ParseIntError>().is_some());
 /// # Ok(()) }
 /// ```
+///
+/// # With `anyhow`
+/// `anyhow` prints the chain of causes itself, so the direct cause would show twice. Hand it an
+/// error with `.map_err(stategraph::Error::terse)?` to avoid that.
+///
+/// A node or a `#[tool]` may return an `anyhow::Result`, and [`downcast_ref`](Self::downcast_ref)
+/// finds the error in it by its type. A [`NodeError`] is no `std::error::Error`, so such a node
+/// writes `ctx.interrupt(..).map_err(stategraph::Error::from)?`, and the same for `once`.
+///
+/// Anywhere else, as with `?` in a function that returns a `NodeError`, `anyhow` hides the type of
+/// its outermost error. Add a `.context(..)` over that error to keep it findable. `anyhow` also
+/// hides a value that is itself given as the context, and an error from
+/// `anyhow::Error::from_boxed`.
 #[derive(Clone)]
 pub struct Error(Box<ErrorData>);
 
@@ -106,7 +119,7 @@ pub enum ErrorKind {
     InvalidAnswer,
     /// An update named no node, and none can safely be assumed.
     AmbiguousUpdate,
-    /// `start_at` or `go_to` named a worker, or `start_at` was set on a call that has no input.
+    /// `start_at` or `go_to` named a worker node, or `start_at` was set on a call without input.
     InvalidStart,
     /// A [fake](crate::testing::Faked) does not fit its node: its route is missing or impossible,
     /// or a payload is of another type.
@@ -382,6 +395,17 @@ impl StdError for Error {
 
 /// What a node fails with. `?` turns any error into one, and `"text".into()` makes one from a
 /// message.
+///
+/// # Node attributes
+/// These attributes wrap a node in the following order, outermost first:
+///
+/// - `#[cache]` returns a kept result without running anything below.
+/// - `#[on_error]` runs its handler once the node has failed for good, which includes panics and
+///   timeouts.
+/// - `#[retry]` runs the node again, and [`Ctx::attempt`](crate::Ctx::attempt) counts the attempts.
+///   A subgraph is retried from where it failed, without what it wrote to transient fields.
+/// - `#[timeout]` limits each attempt. That includes the time for which the node waits for a
+///   stream's reader who is [`STREAM_BUFFER`](crate::limits::STREAM_BUFFER) events behind.
 pub struct NodeError(pub(crate) Failure);
 
 pub(crate) enum Failure {

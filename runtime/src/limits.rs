@@ -1,9 +1,11 @@
-//! The limits of size and nesting. Meeting one is a typed error.
+//! The limits of size and nesting. Exceeding one is a typed error, and leaves the thread readable.
 
 use std::time::Duration;
 
 /// Steps that one call may run, unless [`Run::recursion_limit`](crate::Run::recursion_limit) says
 /// otherwise.
+///
+/// Each run of a subgraph counts its own steps.
 pub const DEFAULT_RECURSION_LIMIT: usize = 10_007;
 
 /// Tasks of one step that run at once, unless [`Run::max_concurrency`](crate::Run::max_concurrency)
@@ -30,9 +32,13 @@ pub const MAX_LISTED_FIELDS: usize = 12;
 pub const MAX_THREAD_ID_BYTES: usize = 512;
 
 /// Bytes in one stored record: a snapshot of the state, or the writes of one step.
+///
+/// A state that has grown past this refuses new input once a snapshot is due, even input that
+/// removes data, and its thread cannot be pruned. Remove the data with
+/// [`Thread::update`](crate::Thread::update), and prune only to checkpoints from that update on.
 pub const MAX_RECORD_BYTES: usize = 256 << 20;
 
-/// Levels of lists, maps and structs in a stored value.
+/// Levels of lists, maps and structs in a stored value, an answer or a value of the metadata.
 pub const MAX_VALUE_DEPTH: usize = 256;
 
 /// Threads that a recovery or a worker runs at once, unless its
@@ -50,7 +56,8 @@ pub const MAX_NAME_BYTES: usize = 256;
 /// [`App::with_max_queued_runs`](crate::App::with_max_queued_runs) says otherwise.
 pub const DEFAULT_MAX_QUEUED_RUNS: usize = 1_000;
 
-/// Bytes in a queued run with its input, or in one event that it keeps.
+/// Bytes in a queued run with its input, or in one event that it keeps. A larger event is left out,
+/// with a `tracing` warning.
 pub const MAX_QUEUED_BYTES: usize = 15 << 20;
 
 /// How long a finished run and its call id are remembered, unless

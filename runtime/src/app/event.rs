@@ -27,7 +27,7 @@ use crate::{
 #[derive(Clone)]
 #[non_exhaustive]
 pub enum Event<G: Graph> {
-    /// The whole state.
+    /// The whole state. While you keep this event, the next step has to copy the state.
     Values(Values<G::State>),
     /// What a task wrote.
     Update(UpdateEvent<G>),

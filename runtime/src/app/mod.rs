@@ -241,10 +241,12 @@ impl<G: Graph, X> App<G, X> {
         self.edit(|core| core.threads.questions.add::<Q>())
     }
 
-    /// Has an answer meet only a question that equals the one it was given for. Any other is asked
-    /// afresh, where it would otherwise get the answer at its position. Use this wherever an answer
-    /// approves something. A question must then be the same on every resume, so keep the time and
-    /// the order of a `HashSet` out of it.
+    /// Gives an answer only to a question that equals the one it was given for. A changed question
+    /// is asked afresh, where by default it would get the answer at its position. Use this wherever
+    /// an answer approves something.
+    ///
+    /// A question must then be the same on every resume. Keep the time and the order of a `HashSet`
+    /// out of it, or compute them inside [`Ctx::once`](crate::Ctx::once).
     #[must_use]
     pub fn with_exact_answers(self) -> Self {
         self.edit(|core| core.settings.has_exact_answers = true)
@@ -289,8 +291,24 @@ impl<G: Graph, X> App<G, X> {
         self.edit(|core| core.when_busy = when_busy)
     }
 
-    /// How long a thread stays claimed after its runner has died: 30 seconds by default, and from
-    /// 10 milliseconds to a day. A live runner renews its claim three times within this.
+    /// Sets the length of the lease by which a call holds its thread: 30 seconds by default, and
+    /// from 10 milliseconds to a day. If the call's process dies, the thread reads as
+    /// [abandoned](crate::Status::Abandoned) once the lease ends, and any call can have it.
+    ///
+    /// A running call renews its lease three times within this time. Every commit checks that the
+    /// call still holds the thread, so a call that has lost it can store nothing more. Such a call
+    /// finds out within a third of the lease, drops its tasks, and fails with
+    /// [`ErrorKind::TakenOver`](crate::ErrorKind::TakenOver).
+    ///
+    /// The built-in checkpointers renew leases and talk to database servers from a background OS
+    /// thread. So a node that blocks, or a stream that nobody reads, neither loses the lease nor
+    /// holds a connection. A blocking node still holds up whatever else needs its tokio worker,
+    /// which on a current-thread runtime is everything.
+    ///
+    /// That OS thread runs no code of yours. With your own checkpointer, or your wrapper around a
+    /// built-in one, leases are renewed on the caller's runtime. Keep that runtime from blocking by
+    /// moving long work to `tokio::task::spawn_blocking`. If your checkpointer has a pool, spawn
+    /// each operation, or a stream that nobody reads will hold a connection.
     #[must_use]
     pub fn with_lease(self, lease: Duration) -> Self {
         let lease = lease.clamp(Duration::from_millis(10), Duration::from_hours(24));
@@ -300,6 +318,9 @@ impl<G: Graph, X> App<G, X> {
     /// How many threads stay decoded between calls: 1,024 by default, but none with
     /// [`Memory`](crate::Memory). Each call checks its thread against the checkpointer, so other
     /// processes' writes are never missed.
+    ///
+    /// Of a thread that it has kept, the app reads only what other processes have added. It keeps
+    /// no more threads than 256 MiB of stored records make up.
     #[must_use]
     pub fn with_hot_threads(self, threads: usize) -> Self {
         self.edit(|core| core.threads.hot = Arc::new(HotThreads::new(threads)))

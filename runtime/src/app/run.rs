@@ -33,6 +33,24 @@ use crate::{
 /// `X` says whether it has its context.
 ///
 /// Once it has been polled, options change nothing, and a stream of it has only the last event.
+///
+/// The options are `context`, `store`, `metadata`, `start_at`, `recursion_limit`, `max_concurrency`
+/// and `control`. A graph that needs a context does not compile without one, from here or from
+/// [`with_context`](crate::Runnable::with_context). Call `select` or `stream` last.
+///
+/// # How a step runs
+/// The tasks of a step run at the same time, on several cores if the runtime has them. A task that
+/// is alone in its step is usually not spawned, but runs inside the caller's future. A node that
+/// blocks occupies a thread of the runtime, and no timeout or cancellation reaches it before its
+/// next `.await`.
+///
+/// Once all tasks have finished, their writes apply: those of ordinary nodes in the byte order of
+/// their names, and then those of worker nodes in the order of sending. An overwrite of a field
+/// discards the other tasks' writes to that field. The step fails if two tasks write a field that
+/// has no reducer, if two overwrite the same field, or if a reducer returns an error.
+///
+/// A join remembers which of its sources have arrived, across steps and pauses. A `#[defer]` node
+/// waits until nothing else is due.
 #[must_use = "a run does nothing until it is awaited or streamed"]
 pub struct Run<G: Graph, X = NoContext> {
     program: Arc<dyn Program<G::State, G::Context>>,
@@ -48,6 +66,18 @@ macro_rules! run_options {
         /// Applies the input and starts at `node`, in place of all that follows `START`. Call it
         /// again to start at several nodes, which then share the first step.
         ///
+        /// - The graph's `#[inputs]` are not required. A field that a later node needs must be in
+        ///   the input.
+        /// - A join waits for all its sources as usual, so start each branch that leads to it. A
+        ///   stream reports a join that never fills.
+        /// - A deferred node waits until nothing else is due.
+        /// - A breakpoint before `node` pauses the run there.
+        /// - `node` belongs to the graph itself. A subgraph starts at its own `START`.
+        /// - An agent does not run its `before_agent` hooks.
+        /// - On a thread, unfinished work is dropped as by any new input. The input adds one
+        ///   checkpoint, with the source `Update`, and a replay or a fork of it starts at the
+        ///   chosen nodes.
+        ///
         #[doc = super::example::post!()]
         /// let input = Letter::update().lines("by hand");
         /// let letter = Post::new().invoke(input).start_at(PostNode::Send).await?;
@@ -56,8 +86,8 @@ macro_rules! run_options {
         /// ```
         ///
         /// The call fails with [`ErrorKind::InvalidStart`](crate::ErrorKind::InvalidStart), and
-        /// stores nothing, if `node` is a worker or the call is no `invoke`. To move a thread that
-        /// is under way, use [`ThreadUpdate::go_to`](crate::ThreadUpdate::go_to).
+        /// stores nothing, if `node` is a worker node or the call is no `invoke`. To move a thread
+        /// that is under way, use [`ThreadUpdate::go_to`](crate::ThreadUpdate::go_to).
         pub fn start_at(mut self, node: G::Node) -> Self {
             self.settings.start_at.push(crate::NodeName::index(node));
             self

@@ -116,6 +116,52 @@ pub trait Runnable: Graph {
     }
 
     /// Forgets the results of the graph's `#[cache]` nodes.
+    ///
+    /// # What `#[cache]` keeps
+    /// Results are kept in this process, and shared by the clones of one graph value. A result is
+    /// not kept if it depends on the answer to a question, or if it came from the node's
+    /// `#[on_error]` handler. The messages of a cached subgraph keep their ids, so reusing them in
+    /// the same thread replaces the earlier ones.
+    ///
+    /// The cache holds a 128-bit digest of each key, made with a random secret. Expired results are
+    /// dropped whenever any of the graph's cached nodes is due.
+    ///
+    /// **The default key leaves out the context, so one user can get another's result.** It also
+    /// leaves out transient fields, the call's metadata, the thread's id and the store. If a node
+    /// reads any of these, give it a key that holds what it reads:
+    ///
+    /// ```
+    /// use stategraph::prelude::*;
+    ///
+    /// #[derive(GraphState, Clone, Default)]
+    /// struct Search { query: String, found: String }
+    ///
+    /// struct User { id: u64 }
+    ///
+    /// fn find(search: &Search, ctx: &Ctx<User>) -> SearchUpdate {
+    ///     Search::update().found(format!("{} of user {}", search.query, ctx.context().id))
+    /// }
+    ///
+    /// fn user_and_query(search: &Search, ctx: &Ctx<User>) -> (u64, String) {
+    ///     (ctx.context().id, search.query.clone())
+    /// }
+    ///
+    /// graph! {
+    ///     Finder<Search, User> {
+    ///         nodes { #[cache(key = user_and_query)] find }
+    ///         START -> find -> END;
+    ///     }
+    /// }
+    ///
+    /// # #[tokio::main] async fn main() -> Result<(), stategraph::Error> {
+    /// let finder = Finder::new();
+    /// for id in [1, 2] {
+    ///     let input = Search::update().query("orders");
+    ///     let search = finder.invoke(input).context(User { id }).await?;
+    ///     assert_eq!(search.found, format!("orders of user {id}"));
+    /// }
+    /// # Ok(()) }
+    /// ```
     fn clear_cache(&self) {
         self.cache().clear();
     }

@@ -44,6 +44,17 @@ use crate::{
 /// assert_eq!(letter.lines, ["draft", "sent", "again", "draft", "sent"]);
 /// # Ok(()) }
 /// ```
+///
+/// # What is stored
+/// New input adds two checkpoints, one before the input and one with it applied, and each step adds
+/// one. A pause or a failure adds none. Input, an answer or an update that is refused stores
+/// nothing. A subgraph with `#[input]` stores that input each time it is entered.
+///
+/// Every database stores the same records. Values are encoded as MessagePack, so NaN, `u64::MAX`,
+/// NUL and maps with any type of key survive. Each value is read back once before it is stored, and
+/// is refused if that fails. A damaged or missing record gives
+/// [`ErrorKind::Decode`](crate::ErrorKind::Decode), and a record from a later release gives
+/// [`ErrorKind::NewerFormat`](crate::ErrorKind::NewerFormat).
 pub struct Thread<G: Graph, X = NoContext> {
     pub(super) target: ThreadRef<G::State, G::Context>,
     pub(super) context: X,
@@ -63,7 +74,10 @@ impl<G: Graph, X: Clone> Thread<G, X> {
     /// Applies `input`, an update or messages, to the thread's state and runs from `START`.
     ///
     /// On a paused or failed thread this is a new run too. It keeps what finished tasks wrote, and
-    /// drops the rest of the unfinished step; see
+    /// the results of finished tool calls. It drops the unfinished tasks with their questions,
+    /// joins that only some sources have reached, and deferred nodes that still wait. It also drops
+    /// the writes of an unfinished subgraph, unless that subgraph has called tools, has no
+    /// `#[output]` and is not run by `invoke_within`. See
     /// [`Outcome::dropped_questions`](crate::Outcome::dropped_questions) and
     /// [`ThreadRun::refuse_if_paused`].
     pub fn invoke<Kind>(&self, input: impl ThreadInput<G::State, Kind>) -> ThreadRun<G, X> {
@@ -74,11 +88,15 @@ impl<G: Graph, X: Clone> Thread<G, X> {
         })
     }
 
-    /// Goes on from a pause, a failure or a crash. Finished tasks do not run again. On a finished
-    /// thread it does nothing.
+    /// Continues after a pause, a failure or a crash. Finished tasks do not run again. On a
+    /// finished thread it does nothing.
     ///
-    /// It passes a breakpoint only if the thread paused there and its caller was told. If the last
-    /// call was dropped, cancelled or killed just before one, this call pauses there.
+    /// It passes a breakpoint only if the thread paused there and a caller was told so.
+    /// [`ThreadRun::interrupt_before`] has the rules.
+    ///
+    /// A step can also fail as a whole, when its writes conflict or a reducer refuses one. Its
+    /// tasks then run again, and its subgraphs start over. Those subgraphs keep their idempotency
+    /// keys, but they repeat their `once` effects and ask their questions again.
     ///
     #[doc = super::example::post!()]
     /// let app = Post::new().with_checkpointer(Memory::new());
@@ -93,6 +111,9 @@ impl<G: Graph, X: Clone> Thread<G, X> {
 
     /// Stores one [`Answer`](crate::Answer) or several, and resumes. If any of them is refused,
     /// nothing changes. [`Ctx::interrupt`](crate::Ctx::interrupt) has an example.
+    ///
+    /// Each answer names its question by id and is used once, so a repeated or stale answer is
+    /// refused. Questions that get no answer stay open under the same ids.
     pub fn answer(&self, answers: impl IntoAnswers) -> ThreadRun<G, X> {
         self.act(Action::Resume(answers.into_answers()))
     }

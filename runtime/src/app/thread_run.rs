@@ -43,6 +43,18 @@ use crate::{
 /// resumable. `X` says whether it has its context.
 ///
 /// Once it has been polled, options change nothing, and a stream of it has only the last event.
+///
+/// # Dropping a call
+/// A dropped call stores what it had in the background, and that may include its input. So give the
+/// call a [`call_id`](Self::call_id), or read the thread before you send the input again.
+///
+/// The same app's `state`, `status`, `history` and next call wait until that has been stored, while
+/// another process may see it a moment later. If the process is about to end, await
+/// [`Thread::status`](crate::Thread::status) first. A dropped call frees its thread at once,
+/// without waiting for its lease to end.
+///
+/// Under [`Durability::Exit`] a drop loses the call's input and steps, as a crash does. After a
+/// dropped `invoke` the thread then stands as it did before, with its earlier stop reason.
 #[must_use = "a run does nothing until it is awaited or streamed"]
 pub struct ThreadRun<G: Graph, X = NoContext> {
     target: ThreadRef<G::State, G::Context>,
@@ -121,8 +133,24 @@ impl<G: Graph, X> ThreadRun<G, X> {
         self
     }
 
-    /// Also pauses before any step in which one of `nodes` is due. A resume goes past the
-    /// breakpoint at which the thread paused.
+    /// Pauses before any step in which one of `nodes` is due. The whole step waits, with its other
+    /// nodes. These breakpoints add to the app's, unless the call is
+    /// [`without_breakpoints`](Self::without_breakpoints).
+    ///
+    /// # Which breakpoints a resume passes
+    /// These rules hold for breakpoints before and after a node, at any depth.
+    ///
+    /// - A resume passes a breakpoint only if the pause there was reported to a caller. A stream
+    ///   has reported it once the reader has taken [`Event::Paused`]. If the last call failed, or
+    ///   was dropped, cancelled or killed just before the breakpoint, the resume pauses there.
+    /// - If one task asks a question while another task's subgraph reaches a breakpoint, the
+    ///   question is reported first. The breakpoint is reported once the question is answered.
+    /// - After an update, a resume passes the root graph's breakpoints only if a pause had been
+    ///   reported at the checkpoint that was updated. A subgraph that had begun starts over, and
+    ///   pauses again.
+    /// - A replay, a fork, an update with `at` and an update of a finished thread each choose where
+    ///   to start, so a breakpoint at that place is passed.
+    /// - After [`go_to`](crate::ThreadUpdate::go_to), a resume passes no breakpoint.
     pub fn interrupt_before<Kind>(mut self, nodes: impl IntoBreakpoints<G, Kind>) -> Self {
         nodes
             .into_breakpoints()
@@ -130,7 +158,9 @@ impl<G: Graph, X> ThreadRun<G, X> {
         self
     }
 
-    /// Also pauses after any step in which one of `nodes` ran, unless nothing is left to run.
+    /// Pauses after any step in which one of `nodes` ran. There is no pause after the root graph's
+    /// last node, but there is one after a subgraph's last node.
+    /// [`interrupt_before`](Self::interrupt_before) has the rules for resuming.
     pub fn interrupt_after<Kind>(mut self, nodes: impl IntoBreakpoints<G, Kind>) -> Self {
         nodes
             .into_breakpoints()
@@ -258,6 +288,14 @@ impl<G: Graph, X> ThreadRun<G, X> {
     }
 
     /// Runs as the stream is read. It ends with [`Event::Done`], [`Event::Paused`] or an error.
+    ///
+    /// The stream holds its thread, or its place among the app's waiting calls, until it ends or is
+    /// dropped. While nobody reads it, a cancellation waits too, except during a hand-over. A call
+    /// with [`WhenBusy::TakeOver`] gets the thread at once.
+    ///
+    /// Under [`Durability::Sync`] a step is stored before it is reported. A stream stores only
+    /// while it is read and when it is dropped, so a crash also repeats the tasks that have
+    /// finished since the last read.
     pub fn stream(mut self, modes: StreamMode) -> EventStream<G>
     where
         X: Supplies<G::Context>,

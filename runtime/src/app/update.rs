@@ -27,6 +27,11 @@ use crate::{
 /// It acts as a step in which one node ran: reducers apply, and that node's edges, routers and
 /// joins fire. If a step was in progress, its finished tasks count too. The unfinished ones are
 /// dropped, with their questions.
+///
+/// [`as_node`](Self::as_node) chooses that node. [`go_to`](Self::go_to) and
+/// [`go_to_end`](Self::go_to_end) follow no node's edges, and say themselves where the run
+/// continues. [`ThreadRun::interrupt_before`](crate::ThreadRun::interrupt_before) says which
+/// breakpoints hold after an update.
 #[must_use = "an update does nothing until it is awaited"]
 pub struct ThreadUpdate<G: Graph, X = NoContext> {
     target: ThreadRef<G::State, G::Context>,
@@ -58,19 +63,35 @@ impl<G: Graph, X> ThreadUpdate<G, X> {
         }
     }
 
-    /// Acts as `node`. The default is the node that ran last. That default is refused if several
-    /// nodes ran last or none did, if part of the next step has finished, or if the node returns
-    /// its own route and the run would end early because an update has none.
+    /// Acts as `node`. The default is the node that ran last.
+    ///
+    /// Two cases need care:
+    ///
+    /// - If the node returns its route, the update has no route to give, so that branch ends.
+    /// - If part of the next step has finished, the update triggers all the node's targets again.
+    ///   The writes of the targets that had finished are kept too.
+    ///
+    /// Without `as_node`, the update is therefore refused with
+    /// [`ErrorKind::AmbiguousUpdate`](crate::ErrorKind::AmbiguousUpdate) if it would end an
+    /// unfinished run and no router has decided so, or if part of the next step has finished. It is
+    /// also refused if several nodes ran last, or none did.
     pub fn as_node(mut self, node: G::Node) -> Self {
         self.onward.as_node = Some(node.index());
         self
     }
 
     /// Acts as no node, and makes `node` due in place of the unfinished tasks. Call it again for
-    /// several nodes. A `resume` then runs them, and first pauses at any breakpoint before them.
+    /// several nodes. The thread is then paused. A `resume` runs the nodes, but first pauses at any
+    /// breakpoint before them, even if the thread had already paused at one. A deferred node waits
+    /// until nothing else is due.
     ///
-    /// Other branches go on: the edges of finished tasks fire, and joins and deferred nodes keep
-    /// waiting. A join into `node` itself starts over.
+    /// Other branches continue: finished tasks keep their writes and their edges fire, and joins
+    /// and deferred nodes keep waiting. A join into `node` itself starts over. Unfinished tool
+    /// calls get an error result, unless `node` is their tool node, in which case they stay due.
+    ///
+    /// The update adds one checkpoint with the source `Update`, and a replay or a fork of that
+    /// checkpoint starts at the chosen nodes. No node ran last there, so a further update needs
+    /// `as_node` or `go_to`.
     ///
     #[doc = super::example::post!()]
     /// let thread = Post::new().with_checkpointer(Memory::new()).thread("a");
@@ -80,8 +101,8 @@ impl<G: Graph, X> ThreadUpdate<G, X> {
     /// ```
     ///
     /// The update fails with [`ErrorKind::InvalidStart`](crate::ErrorKind::InvalidStart) if `node`
-    /// is a worker, and with [`ErrorKind::AmbiguousUpdate`](crate::ErrorKind::AmbiguousUpdate) if
-    /// it also has [`as_node`](Self::as_node) or [`go_to_end`](Self::go_to_end).
+    /// is a worker node, and with [`ErrorKind::AmbiguousUpdate`](crate::ErrorKind::AmbiguousUpdate)
+    /// if it also has [`as_node`](Self::as_node) or [`go_to_end`](Self::go_to_end).
     pub fn go_to(mut self, node: G::Node) -> Self {
         self.onward.go_to.push(node.index());
         self
@@ -89,6 +110,9 @@ impl<G: Graph, X> ThreadUpdate<G, X> {
 
     /// Acts as no node, and ends the run in all its branches. The writes of finished tasks are
     /// kept. The other tasks, half-full joins and waiting deferred nodes are dropped.
+    ///
+    /// Unfinished tool calls get an error result. The update adds one checkpoint, and the thread is
+    /// then done.
     pub fn go_to_end(mut self) -> Self {
         self.onward.goes_to_end = true;
         self

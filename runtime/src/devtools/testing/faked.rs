@@ -49,6 +49,18 @@ type Fake<G> = dyn Fn(CallOf<G>) -> BoxFuture<'static, FakeResult<G>> + Send + S
 /// assert_eq!(shop.invoke(Order::update().items(2)).await?.total, 10);
 /// # Ok(()) }
 /// ```
+///
+/// # Limits
+/// - The real graph is still built, so its `new` needs a value for each node that is a value, even
+///   though a faked one never runs. Where that value is hard to make, make the graph generic over
+///   its type, and pass a small type of your own.
+/// - Only the graph's own nodes can be faked, and not those inside a subgraph. A `Faked<Child>`
+///   does not fit a node that is declared as a `Child`.
+/// - The fake of a subgraph reads and writes the parent's state.
+/// - A fake may write fields that its node does not declare. A conflict then fails the step at run
+///   time.
+/// - A fake must set the fields that its node sets, or a later node fails with
+///   [`ErrorKind::UnsetField`].
 #[derive(Clone)]
 pub struct Faked<G: Graph> {
     graph: G,
@@ -70,9 +82,9 @@ impl<G: Graph> Faked<G> {
     /// Runs `fake` on the state in place of `node`, or of its earlier fake.
     ///
     /// If the real node returns its route, the fake returns the [next](Next) node beside its
-    /// update.
-    /// A missing choice, or one that the node does not have, fails the run with
-    /// [`ErrorKind::InvalidFake`].
+    /// update, and the `match` does not run. The run fails with [`ErrorKind::InvalidFake`] if that
+    /// choice is missing, if the node has no edge to it, or if a payload does not fit its worker
+    /// node. The node's `#[on_error]` handler does not see that error.
     #[must_use]
     pub fn node<Output: FakeOutput<G::State, G::Node>>(
         self,

@@ -17,15 +17,21 @@ use crate::{
 
 /// When a run's checkpoints reach the checkpointer. In every mode the call returns only once they
 /// have.
+///
+/// If a commit fails, the run stops and stores nothing later. The thread can be resumed from what
+/// was stored.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Durability {
-    /// Each step is stored before the next begins, so a crash repeats at most the step in flight.
+    /// Each step is stored before the next begins, and a task that finishes while others still run
+    /// is stored at once. A crash repeats only the unfinished tasks of one step.
     #[default]
     Sync,
-    /// Steps are stored in order while later ones run. A crash may repeat the last few.
+    /// Steps are stored in order while later ones run, at most 256 records behind. A crash may
+    /// repeat the last few steps, with their effects.
     Async,
-    /// Only the call's last checkpoint is stored. A crash loses the whole call.
+    /// Only the call's last checkpoint is stored, with the progress of an unfinished step after it.
+    /// A crash loses the whole call, including its input.
     Exit,
 }
 

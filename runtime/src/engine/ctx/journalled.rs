@@ -42,10 +42,19 @@ impl<C> Ctx<C> {
     /// thread has the answer the node runs again **from its top**, and this call returns the
     /// answer. Put effects after it, or in [`once`](Self::once).
     ///
-    /// A question gets the answer to the equal one that this task asked before, in whatever order,
-    /// and first that of its own [branch](Self::branch). If none is equal, it gets the answer at its
-    /// position, with a warning. Under [`with_exact_answers`](crate::App::with_exact_answers) it is
-    /// asked afresh.
+    /// When the node runs again, its questions find their answers by these rules:
+    ///
+    /// - A question gets the answer to an equal question that this task asked before, in whatever
+    ///   order they are asked. Each answer is used once, and equal questions take their answers in
+    ///   order.
+    /// - Each tool call has its own answers, and so does each [branch](Self::branch). If a branch
+    ///   asks something other than before, the work is taken to have moved between branches.
+    ///   Questions then also find their answers in other branches, with a `tracing` warning.
+    /// - A question that equals no earlier one gets the unused answer at its position, with a
+    ///   `tracing` warning. If the question for which that answer was given comes later, it is
+    ///   asked again.
+    /// - Under [`with_exact_answers`](crate::App::with_exact_answers), a question that equals no
+    ///   earlier one is asked afresh instead. **Use that wherever an answer approves something.**
     ///
     /// ```
     /// use stategraph::prelude::*;
@@ -191,6 +200,12 @@ impl<C> Ctx<C> {
     ///
     /// A crash between the effect and its record repeats it. To close that gap, give the outside
     /// service an [`idempotency_key`](Self::idempotency_key).
+    ///
+    /// The result belongs to this task. New input, an update of the thread and a replay make new
+    /// tasks, which run the effect again.
+    ///
+    /// Concurrent calls with one name need a [branch](Self::branch) each, or a resume may swap
+    /// their results. A call that is made while another is under way logs a `tracing` warning.
     ///
     /// ```
     /// use std::sync::atomic::{AtomicU32, Ordering::Relaxed};

@@ -16,6 +16,10 @@ use crate::{
 /// its answer, so a wrong answer does not compile. [`AskText`](crate::AskText) and
 /// [`AskYesNo`](crate::AskYesNo) are ready ones.
 ///
+/// To answer it with JSON from outside, through [`Answer::json`](crate::Answer::json), register the
+/// type with [`App::with_question`](crate::App::with_question). The JSON is then parsed and
+/// [validated](Self::validate) before anything runs.
+///
 /// ```
 /// use stategraph::prelude::*;
 ///

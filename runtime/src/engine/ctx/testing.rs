@@ -19,10 +19,19 @@ use crate::{
 };
 
 impl<C: Send + Sync + 'static> Ctx<C> {
-    /// A `Ctx` that belongs to no run, for calling a node from a unit test. It keeps all that the
-    /// node [emits](Self::emitted) and [asks](Self::asked), and so do its clones and branches.
+    /// A `Ctx` that belongs to no run, for calling a node from a unit test.
     ///
-    /// Its `with_` methods go in any order. Call them before you clone it.
+    /// - [`with_thread_id`](Self::with_thread_id), [`with_metadata`](Self::with_metadata) and
+    ///   [`with_store`](Self::with_store) set what the node finds in it.
+    /// - [`with_answer`](Self::with_answer) answers the node's next question, and
+    ///   [`with_timeout`](Self::with_timeout) has that question's deadline pass. A question that
+    ///   has neither returns an error of the kind [`ErrorKind::Paused`].
+    /// - [`asked`](Self::asked), [`emitted`](Self::emitted) and [`slept`](Self::slept) tell what
+    ///   the node did. Emitting and sleeping never wait.
+    ///
+    /// The `with_` methods go in any order. Call them before you clone the `Ctx`. Its clones and
+    /// branches report to it, as do the graphs that the node runs with `invoke_within`. So you can
+    /// test a tool with `ToolRuntime::new(state, ctx.clone(), "call-1")`, and then inspect `ctx`.
     ///
     /// ```
     /// use stategraph::prelude::*;

@@ -18,6 +18,9 @@ impl StreamMode {
     pub const UPDATES: Self = Self(1 << 1);
     /// Messages piece by piece as models write them, and whole if a node wrote them at once. From
     /// any depth.
+    ///
+    /// A node that is `#[silent]` sends neither its pieces nor the messages that it writes.
+    /// [`silenced`](crate::stream::silenced) keeps the pieces of a single call out.
     pub const MESSAGES: Self = Self(1 << 2);
     /// The values that nodes [`emit`](crate::Ctx::emit). From any depth.
     pub const CUSTOM: Self = Self(1 << 3);

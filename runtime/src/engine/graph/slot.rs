@@ -9,6 +9,12 @@ use crate::storage::record::Name;
 /// in `Supervisor::RESEARCH`. It is how you point at a subgraph to set breakpoints in it, inspect
 /// it or read its events.
 ///
+/// | To | Write |
+/// |---|---|
+/// | pause inside the subgraph | `interrupt_before(Parent::CHILD.inside(ChildNode::Step))` |
+/// | look inside a paused subgraph | `snapshot.subgraphs(Parent::CHILD)?` |
+/// | read its events | `event.of(Parent::CHILD)`, on an `Event::Subgraph` |
+///
 /// ```
 /// use stategraph::prelude::*;
 ///

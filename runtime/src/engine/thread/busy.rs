@@ -12,6 +12,11 @@ use crate::{
 };
 
 /// What a call does if another is running on its thread.
+///
+/// The waiting calls of one app run in the order of their arrival. If they follow each other
+/// without a gap, the app pauses now and then so that a call in another process gets its turn. It
+/// does so once at least two calls and half a second have passed, for a twentieth of that time and
+/// at most 250 milliseconds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum WhenBusy {

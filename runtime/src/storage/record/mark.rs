@@ -13,6 +13,16 @@ use crate::{error::Error, storage::checkpoint::Status, util::codec};
 const KEY: &str = "stategraph.mark";
 
 /// Why a thread's last call ended before its run was done.
+///
+/// | Reason | The thread's [`Status`] |
+/// |---|---|
+/// | `Question` | `Waiting` |
+/// | `Breakpoint`, `Sleeping`, `Stopped`, `Cancelled`, `Dropped` | `Paused` |
+/// | `Limit`, `Failed` | `Failed` |
+/// | `HandedOver` | `Abandoned` |
+///
+/// Where the table says `Paused`, a thread that has an open question is `Waiting`.
+/// [`Snapshot::stop_reason`](crate::Snapshot::stop_reason) says when a thread has no reason.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
