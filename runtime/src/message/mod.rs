@@ -223,6 +223,10 @@ impl Message {
     }
 
     /// Asks the provider to cache the request up to and including this message.
+    ///
+    /// The client `Anthropic` sends this, and so does `OpenAiResponses` from gpt-5.6 on. Claude
+    /// takes four breakpoints, of which `prompt_caching` uses one. If there are more, the latest
+    /// are sent.
     #[must_use]
     pub fn with_cache_breakpoint(self) -> Self {
         self.with_metadata(CACHE_BREAKPOINT, true)

@@ -78,8 +78,9 @@ impl ToolCall {
         &self.arguments
     }
 
-    /// Whether the model did not get to finish this call, or its reply was refused. Never run one,
-    /// even if its arguments are valid JSON: some servers close the brackets themselves.
+    /// Whether the model did not get to finish this call, or its reply was refused. A call whose
+    /// stream ended before its arguments began is cut off too. Never run such a call, even if its
+    /// arguments are valid JSON: some servers close the brackets themselves.
     pub fn is_cut_off(&self) -> bool {
         self.cut_off
     }

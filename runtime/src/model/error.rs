@@ -3,6 +3,17 @@
 use std::{error::Error, fmt, time::Duration};
 
 /// Why a model gave no reply. After a failed run, `error.downcast_ref::<ModelError>()` finds it.
+///
+/// # Retries
+///
+/// A client retries an error that [`is_retryable`](Self::is_retryable), up to its `max_retries`. It
+/// waits as long as the header `retry-after-ms` or `Retry-After` says. Without those, the wait
+/// doubles from 0.5 s to 8 s, with jitter. The header `x-should-retry` overrides what the kind
+/// says, except for [`Quota`](ModelErrorKind::Quota).
+///
+/// A client does not retry once a piece of the reply has arrived, because a reader may have seen
+/// it. The error is still retryable, so a node's `#[retry]` or an agent's `ModelRetry` can start
+/// over, under a new message id.
 #[derive(Clone)]
 pub struct ModelError {
     kind: ModelErrorKind,
@@ -18,23 +29,25 @@ pub struct ModelError {
 pub enum ModelErrorKind {
     /// The client lacks a setting, or has one that cannot work.
     Config,
-    /// The key is missing, wrong, or not allowed to do this.
+    /// The key is missing, wrong, or not allowed to do this (401 or 403), or the token callback
+    /// failed. Retryable only with a token callback, and never for 403.
     Auth,
-    /// The request was refused as it is.
+    /// The request was refused as it is, with a 4xx status that no other kind covers.
     InvalidRequest,
-    /// The input is more than the model or the server takes.
+    /// The input is more than the model or the server takes. This includes the status 413.
     ContextOverflow,
-    /// Too many requests for now. Retryable.
+    /// Too many requests for now (429). Retryable.
     RateLimit,
-    /// The account is out of credit, so waiting does not help.
+    /// The account is out of credit, so waiting does not help, even if the status is 429.
     Quota,
-    /// The server failed or is overloaded. Retryable.
+    /// The server failed or is overloaded (5xx, 409, or such an error inside a stream). Retryable.
     Server,
-    /// The server took too long. Retryable.
+    /// The server took too long (408, or the client's `timeout` or `idle_timeout`). Retryable.
     Timeout,
     /// The server could not be reached, or its reply broke off. Retryable.
     Connection,
-    /// The reply is not in the format that was asked for.
+    /// The reply is not in the format that was asked for. Retryable if the provider itself reports
+    /// the fault, as with `MALFORMED_FUNCTION_CALL` or `schema_enforcement_failed`.
     InvalidReply,
     /// The reply is larger than the client's limit.
     ReplyTooLarge,

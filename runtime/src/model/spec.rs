@@ -5,6 +5,11 @@ use serde_json::{Map, Value};
 use super::order::note_order;
 
 /// A tool as the model sees it.
+///
+/// The clients list a schema's properties in their declared order, because a model writes them in
+/// that order. A schema that is given as JSON has the order of its `required`. A field with
+/// `skip_serializing_if` comes last, and so do the fields of a flattened `Option`. Alternatives at
+/// the root of the schema are merged into one object and described in words.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ToolSpec {
     name: String,
@@ -14,8 +19,8 @@ pub struct ToolSpec {
 }
 
 impl ToolSpec {
-    /// `parameters` is the JSON Schema of an object. Any name will do: the clients translate those
-    /// that a provider would refuse.
+    /// `parameters` is the JSON Schema of an object. Any name will do: the clients translate a name
+    /// outside `[A-Za-z0-9_-]{1,64}` in the request, and back again in the reply.
     pub fn new(
         name: impl Into<String>,
         description: impl Into<String>,
@@ -123,6 +128,14 @@ pub enum ToolChoice {
 
 /// The shape of a typed response, for a schema that is data. With the feature `agent`, `chat_as`
 /// takes it from a type.
+///
+/// Its properties are ordered as those of a [`ToolSpec`] are. So a model writes `reasoning` before
+/// `answer` if your struct declares them in that order.
+///
+/// The clients close the schema so that the provider can enforce it: every property becomes
+/// required, and constraints such as `minimum` move into the description. A schema that cannot be
+/// closed, such as one with a map, is not enforced. The OpenAI clients then turn strict mode off.
+/// `Anthropic` puts the schema into the instructions, as it also does with a recursive one.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ResponseSchema {
     name: String,

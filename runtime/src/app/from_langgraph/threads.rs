@@ -22,6 +22,10 @@ use crate::{
 /// Fields and nodes are named as LangGraph has them, and a name stands for itself at any depth. Each
 /// thread is stored whole or not at all, and one that fails does not end the pass.
 ///
+/// For a field or a node that you no longer have, use `#[removed]` on the state or on the graph, or
+/// [`drop_field`](Self::drop_field) for a field. [The module](crate::from_langgraph) says how
+/// values are read, and what does not carry over.
+///
 /// A thread that an earlier import has stored is skipped. If it has since gone on in LangGraph it is
 /// stored anew, unless it has gone on here too, which is a [`Problem`](super::Problem).
 ///

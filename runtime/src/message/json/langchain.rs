@@ -17,6 +17,21 @@ impl Message {
     ///
     /// The metadata and the vendor data are in `additional_kwargs`, so whoever gets this sees them.
     ///
+    /// - The key `stategraph.message` in `additional_kwargs` holds what LangChain has no place for,
+    ///   such as vendor data and the exact text of arguments.
+    /// - A call that is cut off, or whose arguments are no JSON object, is among the
+    ///   `invalid_tool_calls`.
+    /// - Reasoning with Claude's signature is a `thinking` part. A block for which LangChain has no
+    ///   part is a `non_standard` part.
+    ///
+    /// A message that came from LangChain goes back with its parts and fields as they were, except
+    /// that a lone plain text part becomes a string, and a string in a list becomes a part. What no
+    /// longer fits after an edit, and what LangChain would refuse, goes into `additional_kwargs`
+    /// under `stategraph.parts` or `stategraph.extra`.
+    ///
+    /// LangChain's `convert_to_messages` moves a field that it does not know into
+    /// `additional_kwargs`, so such a field comes back as plain metadata.
+    ///
     /// ```
     /// use stategraph::message::{Message, ToolCall};
     ///

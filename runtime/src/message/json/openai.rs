@@ -16,14 +16,26 @@ use crate::message::{Block, Message, Role, ToolCall};
 pub struct OpenAiJson {
     /// The message, with only the fields that the API takes.
     pub json: Value,
-    /// What had no place in it, such as `id`, `metadata.topic`, `content[0]` for a whole block or
-    /// `content[1].cut_off` for a piece of one. The places are those of [`Message::blocks`].
+    /// What had no place in it. `N` is an index into [`Message::blocks`].
+    ///
+    /// - `id`, `usage`, `vendor`, `is_error` or `metadata.KEY` is that field. The metadata includes
+    ///   a reply's finish reason, model and response id.
+    /// - `name` is left out of a tool message, and `tool_call_id` out of any other.
+    /// - `content[N]` is a whole block: reasoning, a vendor's block, a file by URL, a picture or
+    ///   file that is not the user's, or a call that is not the assistant's.
+    /// - `content[N].cut_off` and `content[N].vendor` are those fields of a call, and
+    ///   `content[N].extra` is what was kept of an imported part.
+    /// - `content[N].place` means that this text followed a call, and comes before the call in the
+    ///   JSON.
     pub left_out: Vec<String>,
 }
 
 impl Message {
     /// The message as an entry of `messages` in a request to OpenAI's Chat Completions. That API
     /// refuses fields that it does not know, so the result also names all that was left out.
+    ///
+    /// A message that was read from such a request goes back as it came, except that a lone plain
+    /// text part becomes a string, and empty content beside calls becomes null.
     ///
     /// ```
     /// use serde_json::json;

@@ -20,11 +20,33 @@ use super::{
 use crate::message::{Message, Role};
 
 impl Message {
-    /// Reads a message in this crate's form, in that of OpenAI's Chat Completions, or in any of
-    /// LangChain's. `Deserialize` does the same.
+    /// Reads a message in this crate's form, in that of OpenAI's Chat Completions (from a request
+    /// or a reply), or in any of LangChain's: `model_dump()`, `messages_to_dict` and `dumpd`, with
+    /// standard content blocks or those of OpenAI and Anthropic. `Deserialize` does the same.
     ///
-    /// Nothing is dropped. Unknown fields are kept in the metadata under `stategraph.extra` and
-    /// `stategraph.parts`, and an unknown part as a block of the vendor `stategraph.part`.
+    /// Nothing is dropped, and a field that is null counts as absent.
+    ///
+    /// - The role `developer` becomes `System`, with the metadata `__openai_role__` as in
+    ///   LangChain.
+    /// - `tool_calls` become calls. If the content has calls too, the list decides: a call that the
+    ///   list lacks is kept as an unknown part, with a warning.
+    /// - `invalid_tool_calls` become calls that cannot run. If the arguments of such a call would
+    ///   parse, it is marked as cut off.
+    /// - `status` gives `is_error()`, and `usage_metadata` gives `usage()`. `response_metadata`
+    ///   gives `finish_reason()`, `model()` and `response_id()`.
+    /// - `additional_kwargs` become the metadata.
+    /// - Claude's thinking, signed or redacted, becomes blocks that the `Anthropic` client sends
+    ///   back.
+    /// - An unknown part, such as audio or a picture by its file id, becomes a block of the vendor
+    ///   `stategraph.part`, which no client sends.
+    /// - A known part's other fields, such as `detail` or `annotations`, go into the metadata
+    ///   `stategraph.parts`, which has an entry for each block.
+    /// - Any other field, such as `artifact`, `refusal` or `reasoning_content`, goes into the
+    ///   metadata `stategraph.extra`. That also keeps a `response_metadata` or `usage_metadata`
+    ///   which says more than the methods above.
+    ///
+    /// Under `#[serde(flatten)]`, serde shows a message only the fields of this crate's form and
+    /// its calls, and leaves the other fields to its neighbours.
     ///
     /// ```
     /// use serde_json::json;

@@ -33,9 +33,10 @@ pub enum Thinking {
     Disabled,
     /// It decides for itself.
     Adaptive,
-    /// It does, for up to this many tokens: at least 1,024, and fewer than `max_tokens`. A request
-    /// that forces a tool call, or whose own `max_tokens` leaves no room, is sent with thinking
-    /// disabled. Claude 4.7 and later take no budget, and get [`Adaptive`](Self::Adaptive).
+    /// It does, for up to this many tokens: at least 1,024, and fewer than `max_tokens`. Thinking
+    /// is disabled for a request that forces a tool call, whose own `max_tokens` leaves no room, or
+    /// that goes on with another model's tool calls. Claude 4.7 and later take no budget, and get
+    /// [`Adaptive`](Self::Adaptive).
     Budget(u32),
 }
 

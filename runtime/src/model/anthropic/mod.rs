@@ -38,8 +38,23 @@ const SMALLEST_THINKING_BUDGET: u32 = 1_024;
 
 /// A model behind Anthropic's Messages API. Clones share their connections.
 ///
-/// It reads the version of Claude from the model's name, and writes requests that this version
-/// accepts. A setting that the version refuses is left out with a warning.
+/// System messages join the top-level prompt. Files must be PDFs or text. A tool's result keeps its
+/// images and files, and a failed result has `is_error`. Reasoning goes back if it is signed and
+/// led to an answer. To send a block in the API's own JSON, add it to a message as a
+/// `Block::Vendor` under the name `anthropic`.
+///
+/// The client reads the version of Claude from the model's name, and takes a Claude without a
+/// version for the newest. It leaves out, with a warning, a setting that the version refuses:
+///
+/// - From Claude 4.7 on, `temperature` is left out, and [`Thinking::Budget`] becomes
+///   [`Thinking::Adaptive`].
+/// - Claude 5.1 and later refuse earlier thinking once a summary, a new prompt or other tools have
+///   changed what came before it. The client asks the server to drop such thinking.
+/// - Opus and Sonnet from 5.5 on, and Fable and Mythos from 5.1 on, cannot be forced to call a tool
+///   and always think. A forced tool becomes an instruction, and [`Thinking::Disabled`] is left
+///   out.
+///
+/// [The module](crate::model) describes what all the clients do.
 ///
 /// ```
 /// use stategraph::model::{Anthropic, Thinking};
@@ -109,6 +124,9 @@ impl AnthropicBuilder {
 
     /// Sets whether the model thinks. Unless that is disabled, no temperature is sent, since the
     /// API refuses one.
+    ///
+    /// Current models show their thinking only on request. Ask for it with [`Thinking::Adaptive`]
+    /// and `extra_body("thinking", json!({"display": "summarized"}))`.
     pub fn thinking(mut self, thinking: Thinking) -> Self {
         self.thinking = Some(thinking);
         self
@@ -117,6 +135,9 @@ impl AnthropicBuilder {
     /// Has the provider cache each request, so that the next turn reads it at a lower price. Off by
     /// default, because writing to the cache costs extra. To choose the places yourself, use
     /// [`Message::with_cache_breakpoint`](crate::message::Message::with_cache_breakpoint).
+    ///
+    /// The tools and instructions are also cached for other threads. For a longer lifetime, add
+    /// `extra_body("cache_control", json!({"ttl": "1h"}))`.
     pub fn prompt_caching(mut self, caches: bool) -> Self {
         self.caches_prompts = caches;
         self

@@ -135,7 +135,7 @@ macro_rules! connection_methods {
         }
 
         /// Sets a top-level field of every request, such as `top_p`. An object merges with ours,
-        /// null removes the field, and a list of `tools` is added to the request's.
+        /// null removes the field, and a list of `tools` or `include` is added to the request's.
         pub fn extra_body(
             mut self,
             field: impl Into<String>,
@@ -145,13 +145,15 @@ macro_rules! connection_methods {
             self
         }
 
-        /// Limits how long one attempt waits for the server in all. The default is 30 minutes.
+        /// Limits how long one attempt waits for the server in all. The default is 30 minutes. Time
+        /// spent waiting for a slow reader of the stream does not count.
         pub fn timeout(mut self, limit: std::time::Duration) -> Self {
             self.settings.limits.timeout = limit;
             self
         }
 
-        /// Limits how long the server may send nothing. The default is 10 minutes.
+        /// Limits how long the server may send nothing. The default is 10 minutes. Connecting has a
+        /// fixed limit of 10 seconds.
         pub fn idle_timeout(mut self, limit: std::time::Duration) -> Self {
             self.settings.limits.idle_timeout = limit;
             self
@@ -170,7 +172,8 @@ macro_rules! connection_methods {
             self
         }
 
-        /// Limits the bytes of one reply as they come over the wire. The default is 64 MiB.
+        /// Limits the bytes of one reply as they come over the wire. The default is 64 MiB. A reply
+        /// also has at most 4,096 blocks.
         pub fn max_reply_bytes(mut self, bytes: usize) -> Self {
             self.settings.limits.max_reply_bytes = bytes;
             self
@@ -264,6 +267,10 @@ macro_rules! chat_methods {
 
         /// Sets the name under which signatures and other opaque data are stored. A client sends
         /// back only what is stored under its own.
+        ///
+        /// The default is `anthropic` for `Anthropic`, `openai:HOST` for `OpenAi` and
+        /// `openai-responses:HOST` for `OpenAiResponses`. If your server's host changes, set the
+        /// earlier name here.
         pub fn vendor(mut self, name: impl Into<String>) -> Self {
             self.chat.vendor = Some(name.into());
             self

@@ -21,6 +21,24 @@ use crate::model::{
 /// A model on a server that speaks OpenAI's Chat Completions API. Clones share their connections.
 /// For OpenAI's own models, use [`OpenAiResponses`](crate::model::OpenAiResponses).
 ///
+/// - The opening system messages are joined into one. For Qwen, all system messages are.
+/// - A failed tool result starts with `Error`. A result's images and files follow the results as a
+///   user message. A file cannot be given by its URL.
+/// - `ToolChoice::Tool` is sent as `required`, with that tool alone.
+/// - Reasoning goes back in the field that it came in. For Gemini and DeepSeek, tool calls that
+///   another model made get a placeholder for their reasoning.
+/// - To send a part in the API's own JSON, add it to a message as a `Block::Vendor` under the name
+///   `openai`.
+/// - Gateways split and repeat streamed tool calls in many ways. Each call comes out once and with
+///   all its arguments, or else in a form that does not run. Two equal calls count as one, unless
+///   the server gave them different ids, or no ids and different indexes.
+///
+/// Some limits are the server's. Ollama ignores the tool choice and takes no image URLs. llama.cpp
+/// lets a model write prose despite `ToolChoice::Required`. It also serves the APIs of the other
+/// two clients, but enforces no response schema there.
+///
+/// [The module](crate::model) describes what all the clients do.
+///
 /// ```
 /// use stategraph::model::OpenAi;
 ///

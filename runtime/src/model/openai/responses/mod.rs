@@ -19,8 +19,20 @@ use crate::model::{
 /// A model behind OpenAI's Responses API, which its current models need for tools. Clones share
 /// their connections.
 ///
-/// It asks the provider to store nothing. The model's encrypted reasoning is kept in its messages,
-/// so it goes through checkpoints and forks with them.
+/// It asks the provider to store nothing, and sends the whole conversation each time. The model's
+/// encrypted reasoning, the phase of each text and the calls of hosted tools are kept in its
+/// messages, so they go through checkpoints and forks, and go back in their order.
+///
+/// - Reasoning goes back if it is encrypted and led to an answer. Current models show their
+///   reasoning only on request: set `extra_body("reasoning", json!({"summary": "auto"}))`.
+/// - A hosted tool's call and result, such as a generated image, is a `Block::Vendor` in the
+///   provider's JSON. To send such JSON yourself, use the vendor name `openai-responses`.
+/// - System messages stay in place, and any file can be sent. A tool's result keeps its images and
+///   files, and a failed result starts with `Error`.
+/// - For gpt-5 and later and for the o-series, `temperature` is left out unless the effort is
+///   `Effort::None`.
+///
+/// [The module](crate::model) describes what all the clients do.
 ///
 /// ```
 /// use stategraph::model::{Effort, OpenAiResponses};
