@@ -38,6 +38,43 @@ impl<T: Checkpointer + Store + fmt::Debug> Backend for T {}
 /// let database = stategraph::Database::open("memory:").await?;
 /// # Ok(()) }
 /// ```
+///
+/// Each `memory:` is a separate, empty database. `sqlite:///a.db` is the file `/a.db`. Neither kind
+/// of URL takes options, so give a file name that holds `?` as a bare path.
+///
+/// # URLs written for other clients
+///
+/// A PostgreSQL or MySQL URL from a host's dashboard, Prisma or Node opens as it is, here and in
+/// those backends' own `open`. It never gets weaker TLS than it asks for. An unknown option is
+/// [`InvalidDatabase`](crate::ErrorKind::InvalidDatabase).
+///
+/// The mode of TLS may be given as `sslmode`, `ssl-mode`, `ssl_mode`, `sslMode`, `sslaccept`,
+/// `ssl`, `tls` or `useSSL`. If several of them differ, the strongest holds. From the strongest to
+/// the weakest, the modes are:
+///
+/// - Encrypt, and check the certificate's authority and name: `verify-full`, `VERIFY_IDENTITY`,
+///   `strict`, `true`, `1` or `{"rejectUnauthorized":true}`. Setting `ssl_verify_cert`,
+///   `ssl_verify_identity` or `verifyServerCertificate` to `true` means the same.
+/// - Encrypt, and check the authority: `verify-ca` or `VERIFY_CA`.
+/// - Encrypt, and check nothing: `require`, `REQUIRED`, `no-verify`, `skip-verify`,
+///   `accept_invalid_certs` or `{"rejectUnauthorized":false}`.
+/// - Encrypt if the server can: `prefer`, `PREFERRED` or `allow`.
+/// - No TLS: `disable`, `DISABLED`, `false` or `0`.
+///
+/// These options are ignored:
+///
+/// - Hints about a pooler, which needs no setting: `pgbouncer`, `supa`, `workaround`, `prepare`,
+///   `statement_cache_size`, `statement-cache-capacity`, `prepared_statement_cache_size` and
+///   `default_query_exec_mode`.
+/// - Settings of a pool, which [`ServerOptions`] makes instead: `connection_limit`,
+///   `connectionLimit`, `pool_max_conns`, `pool_min_conns`, `pool_timeout`, `socket_timeout`,
+///   `connectTimeout`, `max_connection_lifetime`, `max_idle_connection_lifetime`, `reconnect` and
+///   `autoReconnect`.
+/// - Forms of text and time, since only bytes and numbers are stored: `charset`, `client_encoding`,
+///   `characterEncoding`, `useUnicode`, `collation`, `timezone`, `serverTimezone`, `loc` and
+///   `parseTime`.
+/// - Switches for what is always on: `allowPublicKeyRetrieval`, `multipleStatements`,
+///   `serverVersion` and `uselibpqcompat`.
 #[derive(Clone)]
 pub struct Database(Arc<dyn Backend>);
 

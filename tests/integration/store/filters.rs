@@ -1,4 +1,4 @@
-//! The definition of the filters in `docs/store.md`, row by row.
+//! The definition of the filters in the documentation of `Field`, row by row.
 
 use serde_json::{Value, json};
 use stategraph::store::{Field, Filter};

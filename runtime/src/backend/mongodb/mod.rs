@@ -35,7 +35,9 @@ use crate::{error::Error, storage::checkpoint::Committed, util::future::BoxFutur
 /// Keeps threads, and the items of a [store](crate::storage::store), in MongoDB: a standalone
 /// server or a replica set. Clones share one pool of connections.
 ///
-/// A write is acknowledged once a majority has it in the journal, unless the URL says otherwise.
+/// A write is acknowledged once a majority has it in the journal, unless the URL says otherwise. A
+/// standalone server gets `w=1`, because only then does it wait for its journal. `w=0` is refused.
+/// Reads always go to the primary, whatever `readPreference` and `readConcernLevel` say.
 ///
 #[cfg_attr(live_doctests, doc = "```")]
 #[cfg_attr(not(live_doctests), doc = "```no_run")]
@@ -51,6 +53,25 @@ use crate::{error::Error, storage::checkpoint::Committed, util::future::BoxFutur
 /// assert!(store.delete(["users", "ada"], "drink").await?);
 /// # Ok(()) }
 /// ```
+///
+/// # Collections
+///
+/// `docs/format.md` lists the five collections. A thread's document holds up to 16 KiB of its
+/// latest records, so most commits are one update. Older records are packed into *chunks*, which
+/// are documents of 64 KiB. A larger record has chunks of its own, of up to 4 MiB each. So records
+/// up to [`MAX_RECORD_BYTES`](crate::limits::MAX_RECORD_BYTES) fit.
+///
+/// The server removes expired items about once a minute, but no call sees them meanwhile.
+///
+/// # Cleaning up after a crash
+///
+/// A process that dies during a commit can leave chunks behind, which are never read. They are
+/// removed when the thread next gets chunks, is pruned or is deleted. After an hour, the store's
+/// `sweep` removes them too. A delete that was cut short is finished by deleting again or by
+/// `sweep`. `setup`, and `open` with `auto_setup`, do the same as `sweep` for up to 64 threads.
+///
+/// Chunks can stay for good in one case: a process stalls, loses its thread, inserts its chunks
+/// after the clean-up, and then dies.
 #[derive(Clone)]
 pub struct MongoDb {
     backend: Arc<MongoBackend>,
@@ -62,6 +83,17 @@ impl MongoDb {
     /// Connects with the default options, and creates our collections where they are missing. The
     /// URL is a standard `mongodb://` or `mongodb+srv://` one, whose path names the database: by
     /// default `stategraph`.
+    ///
+    /// | URL | Meaning |
+    /// |---|---|
+    /// | `mongodb://user:password@host:27017/app?authSource=admin` | The database `app` |
+    /// | `mongodb://a,b,c/app?replicaSet=rs0` | A replica set |
+    /// | `mongodb+srv://user:password@cluster.example.com/app` | Hosts from the DNS, with TLS |
+    /// | `mongodb://host/app?tls=true` | TLS, with Mozilla's certificate authorities |
+    /// | `mongodb://host/app?tls=true&tlsCAFile=/etc/ca.pem` | TLS, with your own authority |
+    ///
+    /// `tlsCertificateKeyFile` adds a client certificate, and `maxPoolSize` overrides the option
+    /// `max_connections`.
     ///
     /// # Errors
     /// If the URL cannot be used, the server cannot be reached or refuses the login, or a later

@@ -35,6 +35,23 @@ use crate::{error::Error, util::future::BoxFuture};
 /// assert!(store.delete(["users", "ada"], "drink").await?);
 /// # Ok(()) }
 /// ```
+///
+/// # Server settings
+///
+/// `max_allowed_packet` must be at least 16 MiB, to hold the largest item twice. It does not limit
+/// the size of a state. `binlog_format` must be `ROW` or `MIXED`, because the sessions use
+/// `READ COMMITTED`. Unless `innodb_flush_log_at_trx_commit` is 1, a power cut can lose the latest
+/// commits.
+///
+/// # Schema
+///
+/// `docs/format.md` describes the six tables. They are InnoDB, and ids are `VARBINARY`, so no
+/// collation applies. Each step of a migration can be repeated, so any number of processes may
+/// start at once, and one may die halfway.
+///
+/// A commit is one transaction in one round trip. A record over 256 KiB, or many that pass 512 KiB
+/// together, take more round trips, and the server ends that transaction if the process stalls for
+/// the timeout. Deadlocks are retried.
 #[derive(Clone)]
 pub struct MySql {
     backend: Arc<MyBackend>,
@@ -45,8 +62,39 @@ forward_to_backend!(MySql);
 impl MySql {
     /// Connects with the default options, and creates our tables where they are missing.
     ///
-    /// Unless the URL has an `ssl-mode`, a server on another machine must offer TLS with a
-    /// certificate for its name.
+    /// # URLs
+    ///
+    /// The URL is `mysql://user:password@host:3306/database`, and `mariadb://` means the same. The
+    /// database must exist. `mysql://user@localhost/database?socket=/run/mysqld/mysqld.sock` uses a
+    /// Unix socket, which is never encrypted. Percent-encode `@ : / ? #` in a password, and `@` in
+    /// an option.
+    ///
+    /// The options of other clients that [`Database`](crate::Database) lists work too.
+    /// `connect_timeout` is ignored, since the option `timeout` covers connecting.
+    ///
+    /// # TLS
+    ///
+    /// | `ssl-mode` | Encrypts | Checks the certificate's |
+    /// |---|---|---|
+    /// | `VERIFY_IDENTITY`, the default | yes | authority and name |
+    /// | `VERIFY_CA` | yes | authority, which must be given, and name |
+    /// | `REQUIRED` | yes | nothing |
+    /// | `PREFERRED` | if the server can | nothing |
+    /// | `DISABLED`, the default for `localhost` and loopback addresses | no | |
+    ///
+    /// MySQL's own client has a weaker default, and does not check the name under `VERIFY_CA`. The
+    /// certificate that a server makes for itself has no host name, so it needs `REQUIRED`.
+    ///
+    /// `ssl-ca=FILE` trusts those authorities in place of Mozilla's list. Without an `ssl-mode` it
+    /// means `VERIFY_IDENTITY`, and it makes `REQUIRED` and `PREFERRED` mean `VERIFY_CA`.
+    /// `ssl-cert=FILE&ssl-key=FILE` gives a client certificate, whose key must have no passphrase.
+    /// The files are PEM, and are read once, by `open`.
+    ///
+    /// `ssl_ca`, `sslca` and Prisma's `sslcert` mean `ssl-ca`. `ssl_cert` and `ssl_key` mean
+    /// `ssl-cert` and `ssl-key`.
+    ///
+    /// If the process has no default provider for rustls, opening with TLS installs aws-lc. To use
+    /// another provider, install it first.
     ///
     /// # Errors
     /// [`InvalidDatabase`](crate::ErrorKind::InvalidDatabase) for a bad URL or prefix,

@@ -44,6 +44,33 @@ const SCHEMA_VERSION: u64 = 1;
 /// assert!(store.delete(["users", "ada"], "drink").await?);
 /// # Ok(()) }
 /// ```
+///
+/// # A full server
+///
+/// A full server refuses a commit as a whole, and still lets you prune and delete. The policies
+/// `noeviction` and `volatile-*` are safe, since none of our keys has an expiry. `open` logs a
+/// warning if the server may evict our keys.
+///
+/// An evicted thread fails with [`Decode`](crate::ErrorKind::Decode) until `thread.delete()` or
+/// `stategraph delete` removes it. Operations on many threads report it and go on, and
+/// `app.threads()` fails with an error that names it. If an index of threads is evicted, its
+/// threads still load, and each is listed again after its next commit.
+///
+/// # Keys and clusters
+///
+/// `docs/format.md` lists the keys. A thread's id puts it in one of 32 groups, which lie evenly
+/// over a cluster's slots. A thread shares a slot with its group's index, so a commit is one script
+/// and one round trip. A listing merges the 32 indexes, and never uses `KEYS` or `SCAN`.
+///
+/// Broken connections, flushed scripts, moved slots and failovers are retried within the timeout.
+/// While a slot migrates, calls on it can wait that long for the migration.
+///
+/// # Sizes
+///
+/// Records up to [`MAX_RECORD_BYTES`](crate::limits::MAX_RECORD_BYTES) fit a default server, which
+/// serves nobody else while it stores one. A commit is one request, and so is an item or the import
+/// of a thread. A request over a hosted server's limit fails with
+/// [`Storage`](crate::ErrorKind::Storage).
 #[derive(Clone)]
 pub struct Redis {
     backend: Arc<RedisBackend>,
@@ -52,9 +79,22 @@ pub struct Redis {
 forward_to_backend!(Redis);
 
 impl Redis {
-    /// Connects with the default options. The URL is `redis://user:password@host:port/database`, or
-    /// `rediss://` for TLS, which takes PEM files as `?cacert=..&cert=..&key=..`. For a cluster,
-    /// name one node or several with commas.
+    /// Connects with the default options.
+    ///
+    /// | URL | Meaning |
+    /// |---|---|
+    /// | `redis://user:password@host:6379/0` | One server, or any node of a cluster |
+    /// | `redis://:password@a:6379,b:6379` | Nodes of a cluster, of which one may be down |
+    /// | `rediss://host:6380` | TLS, with the system's certificate authorities |
+    /// | `rediss://host:6380?cacert=/etc/ca.pem` | TLS, with your own authority |
+    /// | `rediss://host:6380?cert=/etc/me.pem&key=/etc/me.key` | TLS, with a client certificate |
+    ///
+    /// All but the host may be left out, and `valkey://` and `valkeys://` mean the same. Sentinel
+    /// and Unix sockets are not supported. Behind Sentinel, use an address that leads to the
+    /// primary.
+    ///
+    /// Other clients' `family` and `ssl_cert_reqs` are ignored: every address of a host is tried,
+    /// and a certificate is always checked.
     ///
     /// # Errors
     /// If the URL cannot be used, the server cannot be reached or refuses the login, or a later

@@ -12,6 +12,17 @@ const MAX_CONNECTIONS: usize = 1 << 16;
 const MAX_TIMEOUT: Duration = Duration::from_hours(24);
 
 /// How to open the database `D`, from its `options()`. Change them, then call `open` or `setup`.
+///
+/// # Runtimes
+///
+/// All traffic with PostgreSQL, MySQL, Redis and MongoDB runs on one operating system thread, named
+/// `stategraph`, which the first `open` starts. So a database does not depend on the tokio runtime
+/// that opened it, or on the runtime that calls it. Either may be blocked, have a paused clock or
+/// be shut down.
+///
+/// An operation that has begun goes on when its caller stops polling, and gives its connection
+/// back. Dropping the caller's future stops the operation. If it had reached the server, it may
+/// still take effect, but only as a whole.
 #[must_use]
 pub struct ServerOptions<D> {
     pub(in crate::backend) settings: ServerSettings,
@@ -71,6 +82,8 @@ impl<D> ServerOptions<D> {
     /// The start of the name of every table, key or collection: a lower-case letter, then up to 31
     /// lower-case letters, digits and underscores. The default is `stategraph`. Servers' databases
     /// with different prefixes share nothing. SQLite has no prefix: give each its own file.
+    ///
+    /// The default keeps clear of the tables of Python's LangGraph.
     pub fn prefix(mut self, prefix: impl Into<String>) -> Self {
         self.settings.prefix = prefix.into();
         self
@@ -86,6 +99,10 @@ impl<D> ServerOptions<D> {
 
     /// How long one operation may take, with its waits for a connection and its retries. The
     /// default is 30 seconds.
+    ///
+    /// An operation whose connection breaks is tried again on a new connection until this time has
+    /// passed, and then fails with [`Storage`](crate::ErrorKind::Storage). Raise the timeout for
+    /// very large states on a slow network.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.settings.timeout = timeout.min(MAX_TIMEOUT);
         self
@@ -93,6 +110,10 @@ impl<D> ServerOptions<D> {
 
     /// Whether `open` creates and migrates what it needs, as it does by default. Without that it
     /// only checks that `setup` has run, so workers need no right to change the schema.
+    ///
+    /// If that check fails, `open` is [`Storage`](crate::ErrorKind::Storage). With or without this
+    /// option, a database that a later release set up is
+    /// [`NewerFormat`](crate::ErrorKind::NewerFormat).
     pub fn auto_setup(mut self, auto_setup: bool) -> Self {
         self.settings.auto_setup = auto_setup;
         self
@@ -105,6 +126,12 @@ impl<D> ServerOptions<D> {
     /// The callback runs on a tokio runtime of its own, and may block. If it fails, or takes half
     /// the [`timeout`](Self::timeout), it is asked again until that has passed. Its error is then
     /// the cause of ours, so keep secrets out of it.
+    ///
+    /// Open connections are kept when the password changes. Several calls of the callback can run
+    /// at once, so cache a token that is costly to make.
+    ///
+    /// A MySQL server that wants the token as it is, as RDS does, also needs
+    /// `enable_cleartext_plugin=true` in the URL. Use that only with TLS.
     ///
     /// ```
     /// let options = stategraph::Database::options().password_callback(|| async {

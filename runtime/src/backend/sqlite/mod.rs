@@ -33,6 +33,13 @@ use crate::{
 /// The connection has a thread of its own, so the async runtime waits for it 50 µs at most. Commits
 /// that arrive together share one transaction. Dropping the last clone waits for the file to close.
 ///
+/// While several threads write, a commit waits up to 2 ms for others to join it, so that they share
+/// one sync of the disk.
+///
+/// The file uses a write-ahead log, which stays within 4.5 MB plus one transaction of each writer.
+/// A writer that finds the log longer waits up to a second for it to be emptied. Only a long read
+/// by another program, such as a backup, lets the log grow further, and it shrinks afterwards.
+///
 /// ```
 /// use stategraph::{Sqlite, store::StoreHandle};
 ///

@@ -22,6 +22,8 @@ impl SqliteOptions {
 
     /// Whether each commit waits for the disk, as it does by default. Without that a crash of the
     /// process still loses nothing, but a power cut can lose the latest commits.
+    ///
+    /// On macOS, a full sync also flushes the drive's cache (`fullfsync`).
     pub fn full_sync(mut self, full_sync: bool) -> Self {
         self.full_sync = full_sync;
         self

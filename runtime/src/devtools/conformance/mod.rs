@@ -1,5 +1,7 @@
 //! The tests that a backend must pass, for its author to run. Needs the feature `conformance`.
 //!
+//! The suites do not restart the server or cut its connections, so test those failures yourself.
+//!
 //! ```
 //! # #[tokio::main] async fn main() {
 //! let backend = stategraph::Memory::new(); // or your own

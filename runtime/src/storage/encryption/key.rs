@@ -22,6 +22,9 @@ pub(super) type KeyId = [u8; 8];
 /// A 256-bit secret. `Debug` shows only its [`id`](Self::id), and its memory is zeroed when the
 /// last clone is dropped.
 ///
+/// The text or bytes that you made it from are yours to clear, and decrypted states are ordinary
+/// memory.
+///
 /// ```
 /// use stategraph::encryption::Key;
 ///

@@ -39,8 +39,43 @@ use crate::{
 /// Wraps the checkpointer or store `D`, and seals each record, each run, each thread's metadata and
 /// each item's value with XChaCha20-Poly1305.
 ///
-/// The ids of threads and runs, apps' names, namespaces, items' keys, embeddings, sizes, times and
-/// statuses stay visible to the database.
+/// The database then holds no readable state, message, question, answer, error, metadata, or name
+/// of a node or field.
+///
+/// # What stays visible
+///
+/// - Of a thread: its id, status and time of last change, the number and size of its records, and
+///   which record is the latest snapshot.
+/// - Of its runs: the app's name, each run's id, status, size and times, and when the next timer is
+///   due.
+/// - Of metadata: which threads share a value, but not that value or its key.
+/// - Of the server's users: their ids, which are part of their threads' ids and their items'
+///   namespaces, how many assistants and crons each user has, and when a cron is due.
+/// - Of an item: its namespace, key, size, times and expiry.
+/// - All of an item's embedding, so that the database can rank it. Much of a text can be recovered
+///   from its embedding, so put sensitive items `unindexed()`.
+///
+/// Temporal sees no more than that. Listing all threads, reading their statuses and deleting them
+/// need no key.
+///
+/// # Tampering
+///
+/// A value decrypts only in the place that it was written for: its thread and record number, or its
+/// namespace and key. A value that was changed or moved is refused. Someone who can write to the
+/// database can still delete data, change a status, cut off a thread's latest records, or put back
+/// a value that was once in the same place.
+///
+/// # Errors
+///
+/// | The stored data | [`ErrorKind`](crate::ErrorKind) |
+/// |---|---|
+/// | Needs a key that the program lacks, whose id the error gives | `MissingEncryptionKey` |
+/// | Is encrypted, and is read without `Encrypted` | `MissingEncryptionKey` |
+/// | Is not encrypted, and is read with `Encrypted` | `NotEncrypted` |
+/// | Was damaged, altered or moved | `Decode` |
+///
+/// None of these errors changes a thread. A `put` does not read the item that it replaces, so it
+/// succeeds under any key.
 #[derive(Clone, Debug)]
 pub struct Encrypted<D> {
     database: D,
@@ -79,6 +114,9 @@ impl<D> Encrypted<D> {
     /// again. A running thread is skipped, so the old key is needed until the report [is
     /// complete](Report::is_complete).
     ///
+    /// It holds one thread in memory at a time. A running thread counts as `skipped()` in the
+    /// report.
+    ///
     /// # Errors
     /// [`Storage`](crate::ErrorKind::Storage) if the database fails. The errors of single threads
     /// are in the [`Report`].
@@ -91,6 +129,9 @@ impl<D> Encrypted<D> {
 
     /// Seals every item with the key that writes, each in one atomic swap, while calls go on. Their
     /// embeddings and times stay as they are.
+    ///
+    /// An item's bytes are replaced only if they are still those that were read, so this undoes no
+    /// put, delete or change of expiry.
     ///
     /// # Errors
     /// As for [`rotate_threads`](Self::rotate_threads).

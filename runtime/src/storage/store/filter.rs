@@ -1,4 +1,4 @@
-//! Conditions on an item's value. `docs/store.md` defines them.
+//! Conditions on an item's value. The documentation of [`Field`] defines them.
 
 use std::{cmp::Ordering, ops::Not};
 
@@ -14,11 +14,42 @@ use serde_json::{Number, Value};
 /// assert!(filter.matches(&json!({"address": {"city": "Oslo"}, "age": 18.0})));
 /// assert!(!filter.matches(&json!({"address": {"city": "Oslo"}, "age": "18"})));
 /// ```
+///
+/// Filters run in the library and not in the database, so this definition holds on every backend.
+///
+/// # Paths
+///
+/// [`Field::new`] is the member of an object with exactly that name, [`field`](Self::field) is a
+/// member of that member, and [`Field::whole`] is the value itself. A dot is an ordinary character,
+/// and a path never enters an array. A field is *missing* if any step of its path finds no such
+/// member. A field that is `null` is not missing.
+///
+/// # Conditions
+///
+/// | Filter | Holds if the field |
+/// |---|---|
+/// | `exists()` | is not missing |
+/// | `eq(v)` | equals `v` |
+/// | `ne(v)` | is missing or does not equal `v`, which is the same as `!eq(v)` |
+/// | `one_of([v, ..])` | equals one of the values |
+/// | `contains(v)` | is an array with an element that equals `v` |
+/// | `gt(v)`, `ge(v)`, `lt(v)`, `le(v)` | compares so with `v`, and both are numbers or strings |
+///
+/// # Comparing values
+///
+/// - Values of different JSON types are never equal or ordered: `1` is not `"1"`, `true` or `[1]`.
+/// - Numbers compare by exact value: `1` equals `1.0`, and integers above 2^53 are not rounded.
+/// - Strings compare by their UTF-8 bytes.
+/// - Arrays are equal if their elements are equal, in order.
+/// - Objects are equal if they have the same names with equal values, in any order.
 #[derive(Clone, Debug)]
 pub struct Field(Vec<String>);
 
 /// A condition on a JSON value. Start from a [`Field`], and combine with [`and`](Self::and),
 /// [`or`](Self::or) and `!`.
+///
+/// These are plain Boolean logic, and chains group from the left: `a.or(b).and(c)` means
+/// `(a || b) && c`.
 #[derive(Clone, Debug)]
 pub struct Filter(FilterExpr);
 

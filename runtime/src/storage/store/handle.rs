@@ -13,9 +13,27 @@ use crate::{error::Error, limits::MAX_TTL, storage::checkpoint::Internal};
 
 /// Reads and writes the items of a [`Store`]. Clones are cheap and share it.
 ///
+/// [`put`](Self::put) writes an item, [`search`](Self::search) finds items, and
+/// [`namespaces`](Self::namespaces) lists the namespaces that hold any.
+///
+/// | To use a store in | Write |
+/// |---|---|
+/// | Every run of a graph or an app, with or without threads | `.with_store(store)` |
+/// | One call | `.invoke(input).store(store)` |
+/// | A unit test of a node | `Ctx::new(context).with_store(store)` |
+/// | Code outside a graph | `StoreHandle::new(backend)` |
+///
+/// There, `store` is a backend or a `StoreHandle`.
+///
+/// A write takes effect at once and is not part of the step, so neither a failed step nor time
+/// travel undoes it. There are no transactions: of two writes to one key, the later wins.
+///
 /// Any call fails with [`InvalidStoreKey`](crate::ErrorKind::InvalidStoreKey) if its namespace and
 /// key are over the [limits](crate::limits), and with [`Storage`](crate::ErrorKind::Storage) if the
 /// database does.
+///
+/// A damaged value is a [`Decode`](crate::ErrorKind::Decode) error that names the item. Embeddings
+/// carry no checksum, so damage to them goes unnoticed.
 #[derive(Clone)]
 pub struct StoreHandle(pub(super) Arc<StoreConfig>);
 
@@ -45,6 +63,14 @@ impl StoreHandle {
     }
 
     /// Embeds each item that is put, so that [`Search::query`](super::Search::query) finds it.
+    ///
+    /// Each put embeds one text: the whole value, the [indexed fields](Self::with_indexed_fields),
+    /// or the put's [`index_text`](super::Put::index_text). A string is embedded as it is, and any
+    /// other value as JSON.
+    ///
+    /// After a change of model, put the items again. Another number of dimensions is an
+    /// [`Embedding`](crate::ErrorKind::Embedding) error, but another model of the same size cannot
+    /// be detected.
     #[must_use]
     pub fn with_embeddings(mut self, embeddings: impl Embeddings) -> Self {
         Arc::make_mut(&mut self.0).embeddings = Some(Arc::new(embeddings));
@@ -71,7 +97,7 @@ impl StoreHandle {
         self
     }
 
-    /// The default for [`Put::ttl`](super::Put::ttl).
+    /// The default for [`Put::ttl`](super::Put::ttl). A put with `.ttl(None)` still never expires.
     #[must_use]
     pub fn with_ttl(mut self, ttl: Duration) -> Self {
         Arc::make_mut(&mut self.0).ttl = Some(ttl);
@@ -145,7 +171,8 @@ impl StoreHandle {
         self.0.backend.set_ttl(&SetTtl { address, ttl }).await
     }
 
-    /// Frees the space of all expired items now. No call sees them in any case.
+    /// Frees the space of all expired items now. No call sees them in any case, and later writes
+    /// free their space a little at a time.
     ///
     /// # Errors
     /// As for [any call](StoreHandle).

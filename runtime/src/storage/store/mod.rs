@@ -2,8 +2,7 @@
 //! meaning.
 //!
 //! Programs call a [`StoreHandle`], which nodes get from [`Ctx::store`](crate::Ctx::store). A
-//! database implements the [`Store`] trait, which moves opaque bytes; what they mean is written
-//! once, above it. `docs/backends.md` has a whole one.
+//! database implements the [`Store`] trait, which moves opaque bytes.
 //!
 //! ```
 //! use stategraph::{Memory, store::{Field, StoreHandle}};
@@ -19,6 +18,91 @@
 //! assert_eq!(large[0].key(), "17");
 //! # Ok(()) }
 //! ```
+//!
+//! # Writing a store
+//!
+//! A backend keeps each item as an [`Entry`], in byte order of its [`Address`], which is the
+//! namespace and the key as one string. It knows nothing of namespaces, JSON or filters.
+//!
+//! This store has every required method, and passes the suite of the feature `conformance`.
+//! [`Store`] has the rules that every backend must keep.
+//!
+//! ```
+//! use std::{collections::BTreeMap, sync::{Mutex, MutexGuard}, time::SystemTime};
+//!
+//! use stategraph::{Error, async_trait, store::*};
+//!
+//! #[derive(Default)]
+//! struct Drawer(Mutex<BTreeMap<Address, Entry>>);
+//!
+//! impl Drawer {
+//!     fn live(&self) -> (MutexGuard<'_, BTreeMap<Address, Entry>>, SystemTime) {
+//!         let mut entries = self.0.lock().unwrap();
+//!         let now = SystemTime::now();
+//!         entries.retain(|_, entry| entry.is_live(now));
+//!         (entries, now)
+//!     }
+//! }
+//!
+//! #[async_trait]
+//! impl Store for Drawer {
+//!     async fn write(&self, write: &Write) -> Result<(), Error> {
+//!         let (mut entries, now) = self.live();
+//!         let entry = write.entry(entries.get(write.address()), now);
+//!         entries.insert(write.address().clone(), entry);
+//!         Ok(())
+//!     }
+//!
+//!     async fn swap(&self, swap: &Swap) -> Result<bool, Error> {
+//!         let (mut entries, _) = self.live();
+//!         let found = entries
+//!             .get_mut(swap.address())
+//!             .filter(|entry| entry.bytes() == swap.expected());
+//!         let bytes = swap.bytes().to_vec();
+//!         Ok(found.map(|entry| *entry = entry.clone().with_bytes(bytes)).is_some())
+//!     }
+//!
+//!     async fn scan(&self, scan: &Scan) -> Result<Vec<Entry>, Error> {
+//!         let (entries, _) = self.live();
+//!         let span = scan.span();
+//!         let first = entries.range(span.start()..span.end()).take(scan.limit());
+//!         Ok(first.map(|(_, entry)| entry.clone()).collect())
+//!     }
+//!
+//!     async fn remove(&self, remove: &Remove) -> Result<u64, Error> {
+//!         let span = remove.span();
+//!         Ok(self.live().0.extract_if(.., |address, _| span.contains(address)).count() as u64)
+//!     }
+//!
+//!     async fn set_ttl(&self, set: &SetTtl) -> Result<bool, Error> {
+//!         let (mut entries, now) = self.live();
+//!         let Some(entry) = entries.get_mut(set.address()) else { return Ok(false) };
+//!         *entry = entry.clone().with_expires_at(set.ttl().map(|ttl| now + ttl));
+//!         Ok(true)
+//!     }
+//!
+//!     async fn sweep(&self) -> Result<(), Error> {
+//!         drop(self.live());
+//!         Ok(())
+//!     }
+//! }
+//!
+//! #[tokio::main]
+//! async fn main() {
+//! #   #[cfg(feature = "conformance")]
+//!     stategraph::conformance::check_store(Drawer::default()).await.unwrap();
+//! }
+//! ```
+//!
+//! # Writing a wrapper
+//!
+//! A wrapper implements [`Store`] and passes each request on to another backend. To change the
+//! bytes, as `Encrypted` does, use [`Write::with_bytes`] on the way in and [`Entry::with_bytes`] on
+//! the way out. For a swap, read the stored bytes with [`Swap::scan`]. If they decode to the
+//! expected bytes, send [`Swap::with_bytes`].
+//!
+//! A wrapper that leaves out [`Store::nearest`] is still correct. Semantic searches then scan the
+//! entries.
 
 mod address;
 mod embeddings;
@@ -60,6 +144,9 @@ use crate::{error::Error, storage::checkpoint::Internal};
 ///
 /// An entry that has expired, by the database's clock, is absent for every method. Callers may drop
 /// any of these futures. Each entry must then be changed wholly or not at all.
+///
+/// Compare addresses by their bytes, never by a collation. Keep a vector in any form that leaves
+/// its `f32`s exact. The [module's documentation](crate::store) has a complete implementation.
 ///
 /// Later releases add to this trait only by the
 /// [rules](crate::storage::checkpoint::Checkpointer#what-later-releases-may-add) for a

@@ -5,6 +5,9 @@ use std::fmt;
 /// A path of labels, such as `["users", id]`. A label is any text, and equals another only if their
 /// bytes do.
 ///
+/// The same holds for keys. The empty text and NUL are allowed, and no character is a separator or
+/// a wildcard.
+///
 /// Arrays, slices, vectors and tuples of strings convert into one. Namespaces sort label by label.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Namespace(pub(super) Vec<String>);

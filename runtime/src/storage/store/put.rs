@@ -26,6 +26,9 @@ pub struct Put {
 
 impl StoreHandle {
     /// Stores `value` as JSON, in place of any item that is there. Set the options, then await it.
+    ///
+    /// A value that is over 4 MiB as JSON, is more than 100 levels deep, or holds NaN or infinity
+    /// fails with [`Encode`](crate::ErrorKind::Encode).
     pub fn put(
         &self,
         namespace: impl Into<Namespace>,
@@ -54,6 +57,10 @@ impl StoreHandle {
 
 impl Put {
     /// Makes the item expire this long after the write, or never with `None`.
+    ///
+    /// The time is by the database's clock, and is cut to 100 years. Each put starts it anew, and
+    /// reading does not. [`Memory`](crate::Memory) follows tokio's clock, so a test can skip ahead
+    /// with `tokio::time::advance`.
     pub fn ttl(mut self, ttl: impl Into<Option<Duration>>) -> Self {
         self.ttl = ttl.into();
         self

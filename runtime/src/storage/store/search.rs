@@ -15,6 +15,9 @@ use crate::{
 
 /// A search, from [`StoreHandle::search`]. Without a [`query`](Self::query), items come in order of
 /// namespace and key.
+///
+/// That order is by bytes, label by label. A long search reads 128 items at a time, so it is not a
+/// snapshot of the store.
 #[derive(Clone, Debug)]
 #[must_use = "a search does nothing until it is awaited"]
 pub struct Search {
@@ -29,6 +32,9 @@ pub struct Search {
 
 impl StoreHandle {
     /// Finds items in `prefix` and in the namespaces below it. Set the options, then await it.
+    ///
+    /// A prefix is made of whole labels, so `["a_b"]` covers `["a_b", "c"]`, but neither `["a_bc"]`
+    /// nor `["a-b"]`.
     pub fn search(&self, prefix: impl Into<Namespace>) -> Search {
         Search {
             store: self.clone(),
@@ -54,6 +60,13 @@ impl Search {
 
     /// Only items with an embedding, the closest in meaning to `text` first. A blank text finds
     /// nothing.
+    ///
+    /// An item has no embedding if it was put [`unindexed`](super::Put::unindexed), through a
+    /// handle without embeddings or with a blank text, or if the model gave it only zeros.
+    ///
+    /// The [score](Item::score) is the exact cosine, and ties come in order of namespace and key. A
+    /// filter applies before the limit. The time grows with the number of items under the prefix,
+    /// unless PostgreSQL was opened with `vector_index`.
     pub fn query(mut self, text: impl Into<String>) -> Self {
         self.query = Some(text.into());
         self
@@ -65,7 +78,8 @@ impl Search {
         self
     }
 
-    /// Leaves out this many results at the start.
+    /// Leaves out this many results at the start. The search still reads them, and pages shift when
+    /// items come or go, so prefer [`after`](Self::after).
     pub fn offset(mut self, items: usize) -> Self {
         self.offset = items;
         self

@@ -30,6 +30,10 @@ use crate::storage::checkpoint::Checkpointer;
 
 /// Runs every case against `backend`, which takes some seconds.
 ///
+/// The cases cover the rules of [`Checkpointer`], repeated writes, races, a stalled call whose
+/// thread was taken over, dropped futures, look-alike ids, a record of 40 MiB, a write of 22,000
+/// records, and 600 seeded random calls against a model.
+///
 /// The database need not be empty. Each case keeps to threads of its own with random ids, and
 /// deletes them afterwards. Use a runtime with several threads, so that the races are real. Unless
 /// the backend is [`Memory`](crate::Memory), tokio's clock must not be paused. The cases for

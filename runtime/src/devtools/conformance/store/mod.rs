@@ -21,6 +21,9 @@ use crate::storage::store::{Namespace, Store, StoreHandle};
 
 /// Runs every case against `backend`, which takes a few seconds.
 ///
+/// The cases cover look-alike names, NUL, the limits, swaps, expiry, paging, ranking, and 1,600
+/// seeded random calls against a model.
+///
 /// The database need not be empty. Each case keeps to a namespace of its own with a random name,
 /// and deletes it afterwards. Unless the backend is [`Memory`](crate::Memory), tokio's clock must
 /// not be paused.
