@@ -51,6 +51,14 @@ impl NeedsNoSetup for () {
 /// Graphs on a database, and the rules for who may use them. [The crate](crate) has an example.
 ///
 /// A setting that cannot be used is an error of [`serve`](Self::serve) or [`start`](Self::start).
+///
+/// Any number of servers can share a database, and each can serve, rejoin or cancel any run. Give
+/// them all the same graphs: the runs of a graph that no server has stay pending. When a server
+/// dies, another continues its runs after ten seconds, which [`App::with_lease`] changes in
+/// [`graph_with`](Self::graph_with).
+///
+/// After a deploy, a request for a thread that no longer fits its graph is a 409. In a search, that
+/// thread has an `error` in place of its values.
 #[must_use = "a server does nothing until `serve` or `start`"]
 pub struct Server {
     checkpointer: Arc<dyn Checkpointer>,
@@ -84,12 +92,25 @@ impl Server {
 
     /// Serves a graph that needs no context. The name is stored with its threads, so keep it for
     /// good.
+    ///
+    /// To a program of your own and to the `stategraph` command, these threads belong to an app
+    /// with this name. [`User`] says how a user's threads are named.
     pub fn graph<G: Graph<Context: NeedsNoSetup>>(self, name: &str, graph: G) -> Self {
         self.graph_with(name, graph, NeedsNoSetup::json)
     }
 
     /// Serves a graph whose app needs more: its questions' types, a context, limits or schemas.
     /// `finish` gets the app on the server's database, and ends with `json()` or `json_with(..)`.
+    ///
+    /// - Clients can answer a question of your own only if the app has
+    ///   [`with_question`](App::with_question) for its type. Tools' approvals need no such call.
+    /// - The closure of [`json_with`](App::json_with) is called again whenever its run goes on,
+    ///   perhaps on another server. An answer is a new run, so the client must send its `context`
+    ///   again, or keep it in an assistant. `json_with(async |(), metadata| ..)` takes nothing from
+    ///   clients.
+    /// - `/assistants/{id}/schemas` only names the fields, unless the app has
+    ///   [`with_state_schema`](JsonApp::with_state_schema) and
+    ///   [`with_context_schema`](JsonApp::with_context_schema).
     ///
     /// ```
     /// use serde::Deserialize;
@@ -136,7 +157,7 @@ impl Server {
     }
 
     /// Changes the store that clients and graphs share, as to give it embeddings or a default
-    /// expiry.
+    /// expiry. Without embeddings, a search's `query` ranks nothing and each `score` is null.
     pub fn store(mut self, change: impl FnOnce(StoreHandle) -> StoreHandle) -> Self {
         self.store = change(self.store);
         self
@@ -144,6 +165,9 @@ impl Server {
 
     /// Turns each request into a user, or refuses it. A user's threads, runs, assistants, crons and
     /// items do not exist for any other. Graphs get the user through [`User::of`].
+    ///
+    /// A graph's `ctx.store()` is its user's part of the store. For data that all users share, put
+    /// a store of your own into the context. What was stored without a user is shown to no user.
     ///
     /// ```
     /// use stategraph_server::{Refusal, Server, User};
@@ -201,6 +225,10 @@ impl Server {
 
     /// Lets runs name webhooks at an origin, such as `https://hooks.example.com`, or with `:*` on
     /// any port of it.
+    ///
+    /// A webhook that does not get a 2xx is tried five more times over 13 minutes, and a redirect
+    /// is never followed. A crash can repeat a delivery, so recognize repeats by their `run_id`.
+    /// The webhook of a cancelled run can be 15 seconds late.
     pub fn allow_webhooks_to(mut self, target: &str) -> Self {
         match WebhookTarget::parse(target) {
             Some(target) => self.settings.webhook_targets.push(target),
@@ -220,6 +248,56 @@ impl Server {
 
     /// Serves a page at `/ui` on which people chat with the graphs, answer their questions, watch
     /// them run and branch from earlier steps. It shows each user what the protocol would.
+    ///
+    /// The page is part of the binary, and needs no account and no network. It also works where the
+    /// routes are nested under a path. The routes below `/ui` may change in any release.
+    ///
+    /// # Threads
+    ///
+    /// - Each graph's threads are listed by their first message, newest first, including those that
+    ///   other clients have made. The search looks at the first 120 characters of that message, and
+    ///   at the thread's id.
+    /// - The inbox has the open questions of all graphs, for 50 threads at a time. Among those, the
+    ///   nearest deadline comes first.
+    /// - A graph that takes a field with `add_messages` gets a chat. Messages that a summary or a
+    ///   trim has removed from the state stay in the chat, and a text that a node emits is shown as
+    ///   its progress. Any other graph gets a form, in which an empty box writes nothing.
+    /// - A step's token count is that of the replies which it has stored.
+    /// - The page's address names the thread and the chosen step, so you can share it.
+    /// - The page follows what other tabs, clients and servers do, and reconnects after a restart.
+    ///   Another client's reply appears word by word if that client's run streams messages. What
+    ///   you have entered and not sent is kept until the tab is closed.
+    /// - A run from the page uses the assistant of the thread's last run. It also uses that run's
+    ///   context, unless you enter another.
+    ///
+    /// # Answers and forms
+    ///
+    /// An approval shows all of the tool's arguments, uncut. Characters that are invisible or that
+    /// reorder text are written out, as in `\u{202e}`. A question that has just appeared or moved
+    /// ignores clicks until the clicking has paused, so a double-click cannot answer two. New input
+    /// would drop an open question, so the page sends it only if you confirm that.
+    ///
+    /// Forms are made from the schemas of the [`JsonApp`]. Without a schema, each field of the
+    /// state has the type of its default, the context gets a box for JSON, and an answer gets a box
+    /// for text or JSON. `AskText` and `AskYesNo` need no schema.
+    ///
+    /// # Branches
+    ///
+    /// "Edit and branch" sets the values of the state after a step, without applying reducers. The
+    /// nodes that were due there run again, and tasks that the step has sent keep their payloads.
+    /// To return to where the thread was, branch from the last of the old steps. You cannot branch
+    /// from a step inside a subgraph, so choose the step before the subgraph.
+    ///
+    /// # Access
+    ///
+    /// Each request of the page passes [`authenticate`](Self::authenticate), except those for its
+    /// scripts and style sheets. If the hook refuses, `/ui` shows the refusal and a form for a key,
+    /// which is sent in a header and kept until the tab is closed.
+    ///
+    /// Users see every step of their threads, with all fields, payloads and subgraphs, and can edit
+    /// the state. The text of errors and the results of `ctx.once` are shown only with
+    /// [`show_errors`](Self::show_errors). Text from a thread is never parsed as HTML, its images
+    /// are not fetched, and the page cannot be shown in a frame.
     pub fn ui(mut self) -> Self {
         self.settings.has_ui = true;
         self
@@ -268,6 +346,9 @@ impl Server {
 
     /// Serves until Ctrl-C or `SIGTERM`, and then hands its runs over and returns.
     ///
+    /// Running steps get [`Limits::shutdown_grace`] to finish. Open streams are then broken off, so
+    /// that their clients reconnect to another server.
+    ///
     /// # Errors
     /// As [`start`](Self::start). Also if the address cannot be bound, or is not loopback and there
     /// is no [authentication](Self::authenticate).
@@ -296,7 +377,7 @@ impl Server {
     }
 
     /// Begins to carry out runs, and gives the routes for a service of your own. That service
-    /// decides which address they are reached at.
+    /// decides which address they are reached at, and calls [`Service::shut_down`].
     ///
     /// # Errors
     /// If a setting cannot be used, or the database cannot keep runs.

@@ -1,4 +1,4 @@
-//! Keeps the pictures in `docs/diagrams.md` those of the examples. `UPDATE_DIAGRAMS=1` draws them
+//! Keeps the pictures in `examples/README.md` those of the examples. `UPDATE_DIAGRAMS=1` draws them
 //! anew.
 
 use std::{fs, path::Path};
@@ -47,7 +47,7 @@ fn diagrams() -> Vec<(&'static str, Diagram)> {
 #[test]
 fn the_docs_show_each_graph_as_it_is() {
     let docs = Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs");
-    let page = fs::read_to_string(docs.join("diagrams.md")).unwrap();
+    let page = fs::read_to_string(docs.join("../examples/README.md")).unwrap();
     for (name, diagram) in diagrams() {
         let file = format!("images/graphs/{name}.svg");
         let svg = diagram.to_svg().unwrap();
@@ -62,7 +62,7 @@ fn the_docs_show_each_graph_as_it_is() {
         );
         assert!(
             page.contains(&file),
-            "docs/diagrams.md does not show {file}"
+            "examples/README.md does not show {file}"
         );
     }
 }

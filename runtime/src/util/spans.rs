@@ -1,5 +1,5 @@
-//! What all our `tracing` spans share. `docs/tracing.md` lists them, and their names and fields are
-//! a promise.
+//! What all our `tracing` spans share. The rustdoc of `trace_content` lists them, and their names
+//! and fields are a promise.
 //!
 //! A span's parent is the span that is current when it is made, so whatever is spawned must take
 //! that along.
@@ -25,6 +25,89 @@ static HAS_CONTENT: AtomicBool = AtomicBool::new(false);
 /// ```
 /// stategraph::trace_content(std::env::var_os("TRACE_CONTENT").is_some());
 /// ```
+///
+/// It adds these fields:
+///
+/// - On `chat`: `gen_ai.system_instructions`, `gen_ai.tool.definitions`, `gen_ai.input.messages`
+///   and `gen_ai.output.messages`, as JSON. The input is the whole request, so it grows with the
+///   conversation. Images and files are only named.
+/// - On `execute_tool`: `gen_ai.tool.call.arguments` and `gen_ai.tool.call.result`.
+/// - On any span that failed: `otel.status_description`.
+///
+/// Even then no span has a state, a database's password, or a model client's API key, headers or
+/// URL beyond its host and port.
+///
+/// # All spans and their fields
+///
+/// The spans have the target `stategraph`, and later releases keep their names and fields. The
+/// `otel.*` fields are those that `tracing-opentelemetry` turns into a span's name, kind and
+/// status.
+///
+/// `run` (`INFO`) is one call: invoke, stream, resume, answer or replay. Its parent is the span in
+/// which it was first polled, or in which `stream` was called.
+///
+/// - `gen_ai.operation.name`, which is `invoke_workflow`
+/// - `gen_ai.workflow.name` and `gen_ai.agent.name`: the graph
+/// - `gen_ai.conversation.id`: the thread
+///
+/// `step` (`DEBUG`) is one step. A subgraph's steps are under its node.
+///
+/// - `stategraph.graph`
+/// - `stategraph.step`: the step number of the checkpoint that it leads to
+/// - `stategraph.tasks`: how many tasks it has
+///
+/// `node` (`INFO`) is one task.
+///
+/// - `stategraph.node`, `stategraph.step` and `stategraph.attempts`
+/// - `stategraph.task`: the task's id
+/// - `stategraph.handled_error`: the kind of error that went to `#[on_error]`
+///
+/// `checkpoint` (`DEBUG`) is one commit to the database. It is under the span that waits for it, or
+/// under the run if none does.
+///
+/// - `stategraph.records`, `stategraph.bytes` and `stategraph.status`
+/// - `stategraph.sequence`: the number of the last record
+///
+/// `chat` (`INFO`) is one call to a model, with the client's own retries.
+///
+/// - `gen_ai.operation.name` and `gen_ai.output.type`
+/// - `gen_ai.provider.name`: the API that is spoken
+/// - `gen_ai.request.model`, `gen_ai.request.max_tokens`, `gen_ai.request.temperature` and
+///   `gen_ai.request.stream`
+/// - `server.address` and `server.port`
+/// - `gen_ai.response.id` and `gen_ai.response.model`
+/// - `gen_ai.response.finish_reasons`: a JSON list, which is `["error"]` after a failure
+/// - `gen_ai.usage.input_tokens`, `gen_ai.usage.output_tokens`,
+///   `gen_ai.usage.reasoning.output_tokens` and `gen_ai.usage.cache_read.input_tokens`
+/// - `gen_ai.usage.cache_write.input_tokens`, also as `gen_ai.usage.cache_creation.input_tokens`
+/// - `http.response.status_code`, if the provider refused the request
+///
+/// `embeddings` (`INFO`) is one call to `OpenAiEmbeddings`, with all its requests.
+///
+/// - `gen_ai.operation.name`, `gen_ai.provider.name` and `gen_ai.request.model`
+/// - `gen_ai.request.encoding_formats`: a JSON list
+/// - `gen_ai.embeddings.dimension.count`, if you have set it
+/// - `server.address` and `server.port`
+/// - `gen_ai.response.model` and `gen_ai.usage.input_tokens`
+/// - `http.response.status_code`, if the provider refused the request
+///
+/// `execute_tool` (`INFO`) is one run of a tool. A call that is rejected or names no tool has none.
+///
+/// - `gen_ai.operation.name`, `gen_ai.tool.name`, `gen_ai.tool.type` and `gen_ai.tool.call.id`
+///
+/// Every span also says how it ended:
+///
+/// - `stategraph.outcome` is `done`, `paused`, `cancelled`, `failed`, or `conflict` for a commit
+///   that lost a race. It is missing if the work was dropped, as by a timeout or a closed stream.
+/// - `error.type` is the `ErrorKind` or `ModelErrorKind`. For a tool it can also be `InvalidCall`,
+///   or `ToolError` for an error result.
+/// - `otel.status_code` is `ERROR` after a failure. A pause is no failure.
+/// - `otel.status_description` is the error's text. Without `trace_content`, it is there only for
+///   errors about the database, a thread's lease, a limit or a changed graph.
+///
+/// If you filter a span out, its children move up to its parent. Each call decides once whether its
+/// steps and nodes get spans. Without a subscriber a step only tests that flag, while a traced step
+/// takes a slower path and allocates.
 pub fn trace_content(on: bool) {
     HAS_CONTENT.store(on, Ordering::Relaxed);
 }

@@ -16,6 +16,20 @@ pub(crate) const MAX_RECURSION_LIMIT: usize = 100_000;
 pub(crate) const BODY_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// How much a server takes on. Change it with [`Server::limits`](crate::Server::limits).
+///
+/// A run is also a 429 if its thread has as many unfinished runs as
+/// [`App::with_max_queued_runs`](stategraph::App::with_max_queued_runs) allows.
+///
+/// These limits are fixed:
+///
+/// | What | Limit | Beyond it |
+/// |---|---|---|
+/// | The time to send a body | One minute | 408 |
+/// | The nesting of a body | 128 levels | 422 |
+/// | A page of results, or the ids or runs in one request | 1,000 | 422 |
+/// | A run's `metadata` and `context` together | 64 KiB | 422 |
+/// | A thread's metadata | 64 keys, of which the server uses five | 422 |
+/// | A run's `recursion_limit` | 100,000 | 422 |
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Limits {
@@ -29,8 +43,8 @@ pub struct Limits {
     /// How many runs of all servers may be pending or running: 10,000. One more is a 429. Other
     /// servers' runs are counted once a second.
     pub queued_runs: usize,
-    /// How many runs this server carries out at once: 1,000. With 0 it only takes requests, and
-    /// leaves the runs to other servers.
+    /// How many runs this server carries out at once: 1,000. Further runs wait. With 0 it only
+    /// takes requests, and leaves the runs to other servers.
     pub concurrent_runs: usize,
     /// How long running steps have to finish in a shutdown: 20 seconds.
     pub shutdown_grace: Duration,

@@ -16,6 +16,9 @@ pub(crate) const MAX_USER_ID_BYTES: usize = 200;
 
 /// Who sent a request, as [authentication](crate::Server::authenticate) has found. It is stored
 /// with each of the user's runs and crons, so keep secrets out of it.
+///
+/// In the database, a user's thread has the id `{user}/{thread_id}`, and their items are under the
+/// namespace `["stategraph.user", user]`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct User {
     id: String,

@@ -3,6 +3,10 @@
 //! This is for programs that serve graphs which they do not know, as `stategraph-server` does. The
 //! state need not be `Serialize`.
 //!
+//! [`JsonApp`] queues, follows and cancels the runs of one graph, and reads and updates its
+//! threads. [`Directory`] finds the threads and runs of all graphs in a database, and
+//! [`Documents`](crate::documents::Documents) keeps a server's own records there.
+//!
 //! ```
 //! use serde_json::json;
 //! use stategraph::{json::{Call, JsonApp}, prelude::*};
@@ -31,7 +35,9 @@
 //! A state is an object of its stored fields, under their stored names. So is an update, in which a
 //! reduced field has one plain value for its reducer: `{"turns": 1, "log": ["a"]}`.
 //! `{"__overwrite__": value}` bypasses the reducer. Keys that are no field are dropped, and so are
-//! those of a run's input that the graph's `#[inputs]` do not list.
+//! those of a run's input that the graph's `#[inputs]` do not list, because clients mix in keys of
+//! their own. A value that does not fit is
+//! [`ErrorKind::InvalidInput`](crate::ErrorKind::InvalidInput), which names the field.
 //!
 //! Messages go out in [LangChain's form](crate::message::Message::to_langchain). They come in one
 //! at a time or as a list, each as a text, a pair of role and content, or [an

@@ -36,6 +36,18 @@ use crate::{engine::graph::wiring::Wiring, limits::MAX_NESTING};
 /// assert!(Chat::diagram().to_mermaid().starts_with("flowchart TD"));
 /// assert!(Chat::diagram().to_dot().contains("is_empty"));
 /// ```
+///
+/// Arms that lead to the same node share one arrow, whose label joins their patterns with "or". A
+/// worker node is a stack of boxes, or a slanted box in Mermaid, and the arrow to it says `send` or
+/// `each`. Names and patterns are escaped for each format, so they are only ever text.
+///
+/// A graph that a node calls with `invoke_within`, or that runs as a tool, is no part of the
+/// declaration and is not drawn.
+///
+/// Subgraphs are opened until the diagram has 200 shapes and arrows together
+/// ([`MAX_OPEN_DIAGRAM_PARTS`](crate::limits::MAX_OPEN_DIAGRAM_PARTS)), and the rest are drawn
+/// closed. Mermaid and DOT have no other limit. `to_svg` refuses a graph with more than 500,
+/// because the time for its layout grows faster than the graph.
 #[derive(Clone)]
 #[must_use]
 pub struct Diagram {
@@ -54,7 +66,7 @@ impl Diagram {
     }
 
     /// Shows the inside of subgraphs only this many levels down. At 0 each is one box. By default
-    /// all are open.
+    /// all are open, as far as the diagram's size allows.
     pub fn subgraph_depth(self, levels: usize) -> Self {
         Self {
             depth: levels,
