@@ -18,6 +18,40 @@ use crate::{
 /// Give it to [`App::with_dispatcher`](stategraph::App::with_dispatcher), and to the nodes that run
 /// [remote tasks](crate::RemoteTask) as their context. Queues are named after apps, so give each
 /// database a namespace of its own.
+///
+/// Each app has a task queue of its own, so put its workers on the machines that suit it.
+///
+/// # Switching a live service
+///
+/// Runs are stored in the same form with a dispatcher and without, so a rolling deploy can change
+/// over. Give the dispatcher to the processes that queue runs before you give it to the workers. To
+/// go back, take it from the workers first. Otherwise a run waits ten seconds until a worker on
+/// Temporal finds it.
+///
+/// # How a run reaches a worker
+///
+/// `enqueue` stores the run, and then *posts* its thread: it tells the workflow with the id
+/// `stategraph-thread/APP/THREAD` that there is work. That workflow has a worker do what is due,
+/// and waits for the next sleep or deadline on one of Temporal's timers. It ends when nothing more
+/// will be due, so a thread that only waits for a person has no workflow. It runs none of your
+/// graph's code, so no change to a graph can break its replay.
+///
+/// A post can be lost, as when its process dies. So every five seconds one of an app's workers
+/// looks in the database for what has been due for five seconds, and posts it. Every five minutes
+/// it posts all that is still waiting.
+///
+/// # Failures
+///
+/// - If a worker dies or freezes, another goes on after the [heartbeat
+///   timeout](Self::with_heartbeat_timeout) and the thread's lease. The run's input applies once,
+///   and a worker that wakes stores nothing. After a shutdown, another worker goes on at once.
+/// - If an idle worker freezes, Temporal still hands it one remote task of each queue, which loses
+///   an attempt. It also hands it from 1 to 32 threads, and more after a backlog. Each waits for
+///   the heartbeat timeout. A node that blocks its runtime has the same effect.
+/// - While Temporal is down, `connect` fails, and `enqueue` takes a second longer. If the outage
+///   outlasts the heartbeat timeout, the remote tasks in flight lose an attempt and run again.
+/// - If Temporal loses its data, runs and timers are posted again within five minutes, and the
+///   remote tasks in flight run again. Schedules are gone until you set them again.
 #[derive(Clone)]
 pub struct Temporal {
     pub(crate) client: Client,
@@ -90,6 +124,8 @@ impl Temporal {
     /// How many remote tasks this process has started and not yet finished, at most: 128 by default.
     /// Further ones wait here. Temporal's servers limit the waits of a namespace, each to 1,200 by
     /// default.
+    ///
+    /// Set this a little above what all your task workers can run at once.
     #[must_use]
     pub fn with_max_tasks_in_flight(mut self, tasks: usize) -> Self {
         let permits = tasks.clamp(1, Semaphore::MAX_PERMITS);
@@ -100,6 +136,9 @@ impl Temporal {
     /// Sends remote tasks' [large](crate::MAX_INLINE_BYTES) inputs and results through `store`, and
     /// Temporal only their keys. If the store is encrypted, that holds for all inputs, results and
     /// errors. The callers and the workers of a task need the same store.
+    ///
+    /// With an encrypted store, Temporal sees the names of apps, tasks and queues, the ids of
+    /// threads and schedules, and times.
     #[must_use]
     pub fn with_store(mut self, store: impl Into<StoreHandle>) -> Self {
         self.payloads.store = Some(store.into());

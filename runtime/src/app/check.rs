@@ -16,6 +16,15 @@ impl<G: Graph, X> App<G, X> {
     /// that fail. It writes nothing, claims nothing and runs no node, so a new version of a program
     /// can run it while the old one still serves.
     ///
+    /// A check that has [visited](Report::visited) no thread proves nothing, and a wrong
+    /// [name](Self::with_name) causes that. An app without a name takes every thread in the
+    /// checkpointer for its own.
+    ///
+    /// It checks where each thread stands, paused subgraphs included, and holds one thread in
+    /// memory at a time. It does not check past checkpoints or queued input, and the old program
+    /// may move a thread on after its check. [`ThreadCheck`] says how a thread is fitted to a
+    /// changed graph.
+    ///
     /// ```
     /// use stategraph::prelude::*;
     ///
@@ -47,6 +56,58 @@ impl<G: Graph, X> App<G, X> {
 
 /// From [`App::check_threads`]. Await it for the report, which has the first error of each thread
 /// that fails, in byte order of id. Only a failure of the database itself ends it.
+///
+/// The rest of this page says what loading does with a thread that an earlier graph stored. The
+/// derive `GraphState` has the rules for a changed state.
+///
+/// # Renamed nodes
+///
+/// With `#[alias(old)]`, a node keeps its due and sent tasks, its place in joins, its questions and
+/// their ids, its finished writes and routes, its `once` results and its idempotency keys. History
+/// shows the new name, and the node enum deserializes from the old one.
+///
+/// # Removed nodes
+///
+/// With `#[removed(old -> next)]`, the removed node takes its step and does nothing. Its successor
+/// then runs once: when an edge triggers it, and at the latest when nothing else is due, before the
+/// deferred nodes. `Snapshot::next` shows the successor.
+///
+/// - A due, sent or deferred task of the node, or a stored route to it, leads to the successor. A
+///   payload is dropped.
+/// - The writes of a finished task apply. If the task returned a route to other nodes, that route
+///   is followed in place of the successor.
+/// - An open question is no longer pending, and the next call lists it in
+///   `Outcome::dropped_questions`. The thread goes on only when something resumes it.
+/// - In a round of tool calls, the finished calls keep their results, and the others get an error
+///   result.
+/// - `once` results, answers and an unfinished subgraph's writes are dropped with the task.
+///
+/// The other tasks of the step keep their ids, and so their idempotency keys. Past checkpoints can
+/// be read without a declaration: their snapshots leave out the tasks of nodes that are gone.
+///
+/// # Joins
+///
+/// These rules are for a join that only some of its sources have reached.
+///
+/// - If it lost a source or its target, and the graph joins the remaining sources into the target
+///   or its successor, the thread waits at that join. The sources that have arrived still count.
+/// - If it lost a node and the graph has no such join, its target runs once, like a successor.
+/// - If it has other sources and lost no node, the thread fails with `ErrorKind::GraphChanged`.
+///
+/// # Other stored values
+///
+/// Loading checks the type of a payload, and of the value of a subgraph's `END`. If the new type
+/// cannot read the old value, give the node a new name and declare the old one removed. Do the same
+/// if a node gains or loses a payload or an `#[input]`, stops being a subgraph, or starts or stops
+/// returning its route.
+///
+/// Loading checks a question and its answer if the app has [`with_question`](App::with_question)
+/// for it. Otherwise a mismatch is found when the question is parsed or answered.
+///
+/// Only a running node can check the result of a `once`, or the inside of an `invoke_within`.
+/// Declare changes to the latter on the called graph. A mismatch that a node finds fails the call
+/// and leaves the thread `Failed`, with all that it had. No `#[on_error]` handler or tool result
+/// absorbs that error, even if the node rewords it.
 #[must_use = "a check does nothing until it is awaited"]
 pub struct ThreadCheck<S: GraphState> {
     threads: Threads,

@@ -28,6 +28,38 @@ use crate::{
 ///
 /// If this fails with [`ErrorKind::Storage`](crate::ErrorKind::Storage) or is dropped, the run may
 /// or may not be stored. With a [`call_id`](crate::ThreadRun::call_id) it is safe to queue it again.
+///
+/// # What is stored
+///
+/// The run has the call's metadata, limits, durability and breakpoints. It treats
+/// `Durability::Exit` as `Sync`, because its thread must show that it has begun.
+///
+/// An answer is checked against its question before it is stored. A second answer to that question
+/// fails with `ErrorKind::UnknownQuestion`.
+///
+/// A thread holds 1,000 unfinished runs [by default](crate::App::with_max_queued_runs), and one
+/// more fails with `ErrorKind::QueueFull`. A run with its input may take [15
+/// MiB](crate::limits::MAX_QUEUED_BYTES).
+///
+/// # Order
+///
+/// When its turn comes, a run does what the direct call would do then. A direct call waits only for
+/// a run that is running, and not for those that are queued.
+///
+/// [`when_busy`](crate::ThreadRun::when_busy) says what this run does about the runs ahead of it.
+/// That takes effect at once, even if this run has a delay. Earlier runs whose delay is not over do
+/// not count as ahead.
+///
+/// - `Wait` waits for as long as it takes, whatever its duration says.
+/// - `Refuse` stores nothing, and fails with `ErrorKind::Busy`.
+/// - `TakeOver` cancels them, and goes on from the steps that they finished.
+/// - `RollBack` rolls them back, and goes on from where the thread stood before them. A direct call
+///   that is ahead is only stopped.
+///
+/// # Cost
+///
+/// A queued call makes two more writes to the database than a direct call, and one more if the app
+/// has a name. A direct call makes one more for a name, and one more for a call id.
 #[must_use = "nothing is queued until this is awaited"]
 pub struct Enqueue<G: Graph> {
     target: ThreadRef<G::State, G::Context>,
@@ -67,6 +99,9 @@ impl<G: Graph> Enqueue<G> {
     /// Stores the run's events of these modes for its [followers](QueuedRun::follow), for as long
     /// as the run is remembered. The root graph's values, updates and checkpoints need not be kept,
     /// because the thread's history gives them.
+    ///
+    /// Events are stored in batches 50 ms apart, the first after 5 ms. A run that keeps events
+    /// always uses `Durability::Sync`.
     pub fn keep_events(self, modes: StreamMode) -> Self {
         self.edit(|call| call.options.keep = modes.beyond_the_log().0)
     }

@@ -28,6 +28,13 @@ use crate::{
 /// Every run gives its root graph's values, updates and checkpoints, each once its step is stored.
 /// The other modes give events only if the run was told to [keep](crate::Enqueue::keep_events) them.
 ///
+/// The events of subgraphs must be kept too. Read them with `of(Parent::CHILD)`, because `of_graph`
+/// finds nothing in a kept event.
+///
+/// Every follower gets the same events under the same ids. A crash can lose the last batch of kept
+/// events, and a worker that stalls while it stores a batch can add that batch late. A task that
+/// runs again gives its tokens again, under a new message id.
+///
 #[doc = super::example::post!()]
 /// let app = Post::new().with_checkpointer(Memory::new());
 /// tokio::spawn(app.worker().run_until(std::future::pending::<()>()));

@@ -25,6 +25,11 @@ use crate::{
 /// of id or [newest first](Self::newest_first). It loads no thread, but reads the last record of
 /// each that has stopped before its end.
 ///
+/// For a named app, a page of the newest threads costs the same however many threads there are.
+/// That also holds with one value of metadata, or with the status `Done`, `Waiting` or `Paused`.
+/// Other filters are checked thread by thread. Without a name, or in the order of ids, a list by
+/// metadata reads all its matches for each page.
+///
 #[doc = super::example::post!()]
 /// let app = Post::new().with_checkpointer(Memory::new()).with_name("post");
 /// for (id, user) in [("a", "ada"), ("b", "bob"), ("c", "ada")] {
@@ -74,12 +79,17 @@ impl ThreadList {
     }
 
     /// Those of all apps, and those that no named app has taken.
+    ///
+    /// After you have given an app a name, use this to find its earlier threads. Call
+    /// [`adopt`](crate::Thread::adopt) on each that you know to be this graph's.
     pub fn all_apps(mut self) -> Self {
         self.query.app = None;
         self
     }
 
     /// Begins with the thread that a call has left last.
+    ///
+    /// A thread that is written between two pages therefore moves to the front.
     ///
     /// Only a named app keeps its threads in that order. Without a name, all that fit the first
     /// [`metadata`](Self::metadata) or the status are read for each page.

@@ -23,6 +23,21 @@ use crate::{
 ///
 /// Each method fails with [`ErrorKind::UnknownRun`](crate::ErrorKind::UnknownRun) if the thread has
 /// no such run, or no longer [remembers](crate::App::with_run_retention) it.
+///
+/// # Direct calls
+///
+/// A direct call with a [call id](crate::ThreadRun::call_id) is a run too. `Thread::run` finds it
+/// at once, but lists have it only after it has slept or ended.
+///
+/// A direct call that repeats the id of a queued run waits for that run, for as long as its
+/// `when_busy` allows. An id has 1 to 256 bytes, and pruning does not shorten the time for which it
+/// is remembered.
+///
+/// # Cost of waiting
+///
+/// To wait for a run or follow it, a process reads the database. The pause between reads is an
+/// eighth of the time that the run has been quiet, from 25 ms to a second. A process hears at once
+/// of a run that it carries out itself.
 pub struct QueuedRun<G: Graph> {
     target: ThreadRef<G::State, G::Context>,
     id: String,
@@ -79,6 +94,9 @@ impl<G: Graph> QueuedRun<G> {
     ///
     /// A run that has not begun never does. One that is running has its tasks dropped at their next
     /// `.await`. Its finished steps are kept, and a `resume` goes on from them.
+    ///
+    /// If the run has not stopped after two seconds, the thread is taken from it, and it can store
+    /// nothing more. That happens if its process is dead or blocked, or if it is a direct call.
     ///
     /// # Errors
     /// If the checkpointer fails.

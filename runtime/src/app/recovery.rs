@@ -41,6 +41,10 @@ impl<G: Graph, X: Clone> App<G, X> {
     /// Any number of workers may do so at once. Once the app's [control](Self::with_control) has
     /// signalled, it starts no more.
     ///
+    /// A run that fails leaves its thread `Failed`, which recovery does not try again. To give each
+    /// thread its own context or options, or to see its outcome, list the abandoned threads and
+    /// call [`Thread::recover`] on each.
+    ///
     /// ```
     /// # use stategraph::prelude::*;
     /// # fn reply(_: &MessagesState) -> MessagesStateUpdate { MessagesState::update() }
@@ -51,6 +55,24 @@ impl<G: Graph, X: Clone> App<G, X> {
     /// assert!(report.errors().is_empty(), "{report}");
     /// # Ok(()) }
     /// ```
+    ///
+    /// # After a shutdown
+    ///
+    /// New input would drop the rest of a run that was [handed over](crate::Control::hand_over). So
+    /// the thread counts as busy for new input until it is recovered, or for one
+    /// [lease](Self::with_lease) if nobody recovers it. Call this more often than that.
+    ///
+    /// A second after the `cancel` that follows a hand-over, a stream that nobody reads loses its
+    /// thread as in a crash. The thread is then abandoned with no stop reason, and the stream ends
+    /// with `ErrorKind::TakenOver`. Under `Durability::Exit` such a stream has stored nothing, so
+    /// it keeps the thread. Read it to its end, or its call is lost with the process.
+    ///
+    /// # A node that kills its process
+    ///
+    /// When a process dies, that counts against the [limit](Self::with_max_recoveries) of every
+    /// thread that it was recovering. An app therefore makes last tries one at a time, so that one
+    /// thread's last try does not end another's. A thread that stores something new before each
+    /// death is never stopped, and can use up the tries of slower threads beside it.
     pub fn recover(&self) -> Recovery
     where
         X: Supplies<G::Context> + Send + Sync + 'static,

@@ -18,6 +18,22 @@ impl<G: Graph, X: Clone> Thread<G, X> {
     /// that they build on stay too. So do those of the runs that the thread still
     /// [remembers](App::with_run_retention).
     ///
+    /// Pruning never converts a state, so checkpoints that were written with other fields are kept
+    /// in the same way as those of an earlier version.
+    ///
+    /// - The last checkpoints count whichever branch they are on. A thread made by `fork` never
+    ///   depends on its origin.
+    /// - A step in progress keeps its finished tasks, subgraphs, questions, `once` results, task
+    ///   ids and idempotency keys.
+    /// - A pruned id gives `ErrorKind::UnknownCheckpoint`, and is never used again.
+    /// - A checkpoint whose parent is removed gets a snapshot of the state, and has no `parent()`
+    ///   from then on.
+    /// - Pruning does not count as a write, so it does not put off [expiry](ThreadList::expire).
+    ///
+    /// Pruning holds all that it keeps in memory, and replaces the thread's history in one atomic
+    /// write. It starts again if a call got in first. Most databases reuse the freed space but do
+    /// not hand it back. To shrink a SQLite file, run `VACUUM`.
+    ///
     /// ```
     /// # use stategraph::prelude::*;
     /// # fn reply(_: &MessagesState) -> MessagesStateUpdate { MessagesState::update() }
@@ -59,6 +75,9 @@ impl<G: Graph, X: Clone> App<G, X> {
 impl ThreadList {
     /// Deletes those of the listed threads that nothing has written for `idle`. One that is
     /// running or is written meanwhile stays, and so does one with an unfinished run or a timer.
+    ///
+    /// The time of the last write is by the database's clock, and is compared with this process's
+    /// clock. The items of a store have their own expiry.
     ///
     /// ```
     /// # use std::time::Duration;

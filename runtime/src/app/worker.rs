@@ -84,6 +84,9 @@ impl<G: Graph, X> App<G, X> {
 /// Carries out queued runs, fires timers, and recovers the threads of runners that died. It comes
 /// from [`App::worker`]. Any number of workers may share a database, in any processes.
 ///
+/// A worker takes only the runs of its own apps, and other runs stay queued. It also removes
+/// finished runs and their events once they are no longer [remembered](App::with_run_retention).
+///
 #[doc = super::example::post!()]
 /// let database = Memory::new();
 /// let post = Post::new().with_checkpointer(database.clone()).with_name("post");
@@ -95,6 +98,32 @@ impl<G: Graph, X> App<G, X> {
 /// worker.run_until(run.wait()).await?;
 /// # Ok(()) }
 /// ```
+///
+/// # Timers
+///
+/// A timer is a [sleep](crate::Ctx::sleep), or a question's
+/// [deadline](crate::Ctx::interrupt_timeout). Both work in subgraphs and tools.
+///
+/// - A timer fires once, and never early by the clock of the process that fires it. So keep the
+///   clocks of your machines in step.
+/// - A sleeping thread is `Paused` with the reason `Sleeping`, and its snapshot has `wakes_at()`.
+///   If a question is open beside the sleep, the run ends as `Paused`, and a later run goes on.
+/// - An answer that was queued before its deadline wins, however late a worker gets to it.
+/// - Direct input or an update ends a sleep and cancels its run, whatever its `when_busy` says. It
+///   goes before the runs that waited behind the sleep.
+/// - To call a deadline off, drop its question with `update(..).go_to_end()`.
+/// - On a thread that has failed, or was stopped or cancelled, timers wait for the next `resume`.
+///
+/// When a worker goes on with a thread that has no unfinished run, it makes a run of the kind
+/// `Timer` or `Recovery`. Find that in [`Thread::runs`](crate::Thread::runs) to follow or cancel
+/// it.
+///
+/// # Deploys
+///
+/// A run that needs a later version of the state waits for a worker that has it. Any other queued
+/// run whose input or thread does not fit this worker's graph is left to other workers for one
+/// [lease](App::with_lease). It then fails with [`ErrorKind::GraphChanged`], and the thread's next
+/// run goes on.
 #[derive(Clone)]
 #[must_use = "a worker does nothing until `run_until` is awaited"]
 pub struct Worker {

@@ -27,6 +27,10 @@ use crate::{
 /// A function from `Input` to `Output` that runs on the [workers](crate::TaskWorker) of a queue.
 /// Those need this declaration, and not the graph. Both types travel as JSON.
 ///
+/// JSON has no NaN or infinity, so an input or a result cannot hold them. A task has no questions,
+/// `once` or events. The node that calls it needs the [`Temporal`] as its context, or a larger
+/// context that provides it.
+///
 /// ```
 /// use stategraph::prelude::*;
 /// use stategraph_temporal::{RemoteTask, Temporal};
@@ -80,6 +84,9 @@ impl<Input, Output> RemoteTask<Input, Output> {
 
     /// How often it is tried: 5 times by default, and at least once. An attempt whose worker dies
     /// counts too. The pauses double from a second to a minute.
+    ///
+    /// An error, a panic, a timeout or an outage of Temporal also uses up an attempt. After the
+    /// last attempt, the node gets that attempt's error.
     #[must_use]
     pub const fn max_attempts(mut self, attempts: u32) -> Self {
         self.spec.max_attempts = attempts;
@@ -108,6 +115,9 @@ impl<Input: Serialize, Output: DeserializeOwned> RemoteTask<Input, Output> {
     /// A node that is retried or resumed finds the task that it began with the same JSON as its
     /// input, running or finished, for as long as the namespace remembers that. So dropping this
     /// future, as a cancelled run does, does not stop the task. Only one that has failed begins anew.
+    ///
+    /// The result of a cancelled run's task waits for a `resume`. Two calls in one node are two
+    /// tasks. A `HashSet` gives other JSON each time, so use a `BTreeSet` in an input.
     ///
     /// # Errors
     /// If the task fails or times out, or a payload cannot be carried. On an encrypted thread, also

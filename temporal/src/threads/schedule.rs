@@ -21,6 +21,10 @@ use crate::{
 const MAX_ID_BYTES: usize = 200;
 
 /// When to begin a run, and with what. [`Temporal::schedule`] takes it.
+///
+/// Temporal has the times, so its own tools can list, pause and trigger a schedule, by the id
+/// `stategraph-schedule/APP/ID`. The input is in your database. A tick whose input no longer fits
+/// the state makes no run, and the worker logs a warning.
 #[derive(Clone, Debug)]
 #[must_use = "a schedule does nothing until it is given to `Temporal::schedule`"]
 pub struct Schedule {

@@ -36,7 +36,7 @@ pub(super) struct CommandLine {
     /// Print JSON, one object to a line
     #[arg(long, global = true)]
     pub(super) json: bool,
-    /// Do not ask before destroying anything
+    /// Do not ask before destroying anything. Without a terminal, this is required
     #[arg(short, long, global = true)]
     pub(super) yes: bool,
 }
@@ -68,6 +68,16 @@ pub(super) enum Command {
         limit: Option<usize>,
     },
     /// Show a thread's values, metadata, due tasks, open questions and timers
+    ///
+    /// Values start from the latest snapshot, and the later writes are applied to them.
+    ///
+    /// That works for plain fields, append, add_messages, add on numbers of up to 64 bits, and
+    /// fields that store their whole value, as those with your own reducer do by default.
+    ///
+    /// Any other field that was written since is shown as its earlier value and its writes.
+    ///
+    /// What the finished tasks of an unfinished step wrote is shown with those tasks, and is not in
+    /// the values.
     Show {
         /// The thread's id
         #[arg(value_parser = thread)]
@@ -124,6 +134,10 @@ pub(super) enum Command {
         output: Option<PathBuf>,
     },
     /// Store an exported thread
+    ///
+    /// This is the only command that creates a file or tables. It reads its whole input first.
+    ///
+    /// It never overwrites a running thread.
     Import {
         /// The export, or - for standard input
         file: PathBuf,
@@ -135,6 +149,11 @@ pub(super) enum Command {
         overwrite: bool,
     },
     /// Remove old checkpoints
+    ///
+    /// Without your types it cannot make a snapshot, so it cuts at one that is there. It may keep
+    /// more than N checkpoints, or leave a short thread as it is.
+    ///
+    /// It skips a running thread.
     #[command(group = ArgGroup::new("which").args(["threads", "all"]).required(true))]
     Prune {
         /// The threads' ids
@@ -148,6 +167,12 @@ pub(super) enum Command {
         keep: NonZeroUsize,
     },
     /// Delete threads with all their history, metadata and runs
+    ///
+    /// It spares a thread that is running, or that was written while it asked you to confirm. With
+    /// --idle it also spares one with an unfinished run or a timer.
+    ///
+    /// A thread that is too damaged to list, or that Redis has evicted, is reported as failed.
+    /// Delete it by its id.
     #[command(group = ArgGroup::new("which").args(["threads", "idle"]).required(true))]
     Delete {
         /// The threads' ids
@@ -163,7 +188,7 @@ pub(super) struct ThreadFilter {
     /// Only those with this status
     #[arg(long, value_parser = status())]
     pub(super) status: Option<Status>,
-    /// Only those that nothing has written for this long, such as 30d or 12h
+    /// Only those that nothing has written for this long, such as 45m, 12h, 30d or 4w
     #[arg(long, value_name = "TIME", value_parser = duration)]
     pub(super) idle: Option<Duration>,
     /// Only those of the app with this name

@@ -38,6 +38,10 @@ impl Import {
     /// Reads a whole export: UTF-8, or UTF-16 with a byte order mark. Blank lines and line endings
     /// do not matter.
     ///
+    /// Neither does the order of keys. The whole thread is held in memory. A file that is cut off,
+    /// lacks a line or contradicts itself is refused. Whether the values fit your types shows only
+    /// when the thread is loaded.
+    ///
     /// # Errors
     /// [`ErrorKind::InvalidImport`], with the line and the cause, or [`ErrorKind::NewerFormat`].
     pub fn read(file: impl AsRef<[u8]>) -> Result<Self, Error> {

@@ -21,6 +21,19 @@
 //! # assert_eq!(Chat::new().with_checkpointer(new).thread("user-a").history().await?.len(), 3);
 //! # Ok(()) }
 //! ```
+//!
+//! # What an import keeps
+//!
+//! - It keeps the history with its checkpoint ids and question ids, the status, and the time of the
+//!   last write. A thread that was running arrives as `Paused`.
+//! - It keeps the app's name, the thread's metadata, its timers, and its runs with their events. A
+//!   run that was running arrives as cancelled. **A worker on the target database goes on with the
+//!   queued runs and timers.**
+//! - It keeps task ids and idempotency keys, so two copies that both go on share them for the rest
+//!   of that run. For an independent copy, use `fork`.
+//!
+//! The items of a store are not part of a thread. An export through an encrypted checkpointer is
+//! plain text.
 
 mod check;
 mod export;

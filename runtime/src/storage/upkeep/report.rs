@@ -15,7 +15,8 @@ use crate::{
 /// What a pass over many threads or items did: pruning, expiry, recovery, a check or a change of
 /// key.
 ///
-/// One thread's error does not end a pass. It displays as its counts, and a line for each error.
+/// One thread's error does not end a pass, but a database that is down does. A report displays as
+/// its counts, and a line for each error.
 #[derive(Clone, Debug, Default)]
 #[must_use = "some threads or items may have failed or been skipped; look at `is_complete()` or \
               `errors()`"]
@@ -52,6 +53,9 @@ impl Report {
     /// only a running node knows: the result of a [`once`](crate::Ctx::once), the inside of an
     /// [`invoke_within`](crate::Runnable::invoke_within), or a question that the app has no
     /// [`with_question`](crate::App::with_question) for.
+    ///
+    /// These threads are safe if none of those types has changed. Otherwise they may fail when they
+    /// resume.
     pub fn partly_checked(&self) -> usize {
         self.partly_checked
     }
