@@ -34,15 +34,6 @@ impl Results {
         self.samples(work, figure, runner)
             .map(|samples| median(samples.to_vec()))
     }
-
-    pub fn best_peer(&self, work: &'static str, figure: &str) -> Option<f64> {
-        let peers = RUNNERS
-            .into_iter()
-            .filter(|runner| ![OURS, FLOOR].contains(runner));
-        peers
-            .filter_map(|peer| self.median(work, figure, peer))
-            .min_by(f64::total_cmp)
-    }
 }
 
 /// Runs the work with these names, or all of it.

@@ -1,12 +1,11 @@
-//! The results as Markdown tables.
+//! The results as a Markdown table.
 
 use crate::{
     driver::Results,
     plan::{OURS, PLAN, RUNNERS},
-    targets::{Bound, targets},
 };
 
-pub fn tables(results: &Results) -> String {
+pub fn table(results: &Results) -> String {
     let mut lines = vec![
         line(["Work", "Figure"].into_iter().chain(RUNNERS)),
         line(["---"; 2 + RUNNERS.len()]),
@@ -20,21 +19,6 @@ pub fn tables(results: &Results) -> String {
                     .chain(cells.iter().map(String::as_str)),
             ));
         }
-    }
-    lines.extend([
-        "\n".into(),
-        line(["Comparison", "Measured", "Target", ""]),
-        line(["---"; 4]),
-    ]);
-    for (what, figure, bound) in targets(results) {
-        let Some(figure) = figure else { continue };
-        let verdict = |holds| if holds { "met" } else { "**missed**" };
-        let (target, verdict) = match bound {
-            Bound::AtLeast(least) => (format!("at least {least}"), verdict(figure >= least)),
-            Bound::AtMost(most) => (format!("at most {most}"), verdict(figure <= most)),
-            Bound::None => (String::new(), ""),
-        };
-        lines.push(line([what, &rounded(figure), &target, verdict]));
     }
     lines.concat()
 }

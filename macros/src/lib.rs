@@ -139,6 +139,8 @@ use proc_macro::TokenStream;
 ///   `TryFrom`.
 /// - `writes = function` names a `fn(ChatV1Update) -> ChatUpdate`. It converts the updates that a
 ///   thread has stored for an unfinished step, where they do not follow from that conversion.
+///
+#[doc = include_str!("versions.md")]
 #[proc_macro_derive(GraphState, attributes(reducer, serde, state))]
 pub fn derive_graph_state(input: TokenStream) -> TokenStream {
     state::expand(input.into()).into()
@@ -153,7 +155,7 @@ pub fn derive_graph_state(input: TokenStream) -> TokenStream {
 /// | In the signature | Meaning |
 /// |---|---|
 /// | `name: T`, `name: &T` | an argument from the model; `T` is `Deserialize + JsonSchema` |
-/// | `runtime: ToolRuntime<State, Context>` | hidden from the model; leave out the types that you do not need |
+/// | `runtime: ToolRuntime<State, Context>` | hidden from the model; a context alone is `ToolRuntime<(), Context>` |
 /// | `-> T` | any `Serialize`; a string reaches the model as it is, and all else as JSON |
 /// | `-> ToolOutput<State>` | a result with an update of the state |
 /// | `-> Result<_, E>` | either of these; an error goes to the model as an error result |

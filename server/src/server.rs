@@ -329,7 +329,8 @@ impl Server {
     /// ```
     /// # async fn check(server: stategraph_server::Server) -> Result<(), stategraph_server::Error> {
     /// for (graph, report) in server.check_threads().await? {
-    ///     assert!(report.is_complete(), "{graph}: {report}");
+    ///     // A check that has found no thread, as in the wrong database, proves nothing.
+    ///     assert!(report.is_complete() && report.visited() > 0, "{graph}: {report}");
     /// }
     /// # Ok(()) }
     /// ```

@@ -309,6 +309,9 @@ impl<G: Graph, X> App<G, X> {
     /// built-in one, leases are renewed on the caller's runtime. Keep that runtime from blocking by
     /// moving long work to `tokio::task::spawn_blocking`. If your checkpointer has a pool, spawn
     /// each operation, or a stream that nobody reads will hold a connection.
+    ///
+    /// A call that has stalled past its lease goes on if no other call has taken the thread. A call
+    /// that fails with a storage error keeps trying to free its thread while its app lives.
     #[must_use]
     pub fn with_lease(self, lease: Duration) -> Self {
         let lease = lease.clamp(Duration::from_millis(10), Duration::from_hours(24));

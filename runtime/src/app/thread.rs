@@ -98,6 +98,12 @@ impl<G: Graph, X: Clone> Thread<G, X> {
     /// tasks then run again, and its subgraphs start over. Those subgraphs keep their idempotency
     /// keys, but they repeat their `once` effects and ask their questions again.
     ///
+    /// A pause at a breakpoint is stored before it is returned, and a call that is dropped in
+    /// between takes it back. To leave time for that, another app's `resume`, `answer` or `update`
+    /// waits until such a pause is 200 ms old, unless that app has read the pause itself. The pause
+    /// stays stored, and is then passed, if in that moment the process ends, the database stalls
+    /// for longer, or the caller keeps the call without polling it.
+    ///
     #[doc = super::example::post!()]
     /// let app = Post::new().with_checkpointer(Memory::new());
     /// let thread = app.with_interrupt_before(PostNode::Send).thread("a");

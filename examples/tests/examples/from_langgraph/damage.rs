@@ -104,7 +104,7 @@ async fn a_damaged_thread_is_refused_or_arrives_readable_and_the_pass_goes_on() 
         for (app, _) in ported::imports(&theirs, &ours).unwrap() {
             for thread in Directory::new(ours.clone())
                 .threads()
-                .graph(app.name())
+                .app(app.name())
                 .await
                 .unwrap()
             {

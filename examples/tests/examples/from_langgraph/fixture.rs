@@ -260,7 +260,7 @@ async fn lists_find_the_threads_by_status_and_checkpoints_keep_their_metadata_an
     _ = import_all(&theirs, &ours).await;
     let mut waiting = Vec::new();
     for (app, _) in ported::imports(&theirs, &ours).unwrap() {
-        let threads = Directory::new(ours.clone()).threads().graph(app.name());
+        let threads = Directory::new(ours.clone()).threads().app(app.name());
         let found = threads
             .status(Status::Waiting)
             .newest_first()

@@ -111,7 +111,7 @@ fn unused_name(wanted: &str, source: &TokenStream) -> Ident {
     Ident::new(&name, Span::call_site())
 }
 
-/// A variable that cannot hide a function of the user's.
-pub fn local(name: &str) -> Ident {
-    Ident::new(name, Span::mixed_site())
+/// The parameter of a setter. It cannot hide a function of the user's.
+pub fn value_parameter() -> Ident {
+    Ident::new("value", Span::mixed_site())
 }

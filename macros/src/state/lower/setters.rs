@@ -6,7 +6,7 @@ use syn::{Ident, Type};
 
 use super::{
     bounds::optional_extreme,
-    names::{Names, local},
+    names::{Names, value_parameter},
     reducer,
 };
 use crate::{
@@ -153,7 +153,7 @@ fn accepting(ty: &Type) -> (TokenStream, TokenStream) {
 
 /// Like [`accepting`], where the parameter calls the type `name`.
 fn accepting_as(ty: &Type, name: &dyn ToTokens) -> (TokenStream, TokenStream) {
-    let value = local("value");
+    let value = value_parameter();
     if is_string(ty) {
         (
             quote!(impl ::core::convert::Into<#name>),
@@ -175,7 +175,7 @@ fn plain_setter(field: &Field, names: &Names) -> TokenStream {
     } = names;
     let Field { vis, ident, ty, .. } = field;
     let marker = marker(field);
-    let value = local("value");
+    let value = value_parameter();
     let (parameter, converted) = accepting(ty);
     let doc = format!("Sets `{}`.", field.name());
     quote! {
@@ -196,7 +196,7 @@ fn reduced_setter(state: &State, field: &Field, reducer: &Reducer, names: &Names
     let Field { vis, ident, .. } = field;
     let private = &names.private;
     let inferred = &names.inferred;
-    let value = local("value");
+    let value = value_parameter();
     let alias = checked_alias_of(state, field, names);
     let taken = taken_type(field);
     let checked = alias.map_or(quote!(#taken), |alias| quote!(#alias));
@@ -258,7 +258,7 @@ fn setter_doc(field: &Field) -> String {
 fn overwrite_setter(field: &Field) -> TokenStream {
     let Field { vis, ident, ty, .. } = field;
     let setter = format_ident!("overwrite_{}", ident);
-    let value = local("value");
+    let value = value_parameter();
     let (parameter, converted) = accepting(ty);
     let doc = format!(
         "Replaces `{}` without its reducer, dropping this update's earlier writes to it.",

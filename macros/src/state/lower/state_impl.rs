@@ -7,7 +7,7 @@ use syn::Ident;
 use super::{
     bounds::{self, only_if, where_clause},
     codec,
-    names::{Names, local},
+    names::Names,
     reducer,
     update::cloner,
     upgrade,
@@ -15,6 +15,7 @@ use super::{
 use crate::{
     key::key,
     state::model::{BuiltIn, Field, FieldDefault, Reducer, State},
+    tokens::local,
 };
 
 pub fn graph_state(state: &State, names: &Names) -> TokenStream {
@@ -31,7 +32,7 @@ pub fn graph_state(state: &State, names: &Names) -> TokenStream {
     let full_update = names.full_update();
     let update = names.update_of(&quote!(#private::use_update_only<#set>));
     let specs = state.fields.iter().map(|field| spec(field, names));
-    let visitor = local("__visitor");
+    let visitor = local("visitor");
     let visits = state
         .fields
         .iter()

@@ -3,10 +3,10 @@
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote, quote_spanned};
 
-use super::names::{Names, local};
+use super::names::Names;
 use crate::{
     state::model::State,
-    tokens::{checked_alias, covering, optional},
+    tokens::{checked_alias, covering, local, optional},
 };
 
 /// Returns the method `upgrade`, and the items that go beside the `impl`.
@@ -15,7 +15,7 @@ pub fn items(state: &State, names: &Names) -> (TokenStream, TokenStream) {
         return Default::default();
     };
     let private = &names.private;
-    let work = local("__work");
+    let work = local("work");
     let is_generic = !state.generics.params.is_empty();
     let alias = format_ident!("__Earlier");
     let earlier = if is_generic {
@@ -43,7 +43,7 @@ pub fn items(state: &State, names: &Names) -> (TokenStream, TokenStream) {
     }
     let writes = optional(state.history.writes.as_ref().map(|function| {
         let typed = covering(quote!(#private::ConvertUpdate<#earlier, Self>), function);
-        let writes = local("__writes");
+        let writes = local("writes");
         quote!({ let #writes: #typed = #function; #writes })
     }));
     // rustc blames this argument for a missing conversion.

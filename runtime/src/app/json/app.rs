@@ -7,11 +7,13 @@ use serde_json::{Map, Value};
 
 use super::{
     call::{Call, Cancel, HistoryQuery, Update},
-    erased::{AnyApp, ReadContext, TypedApp, set_dispatcher},
+    dispatcher::set_dispatcher,
+    erased::AnyApp,
     event::Follow,
     input,
     outline::Outline,
     snapshot::Snapshot,
+    typed::{ReadContext, TypedApp},
 };
 use crate::{
     app::{App, CheckpointId, Supplies, Worker, dispatch::Dispatcher},

@@ -47,14 +47,17 @@
 mod app;
 mod call;
 mod directory;
+mod dispatcher;
 mod erased;
 mod event;
+mod following;
 pub(super) mod input;
 mod outline;
 pub(super) mod output;
 mod snapshot;
 #[cfg(feature = "inspect")]
 mod timeline;
+mod typed;
 
 #[cfg(feature = "inspect")]
 pub use self::timeline::Timeline;

@@ -15,6 +15,9 @@ pub struct SqliteOptions {
 
 impl SqliteOptions {
     /// How long to wait for another connection's write. The default is 10 seconds.
+    ///
+    /// A process that is stopped in the middle of a write holds the lock on the whole file, until
+    /// it goes on or dies.
     pub fn busy_timeout(mut self, timeout: Duration) -> Self {
         self.busy_timeout = timeout.min(MAX_BUSY_TIMEOUT);
         self

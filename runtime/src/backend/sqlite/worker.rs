@@ -6,7 +6,7 @@
 //! because that write has not been answered yet.
 //!
 //! With a single writer, both sides [`spin`] briefly before they sleep. That stays because without it
-//! the benchmark's step with normal sync loses over a third of its speed. `docs/performance.md` has
+//! the benchmark's step with normal sync loses over a third of its speed. `docs/architecture.md` has
 //! the figures. With several, the cores have better things to do. Where each commit waits for the
 //! disk, spinning gains little, and only the thread does it, for the write that follows a write.
 

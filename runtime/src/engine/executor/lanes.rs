@@ -8,7 +8,7 @@
 //! after each task, because its next task may leave the runtime no thread to fetch the result with.
 //!
 //! Spawning every task would be simpler. But a spawn costs more than a small node, and without
-//! lanes the benchmark's fan-out falls behind cognis-graph's. `docs/performance.md` has the
+//! lanes the benchmark's fan-out falls behind cognis-graph's. `docs/architecture.md` has the
 //! figures.
 
 use std::{

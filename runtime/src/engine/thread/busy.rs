@@ -27,6 +27,9 @@ pub enum WhenBusy {
     Refuse,
     /// Takes the thread. The other call can store nothing more, and fails with
     /// [`ErrorKind::TakenOver`]. A queued run [cancels](crate::QueuedRun::cancel) those ahead of it.
+    ///
+    /// It needs a gap of about one round trip between two of the other call's writes. A call whose
+    /// nodes never wait may finish first.
     TakeOver,
     /// Only for a [queued](crate::ThreadRun::enqueue) run: [rolls back](crate::QueuedRun::roll_back)
     /// the runs ahead of it. Any other call fails with [`ErrorKind::InvalidOption`].

@@ -2,7 +2,7 @@
 //!
 //! This is a second reader beside serde's. It stays because loading a long thread pays for every
 //! record after the last snapshot, and with the full decoder the benchmark's load loses over a
-//! third of its speed. `docs/performance.md` has the figures.
+//! third of its speed. `docs/architecture.md` has the figures.
 //!
 //! It cannot give a different answer: whatever is unusual or damaged gives `None`, and is left to
 //! the full decoder, which alone reports errors.
