@@ -5,11 +5,16 @@ use std::{
     path::{Path, PathBuf},
 };
 
+#[allow(dead_code, reason = "each step's `main` is only compiled")]
+mod tutorial {
+    include!(concat!(env!("OUT_DIR"), "/tutorial.rs"));
+}
+
 fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
 }
 
-/// The README and the pages under `docs`, each with its path from the root.
+/// The pages under `docs` and those beside it, each with its path from the root.
 fn pages() -> Vec<(PathBuf, String)> {
     let files = ["docs", "docs/databases"].into_iter().flat_map(|folder| {
         fs::read_dir(root().join(folder))
@@ -18,7 +23,7 @@ fn pages() -> Vec<(PathBuf, String)> {
     });
     let pages = files
         .filter(|file| file.extension().is_some_and(|kind| kind == "md"))
-        .chain(["README.md".into()]);
+        .chain(["README.md", "CONTRIBUTING.md", "examples/README.md"].map(PathBuf::from));
     pages
         .map(|page| (page.clone(), fs::read_to_string(root().join(page)).unwrap()))
         .collect()
@@ -39,9 +44,10 @@ fn anchor(heading: &str) -> String {
 }
 
 #[test]
-fn all_its_rust_is_a_doctest() {
+fn all_its_rust_is_compiled() {
     let compiled = [
         include_str!("../docs.rs"),
+        include_str!("../build.rs"),
         &include_str!("../../temporal/tests/src/lib.rs").replace("\"../../../", "\"../"),
     ]
     .concat();
