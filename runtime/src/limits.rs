@@ -33,9 +33,14 @@ pub const MAX_THREAD_ID_BYTES: usize = 512;
 
 /// Bytes in one stored record: a snapshot of the state, or the writes of one step.
 ///
-/// A state that has grown past this refuses new input once a snapshot is due, even input that
-/// removes data, and its thread cannot be pruned. Remove the data with
-/// [`Thread::update`](crate::Thread::update), and prune only to checkpoints from that update on.
+/// A larger input or update fails with [`ErrorKind::Encode`](crate::ErrorKind::Encode) before
+/// anything is written. A snapshot is stored with its input, so the state and one input must fit
+/// together.
+///
+/// A state that has grown past this can still be read. It refuses steps and new input once a
+/// snapshot is due, even input that removes data, and its thread cannot be pruned. Remove the data
+/// with [`Thread::update`](crate::Thread::update), and prune only to checkpoints from that update
+/// on.
 pub const MAX_RECORD_BYTES: usize = 256 << 20;
 
 /// Levels of lists, maps and structs in a stored value, an answer or a value of the metadata.

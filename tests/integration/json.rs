@@ -354,3 +354,28 @@ mod a_payload_for_a_subgraph {
         assert_eq!(outcome.done().unwrap().cents, 300);
     }
 }
+
+graph! {
+    #[removed(open -> END)]
+    Closed<Basket> {
+        nodes { pack }
+        START -> match items { items => pack(each items) };
+        pack -> END;
+    }
+}
+
+#[tokio::test]
+async fn a_removed_node_without_a_successor_is_not_due() {
+    let database = Memory::new();
+    let mut call = Call::input(json!({}));
+    call.interrupt_before = vec!["open".into()];
+    let before = shop(&database);
+    values_after(&before, call).await;
+    assert_eq!(before.state("a", None).await.unwrap().tasks.len(), 1);
+
+    let after = Closed::new()
+        .with_checkpointer(database)
+        .with_name("shop")
+        .json();
+    assert!(after.state("a", None).await.unwrap().tasks.is_empty());
+}

@@ -159,7 +159,8 @@ impl<S: HasMessages, C: Send + Sync + 'static, Types> AgentBuilder<S, C, Types> 
     }
 
     /// Computes the instructions for each request with an `async` function, which can read the
-    /// store. Its error fails the run.
+    /// store. Its error fails the run. [`Summarization`](super::Summarization) calls it once more
+    /// before each request, to count its tokens, if the model's input window is known.
     ///
     /// ```
     /// use stategraph::prelude::*;

@@ -143,6 +143,8 @@ impl<G: Graph, X> ThreadRun<G, X> {
     /// - A resume passes a breakpoint only if the pause there was reported to a caller. A stream
     ///   has reported it once the reader has taken [`Event::Paused`]. If the last call failed, or
     ///   was dropped, cancelled or killed just before the breakpoint, the resume pauses there.
+    /// - A pause is stored before it is reported, so a crash in between leaves it passed.
+    ///   [`Thread::resume`](crate::Thread::resume) says when.
     /// - If one task asks a question while another task's subgraph reaches a breakpoint, the
     ///   question is reported first. The breakpoint is reported once the question is answered.
     /// - After an update, a resume passes the root graph's breakpoints only if a pause had been

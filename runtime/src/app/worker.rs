@@ -145,6 +145,7 @@ impl Worker {
             settings: app.settings.clone(),
             make_context,
             choose_store,
+            mismatches: Default::default(),
         });
         let dispatched = app.dispatch.as_ref().map(|dispatch| DispatchedApp {
             dispatcher: dispatch.dispatcher.clone(),

@@ -4,9 +4,10 @@
 //! [branch](Ctx::branch) of its own, and that pauses, is retried and stores its result apart from
 //! its siblings.
 
-#![cfg_attr(
-    not(feature = "agent"),
-    allow(dead_code, unused_imports, reason = "only agents use this")
+#![allow(
+    dead_code,
+    unused_imports,
+    reason = "only agents use this, and they are an optional feature"
 )]
 
 use std::sync::Arc;

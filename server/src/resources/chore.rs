@@ -7,7 +7,6 @@ use reqwest::Url;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use stategraph::{RunInfo, documents::Document};
-use uuid::Uuid;
 
 use super::run::{self, Run};
 use crate::{
@@ -30,7 +29,6 @@ const RETRIES: [u64; 5] = [1, 5, 30, 120, 600];
 /// This is a stored format.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct AfterRun {
-    thread: Uuid,
     /// The thread's stored id.
     key: String,
     run: String,
@@ -64,7 +62,6 @@ pub(crate) async fn after_run(
         LINGER
     };
     let chore = AfterRun {
-        thread: run.thread,
         key: run.key.clone(),
         run: run.id.clone(),
         webhook,

@@ -1,7 +1,8 @@
 //! Turns a request into a stored run.
 //!
-//! All is checked first. Then comes what the run needs beside it, and the run itself last, so that
-//! a crash leaves no run without its thread or its webhook.
+//! All is checked first. Then comes what the run needs beside it, and then the run itself, so that
+//! a crash leaves no run without its thread or its webhook. Only changes to the metadata of a thread
+//! that is in use come after the run.
 
 use serde_json::json;
 use stategraph::json::{Action, Call, JsonApp, Resume};
@@ -115,8 +116,13 @@ impl<'a> Launch<'a> {
         }
         run.app.enqueue(&run.key, call).await?;
         // A thread that is busy may refuse the run, which must then leave it as it was.
-        if has_run_before {
-            self.assign(&run, &changes).await?;
+        // Once the run is stored, an error would have the client send it a second time.
+        if has_run_before && let Err(refusal) = self.assign(&run, &changes).await {
+            tracing::warn!(
+                target: "stategraph_server",
+                thread = run.key,
+                "the thread's metadata does not name this run's assistant: {refusal}"
+            );
         }
         shared.metrics.count_accepted(run.app.name());
         shared.new_runs.of(&run.key).send_replace(());

@@ -8,7 +8,7 @@ use super::{
     level::{BEFORE_MODEL, Level, MODEL, TOOLS},
 };
 use crate::{
-    engine::{ctx::journalled::branch_key, graph::erased::ErasedState},
+    engine::{ctx::keys::branch_key, graph::erased::ErasedState},
     error::Error,
     message::{Message, Role, ToolCall},
     state::schema::ADD_MESSAGES,

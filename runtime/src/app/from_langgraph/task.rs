@@ -11,7 +11,7 @@ use super::{
     standing::BegunStep,
 };
 use crate::{
-    engine::ctx::journalled::question_key,
+    engine::ctx::keys::question_key,
     error::Error,
     storage::record::{Checkpoint, DecodedRecord, Fact, Name, Note, StoredQuestion, TaskResult},
     util::{

@@ -60,7 +60,7 @@ pub struct Snapshot {
 pub struct Task {
     /// Its id.
     pub id: TaskId,
-    /// The name of its node, or of the successor if that node was removed.
+    /// The name of its node, or of the successor if that node is due and was removed.
     pub node: String,
     /// Whether it has finished, so that its writes are among the values.
     pub is_finished: bool,
@@ -95,7 +95,7 @@ impl Level<'_> {
         for (index, due) in checkpoint.next.tasks.iter().enumerate() {
             let mut task = Task {
                 id: TaskId::derive(checkpoint.run, checkpoint.step.saturating_add(1), index),
-                node: self.shown_name(&due.node).into(),
+                node: due.node.to_string(),
                 is_finished: false,
                 update: None,
                 error: None,
@@ -123,6 +123,7 @@ impl Level<'_> {
                 task.questions.push(PendingQuestion::new(open.question));
             }
         }
+        self.replace_removed(&mut tasks);
         let mut metadata = checkpoint.decoded_metadata();
         let context = match metadata.remove(CONTEXT_KEY) {
             Some(Value::Object(context)) => context,
@@ -146,16 +147,21 @@ impl Level<'_> {
         })
     }
 
-    /// A removed node is shown as the one at which its threads go on.
-    fn shown_name<'n>(&self, node: &'n str) -> &'n str {
+    /// Shows the due tasks of a removed node as one task of its successor, if that is not due
+    /// anyway.
+    fn replace_removed(&self, tasks: &mut Vec<Task>) {
         let topology = self.wiring.topology;
-        let removed = topology
-            .former
-            .removed
-            .iter()
-            .find(|removed| removed.name == node);
-        let successor = removed.and_then(|removed| removed.successor);
-        successor.map_or(node, |successor| topology.name_of(successor))
+        let is_due = |task: &Task, node: &str| task.node == node && task.update.is_none();
+        for removed in topology.former.removed {
+            let gone = Vec::from_iter(tasks.extract_if(.., |task| is_due(task, removed.name)));
+            if let Some(mut task) = gone.into_iter().next()
+                && let Some(successor) = removed.successor.map(|node| topology.name_of(node))
+                && !tasks.iter().any(|task| is_due(task, successor))
+            {
+                task.node = successor.into();
+                tasks.push(task);
+            }
+        }
     }
 
     fn inside(&self, node: &str, journal: &TaskJournal) -> Result<Option<Snapshot>, Error> {

@@ -3,7 +3,8 @@
 pub(crate) mod answer;
 mod context;
 mod items;
-pub(crate) mod journalled;
+mod journalled;
+pub(crate) mod keys;
 mod matching;
 pub(crate) mod question;
 pub(crate) mod ready;
@@ -17,7 +18,7 @@ use serde_json::{Map, Value};
 
 use self::context::ContextRef;
 pub use self::context::Provides;
-pub(super) use self::journalled::QUESTION;
+pub(super) use self::keys::QUESTION;
 use super::call::task::TaskRef;
 use crate::{
     engine::event::{TaskId, sink::Emitter},
@@ -176,7 +177,7 @@ impl<C> Ctx<C> {
     #[must_use]
     pub fn branch(&self, name: &str) -> Self {
         let mut branch = self.clone();
-        branch.task.branch = Some(journalled::branch_key(&self.task.branch(), name).into());
+        branch.task.branch = Some(keys::branch_key(&self.task.branch(), name).into());
         branch
     }
 

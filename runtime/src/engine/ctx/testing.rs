@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use serde_json::Value;
 
-use super::{Ctx, journalled::question_key, question::Question};
+use super::{Ctx, keys::question_key, question::Question};
 use crate::{
     engine::{
         call::{CallSettings, task::TaskRef},

@@ -11,6 +11,7 @@
 mod batcher;
 pub(crate) mod dispatched;
 pub(crate) mod lookout;
+mod mismatches;
 mod news;
 pub(crate) mod poller;
 pub(crate) mod runner;

@@ -1,10 +1,10 @@
 //! Makes the call that a worker has decided on, with the types of one app.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::batcher::EventBatcher;
+use super::{batcher::EventBatcher, mismatches::Mismatches};
 use crate::{
     engine::{
         call::{CallSettings, Control, Durability},
@@ -37,8 +37,9 @@ pub(crate) trait WorkerApp: Send + Sync {
     /// The version of the app's state.
     fn state_version(&self) -> u32;
 
-    /// How long a claim of the app holds.
-    fn lease(&self) -> Duration;
+    /// Takes note of a run that does not fit the app's graph, and says whether to leave it queued.
+    /// In a rolling deploy it may fit another worker's, so the others get one lease to begin it.
+    fn leaves_to_others(&self, thread: &ThreadId, position: u64) -> bool;
 
     /// Whether the app's own control has signalled, so that it is to begin nothing more.
     fn is_stopping(&self) -> bool;
@@ -68,6 +69,7 @@ pub(crate) struct AppRunner<S: GraphState, C> {
     pub(crate) settings: CallSettings,
     pub(crate) make_context: Box<MakeContext<C>>,
     pub(crate) choose_store: Option<Arc<ChooseStore>>,
+    pub(crate) mismatches: Mismatches,
 }
 
 #[async_trait]
@@ -80,8 +82,8 @@ impl<S: GraphState, C: Send + Sync + 'static> WorkerApp for AppRunner<S, C> {
         S::SCHEMA.version
     }
 
-    fn lease(&self) -> Duration {
-        self.threads.lease
+    fn leaves_to_others(&self, thread: &ThreadId, position: u64) -> bool {
+        self.mismatches.note(thread, position) < self.threads.lease
     }
 
     fn is_stopping(&self) -> bool {

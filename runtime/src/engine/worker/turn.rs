@@ -4,7 +4,7 @@
 //! timers, or begins its next queued run. The head is read first, and a call is made only at that
 //! version, so a turn that has stalled does no harm.
 
-use std::{convert::Infallible, future::pending, sync::Arc, time::Duration};
+use std::{convert::Infallible, future::pending, sync::Arc};
 
 use tokio::sync::Notify;
 
@@ -35,7 +35,7 @@ use crate::{
             standing::Standing,
         },
     },
-    util::{clock, id::derive},
+    util::id::derive,
 };
 
 /// Runs are parked only behind a sleep that lasts longer than this. For a short one, looking at them
@@ -402,18 +402,12 @@ impl<'a> Turn<'a> {
             ErrorKind::Storage | ErrorKind::NewerFormat | ErrorKind::MissingEncryptionKey => {
                 Err(error)
             }
-            ErrorKind::GraphChanged if !self.has_waited_a_lease(&row) => Err(error),
+            ErrorKind::GraphChanged if self.runner.leaves_to_others(self.thread, position) => {
+                Err(error)
+            }
             _ if is_new && !self.has_head_moved().await? => self.fail(row, &error).await,
             _ => Err(error),
         }
-    }
-
-    /// In a rolling deploy, a run that does not fit this worker's graph may fit another's. So it
-    /// fails only once it has been next for the length of a lease, and no worker has begun it.
-    fn has_waited_a_lease(&self, row: &StoredRun) -> bool {
-        let thread_free_ms = self.head.map_or(0, |head| clock::to_ms(head.updated_at));
-        let waited_ms = self.now_ms.saturating_sub(row.ready_ms.max(thread_free_ms));
-        Duration::from_millis(waited_ms) >= self.runner.lease()
     }
 
     /// Cancels the call once the run's row asks for that.

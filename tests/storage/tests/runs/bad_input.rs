@@ -1,5 +1,7 @@
 //! What cannot be queued or carried out is a clear error, and holds up no other thread.
 
+use std::time::Duration;
+
 use serde_json::json;
 use stategraph::{RunStatus, limits, prelude::*};
 
@@ -109,6 +111,9 @@ async fn the_largest_input_ids_and_metadata_fit(backend: Backend) {
     }
 }
 
+/// A run that does not fit waits this long for a worker of another deploy.
+const SHORT_LEASE: Duration = Duration::from_millis(500);
+
 fn nothing<S: GraphState>(_: &S) -> S::Update {
     S::update()
 }
@@ -141,9 +146,7 @@ async fn an_input_that_no_longer_fits_fails_its_run_alone(backend: Backend) {
         runs.push(old.thread("t").invoke(input).enqueue().await.unwrap());
     }
     let next = enqueue(&app.thread("t"), "a", "").await;
-    // No worker of another deploy has taken them in time.
-    place.clock.advance(HOUR);
-    let _worker = Working::start(app.worker());
+    let _worker = Working::start(app.clone().with_lease(SHORT_LEASE).worker());
     assert_eq!(finished(&next).await, "a shipped");
     for (run, field) in runs.iter().zip(["`job`", "`gone`"]) {
         fails(
@@ -245,8 +248,7 @@ async fn an_input_of_another_version_is_converted_or_left(backend: Backend) {
         .await
         .unwrap();
     let renamed = enqueue(&thread, "c", "unwrap").await;
-    place.clock.advance(HOUR);
-    let _worker = Working::start(new.worker());
+    let _worker = Working::start(new.clone().with_lease(SHORT_LEASE).worker());
     let outcome = async |run: &str| new.thread("t").run(run).wait().await;
     assert_eq!(of_new.wait().await.unwrap().values().task, "x");
     assert_eq!(

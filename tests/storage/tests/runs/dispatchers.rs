@@ -245,6 +245,8 @@ async fn a_run_that_does_not_fit_is_left_to_another_deploy_for_a_lease(backend: 
     };
 
     let taken = queue_resume("taken").await;
+    // The time that it has spent in a backlog does not count.
+    place.clock.advance(HOUR);
     fails(
         old_worker.advance("taken").await,
         ErrorKind::GraphChanged,
@@ -255,7 +257,8 @@ async fn a_run_that_does_not_fit_is_left_to_another_deploy_for_a_lease(backend: 
     new_worker.shut_down().await;
 
     let left = queue_resume("left").await;
-    place.clock.advance(HOUR);
-    old_worker.advance("left").await.unwrap();
+    let _working = Working::start(old.with_lease(Duration::from_millis(50)).worker());
+    let impatient = dispatcher.worker().await;
+    until(async || impatient.advance("left").await.is_ok()).await;
     fails(left.wait().await, ErrorKind::GraphChanged, "`assistant`");
 }
