@@ -71,8 +71,6 @@ pub enum ErrorKind {
     Timeout,
     /// The run used up its steps.
     RecursionLimit,
-    /// The thread's runner died again and again at the same place, so it is no longer recovered.
-    RecoveryLimit,
     /// One step was given more tasks than the limit.
     FanOutLimit,
     /// Graphs ran inside each other more deeply than the limit.
@@ -119,11 +117,6 @@ pub enum ErrorKind {
     InvalidAnswer,
     /// An update named no node, and none can safely be assumed.
     AmbiguousUpdate,
-    /// `start_at` or `go_to` named a worker node, or `start_at` was set on a call without input.
-    InvalidStart,
-    /// A [fake](crate::testing::Faked) does not fit its node: its route is missing or impossible,
-    /// or a payload is of another type.
-    InvalidFake,
     /// A value cannot be stored.
     Encode,
     /// Stored data is damaged or does not fit its type.
@@ -155,6 +148,13 @@ pub enum ErrorKind {
     InvalidDatabase,
     /// The database failed. Its error is the source.
     Storage,
+    /// The thread's runner died again and again at the same place, so it is no longer recovered.
+    RecoveryLimit,
+    /// `start_at` or `go_to` named a worker node, or `start_at` was set on a call without input.
+    InvalidStart,
+    /// A [fake](crate::testing::Faked) does not fit its node: its route is missing or impossible,
+    /// or a payload is of another type.
+    InvalidFake,
     /// A run was started without one of its graph's `#[inputs]`, which [`Error::field`] names.
     MissingInput,
     /// A field that a [`#[node]`](macro@crate::node) needs, or one of a graph's `#[outputs]`, is

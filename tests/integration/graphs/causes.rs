@@ -186,3 +186,9 @@ async fn a_question_and_a_cause_pass_through_a_node_that_returns_anyhow() {
     let error = thread.answer(answer).await.unwrap_err();
     assert!(error.downcast_ref::<Overloaded>().is_some());
 }
+
+#[test]
+fn the_kinds_of_the_first_release_keep_their_numbers() {
+    assert_eq!(ErrorKind::FanOutLimit as u8, 4);
+    assert_eq!(ErrorKind::Storage as u8, 39);
+}
