@@ -188,7 +188,8 @@ async fn a_copy_of_a_sleeping_thread_is_posted(backend: Backend) {
     let place = Place::new(backend).await;
     let (app, dispatcher) = dispatched(&place);
     let thread = app.thread("t");
-    thread.invoke(order("a", "sleep")).await.unwrap();
+    let outcome = thread.invoke(order("a", "sleep")).await.unwrap();
+    assert_eq!(outcome.paused().unwrap().reason(), PauseReason::Sleeping);
     thread.copy("copy").await.unwrap();
     assert_eq!(dispatcher.take_posts(), ["t", "copy"]);
 }
