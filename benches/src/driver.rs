@@ -11,7 +11,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::{
     measure::{Figures, median},
-    plan::{self, FLOOR, OURS, PLAN, PYTHON, RUNNERS},
+    plan::{self, FLOOR, OURS, PLAN, PYTHON},
 };
 
 /// One figure from each round, by work, figure and runner.
