@@ -30,8 +30,11 @@ graph! {
 
 /// The allocations that each of 5,000 more steps or tasks adds to `run`, which returns its count.
 fn allocations_for_each(run: impl AsyncFn(TallyUpdate) -> usize) -> f64 {
+    // With a running clock, a step whose process is held up for 2 ms takes its lanes for blocked,
+    // and spawns each task.
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_time()
+        .start_paused(true)
         .build()
         .unwrap();
     let [few, many] = [1_000, 6_000].map(|goal| {
