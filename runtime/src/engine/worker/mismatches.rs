@@ -10,19 +10,26 @@ use crate::{storage::checkpoint::ThreadId, util::sync::lock};
 /// lease.
 const FORGOTTEN_AFTER: Duration = Duration::from_hours(48);
 
-/// The runs are known by their thread and their position there.
+/// The runs are known by their thread and their id. Their position would not do, because a thread
+/// that is deleted and begun again counts from the start.
 #[derive(Default)]
-pub(crate) struct Mismatches(Mutex<HashMap<(ThreadId, u64), Instant>>);
+pub(crate) struct Mismatches(Mutex<HashMap<(ThreadId, String), Instant>>);
 
 impl Mismatches {
-    /// Notes that the run does not fit, and says how long ago that was first noted.
-    pub(super) fn note(&self, thread: &ThreadId, position: u64) -> Duration {
+    /// Notes that the run does not fit, and says whether `patience` has passed since that was first
+    /// noted. If it has, the run is forgotten.
+    pub(super) fn has_outlasted(&self, thread: &ThreadId, run: &str, patience: Duration) -> bool {
         let mut first_seen = lock(&self.0);
         // Clearing only when the map is about to grow keeps the cost of a note constant.
         if first_seen.len() == first_seen.capacity() {
             first_seen.retain(|_, time| time.elapsed() < FORGOTTEN_AFTER);
         }
-        let entry = first_seen.entry((thread.clone(), position));
-        entry.or_insert_with(Instant::now).elapsed()
+        let key = (thread.clone(), run.to_owned());
+        let since = first_seen.entry(key.clone()).or_insert_with(Instant::now);
+        let has_outlasted = since.elapsed() >= patience;
+        if has_outlasted {
+            first_seen.remove(&key);
+        }
+        has_outlasted
     }
 }

@@ -39,7 +39,7 @@ pub(crate) trait WorkerApp: Send + Sync {
 
     /// Takes note of a run that does not fit the app's graph, and says whether to leave it queued.
     /// In a rolling deploy it may fit another worker's, so the others get one lease to begin it.
-    fn leaves_to_others(&self, thread: &ThreadId, position: u64) -> bool;
+    fn leaves_to_others(&self, thread: &ThreadId, run: &str) -> bool;
 
     /// Whether the app's own control has signalled, so that it is to begin nothing more.
     fn is_stopping(&self) -> bool;
@@ -82,8 +82,10 @@ impl<S: GraphState, C: Send + Sync + 'static> WorkerApp for AppRunner<S, C> {
         S::SCHEMA.version
     }
 
-    fn leaves_to_others(&self, thread: &ThreadId, position: u64) -> bool {
-        self.mismatches.note(thread, position) < self.threads.lease
+    fn leaves_to_others(&self, thread: &ThreadId, run: &str) -> bool {
+        !self
+            .mismatches
+            .has_outlasted(thread, run, self.threads.lease)
     }
 
     fn is_stopping(&self) -> bool {

@@ -402,7 +402,7 @@ impl<'a> Turn<'a> {
             ErrorKind::Storage | ErrorKind::NewerFormat | ErrorKind::MissingEncryptionKey => {
                 Err(error)
             }
-            ErrorKind::GraphChanged if self.runner.leaves_to_others(self.thread, position) => {
+            ErrorKind::GraphChanged if self.runner.leaves_to_others(self.thread, &row.id) => {
                 Err(error)
             }
             _ if is_new && !self.has_head_moved().await? => self.fail(row, &error).await,

@@ -262,4 +262,13 @@ async fn a_run_that_does_not_fit_is_left_to_another_deploy_for_a_lease(backend: 
     let impatient = dispatcher.worker().await;
     until(async || impatient.advance("left").await.is_ok()).await;
     fails(left.wait().await, ErrorKind::GraphChanged, "`assistant`");
+
+    // A new thread of the same name does not inherit that wait.
+    new.thread("left").delete().await.unwrap();
+    queue_resume("left").await;
+    fails(
+        impatient.advance("left").await,
+        ErrorKind::GraphChanged,
+        "`assistant`",
+    );
 }
