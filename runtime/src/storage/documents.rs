@@ -152,8 +152,8 @@ impl Documents {
         Ok(self.db.write_row(&write).await? == Committed::Stored)
     }
 
-    /// Stores a document in place of whichever has its key.
-    pub async fn set<T: Serialize>(&self, mut document: Document<T>) -> Result<(), Error> {
+    /// Stores a document in place of whichever has its key, whoever has written that.
+    pub async fn force_put<T: Serialize>(&self, mut document: Document<T>) -> Result<(), Error> {
         loop {
             let stored = self.get::<IgnoredAny>(&document.folder, &document.key);
             document.revision = stored.await?.and_then(|stored| stored.revision);
@@ -164,7 +164,7 @@ impl Documents {
     }
 
     /// Deletes whichever document has this key, and says whether there was one.
-    pub async fn remove(&self, folder: &str, key: &str) -> Result<bool, Error> {
+    pub async fn force_delete(&self, folder: &str, key: &str) -> Result<bool, Error> {
         while let Some(document) = self.get::<IgnoredAny>(folder, key).await? {
             if self.delete(&document).await? {
                 return Ok(true);

@@ -145,7 +145,10 @@ pub(crate) async fn find(
 
 pub(crate) async fn delete(shared: &Shared, owner: &Owner, id: Uuid) -> ApiResult<()> {
     let folder = owner.folder(ASSISTANTS);
-    shared.documents.remove(&folder, &id.to_string()).await?;
+    shared
+        .documents
+        .force_delete(&folder, &id.to_string())
+        .await?;
     Ok(())
 }
 

@@ -63,7 +63,10 @@ pub(crate) async fn look_up(
 
 pub(crate) async fn delete(shared: &Shared, owner: &Owner, id: Uuid) -> ApiResult<()> {
     let folder = owner.folder(CRONS);
-    shared.documents.remove(&folder, &id.to_string()).await?;
+    shared
+        .documents
+        .force_delete(&folder, &id.to_string())
+        .await?;
     Ok(())
 }
 

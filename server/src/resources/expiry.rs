@@ -35,7 +35,10 @@ impl Pruning {
         match self {
             Self::Delete => {
                 // A later thread with the same id must not inherit the expiry.
-                shared.documents.remove(EXPIRIES, thread.key()).await?;
+                shared
+                    .documents
+                    .force_delete(EXPIRIES, thread.key())
+                    .await?;
                 delete(shared, thread).await
             }
             Self::KeepLatest => keep_latest(shared, thread).await,
@@ -71,7 +74,7 @@ impl Expiry {
         let due_at = SystemTime::now() + self.idle()?;
         let mut document = Document::new(EXPIRIES, key, self);
         document.due_at = Some(due_at);
-        Ok(shared.documents.set(document).await?)
+        Ok(shared.documents.force_put(document).await?)
     }
 
     /// Says when to look again.

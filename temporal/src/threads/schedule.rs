@@ -99,7 +99,7 @@ impl Temporal {
             .map_err(|cause| schedule_error("to set the schedule", cause))?;
         let document = Document::new(app.name(), id, &schedule.call);
         app.documents(PROGRAM)
-            .set(document)
+            .force_put(document)
             .await
             .map_err(Error::storage)
     }
@@ -119,7 +119,7 @@ impl Temporal {
         };
         let documents = app.documents(PROGRAM);
         let had_call = documents
-            .remove(app.name(), id)
+            .force_delete(app.name(), id)
             .await
             .map_err(Error::storage)?;
         Ok(had_times || had_call)

@@ -47,6 +47,15 @@ async fn no_change_to_a_document_is_lost(backend: Backend) {
     assert_eq!(last.value, 8);
     assert!(documents.delete(&last).await.unwrap());
     assert!(documents.list::<u32>("counts").await.unwrap().is_empty());
+
+    for count in [1, 2] {
+        let unread = Document::new("counts", "k", count);
+        documents.force_put(unread).await.unwrap();
+    }
+    let forced = documents.get::<u32>("counts", "k").await.unwrap().unwrap();
+    assert_eq!(forced.value, 2);
+    assert!(documents.force_delete("counts", "k").await.unwrap());
+    assert!(!documents.force_delete("counts", "k").await.unwrap());
 }
 
 async fn folders_and_programs_keep_apart(backend: Backend) {
