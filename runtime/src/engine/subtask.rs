@@ -6,7 +6,6 @@
 
 #![allow(
     dead_code,
-    unused_imports,
     reason = "only agents use this, and they are an optional feature"
 )]
 
@@ -15,9 +14,8 @@ use std::sync::Arc;
 use serde::{Serialize, de::DeserializeOwned};
 use tokio::runtime::Handle;
 
-pub(crate) use super::call::inherit;
 use super::{
-    call::task::TaskRef,
+    call::{self, task::TaskRef},
     ctx::{
         Ctx, QUESTION,
         question::{Question, read_answer, read_question},
@@ -159,6 +157,11 @@ pub(crate) fn branch<C>(ctx: &Ctx<C>, place: usize) -> Ctx<C> {
     let mut branch = ctx.branch(&place.to_string());
     branch.task.subtask_length = branch.task.branch().len();
     branch
+}
+
+/// Makes the `work` of a subtask fit to be spawned, with the stream and the meter of its task.
+pub(crate) fn inherit<F: Future>(work: F) -> impl Future<Output = F::Output> {
+    call::inherit(work)
 }
 
 /// Runs the `work` of the tool call with this `id`, so that its events carry that id.

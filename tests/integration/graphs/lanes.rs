@@ -10,8 +10,10 @@ use std::{
 };
 
 use stategraph::{
+    Graph,
     message::{Delta, MessageChunk},
     prelude::*,
+    stream::EventStream,
 };
 use tokio::{runtime::Builder, sync::Barrier, time::sleep};
 
@@ -144,6 +146,17 @@ async fn a_task_inherits_nothing_from_the_one_before_it() {
     assert_eq!(trace.log, ["0 try 2", "1 try 1", "2 try 1"]);
 }
 
+/// Keeps `seen` at the number of tasks whose updates have been read.
+async fn count_tasks<G: Graph>(mut events: EventStream<G>, seen: &AtomicUsize) {
+    let mut tasks = HashSet::new();
+    while let Some(event) = events.next().await {
+        if let Event::Update(update) = event.unwrap() {
+            tasks.insert(update.origin().task_id());
+            seen.store(tasks.len(), SeqCst);
+        }
+    }
+}
+
 /// Task 150 holds its thread of the runtime until the reader has had the updates of all the others.
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn a_task_that_blocks_holds_back_no_result_of_a_large_step() {
@@ -158,15 +171,9 @@ async fn a_task_that_blocks_holds_back_no_result_of_a_large_step() {
 
     let seen = Arc::<AtomicUsize>::default();
     let run = Crowd::new().invoke(Trace::update().total(200));
-    let mut events = run.context(seen.clone()).stream(StreamMode::UPDATES);
-    let mut tasks = HashSet::new();
-    while let Some(event) = events.next().await {
-        if let Event::Update(update) = event.unwrap() {
-            tasks.insert(update.origin().task_id());
-            seen.store(tasks.len(), SeqCst);
-        }
-    }
-    assert_eq!(tasks.len(), 200);
+    let events = run.context(seen.clone()).stream(StreamMode::UPDATES);
+    count_tasks(events, &seen).await;
+    assert_eq!(seen.load(SeqCst), 200);
 }
 
 /// The tasks from 150 on hold every thread of the runtime, until the reader has had the updates of
@@ -184,15 +191,9 @@ async fn tasks_that_block_hold_back_no_result_of_a_large_step() {
 
     let seen = Arc::<AtomicUsize>::default();
     let run = Crowd::new().invoke(Trace::update().total(200));
-    let mut events = run.context(seen.clone()).stream(StreamMode::UPDATES);
-    let mut tasks = HashSet::new();
-    while let Some(event) = events.next().await {
-        if let Event::Update(update) = event.unwrap() {
-            tasks.insert(update.origin().task_id());
-            seen.store(tasks.len(), SeqCst);
-        }
-    }
-    assert_eq!(tasks.len(), 200);
+    let events = run.context(seen.clone()).stream(StreamMode::UPDATES);
+    count_tasks(events, &seen).await;
+    assert_eq!(seen.load(SeqCst), 200);
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]

@@ -47,11 +47,7 @@ pub(super) fn frontier(
         BEFORE_MODEL => BEFORE_MODEL,
         _ => level.topology().name_of(level.node(&task.node)?),
     };
-    next.tasks.push(StoredTask {
-        node: node.into(),
-        payload: None,
-        version: 0,
-    });
+    next.tasks.push(StoredTask::of(node));
     Ok(next)
 }
 

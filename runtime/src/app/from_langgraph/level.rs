@@ -148,11 +148,7 @@ impl<'a> Level<'a> {
     pub(super) fn task(&self, theirs: &str, payload: Option<Tree>) -> Result<StoredTask, Error> {
         let node = self.node(theirs)?;
         let spec = &self.topology().nodes[node];
-        let mut task = StoredTask {
-            node: spec.name.into(),
-            payload: None,
-            version: 0,
-        };
+        let mut task = StoredTask::of(spec.name);
         if spec.worker != payload.is_some() && self.topology().removed(node).is_none() {
             let (there, here) = match spec.worker {
                 true => ("was not sent a payload", "takes one"),

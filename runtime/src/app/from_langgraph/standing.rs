@@ -89,11 +89,7 @@ impl BegunStep<'_> {
                 .map_err(|cause| unapplied(&format_args!("that does not fit ({cause})")))?,
         }];
         self.state.apply(&batch)?;
-        let task = |&node: &usize| StoredTask {
-            node: topology.name_of(node).into(),
-            payload: None,
-            version: 0,
-        };
+        let task = |&node: &usize| StoredTask::of(topology.name_of(node));
         Ok(Some(Checkpoint {
             step: announcing.step + 1,
             source: Source::Loop,

@@ -3,6 +3,7 @@
 mod existing;
 mod file;
 mod items;
+mod job_loop;
 mod options;
 #[cfg(feature = "from-langgraph")]
 pub(super) mod read_only;

@@ -280,12 +280,11 @@ pub(super) async fn run_lane<S: GraphState, C: Send + Sync + 'static>(
             }
             queue.on_news.notify_one();
             yield_once().await;
+        } else if timer.should_yield() {
+            yield_now().await;
         }
         if call.check().is_err() {
             break;
-        }
-        if timer.should_yield() {
-            yield_now().await;
         }
     }
     results.move_to(&shared);

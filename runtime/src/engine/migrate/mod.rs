@@ -113,11 +113,7 @@ impl<'a> Migration<'a> {
             }
         }
         for waiting in &mut next.waiting {
-            let mut task = StoredTask {
-                node: waiting.clone(),
-                payload: None,
-                version: 0,
-            };
+            let mut task = StoredTask::of(waiting.clone());
             fit_task(graph, &mut task)?;
             *waiting = task.node;
         }

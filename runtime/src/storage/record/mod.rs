@@ -148,6 +148,17 @@ pub(crate) struct StoredTask {
     pub(crate) version: u32,
 }
 
+impl StoredTask {
+    /// A task without a payload.
+    pub(crate) fn of(node: impl Into<Name>) -> Self {
+        Self {
+            node: node.into(),
+            payload: None,
+            version: 0,
+        }
+    }
+}
+
 /// A join that some of its sources have reached.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct StoredJoin {
