@@ -18,8 +18,9 @@ pub fn tool(tool: &Tool, function: &ItemFn, private: &TokenStream) -> TokenStrea
         context,
         ..
     } = tool;
+    let state_alias = tool.state.as_ref().map(|state| state_alias(state, private));
     let (state_parameter, state) = match &tool.state {
-        Some(state) => (None, quote!(#state)),
+        Some(state) => (None, covering(quote!(#private::Same<__State>), state)),
         None => (Some(quote!(__S: #private::HasMessages,)), quote!(__S)),
     };
     let mut bounds = Vec::new();
@@ -57,7 +58,13 @@ pub fn tool(tool: &Tool, function: &ItemFn, private: &TokenStream) -> TokenStrea
             ))
         }
     };
-    declaration(function, &constructor)
+    declaration(function, state_alias, &constructor)
+}
+
+/// Defines `__State`, so that a type which is no state gives one error and not one for each use.
+fn state_alias(state: &Type, private: &TokenStream) -> TokenStream {
+    let check = quote!(#private::check_state::<#state>());
+    checked_alias(&format_ident!("__State"), state, &check, private)
 }
 
 /// The state of the `ToolOutput` that the return type turns out to be or to hold, or else `__S`.
@@ -91,12 +98,16 @@ pub fn stub(function: &ItemFn, private: &TokenStream) -> TokenStream {
             ::core::unreachable!()
         }
     };
-    declaration(function, &constructor)
+    declaration(function, None, &constructor)
 }
 
 /// A struct with braces names only a type, so the function keeps its name and one `use` imports
 /// both.
-fn declaration(function: &ItemFn, constructor: &TokenStream) -> TokenStream {
+fn declaration(
+    function: &ItemFn,
+    state_alias: Option<TokenStream>,
+    constructor: &TokenStream,
+) -> TokenStream {
     let visibility = &function.vis;
     let ident = &function.sig.ident;
     quote! {
@@ -104,10 +115,14 @@ fn declaration(function: &ItemFn, constructor: &TokenStream) -> TokenStream {
         #[allow(non_camel_case_types, dead_code, missing_debug_implementations)]
         #visibility struct #ident {}
 
-        impl #ident {
-            #[doc(hidden)]
-            #constructor
-        }
+        const _: () = {
+            #state_alias
+
+            impl #ident {
+                #[doc(hidden)]
+                #constructor
+            }
+        };
     }
 }
 

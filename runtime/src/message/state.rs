@@ -13,8 +13,7 @@ use crate::GraphState;
 #[diagnostic::on_unimplemented(
     message = "the state `{Self}` holds no conversation",
     note = "give it the field `#[reducer(add_messages)] messages: Vec<Message>`",
-    note = "if it has that field, check that it is `Clone + Default + Send + Sync`",
-    note = "if it is a tool's context, write `ToolRuntime<(), {Self}>`, since the state comes first"
+    note = "if it has that field, check that it is `Clone + Default + Send + Sync`"
 )]
 pub trait HasMessages: GraphState {
     /// The conversation.

@@ -49,6 +49,23 @@ where
     tool
 }
 
+/// Is 0, and fails to compile if a tool cannot have `S` as its state.
+pub const fn check_state<S: ToolState>() -> usize {
+    0
+}
+
+#[diagnostic::on_unimplemented(
+    message = "this tool names `{Self}` as its state, which holds no conversation",
+    label = "the state comes first",
+    note = "if it is the context, write `ToolRuntime<(), {Self}>`",
+    note = "if it is the state, derive `GraphState` for it, with the field \
+            `#[reducer(add_messages)] messages: Vec<Message>`"
+)]
+pub trait ToolState {}
+
+#[diagnostic::do_not_recommend]
+impl<S: HasMessages> ToolState for S {}
+
 /// Runs a function that is not `async` on a thread that may block, so that it does not hold up the
 /// other calls.
 pub async fn off_thread<T: Send + 'static>(
