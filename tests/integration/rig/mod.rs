@@ -16,7 +16,7 @@ use tokio::sync::watch;
 
 pub use self::{
     stores::{Watched, on_each_store},
-    warnings::warned,
+    warnings::{logged, warned},
 };
 
 #[derive(GraphState, Clone, Debug, Default, PartialEq)]

@@ -129,6 +129,18 @@ async fn a_resting_reader_does_not_hold_up_a_hand_over() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_recovery_is_logged_and_an_ordinary_call_is_not() {
+    let thread = worker(&handed_over().await, &Script::default()).thread("t");
+    let (outcome, lines) = logged(tracing::Level::INFO, thread.resume()).await;
+    assert!(outcome.unwrap().done().is_ok());
+    assert!(lines.contains("runner is gone"), "{lines}");
+
+    let (outcome, lines) = logged(tracing::Level::INFO, thread.invoke(input())).await;
+    assert!(outcome.unwrap().done().is_ok());
+    assert_eq!(lines, "");
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_recovery_that_the_shutdown_cancels_has_not_failed() {
     let (database, shutdown) = (handed_over().await, Control::new());
     let script = Script::with(&[("b", Act::Hang)]);

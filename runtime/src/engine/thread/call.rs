@@ -143,6 +143,13 @@ impl Threads {
             let stop = if recovery == RecoveryTry::TooMany {
                 Err(self.too_many_recoveries())
             } else {
+                if recovery != RecoveryTry::NoRecovery {
+                    tracing::info!(
+                        target: "stategraph",
+                        thread = thread.as_str(),
+                        "the thread's runner is gone, so its unfinished nodes run again here"
+                    );
+                }
                 let steps = pin!(settings.unless_cancelled(run.drive()));
                 log.unless_lost(steps).await.flatten()
             };

@@ -112,7 +112,7 @@ impl Threads {
         let built = loaded
             .build(&log, seen, &admitted.settings, admitted.finishes_repeat)
             .await?;
-        let mut recovery = RecoveryTry::Ordinary;
+        let mut recovery = RecoveryTry::NoRecovery;
         if resumes && status == Status::Abandoned {
             recovery = self.recovery_try(lock(&built.run.call().journal).recoveries);
         }

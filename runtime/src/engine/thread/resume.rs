@@ -24,7 +24,8 @@ use crate::{
 /// Where a call stands among the recoveries that its thread is allowed.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum RecoveryTry {
-    /// It is no recovery, or not the last.
+    NoRecovery,
+    /// Another may follow.
     Ordinary,
     /// Earlier ones died here, and no other will follow.
     Last,
