@@ -59,6 +59,8 @@
 //! open. Prefer the id, because a bare answer goes to whichever question is open when it arrives.
 //! If several are open, a bare answer fails its run, as on LangGraph's server, and they stay open.
 //! A second answer to a question is a 409. An interrupt that has a deadline has the key `deadline`.
+//! If its approvals have several, that is the first. An approval whose deadline passes leaves the
+//! interrupt, so the others then need fewer decisions.
 //!
 //! The approvals that an agent waits for are one interrupt, with `action_requests` in the order of
 //! the calls. Its answer has one decision for each request:
@@ -71,6 +73,17 @@
 //!   {"type": "respond", "message": "It was paid by hand"}
 //! ]}
 //! ```
+//!
+//! # Refusals
+//!
+//! A refusal's JSON has a `detail` for people. If it stems from a [`stategraph::Error`], it also has
+//! that error's [kind](stategraph::ErrorKind) as `error`, which tells the 409s apart:
+//!
+//! | `error` | Meaning |
+//! |---|---|
+//! | `UnknownQuestion` | The question is closed, and the answer was not used |
+//! | `GraphChanged` | The thread does not fit this server's graph. In a rolling deploy, try another. |
+//! | `Busy` | Another run has the thread, and the request's `multitask_strategy` is `reject` |
 //!
 //! # Streams
 //!

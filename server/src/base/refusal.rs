@@ -88,6 +88,11 @@ impl Refusal {
         self.kind == Some(ErrorKind::Storage)
     }
 
+    /// Whether a thread does not fit this server's graph. It may fit that of another deploy.
+    pub(crate) fn is_mismatch(&self) -> bool {
+        self.kind == Some(ErrorKind::GraphChanged)
+    }
+
     /// Whether the same request may succeed later.
     pub(crate) fn is_transient(&self) -> bool {
         self.status.is_server_error() || self.status == StatusCode::TOO_MANY_REQUESTS
@@ -122,7 +127,7 @@ impl From<stategraph::Error> for Refusal {
             }
             Kind::GraphChanged => Self::logging(
                 StatusCode::CONFLICT,
-                "the graph has changed, and the thread does not fit it any more",
+                "the graph has changed, and the thread does not fit this server's version",
                 &error,
             ),
             Kind::QueueFull => Self::overloaded("the thread has as many unfinished runs as it may"),
@@ -140,7 +145,11 @@ impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
         let should_wait = matches!(self.status.as_u16(), 429 | 503);
         let retry = should_wait.then_some([(header::RETRY_AFTER, "1")]);
-        (self.status, retry, Json(json!({ "detail": self.detail }))).into_response()
+        let mut body = json!({ "detail": self.detail });
+        if let Some(kind) = self.kind {
+            body["error"] = format!("{kind:?}").into();
+        }
+        (self.status, retry, Json(body)).into_response()
     }
 }
 

@@ -144,16 +144,20 @@ fn answers(
         [only] => only.answers(response.clone()).map(Some),
         // Clients pass a breakpoint with any answer.
         [] if is_at_breakpoint => Ok(Some(Vec::new())),
-        [] => Err(Refusal::conflict(
-            "command.resume: no question is open, so the answer was not used",
+        [] => Err(not_open(
+            "command.resume: no question is open, so the answer was not used".into(),
         )),
         _ => Ok(None),
     }
 }
 
 pub(crate) fn no_such_interrupt(id: &str) -> Refusal {
+    not_open(format!("the interrupt {id} {NOT_OPEN}"))
+}
+
+fn not_open(detail: String) -> Refusal {
     Refusal {
         kind: Some(stategraph::ErrorKind::UnknownQuestion),
-        ..Refusal::conflict(format!("the interrupt {id} {NOT_OPEN}"))
+        ..Refusal::conflict(detail)
     }
 }

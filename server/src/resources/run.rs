@@ -110,6 +110,24 @@ impl Run {
         }
     }
 
+    /// The failure to tell a client of, if `refusal` says that this server cannot read what one with
+    /// a later graph has stored. Coming back here would not help that client, and one that lost its
+    /// connection might send its input again. Any other refusal is passed on.
+    pub(crate) fn unreadable(&self, refusal: Refusal) -> ApiResult<Value> {
+        if !refusal.is_mismatch() {
+            return Err(refusal);
+        }
+        tracing::warn!(
+            target: "stategraph_server",
+            thread = self.key,
+            run = self.id,
+            "a client cannot follow its run here, because the thread does not fit this graph"
+        );
+        let message = "the run is stored, but its thread does not fit this server's graph; do not \
+                       send it again, and read the thread from another server";
+        Ok(json!({ "error": "GraphChanged", "message": message }))
+    }
+
     /// Waits until the run has ended, and returns its values or its error.
     pub(crate) async fn outcome(&self, shared: &Shared) -> ApiResult<Value> {
         let error = match self.app.wait(&self.key, &self.id).await {

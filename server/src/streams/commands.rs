@@ -13,7 +13,7 @@ use stategraph::{
     RunInfo, TaskId,
     json::{Event, Snapshot, Values},
     message::{Delta, Message, Role},
-    stream::{MessageEvent, Origin, StreamMode, TaskPhase},
+    stream::{EventId, MessageEvent, Origin, StreamMode, TaskPhase},
 };
 
 use super::{
@@ -67,17 +67,20 @@ pub(crate) fn frames(
             let mut events = run.app.follow(&run.key, &run.id, modes)?;
             let mut translator = CommandTranslator::new(&run, &info, &filter);
             translator.lifecycle("running", None);
+            let mut is_over = false;
             loop {
                 for event in std::mem::take(&mut translator.events) {
                     yield frame_of(&event)?;
                 }
-                match events.next().await {
-                    Some(Ok((_, event))) => Box::pin(translator.translate(event)).await?,
-                    Some(Err(error)) => match Box::pin(run.failure(&shared, error)).await? {
-                        Some(failure) => translator.end("failed", failure["message"].as_str()),
-                        None => translator.end("interrupted", None),
-                    },
-                    None => break,
+                if is_over {
+                    break;
+                }
+                let Some(next) = events.next().await else {
+                    break;
+                };
+                if let Err(refusal) = Box::pin(translator.take_in(&shared, next)).await {
+                    translator.end("failed", run.unreadable(refusal)?["message"].as_str());
+                    is_over = true;
                 }
             }
         }
@@ -113,6 +116,22 @@ impl<'a> CommandTranslator<'a> {
             open_messages: Vec::new(),
             events: Vec::new(),
         }
+    }
+
+    /// Translates the run's next event, or the error that ends it.
+    async fn take_in(
+        &mut self,
+        shared: &Shared,
+        next: Result<(EventId, Event), stategraph::Error>,
+    ) -> ApiResult<()> {
+        match next {
+            Ok((_, event)) => self.translate(event).await?,
+            Err(error) => match self.run.failure(shared, error).await? {
+                Some(failure) => self.end("failed", failure["message"].as_str()),
+                None => self.end("interrupted", None),
+            },
+        }
+        Ok(())
     }
 
     /// Counts an event, and says whether the client wants it.

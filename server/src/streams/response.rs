@@ -13,8 +13,8 @@ use futures_util::{
     stream::{BoxStream, once},
 };
 use serde::Serialize;
-use serde_json::{Value, json};
-use stategraph::{ErrorKind, json::Cancel};
+use serde_json::json;
+use stategraph::json::Cancel;
 use tokio::time::timeout;
 
 use crate::{
@@ -89,13 +89,11 @@ impl OpenResponse {
     pub(crate) fn outcome(self, run: Run) -> Response {
         let shared = self.shared.clone();
         let json = async move {
-            match run.outcome(&shared).await {
-                // A client that lost its connection here might send its input again.
-                Err(refusal) if refusal.kind == Some(ErrorKind::GraphChanged) => {
-                    Ok(unreadable_outcome().to_string())
-                }
-                outcome => Ok(outcome?.to_string()),
-            }
+            let outcome = match run.outcome(&shared).await {
+                Ok(outcome) => outcome,
+                Err(refusal) => json!({ "__error__": run.unreadable(refusal)? }),
+            };
+            Ok(outcome.to_string())
         };
         self.respond("application/json", "\n", once(json).boxed())
     }
@@ -151,11 +149,4 @@ impl Drop for OpenResponse {
             run.cancel_in_background(&self.shared, Cancel::KeepSteps);
         }
     }
-}
-
-/// What a wait gives in a rolling deploy, if a server with a later graph has carried the run out.
-fn unreadable_outcome() -> Value {
-    let message = "the run has ended, but its thread does not fit this server's graph; do not \
-                   send it again, and read the thread from another server";
-    json!({ "__error__": { "error": "GraphChanged", "message": message } })
 }

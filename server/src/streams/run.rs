@@ -3,7 +3,7 @@
 use std::{str::FromStr, sync::Arc};
 
 use async_stream::try_stream;
-use futures_util::Stream;
+use futures_util::{Stream, StreamExt};
 use serde_json::json;
 use stategraph::{RunInfo, RunStatus, stream::EventId};
 
@@ -79,6 +79,21 @@ impl FromStr for Start {
 
 /// `only` narrows the run's own modes, unless it is empty.
 pub(crate) fn frames(
+    shared: Arc<Shared>,
+    run: Run,
+    start: Start,
+    only: Vec<Mode>,
+) -> impl Stream<Item = ApiResult<SseEvent>> {
+    let frames = readable_frames(shared, run.clone(), start, only);
+    frames.map(move |frame| {
+        frame.or_else(|refusal| {
+            let failure = run.unreadable(refusal)?;
+            Ok(FAILURE.frame("error", failure.to_string()))
+        })
+    })
+}
+
+fn readable_frames(
     shared: Arc<Shared>,
     run: Run,
     start: Start,

@@ -150,7 +150,8 @@ impl Interrupt<'_> {
         if decisions.len() != self.0.len() {
             let (given, asked) = (decisions.len(), self.0.len());
             return Err(Refusal::invalid(format!(
-                "decisions: {given} were given for {asked} requests"
+                "decisions: {given} were given for {asked} requests; read the thread again, since \
+                 a request leaves its interrupt when its deadline passes"
             )));
         }
         let answer = |(question, decision): (&&PendingQuestion, Decision)| {

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use stategraph::{node, prelude::*, testing::TestClock};
 use stategraph_server::Server;
 
-use crate::rig::{Served, run, text, with};
+use crate::rig::{Frame, Served, run, text, with};
 
 #[derive(GraphState, Clone, Default)]
 struct Letter {
@@ -111,7 +111,7 @@ async fn a_server_checks_its_threads_and_shows_a_removed_node_as_its_successor()
 }
 
 #[tokio::test]
-async fn an_old_server_says_that_it_cannot_show_what_anew_one_has_done() {
+async fn an_old_server_says_that_it_cannot_show_what_a_new_one_has_done() {
     let database = Memory::new();
     let new = Server::new(database.clone()).graph("letter", After::new());
     let new = Served::on(new).await;
@@ -123,9 +123,32 @@ async fn an_old_server_says_that_it_cannot_show_what_anew_one_has_done() {
         run("letter", json!({ "name": "Ada" })),
         json!({ "interrupt_before": "address" }),
     );
-    let run = new.client.start(&thread, pausing).await;
-    let outcome = old.client.join(&run).await;
-    assert!(text(&outcome["__error__"]["message"]).contains("do not send it again"));
+    let filter = json!({ "channels": ["lifecycle"] });
+    let path = format!("{thread}/stream/events");
+    let mut events = old.client.stream("POST", &path, filter).await;
+    let paused = new.client.start(&thread, pausing).await;
+    let failure = old.client.join(&paused).await["__error__"].take();
+    assert_eq!(failure["error"], "GraphChanged");
+    assert!(text(&failure["message"]).contains("do not send it again"));
+
+    // A stream that broke off would only have its client come back in vain.
+    let from_start = old.client.with_header("last-event-id", "-1");
+    let path = format!("{paused}/stream");
+    let stream = from_start.stream("GET", &path, Value::Null).await;
+    let last = stream.rest().await.pop().unwrap();
+    assert_eq!((&*last.event, &last.data), ("error", &failure));
+    let has_failed = |frame: &Frame| frame.data["params"]["data"]["event"] == "failed";
+    let last = events.through(has_failed).await.pop().unwrap();
+    assert_eq!(last.data["params"]["data"]["error"], failure["message"]);
+
+    // Only the kind says whether the answer is worth sending to another server.
+    let answer =
+        json!({ "assistant_id": "letter", "command": { "resume": { "0123456789abcdef": 1 } } });
+    let path = format!("{thread}/runs");
+    for (served, kind) in [(&old, "GraphChanged"), (&new, "UnknownQuestion")] {
+        let reply = served.client.send("POST", &path, answer.clone()).await;
+        assert_eq!((reply.status, text(&reply.body["error"])), (409, kind));
+    }
 }
 
 fn confirm(_: &Letter, ctx: &Ctx<String>) -> Result<(), NodeError> {
